@@ -1,0 +1,30 @@
+"""Exact, fast decision trees from the raw table."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from hornbeam.parameters.catalogue import ESTIMATORS
+
+if TYPE_CHECKING:
+    from hornbeam.estimators.binary_trees import DecisionTreeClassifier as DecisionTreeClassifier
+    from hornbeam.estimators.binary_trees import DecisionTreeRegressor as DecisionTreeRegressor
+    from hornbeam.estimators.saving import load as load
+
+__version__ = "0.1.0"
+
+# Names load on first use: scikit-learn takes most of a second to import, and scoring a file does not need it.
+_HOMES = {name: f"estimators.{module}" for name, (module, _) in ESTIMATORS.items()} | {
+    "load": "estimators.saving",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'hornbeam' has no attribute {name!r}")
+    globals()[name] = getattr(importlib.import_module(f"hornbeam.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

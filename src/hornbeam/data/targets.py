@@ -1,0 +1,220 @@
+"""y and the row weights, checked and made into numbers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hornbeam.data.cells import Cells, Coded, Numbers, from_array
+from hornbeam.data.frames import as_columns
+from hornbeam.data.ranking import rank
+from hornbeam.data.schema import Column, Kind, is_missing
+from hornbeam.data.table import as_array, is_sparse
+
+MAX_CLASSES = 10_000
+MAX_TARGET = 1e140  # Sums of squares stay finite.
+
+
+@dataclass(frozen=True, eq=False)
+class Outputs:
+    """What a model predicts. A node's value has a slot for each class of each output, or for each output."""
+
+    names: tuple[str | None, ...]
+    classes: tuple[np.ndarray, ...] = ()
+    """Each output's labels, sorted. Empty for regression."""
+
+    @property
+    def first_slots(self) -> list[int]:
+        """Where each output's slots begin, and last, how many there are."""
+        sizes = [len(labels) for labels in self.classes] or [1] * len(self.names)
+        return np.cumsum([0, *sizes]).tolist()
+
+    def split(self, values: np.ndarray) -> list[np.ndarray]:
+        """Node values, as one array for each output."""
+        return np.split(values, self.first_slots[1:-1], axis=-1) if len(self.names) > 1 else [values]
+
+
+@dataclass
+class Targets:
+    outputs: Outputs
+    y: np.ndarray
+    """(rows, outputs) floats: the number itself, or the slot of the class."""
+    weights: np.ndarray
+
+    @property
+    def rows(self) -> np.ndarray:
+        """The rows that count."""
+        return np.flatnonzero(self.weights).astype(np.uint32)
+
+    def take(self, rows: np.ndarray) -> "Targets":
+        return Targets(self.outputs, self.y[rows], self.weights[rows])
+
+    def under(self, outputs: Outputs) -> "Targets":
+        """The same rows with their classes numbered as in a fitted model. One that it lacks is -1."""
+        if len(outputs.names) != len(self.outputs.names):
+            raise ValueError(f"y has {len(self.outputs.names)} outputs, but the model has {len(outputs.names)}.")
+        slots = []
+        for own, fitted, first in zip(self.outputs.classes, outputs.classes, outputs.first_slots, strict=False):
+            known = {label: first + place for place, label in enumerate(fitted.tolist())}
+            if known.keys().isdisjoint(own.tolist()):
+                raise ValueError(f"y holds labels like {own[0]!r}, but the classes are like {fitted[0]!r}.")
+            slots += [known.get(label, -1) for label in own.tolist()]
+        return Targets(outputs, np.array(slots, float)[self.y.astype(np.intp)] if slots else self.y, self.weights)
+
+
+def read_targets(
+    y: Any, sample_weight: Any, n_rows: int, classify: bool, class_weight: Any = None
+) -> Targets:
+    columns, dtype = _open(y)
+    names = tuple(name for name, _ in columns)
+    numbers, classes = [], []
+    for _, cells in columns:
+        if (length := len(cells.codes if isinstance(cells, Coded) else cells.values)) != n_rows:
+            raise ValueError(f"X has {n_rows} rows, but y has {length}: their lengths must be the same.")
+        if classify:
+            codes, labels = _encode_labels(cells, dtype)
+            numbers.append(codes)
+            classes.append(labels)
+        else:
+            numbers.append(_read_numbers(cells))
+    outputs = Outputs(names, tuple(classes))
+    weights = _read_weights(sample_weight, n_rows)
+    if class_weight is not None:
+        weights = weights * _class_factors(class_weight, numbers, classes, weights)
+    stacked = np.empty((n_rows, len(numbers)))
+    for output, (values, first_slot) in enumerate(zip(numbers, outputs.first_slots, strict=False)):
+        stacked[:, output] = values + first_slot if classify else values
+    weighted = sample_weight is not None or class_weight is not None
+    return Targets(outputs, stacked, _rescale(weights) if weighted else weights)
+
+
+def _open(y: Any) -> tuple[list[tuple[str | None, Cells]], np.dtype | None]:
+    """The columns of y, and the NumPy type that its labels should come back as, if it has one."""
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if not isinstance(y, np.ndarray) and (columns := as_columns(y)):
+        return columns, None
+    array = y.toarray() if is_sparse(y) else as_array(y, "y")
+    if array.ndim not in (1, 2) or array.shape[1:] == (0,):
+        raise ValueError(f"y must be a column or a table of columns, but has the shape {array.shape}.")
+    outputs = array.T if array.ndim == 2 else [array]
+    return [(None, from_array("y", values)) for values in outputs], array.dtype
+
+
+def _refuse_missing(missing: np.ndarray) -> None:
+    if count := np.count_nonzero(missing):
+        raise ValueError(
+            f"y has {count} missing {'value' if count == 1 else 'values'} (NaN or empty), "
+            f"the first in row {np.argmax(missing)}. Leave those rows out."
+        )
+
+
+def _read_numbers(cells: Cells) -> np.ndarray:
+    if isinstance(cells, Coded):
+        try:
+            values = np.array([np.nan if is_missing(v) else float(v) for v in [*cells.distinct, np.nan]])
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"A regressor needs numbers in y ({error}). Use a classifier.") from None
+        values = values[cells.codes]
+    elif cells.kind.scale is Kind.NUMBER:
+        values = cells.values.astype(np.float64)
+    else:
+        raise ValueError(f"A regressor needs numbers in y, but its kind is: {cells.kind}.")
+    if not np.abs(values).max() <= MAX_TARGET:
+        _refuse_missing(np.isnan(values))
+        row = np.argmax(np.abs(values))
+        raise ValueError(f"y holds {values[row]} in row {row}: infinity, or beyond the limit {MAX_TARGET}.")
+    return values
+
+
+def _encode_labels(cells: Cells, dtype: np.dtype | None) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's class as a number, and the labels in the type that they came in."""
+    if isinstance(cells, Coded):
+        column = cells.describe("y", True)
+        codes = cells.encode(column)
+        _refuse_missing(np.isnan(codes))
+        originals = {column.encode(v): v for v in cells.distinct if not is_missing(v)}
+        labels = np.array([originals[code] for code in range(len(column.levels))], object)
+        if dtype is not None or not isinstance(column.levels[-1], str):
+            labels = np.array(labels.tolist(), dtype)
+    else:
+        codes, labels = _encode_numbers(cells)
+    if len(labels) > MAX_CLASSES:
+        raise ValueError(
+            f"y has {len(labels):,} classes; the limit is {MAX_CLASSES:,}. To predict a number, use a regressor."
+        )
+    return codes.astype(np.intp), labels
+
+
+def _encode_numbers(cells: Numbers) -> tuple[np.ndarray, np.ndarray]:
+    _refuse_missing(cells.values != cells.values)
+    if cells.source is not None:
+        labels, codes = np.unique(cells.source, return_inverse=True)
+        return codes, labels
+    codes, levels = rank(cells.values)
+    if cells.kind is Kind.NUMBER and not np.all(np.isfinite(levels) & (levels == np.floor(levels))):
+        raise ValueError(
+            "Unknown label type: continuous. A classifier needs classes, but y holds fractions or infinity. "
+            "To predict a number, use a regressor."
+        )
+    if cells.kind.scale is not Kind.NUMBER:
+        return codes, np.array([Column("y", cells.kind).decode(level) for level in levels], object)
+    converted = cells.values.dtype.kind == "f" and cells.kind is not Kind.NUMBER
+    return codes, levels.astype(
+        (bool if cells.kind is Kind.BOOLEAN else int) if converted else cells.values.dtype
+    )
+
+
+def _read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    try:
+        weights = np.array(np.asarray(sample_weight), np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"sample_weight must hold numbers ({error}).") from None
+    weights = np.full(n_rows, weights) if weights.ndim == 0 else weights
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has the shape {weights.shape}, but X has {n_rows} rows.")
+    if not (valid := np.isfinite(weights) & (weights >= 0)).all():
+        row = np.argmin(valid)
+        raise ValueError(f"sample_weight is {weights[row]} in row {row}; it must be finite and not negative.")
+    return _rescale(weights)
+
+
+def _rescale(weights: np.ndarray) -> np.ndarray:
+    """Equal weights become 1. Extreme ones move by a power of two, which rounds nothing, to near 1."""
+    if not (largest := weights.max()):
+        raise ValueError("Every row's weight is zero: at least one must be positive.")
+    if np.all((weights == largest) | (weights == 0)):
+        return weights / largest
+    return weights if 1e-6 < largest < 1e6 else np.ldexp(weights, -np.frexp(largest)[1])
+
+
+def _class_factors(
+    class_weight: Any, codes: list[np.ndarray], classes: list[np.ndarray], weights: np.ndarray
+) -> np.ndarray:
+    """Each row's factor from `class_weight`: "balanced", a dict by label, or a list of dicts by output."""
+    if isinstance(class_weight, str):
+        class_weight = [class_weight] * len(classes)
+    elif isinstance(class_weight, Mapping):
+        class_weight = [class_weight]
+    if len(class_weight) != len(classes):
+        raise ValueError(f"class_weight needs one dict for each of the {len(classes)} outputs.")
+    factors = np.ones(len(weights))
+    for given, row_classes, labels in zip(class_weight, codes, classes, strict=True):
+        if isinstance(given, str):
+            totals = np.bincount(row_classes, weights, len(labels))
+            by_class = totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, 1)
+        else:
+            known = labels.tolist()
+            # A fold may lack a class, so an unknown label is a mistake only if a known one goes without.
+            if (unknown := given.keys() - set(known)) and set(known) - given.keys():
+                raise ValueError(
+                    f"class_weight names {sorted(unknown, key=str)}, but the classes are {known}."
+                )
+            by_class = np.array([given.get(label, 1.0) for label in known], np.float64)
+            if not np.all(np.isfinite(by_class) & (by_class >= 0)):
+                raise ValueError("class_weight must be finite and not negative.")
+        factors *= by_class[row_classes]
+    return factors

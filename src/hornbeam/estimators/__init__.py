@@ -1,0 +1,1 @@
+"""The public classes: scikit-learn's interface over the learners and the model."""

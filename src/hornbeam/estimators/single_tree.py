@@ -1,0 +1,68 @@
+"""What every single tree does, however it was grown."""
+
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse
+
+from hornbeam.data.table import Table
+from hornbeam.data.targets import Targets
+from hornbeam.estimators.base import Estimator
+from hornbeam.export.text import to_text
+from hornbeam.learn.learner import Learner
+from hornbeam.model.ensemble import Ensemble, Model
+from hornbeam.model.nodes import Node, describe_nodes
+from hornbeam.model.tree import Tree
+
+
+class SingleTree(Estimator):
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Grow the tree, and prune it if asked to.
+
+        Parameters
+        ----------
+        X : array, list of rows, sparse matrix, or pandas, Polars or Arrow table
+            Numbers, booleans, text, categories, dates and missing values go in as they are.
+        y : column, or table of columns for several outputs
+        sample_weight : column of numbers, optional
+            Weights are relative, and zero is the same as leaving the row out.
+        """
+        table, targets = self._read_training(X, y, sample_weight)
+        tree = self._learner(table, targets, many=False).grow(targets.weights, self._seed(), self.n_jobs)
+        self._set_fitted(Model(table.schema, targets.outputs, Ensemble.average((tree,))))
+        return self
+
+    def _learner(self, table: Table, targets: Targets, many: bool) -> Learner:
+        """This estimator's way of growing, ready for one tree or for `many`."""
+        raise NotImplementedError
+
+    @property
+    def tree_(self) -> Tree:
+        return self._model.ensemble.trees[0]
+
+    def get_depth(self) -> int:
+        return self.tree_.max_depth
+
+    def get_n_leaves(self) -> int:
+        return self.tree_.n_leaves
+
+    def apply(self, X: Any) -> np.ndarray:
+        """The id of the node that each row ends in: its place in `nodes()`."""
+        return self.tree_.ids.astype(np.intp).take(self._predictor().leaves(self._read(X), self.n_jobs)[:, 0])
+
+    def decision_path(self, X: Any) -> scipy.sparse.csr_matrix:
+        """A (rows, nodes) matrix with a 1 for each node that a row passes."""
+        return path_matrix(self.tree_, self._predictor().leaves(self._read(X), self.n_jobs)[:, 0])
+
+    def nodes(self) -> list[Node]:
+        """The nodes in preorder: condition, counts, impurity, prediction and children."""
+        return list(describe_nodes(self._model))
+
+    def to_text(self, max_depth: int | None = None) -> str:
+        """The tree as indented text, down to `max_depth` if given."""
+        return to_text(self._model, max_depth)
+
+
+def path_matrix(tree: Tree, ends: np.ndarray) -> scipy.sparse.csr_matrix:
+    starts, ids = tree.paths_to(ends)
+    return scipy.sparse.csr_matrix((np.ones(len(ids), np.intp), ids, starts), (len(ends), tree.node_count))

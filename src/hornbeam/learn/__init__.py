@@ -1,0 +1,1 @@
+"""Learning: criteria, split search, growing and pruning."""

@@ -1,0 +1,192 @@
+"""Growing one branch of a tree on one thread, depth-first or best-first."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam.learn.cart.split import apply_split, find_split
+from hornbeam.learn.cart.summary import summarise
+from hornbeam.learn.cart.workspace import Problem, Workspace, allocate
+from hornbeam.model.tree import NODE, PAIR, Tree
+from hornbeam.runtime.jit import inline, kernel
+from hornbeam.runtime.random import draw
+from hornbeam.runtime.reference import by_reference
+from hornbeam.runtime.threads import stop_if_cancelled
+
+BUD = np.dtype(
+    [
+        ("node", np.int64),
+        ("start", np.int64),  # Its stretch of the problem's rows.
+        ("stop", np.int64),
+        ("depth", np.int64),
+        ("seed", np.int64),
+        ("floor", np.float64),
+        ("ceiling", np.float64),
+        ("gain", np.float64),  # Infinite until it is searched.
+        ("n_left", np.int64),
+        ("between", np.float64),
+    ]
+)
+"""A node that waits to be searched or, in best-first growth, to be split."""
+
+_PROGRESS = np.dtype([(name, np.int64) for name in ("n_nodes", "n_pairs", "n_buds")])
+_ROWS_BETWEEN_PAUSES = 20_000_000  # Times the columns searched: some tens of milliseconds.
+
+
+class _Growth(NamedTuple):
+    progress: np.ndarray
+    nodes: np.ndarray
+    values: np.ndarray
+    pairs: np.ndarray
+    buds: np.ndarray
+
+
+class Grower:
+    """Holds one thread's memory from branch to branch."""
+
+    def __init__(self, problem: Problem, n_rows: int) -> None:
+        self.n_rows = n_rows
+        self._work = allocate(problem, n_rows)
+        self._pair_room = len(self._work.chosen)
+        n_slots = problem.n_classes or problem.n_outputs
+        n_nodes = min(2 * n_rows + 1, 2**20 // n_slots + 3)
+        self._growth = _Growth(
+            np.zeros(1, _PROGRESS),
+            np.empty(n_nodes, NODE),
+            np.empty((n_nodes, n_slots)),
+            np.empty(4 * self._pair_room, PAIR),
+            np.empty(64, BUD),
+        )
+
+    def grow(self, problem: Problem, bud: np.ndarray, whole: bool = True) -> tuple[Tree, np.ndarray]:
+        """The branch below a bud. Unless `whole`, it is split only once, and its new buds are returned."""
+        self._work.constant[:] = 0
+        self._growth.progress[0] = 1, 0, 1
+        self._growth.buds[0] = bud
+        self._growth.buds["node"][0] = 0
+        while True:
+            _grow(problem, self._work, self._growth, _ROWS_BETWEEN_PAUSES if whole else 1)
+            _, nodes, values, pairs, buds = self._growth
+            n_nodes, n_pairs, n_buds = self._growth.progress.item()
+            if not (whole and n_buds):
+                tree = Tree(_copy(nodes[:n_nodes]), values[:n_nodes].copy(), pairs[:n_pairs].copy())
+                return tree, buds[:n_buds].copy()
+            stop_if_cancelled()
+            self._growth = self._growth._replace(
+                nodes=_with_room(nodes, n_nodes + 2),
+                values=_with_room(values, n_nodes + 2),
+                pairs=_with_room(pairs, n_pairs + self._pair_room),
+                buds=_with_room(buds, n_buds + 2),
+            )
+
+
+def _copy(records: np.ndarray) -> np.ndarray:
+    """NumPy copies packed records field by field, ten times slower than their bytes."""
+    return records.view(np.uint8).copy().view(records.dtype)
+
+
+def _with_room(array: np.ndarray, needed: int) -> np.ndarray:
+    if needed <= len(array):
+        return array
+    larger = np.empty((2 * needed, *array.shape[1:]), array.dtype)
+    larger.view(np.uint8)[: len(array)] = array.view(np.uint8)
+    return larger
+
+
+@kernel
+def _grow(problem_fields: Problem, work_fields: Workspace, growth: _Growth, effort: int) -> None:
+    """Work through the buds until none is left, the effort is spent, or an array may overflow."""
+    problem, work = by_reference(problem_fields), by_reference(work_fields)
+    focus, rules, progress, buds = work.focus[0], problem.rules, growth.progress[0], growth.buds
+    while (
+        progress.n_buds > 0
+        and effort > 0
+        and progress.n_buds + 2 <= len(buds)
+        and progress.n_nodes + 2 <= len(growth.nodes)
+        and progress.n_pairs + len(work.chosen) <= len(growth.pairs)
+    ):
+        progress.n_buds -= 1
+        if rules.max_leaves:
+            _move_best_last(buds, progress.n_buds)
+        bud = buds[progress.n_buds]
+        node, rows = growth.nodes[bud.node], problem.rows[bud.start : bud.stop]
+        full = 0 < 2 * rules.max_leaves - 1 <= progress.n_nodes
+
+        if bud.gain == np.inf:
+            effort -= len(rows) * rules.max_features
+            value = growth.values[bud.node]
+            varied = summarise(problem, work, rows, value)
+            node.n_rows, node.weight = len(rows), focus.weight
+            node.impurity = focus.cost * focus.unit / focus.weight
+            node.threshold = node.column = node.first_child = node.n_children = node.first_pair = 0
+            node.n_pairs = node.unlisted_slot = node.missing_slot = node.saw_missing = 0
+            focus.floor, focus.ceiling = bud.floor, bud.ceiling
+            if not bud.floor <= value[-1] <= bud.ceiling:
+                value[-1] = min(max(value[-1], bud.floor), bud.ceiling)
+                value[0] = 1 - value[-1] if problem.n_classes else value[0]
+            large = len(rows) >= rules.min_split_rows and focus.weight >= 1.999999 * rules.min_leaf_weight
+            if full or not (varied and large and bud.depth < rules.max_depth):
+                continue
+            if not find_split(problem, work, bud.start, bud.stop, bud.seed):
+                continue
+            node.first_pair = progress.n_pairs
+            bud.n_left = apply_split(problem, work, rows, node, growth.pairs)
+            bud.gain, bud.between = focus.gain * focus.unit, focus.between
+            progress.n_pairs += node.n_pairs
+            if rules.max_leaves:
+                _sift_up(buds, progress.n_buds)
+                progress.n_buds += 1
+                continue
+        elif full:
+            continue
+
+        # The bud becomes its right child, under the left one on the stack.
+        node.first_child = progress.n_nodes
+        buds[progress.n_buds + 1] = bud
+        for slot in range(2):
+            child = buds[progress.n_buds + 1 - slot]
+            child.node, child.depth, child.gain = node.first_child + slot, child.depth + 1, np.inf
+            child.seed = draw(child.seed, -2 - slot)
+            middle = child.start + child.n_left
+            child.start, child.stop = (middle, child.stop) if slot else (child.start, middle)
+            rises = problem.directions[node.column] * (2 * slot - 1)
+            child.floor = child.between if rises > 0 else child.floor
+            child.ceiling = child.between if rises < 0 else child.ceiling
+        for _ in range(2):
+            if rules.max_leaves:
+                _sift_up(buds, progress.n_buds)
+            progress.n_buds += 1
+        progress.n_nodes += 2
+
+
+@inline
+def _outranks(buds: np.ndarray, a: int, b: int) -> bool:
+    return buds[a].gain > buds[b].gain or (buds[a].gain == buds[b].gain and buds[a].node < buds[b].node)
+
+
+@inline
+def _swap(buds: np.ndarray, a: int, b: int) -> None:
+    buds[-1] = buds[a]
+    buds[a] = buds[b]
+    buds[b] = buds[-1]
+
+
+@inline
+def _sift_up(buds: np.ndarray, place: int) -> None:
+    while place > 0 and _outranks(buds, place, (place - 1) >> 1):
+        _swap(buds, place, (place - 1) >> 1)
+        place = (place - 1) >> 1
+
+
+@inline
+def _move_best_last(buds: np.ndarray, last: int) -> None:
+    """Take the top of the heap, by way of the place just past its new end."""
+    _swap(buds, 0, last)
+    place = 0
+    while 2 * place + 1 < last:
+        child = 2 * place + 1
+        child += child + 1 < last and _outranks(buds, child + 1, child)
+        if not _outranks(buds, child, place):
+            break
+        _swap(buds, place, child)
+        place = child

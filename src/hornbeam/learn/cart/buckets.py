@@ -1,0 +1,51 @@
+"""Adding a node's rows into buckets of neighbouring keys."""
+
+from hornbeam.data.keys import MISSING
+from hornbeam.learn.cart.workspace import MAX_BUCKETS, ROWS, Problem, Workspace, entry
+from hornbeam.runtime.jit import inline, routine, signed, unsigned
+from hornbeam.runtime.simd import load, quad, store
+
+
+@inline
+def bucket_of(key: int, low: int, shift: int, n_buckets: int) -> int:
+    """A bucket spans `1 << shift` keys, starting from `low`. One more, after the others, is for MISSING."""
+    return min((signed(key) - low) >> shift, n_buckets)
+
+
+@routine
+def fill_buckets(problem: Problem, work: Workspace, low: int, shift: int, n_buckets: int) -> int:
+    """Make groups of the buckets, and entries of those that have rows. Returns how many do."""
+    tallies, sums, keys, entries = work.tallies, work.sums, work.keys, work.entries
+    n_rows, width, n_outputs = work.focus[0].n_rows, work.focus[0].width, problem.n_outputs
+    first_row, size = work.first_row, n_buckets + 1
+    # Adding to the bucket that was just written has to wait for it. So rows take turns among copies.
+    turns = 3 if 16 * size <= n_rows and 4 * size <= MAX_BUCKETS else 0
+    n_groups = size * (turns + 1)
+    for at in range(0, 4 * n_groups, 4):
+        store(tallies, at, quad(0.0, 0.0, 0.0, 0.0))
+    for at in range(0, width * n_groups, 4):
+        store(sums, at, quad(0.0, 0.0, 0.0, 0.0))
+
+    for i in range(n_rows):
+        group = bucket_of(keys[i], low, shift, n_buckets) + (i & turns) * size
+        store(tallies, 4 * group, load(tallies, 4 * group) + load(tallies, 4 * (first_row + i)))
+        if width:
+            for at in range(unsigned(i * n_outputs), unsigned((i + 1) * n_outputs)):
+                sums[unsigned(group * width + work.slots[at])] += work.amounts[at]
+
+    for group in range(n_groups - 1, size - 1, -1):
+        merge_groups(work, group - size, group)
+    n = 0
+    for bucket in range(size):
+        last_key = low + ((bucket + 1) << shift) - 1 if bucket < n_buckets else MISSING
+        entries[unsigned(n)] = entry(last_key, bucket)
+        n += tallies[4 * bucket + ROWS] > 0
+    return n
+
+
+@inline
+def merge_groups(work: Workspace, into: int, other: int) -> None:
+    tallies, sums, width = work.tallies, work.sums, work.focus[0].width
+    store(tallies, 4 * into, load(tallies, 4 * into) + load(tallies, 4 * other))
+    for slot in range(0, width, 4):
+        store(sums, into * width + slot, load(sums, into * width + slot) + load(sums, other * width + slot))

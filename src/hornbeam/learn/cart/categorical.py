@@ -1,0 +1,204 @@
+"""The best subset of a column's categories. A missing value is one more category.
+
+With two classes or one number to predict, the best subset is a run of the categories in order of their
+mean (Breiman et al., 1984). Otherwise every subset of a few categories is tried, and many are put in order
+along the first principal component of their means (Coppersmith, Hong and Hosking, 1999).
+"""
+
+import numpy as np
+
+from hornbeam.data.keys import MISSING
+from hornbeam.learn.cart.buckets import fill_buckets
+from hornbeam.learn.cart.criteria import narrow_gain, wide_gain
+from hornbeam.learn.cart.scan import clear_left, move_left, offer, scan
+from hornbeam.learn.cart.sorting import sort_entries
+from hornbeam.learn.cart.workspace import (
+    ABSOLUTE,
+    EXCESS,
+    ROWS,
+    WEIGHT,
+    Problem,
+    Workspace,
+    entry,
+    item_of,
+    key_of,
+)
+from hornbeam.runtime.jit import inline, routine
+from hornbeam.runtime.random import draw
+from hornbeam.runtime.simd import Quad, lane_sum, lanes, load, quad, store
+
+MAX_ENUMERATED = 10
+_MAX_ENUMERATED_ROWS = 2**14  # For absolute error, where each subset takes a pass over the rows.
+_POWER_STEPS = 3
+_SCORE_KEYS = 2**30
+
+
+@inline
+def search_categorical(problem: Problem, work: Workspace, low: int, high: int, seed: int) -> None:
+    """Offer subsets of the keys in `work.keys`. If one leads, leave each key's side in `work.chosen`."""
+    focus, entries, rules = work.focus[0], work.entries, problem.rules
+    n = _group(problem, work, low, high)
+    if rules.family == ABSOLUTE:
+        enumerable = n <= 4 or (n <= MAX_ENUMERATED and focus.n_rows << (n - 1) <= _MAX_ENUMERATED_ROWS)
+    else:
+        enumerable = focus.width > 0 and n <= MAX_ENUMERATED
+    if rules.random_cuts or rules.one_vs_rest or enumerable:
+        _try_subsets(problem, work, n, seed)
+    else:
+        _order(problem, work, n)
+        if rules.family == ABSOLUTE:
+            _scan_rows(problem, work, n)
+        else:
+            scan(problem, work, entries, n)
+    if focus.leading:
+        focus.n_chosen = n
+        for i in range(n):
+            work.chosen[i] = entry(work.key_of[item_of(entries[i])], key_of(entries[i]) > focus.cut)
+
+
+@inline
+def _group(problem: Problem, work: Workspace, low: int, high: int) -> int:
+    """Make a group and an entry of each category in the node."""
+    keys, group_of, group_keys, n_rows = work.keys, work.group_of, work.key_of, work.focus[0].n_rows
+    n_groups = high - low + 1
+    if n_groups <= n_rows and problem.rules.family != ABSOLUTE:
+        for group in range(n_groups):
+            group_keys[group] = low + group
+        group_keys[n_groups] = MISSING
+    else:  # Most of the keys in the range are absent: number those that are not.
+        n_groups = 0
+        for i in range(n_rows):
+            key = min(keys[i], high + 1)
+            is_new = group_of[key] < 0
+            group_keys[n_groups] = keys[i]
+            keys[i] = group_of[key] = n_groups if is_new else group_of[key]
+            n_groups += is_new
+        for group in range(n_groups):
+            group_of[min(group_keys[group], high + 1)] = -1
+        low = 0
+    return fill_buckets(problem, work, low, 0, n_groups)
+
+
+@inline
+def _order(problem: Problem, work: Workspace, n: int) -> None:
+    """Sort the entries by their groups' scores, and key them 0, 1, 2, ..."""
+    entries, scores, tallies = work.entries, work.scores, work.tallies
+    if work.focus[0].width:
+        _project(problem, work, n)
+    least, most = np.inf, -np.inf
+    for i in range(n):
+        group = item_of(entries[i])
+        scores[i] = (scores[i] if work.focus[0].width else tallies[4 * group + EXCESS]) / tallies[
+            4 * group + WEIGHT
+        ]
+        least, most = min(least, scores[i]), max(most, scores[i])
+    for i in range(n):
+        share = (scores[i] - least) / (most - least) if most > least else 0.0
+        entries[i] = entry(int(share * _SCORE_KEYS), item_of(entries[i]))
+    sort_entries(work, entries, n, 0, _SCORE_KEYS)
+    for i in range(n):
+        entries[i] = entry(i, item_of(entries[i]))
+
+
+@inline
+def _excess(problem: Problem, work: Workspace, group: int, slot: int) -> Quad:
+    weight = work.tallies[4 * group + WEIGHT] if problem.n_classes else 0.0
+    return load(work.sums, group * work.focus[0].width + slot) - load(work.means, slot) * weight
+
+
+@inline
+def _project(problem: Problem, work: Workspace, n: int) -> None:
+    """Score each group by its excess along the principal axis, found by power iteration."""
+    width, axis, following = work.focus[0].width, work.axis, work.left
+    for slot in range(width):
+        axis[slot] = (draw(0, slot) & 1023) - 511.5  # Any start will do that is not square to the answer.
+    for _ in range(_POWER_STEPS + 1):
+        clear_left(work)
+        for i in range(n):
+            group, products = item_of(work.entries[i]), quad(0.0, 0.0, 0.0, 0.0)
+            for slot in range(0, width, 4):
+                products += _excess(problem, work, group, slot) * load(axis, slot)
+            work.scores[i] = lane_sum(products)
+            pull = work.scores[i] / work.tallies[4 * group + WEIGHT]
+            for slot in range(0, width, 4):
+                store(following, slot, load(following, slot) + _excess(problem, work, group, slot) * pull)
+        largest = 1e-300
+        for slot in range(width):
+            largest = max(largest, abs(following[slot]))
+        for slot in range(width):
+            axis[slot] = following[slot] / largest
+
+
+@inline
+def _try_subsets(problem: Problem, work: Workspace, n: int, seed: int) -> None:
+    """Walk through subsets by moving one category at a time, and key the entries 0 or 1 by the best."""
+    focus, entries, rules = work.focus[0], work.entries, problem.rules
+    for i in range(n):
+        entries[i] = entry(work.key_of[item_of(entries[i])], item_of(entries[i]))
+    if rules.random_cuts or rules.one_vs_rest:
+        sort_entries(work, entries, n, 0, len(work.group_of))
+    has_missing = key_of(entries[n - 1]) == MISSING
+    if rules.random_cuts:
+        n_steps = n
+    elif rules.one_vs_rest:
+        n_steps = 4 * (n - 1) + 1 if has_missing else 2 * n
+    else:
+        n_steps = (1 << (n - 1)) - 1
+    best_step = -1
+    for replay in range(2):  # Keeping each best subset would be quadratic: the walk is repeated instead.
+        for i in range(n):
+            entries[i] = entry(1, item_of(entries[i]))
+        clear_left(work)
+        left = quad(0.0, 0.0, 0.0, 0.0)
+        for step in range(best_step + 1 if replay else n_steps):
+            i, counts = _move(problem, step, n, has_missing, seed)
+            if i >= 0:
+                group, sign = item_of(entries[i]), 2.0 * key_of(entries[i]) - 1.0
+                entries[i] ^= entry(1, 0)
+                left += load(work.tallies, 4 * group) * sign
+                move_left(problem, work, group, sign)
+            if replay or not counts:
+                continue
+            before, tally = focus.gain, lanes(left)
+            if rules.family == ABSOLUTE:
+                _scan_rows(problem, work, n)
+            else:
+                if focus.width:
+                    gain, scale = wide_gain(problem, work, tally[WEIGHT])
+                else:
+                    gain, scale = narrow_gain(problem, focus, tally[WEIGHT], tally[EXCESS])
+                if gain > focus.bar * scale:
+                    offer(problem, work, gain / scale, 0, 0, tally[ROWS], tally[WEIGHT], tally[EXCESS], 0)
+            best_step = step if focus.gain != before else best_step
+
+
+@inline
+def _move(problem: Problem, step: int, n: int, has_missing: bool, seed: int) -> tuple[int, bool]:
+    """Which entry changes sides at this step, if any, and whether the result is a candidate."""
+    if problem.rules.random_cuts:
+        # One entry goes left for certain and another stays right. The rest toss a coin.
+        left = draw(seed, 0) % (n - has_missing)
+        right = (left + 1 + draw(seed, 1) % (n - 1)) % n
+        tossed = step != right and not problem.rules.one_vs_rest and draw(seed, 2 + step) & 1 == 1
+        return step if step == left or tossed else -1, step == n - 1
+    if problem.rules.one_vs_rest:
+        if not has_missing:
+            return step >> 1, step & 1 == 0
+        # The category alone, then with the missing values, then both back. Last, missing values alone.
+        return n - 1 if step & 1 else step >> 2, step & 3 < 2
+    lowest_bit = 0  # The Gray code.
+    while not (step + 1) >> lowest_bit & 1:
+        lowest_bit += 1
+    return lowest_bit, True
+
+
+@routine
+def _scan_rows(problem: Problem, work: Workspace, n: int) -> None:
+    """Scan the rows themselves, each keyed as its group's entry is, since absolute error needs them."""
+    entries, n_rows = work.medians.entries, work.focus[0].n_rows
+    for i in range(n):
+        work.marks[item_of(work.entries[i])] = key_of(work.entries[i])
+    for i in range(n_rows):
+        entries[i] = entry(work.marks[work.keys[i]], work.first_row + i)
+    sort_entries(work, entries, n_rows, 0, n)
+    scan(problem, work, entries, n_rows)

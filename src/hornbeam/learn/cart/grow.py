@@ -1,0 +1,108 @@
+"""Growing a whole tree, with its branches shared among threads."""
+
+import threading
+
+import numpy as np
+
+from hornbeam.data.table import Table
+from hornbeam.learn.cart.branch import BUD, Grower
+from hornbeam.learn.cart.split import midpoint
+from hornbeam.learn.cart.workspace import Problem
+from hornbeam.model.tree import NODE, PAIR, Tree
+from hornbeam.runtime.jit import kernel
+from hornbeam.runtime.threads import count_threads, run_tasks, thread_map
+
+_CELLS_WORTH_A_TASK = 20_000
+_BRANCHES = 8
+
+
+def root_bud(problem: Problem, seed: int) -> np.ndarray:
+    return np.array((0, 0, len(problem.rows), 0, seed, -np.inf, np.inf, np.inf, 0, 0.0), BUD)
+
+
+def grow_alone(problem: Problem, seed: int, grower: Grower) -> Tree:
+    """A tree, on the calling thread."""
+    tree, _ = grower.grow(problem, root_bud(problem, seed))
+    if problem.rules.max_leaves:  # Some nodes were searched, but never had their turn to be split.
+        tree.nodes["n_children"][tree.nodes["first_child"] == 0] = 0
+        tree, _ = tree.collapse(tree.is_leaf)
+    return tree
+
+
+def grow_branches(problem: Problem, seed: int, n_jobs: int | None) -> list[tuple[int, Tree]]:
+    """A tree as branches, for `graft`. Large nodes are split one at a time, and smaller ones grown whole.
+
+    Which branches there are does not depend on the threads, so neither does the tree.
+    """
+    n_rows, n_searched = len(problem.rows), problem.rules.max_features
+    largest_whole = max(min(n_rows // _BRANCHES, 2**16), _CELLS_WORTH_A_TASK // n_searched)
+    if problem.rules.max_leaves or n_rows <= 2 * largest_whole:
+        return [(0, grow_alone(problem, seed, Grower(problem, n_rows)))]
+    local = threading.local()
+    grown: dict[tuple[int, int], tuple[Tree, np.ndarray]] = {}
+
+    def grow(bud: np.ndarray) -> np.ndarray:
+        size = int(bud["stop"] - bud["start"])
+        grower = getattr(local, "grower", None)
+        if grower is None or not size <= grower.n_rows <= max(2 * size, 2**18):
+            local.grower = grower = None  # Memory that the root needed is freed as the nodes shrink.
+            local.grower = grower = Grower(problem, max(size, min(n_rows, 2**17)))
+        _, buds = grown[int(bud["depth"]), int(bud["start"])] = grower.grow(
+            problem, bud, size <= largest_whole
+        )
+        return buds
+
+    run_tasks(grow, [root_bud(problem, seed)], count_threads(n_jobs))
+    branches, roots, n_nodes = [], {(0, 0): 0}, 1
+    for place in sorted(grown):
+        branch, buds = grown[place]
+        branches.append((roots[place], branch))
+        roots.update({(depth, start): n_nodes - 1 + node for node, start, _, depth, *_ in buds.tolist()})
+        n_nodes += branch.node_count - 1
+    return branches
+
+
+def graft(branches: list[tuple[int, Tree]]) -> Tree:
+    """Join branches, each given with the node that its root replaces. Empties the list to save memory."""
+    if len(branches) == 1:
+        return branches.pop()[1]
+    n_nodes = 1 + sum(branch.node_count - 1 for _, branch in branches)
+    pairs = np.concatenate([branch.pairs for _, branch in branches], dtype=PAIR)
+    nodes, values = np.empty(n_nodes, NODE), np.empty((n_nodes, branches[0][1].values.shape[1]))
+    end, n_pairs = 1, 0
+    branches.reverse()
+    while branches:
+        root, branch = branches.pop()
+        _copy_branch(branch.nodes, nodes, root, end, n_pairs)
+        values[root], values[end : end + branch.node_count - 1] = branch.values[0], branch.values[1:]
+        end, n_pairs = end + branch.node_count - 1, n_pairs + len(branch.pairs)
+    return Tree(nodes, values, pairs)
+
+
+def settle_thresholds(tree: Tree, table: Table, dropped: np.ndarray, n_jobs: int | None) -> None:
+    """Where a column's values were dropped to save memory, its nodes hold two keys: look them up."""
+    if not len(dropped):
+        return
+    columns = np.where(tree.is_leaf | np.isinf(tree.nodes["threshold"]), -1, tree.nodes["column"])
+
+    def settle(position: int) -> None:
+        if len(here := np.flatnonzero(columns == position)):
+            _settle(tree.nodes, here, np.unique(table.column(position)).astype(np.float64))
+
+    thread_map(settle, dropped.tolist(), count_threads(n_jobs))
+
+
+@kernel
+def _copy_branch(branch: np.ndarray, nodes: np.ndarray, root: int, end: int, n_pairs: int) -> None:
+    for index in range(len(branch)):
+        place = end + index - 1 if index else root
+        nodes[place] = branch[index]
+        nodes[place].first_child += (end - 1) * (branch[index].n_children > 0)
+        nodes[place].first_pair += n_pairs * (branch[index].n_pairs > 0)
+
+
+@kernel
+def _settle(nodes: np.ndarray, here: np.ndarray, levels: np.ndarray) -> None:
+    for index in here:
+        node = nodes[index]
+        node.threshold, node.first_pair = midpoint(levels[int(node.threshold)], levels[node.first_pair]), 0

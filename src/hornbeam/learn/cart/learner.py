@@ -1,0 +1,134 @@
+"""From an estimator's parameters and a table to binary trees."""
+
+import math
+import numbers
+import threading
+from typing import Any
+
+import numpy as np
+
+from hornbeam.data.keys import Keys, key_table
+from hornbeam.data.ranking import rank
+from hornbeam.data.schema import Schema
+from hornbeam.data.table import Table, find_columns
+from hornbeam.data.targets import Targets
+from hornbeam.learn.cart.branch import Grower
+from hornbeam.learn.cart.grow import graft, grow_alone, grow_branches, settle_thresholds
+from hornbeam.learn.cart.workspace import ABSOLUTE, LOGS, SQUARES, Problem, Rules
+from hornbeam.model.tree import Tree
+
+_FAMILIES = {"gini": SQUARES, "squared_error": SQUARES, "absolute_error": ABSOLUTE}
+
+
+class CartLearner:
+    """A `Learner` of binary trees. `settings` has the parameters of a `DecisionTree...` as attributes.
+
+    Unless `many` trees are to come, each is shared among threads and memory is given back early.
+    """
+
+    def __init__(self, table: Table, targets: Targets, settings: Any, many: bool) -> None:
+        self.table, self.targets, self._settings, self._many = table, targets, settings, many
+        self._directions = read_directions(settings.monotonic_cst, table.schema, targets)
+        if settings.criterion == "poisson":
+            check_counts(targets)
+        self._y_ranks = (
+            rank(targets.y.ravel())[0] if settings.criterion == "absolute_error" else np.empty(0, np.uint32)
+        )
+        keep_levels = many or settings.splitter == "random"
+        self._keys: Keys | None = key_table(
+            table, targets.rows, settings.max_bins, settings.n_jobs, keep_levels
+        )
+        self._local = threading.local()
+
+    def grow(
+        self, weights: np.ndarray, seed: int, n_jobs: int | None, columns: np.ndarray | None = None
+    ) -> Tree:
+        problem = self._pose(weights, columns)
+        if self._many:
+            if not hasattr(self._local, "grower"):
+                self._local.grower = Grower(problem, self.table.n_rows)
+            return grow_alone(problem, seed, self._local.grower)
+        branches = grow_branches(problem, seed, n_jobs)
+        dropped = np.flatnonzero(problem.keys.columns["first_level"] < 0)
+        del problem
+        self._keys = None
+        tree = graft(branches)
+        settle_thresholds(tree, self.table, dropped, n_jobs)
+        return tree
+
+    def _pose(self, weights: np.ndarray, columns: np.ndarray | None) -> Problem:
+        assert self._keys is not None, "This learner was made for one tree."
+        settings, outputs = self._settings, self.targets.outputs
+        rows = np.flatnonzero(weights > 0).astype(np.uint32)
+        columns = np.arange(len(self._directions)) if columns is None else columns
+        total_weight = float(weights.sum())
+        min_leaf_rows = count_of(settings.min_samples_leaf, len(rows))
+        rules = Rules(
+            family=_FAMILIES.get(settings.criterion, LOGS),
+            random_cuts=settings.splitter == "random",
+            one_vs_rest=settings.categorical_split == "one_vs_rest",
+            max_features=count_features(settings.max_features, len(columns)),
+            max_depth=int(min(settings.max_depth or len(rows), len(rows))),
+            max_leaves=int(min(settings.max_leaf_nodes or 0, len(rows))),
+            min_split_rows=max(count_of(settings.min_samples_split, len(rows)), 2 * min_leaf_rows),
+            min_leaf_rows=min_leaf_rows,
+            min_leaf_weight=float(settings.min_weight_fraction_leaf) * total_weight,
+            min_gain=float(settings.min_impurity_decrease) * total_weight,
+        )
+        n_classes = sum(map(len, outputs.classes))
+        y = self.targets.y.ravel()
+        return Problem(
+            self._keys,
+            rules,
+            columns,
+            self._directions,
+            len(outputs.names),
+            n_classes,
+            y,
+            self._y_ranks,
+            weights,
+            rows,
+        )
+
+
+def count_of(size: float, n_rows: int) -> int:
+    """A parameter that is a number of rows, or a share of them."""
+    return min(int(size), n_rows + 1) if isinstance(size, numbers.Integral) else math.ceil(size * n_rows)
+
+
+def count_features(max_features: Any, n_columns: int) -> int:
+    if max_features is None or isinstance(max_features, numbers.Integral):
+        return min(int(max_features or n_columns), n_columns)
+    named = {"sqrt": math.sqrt(n_columns), "log2": math.log2(n_columns)}
+    return max(1, int(named[max_features] if max_features in named else max_features * n_columns))
+
+
+def check_counts(targets: Targets) -> None:
+    counted = targets.y[targets.weights > 0]
+    if counted.min() < 0:
+        raise ValueError("Some values of y are negative, which Poisson regression does not allow.")
+    if not counted.any(axis=0).all():
+        raise ValueError("The sum of y is not positive, which Poisson regression needs.")
+
+
+def read_directions(monotonic_cst: Any, schema: Schema, targets: Targets) -> np.ndarray:
+    """`monotonic_cst` as 1, -1 or 0 for each column."""
+    directions = np.zeros(len(schema.columns), np.int64)
+    if monotonic_cst is None:
+        return directions
+    given = list(monotonic_cst.values() if isinstance(monotonic_cst, dict) else monotonic_cst)
+    if wrong := [direction for direction in given if direction not in (-1, 0, 1)]:
+        raise ValueError(f"monotonic_cst may hold only -1, 0 and 1, not {wrong[0]!r}.")
+    if isinstance(monotonic_cst, dict):
+        directions[find_columns(list(map(str, monotonic_cst)), schema.names, "monotonic_cst: X")] = given
+    elif len(given) == len(directions):
+        directions[:] = given
+    else:
+        raise ValueError(f"monotonic_cst has {len(given)} entries, but X has {len(directions)} columns.")
+    if len(unordered := np.flatnonzero(directions * schema.categorical)):
+        raise ValueError(
+            f"monotonic_cst constrains {schema.names[unordered[0]]!r}, but categories have no order."
+        )
+    if directions.any() and (len(targets.outputs.names) > 1 or targets.outputs.first_slots[-1] > 2):
+        raise ValueError("monotonic_cst is not supported with multiclass classification or multiple outputs.")
+    return directions

@@ -1,0 +1,122 @@
+"""Finding the best cut of entries in order. Leaf sizes, constraints, ties and the missing side live here."""
+
+import numpy as np
+
+from hornbeam.data.keys import MISSING
+from hornbeam.learn.cart.absolute import cost_cuts
+from hornbeam.learn.cart.criteria import narrow_gain, wide_gain
+from hornbeam.learn.cart.workspace import (
+    ABSOLUTE,
+    EXCESS,
+    LOGS,
+    ROWS,
+    WEIGHT,
+    Problem,
+    Workspace,
+    item_of,
+    key_of,
+)
+from hornbeam.runtime.jit import inline, routine, unsigned
+from hornbeam.runtime.simd import load, quad, store
+
+_ROUNDING = 1e-12
+
+
+@routine
+def scan(problem: Problem, work: Workspace, entries: np.ndarray, n: int) -> None:
+    """Offer every cut between two keys, with the missing values on the right and then on the left.
+
+    They come last, so the cut just before them is the split "is missing".
+    """
+    focus, tallies = work.focus[0], work.tallies
+    absolute, wide = problem.rules.family == ABSOLUTE, focus.width > 0
+    for missing_left in range(2):
+        if absolute:
+            cost_cuts(problem, work, entries)
+        clear_left(work)
+        n_rows, weight, excess, following = 0.0, 0.0, 0.0, entries[0]
+        for i in range(n - 1):
+            current, following = following, entries[i + 1]
+            item, between_keys = item_of(current), key_of(current) != key_of(following)
+            n_rows += tallies[4 * item + ROWS]
+            weight += tallies[4 * item + WEIGHT]
+            excess += tallies[4 * item + EXCESS]
+            if wide:
+                move_left(problem, work, item, 1.0)
+                gain, scale = wide_gain(problem, work, weight) if between_keys else (0.0, 1.0)
+            elif absolute:
+                gain, scale = focus.cost - work.medians.costs[i], 1.0
+            else:
+                gain, scale = narrow_gain(problem, focus, weight, excess)
+            if between_keys & (gain > focus.bar * scale):
+                offer(problem, work, gain / scale, key_of(current), missing_left, n_rows, weight, excess, i)
+
+        if missing_left or key_of(entries[n - 1]) != MISSING:
+            return
+        n_present = n - 1
+        while key_of(entries[n_present - 1]) == MISSING:
+            n_present -= 1
+        for i in range(n):
+            work.spare_entries[i] = entries[i + n_present if i + n_present < n else i + n_present - n]
+        entries = work.spare_entries
+
+
+@routine
+def offer(
+    problem: Problem,
+    work: Workspace,
+    gain: float,
+    cut: int,
+    missing_left: int,
+    n_rows: float,
+    weight: float,
+    excess: float,
+    place: int,
+) -> None:
+    """Make a cut that passed the bar the best one, if the rules allow it. The sums are of its left side."""
+    focus, rules = work.focus[0], problem.rules
+    if focus.leading and gain <= focus.gain + focus.tie and cut >= focus.cut:
+        return
+    if min(n_rows, focus.n_rows - n_rows) < rules.min_leaf_rows:
+        return
+    if min(weight, focus.weight - weight) < rules.min_leaf_weight - _ROUNDING * focus.weight:
+        return
+    if rules.family == LOGS and not problem.n_classes:
+        # A Poisson leaf must predict more than zero.
+        for output in range(problem.n_outputs):
+            total = focus.weight * work.means[output]
+            left = weight * work.means[output] + (work.left[output] if focus.width else excess)
+            if min(left, total - left) <= _ROUNDING * total:
+                return
+    if focus.direction:
+        left, right = excess / weight, -excess / (focus.weight - weight)
+        if rules.family == ABSOLUTE:
+            left, right = work.medians.left[place], work.medians.right[place]
+        slack = _ROUNDING * (focus.reach_up + focus.reach_down)
+        least, most = focus.mean + min(left, right) + slack, focus.mean + max(left, right) - slack
+        if not (
+            (right - left) * focus.direction >= -slack and focus.floor <= least and most <= focus.ceiling
+        ):
+            return
+        focus.between = min(max(focus.mean + (left + right) / 2, focus.floor), focus.ceiling)
+    focus.leading, focus.gain, focus.bar = 1, gain, gain - focus.tie
+    focus.cut, focus.missing_left, focus.left_weight = cut, missing_left, weight
+
+
+@inline
+def clear_left(work: Workspace) -> None:
+    for slot in range(0, work.focus[0].width, 4):
+        store(work.left, slot, quad(0.0, 0.0, 0.0, 0.0))
+
+
+@inline
+def move_left(problem: Problem, work: Workspace, item: int, sign: float) -> None:
+    """Add an item's sums to `work.left`; with a sign of -1, take them out."""
+    left, width = work.left, work.focus[0].width
+    if item < work.first_row:
+        for slot in range(0, width, 4):
+            store(left, slot, load(left, slot) + load(work.sums, item * width + slot) * sign)
+    else:
+        first = (item - work.first_row) * problem.n_outputs
+        for at in range(unsigned(first), unsigned(first + problem.n_outputs)):
+            left[work.slots[at]] += work.amounts[at] * sign

@@ -1,0 +1,56 @@
+"""Sorting entries."""
+
+import numpy as np
+
+from hornbeam.learn.cart.workspace import RADIX_BITS, SORT_PADDING, Workspace, key_of
+from hornbeam.runtime.jit import inline, routine
+from hornbeam.runtime.simd import count_below
+
+_FEW = 72
+
+
+@routine
+def sort_entries(work: Workspace, entries: np.ndarray, n: int, low: int, high: int) -> None:
+    """Sort the first `n` entries by key. Keys lie in low..high, or are all equal and above it."""
+    source, target = entries, work.spare_entries
+    if n <= _FEW:
+        # An entry's place is the number of smaller ones: quadratic, but vectorised and without a branch.
+        for i in range(n):
+            target[i] = source[i]
+        for i in range(SORT_PADDING):
+            target[n + i] = 2**63 - 1
+        for i in range(n):
+            place = 0
+            for start in range(0, n, 8):
+                place += count_below(target, start, target[i])
+            source[place] = target[i]
+        return
+
+    n_bits, most = bit_length(high + 1 - low), min(bit_length(n), RADIX_BITS)
+    n_passes = (n_bits + most - 1) // most
+    digit_bits = (n_bits + n_passes - 1) // n_passes
+    digits, mask = work.digits, (1 << digit_bits) - 1
+    for shift in range(0, n_passes * digit_bits, digit_bits):
+        for digit in range(mask + 1):
+            digits[digit] = 0
+        for i in range(n):
+            digits[(min(key_of(source[i]), high + 1) - low) >> shift & mask] += 1
+        total = 0
+        for digit in range(mask + 1):
+            digits[digit], total = total, total + digits[digit]
+        for i in range(n):
+            digit = (min(key_of(source[i]), high + 1) - low) >> shift & mask
+            target[digits[digit]] = source[i]
+            digits[digit] += 1
+        source, target = target, source
+    if n_passes & 1:
+        for i in range(n):
+            entries[i] = source[i]
+
+
+@inline
+def bit_length(number: int) -> int:
+    length = 0
+    while number >> length:
+        length += 1
+    return length

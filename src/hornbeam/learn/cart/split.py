@@ -1,0 +1,168 @@
+"""Choosing a node's split among the columns, and carrying it out."""
+
+import numpy as np
+
+from hornbeam.data.keys import MISSING, gather
+from hornbeam.learn.cart.categorical import search_categorical
+from hornbeam.learn.cart.numeric import draw_cut, search_numeric, search_stored
+from hornbeam.learn.cart.sorting import sort_entries
+from hornbeam.learn.cart.summary import TIE
+from hornbeam.learn.cart.workspace import ABSOLUTE, Problem, Workspace, item_of, key_of
+from hornbeam.runtime.jit import Record, inline, signed, unsigned
+from hornbeam.runtime.random import draw, draw_below
+
+
+@inline
+def find_split(problem: Problem, work: Workspace, start: int, stop: int, seed: int) -> bool:
+    """Leave the best split of a summarised node in `work.focus`. Returns whether there is one.
+
+    As in scikit-learn, constant columns count toward `max_features`, but drawing goes on until one varies.
+    """
+    focus, rules, rows = work.focus[0], problem.rules, problem.rows[start:stop]
+    shuffled, constant, n_columns = work.shuffled, work.constant, len(problem.columns)
+    drawing = rules.max_features < n_columns
+    focus.column, focus.gain = -1, rules.min_gain / focus.unit - 2 * focus.tie - 1e-300
+    if problem.keys.zero_key >= 0:
+        for i in range(len(rows)):
+            work.places[rows[i]] = i
+    n_drawn, any_varied = 0, False
+    while n_drawn < n_columns and (n_drawn < rules.max_features or not any_varied):
+        if drawing:
+            other = n_drawn + draw_below(seed, n_drawn, n_columns - n_drawn)
+            shuffled[n_drawn], shuffled[other] = shuffled[other], shuffled[n_drawn]
+        position = problem.columns[shuffled[n_drawn]]
+        n_drawn += 1
+        if constant[position, 0] <= start and stop <= constant[position, 1]:
+            continue
+        focus.leading, focus.bar, focus.direction = 0, focus.gain + focus.tie, problem.directions[position]
+        if _search_column(problem, work, position, rows, draw(seed, n_columns + position)):
+            any_varied = True
+        else:
+            constant[position, 0], constant[position, 1] = start, stop
+        if focus.leading:
+            focus.column = position
+            if focus.gain >= focus.cost - focus.tie:  # Nothing can beat pure children.
+                break
+    while drawing and n_drawn:  # Undo the shuffle, so that the next node's draws depend on its seed alone.
+        n_drawn -= 1
+        other = n_drawn + draw_below(seed, n_drawn, n_columns - n_drawn)
+        shuffled[n_drawn], shuffled[other] = shuffled[other], shuffled[n_drawn]
+    return focus.column >= 0
+
+
+@inline
+def _search_column(problem: Problem, work: Workspace, position: int, rows: np.ndarray, seed: int) -> bool:
+    """Offer one column's splits. Returns whether it varies in the node."""
+    focus, rules, column, keys = work.focus[0], problem.rules, problem.keys.columns[position], work.keys
+    sparse = problem.keys.zero_key >= 0 and not rules.random_cuts and rules.family != ABSOLUTE
+    if sparse and column.n_stored < 4 * len(rows):
+        return search_stored(problem, work, column, rows)
+    gather(problem.keys, position, rows, keys)
+    least, most, past_present = np.uint32(MISSING), np.uint32(0), np.uint32(0)
+    for i in range(len(rows)):
+        least, most = min(least, keys[i]), max(most, keys[i])
+        past_present = max(past_present, np.uint32((keys[i] + 1) & MISSING))
+    if least == most:
+        return False
+    low, high = signed(least), signed(past_present) - 1
+    if column.categorical:
+        search_categorical(problem, work, low, high, seed)
+        return True
+    cut, threshold = 0, 0.0
+    if rules.random_cuts:
+        cut, threshold = draw_cut(problem, work, column, low, high, seed)
+        low, high = 0, 1
+    search_numeric(problem, work, low, high)
+    if rules.random_cuts and focus.leading:
+        focus.cut, focus.threshold = (MISSING - 1 if focus.cut else cut), threshold
+    return True
+
+
+@inline
+def apply_split(problem: Problem, work: Workspace, rows: np.ndarray, node: Record, pairs: np.ndarray) -> int:
+    """Describe the best split in `node`, and move the left child's rows to the front. Returns their count.
+
+    The node's pairs are written from `node.first_pair` on.
+    """
+    focus, keys, column = work.focus[0], work.keys, problem.keys.columns[work.focus[0].column]
+    heavier = int(focus.left_weight < focus.weight * (0.5 - TIE))
+    node.column, node.n_children = focus.column, 2
+    gather(problem.keys, focus.column, rows, keys)
+    if column.categorical:
+        _list_categories(problem, work, node, pairs, heavier)
+        for i in range(len(rows)):
+            keys[i] = keys[i] if keys[i] == MISSING else work.marks[keys[i]]
+        focus.cut = 0
+
+    cut, missing_left, right_rows = focus.cut, focus.missing_left, work.spare_entries
+    last_left, first_right, most = 0, MISSING, 0
+    for i in range(len(rows)):
+        key = signed(keys[i])
+        last_left = max(last_left, key if key <= cut else 0)
+        first_right = min(first_right, key if key > cut else MISSING)
+        most = max(most, key)
+    n_left, n_right = unsigned(0), unsigned(0)
+    for i in range(len(rows)):
+        goes_left = unsigned((keys[i] <= cut) | ((keys[i] == MISSING) & missing_left))
+        rows[n_left] = right_rows[n_right] = rows[i]
+        n_left += goes_left
+        n_right += unsigned(1) - goes_left
+    for i in range(n_right):
+        rows[n_left + i] = right_rows[i]
+
+    node.saw_missing = most == MISSING
+    node.missing_slot = 1 - missing_left if node.saw_missing else heavier
+    if first_right == MISSING:
+        node.threshold, node.n_pairs, node.unlisted_slot = np.inf, 0, 0
+    elif column.categorical:
+        node.threshold = np.nan
+    elif problem.rules.random_cuts:
+        node.threshold = focus.threshold
+    elif column.first_level < 0:  # The values were not kept: `grow` puts them in place of these keys.
+        node.threshold, node.first_pair = last_left, first_right
+        return signed(n_left)
+    else:
+        first = column.first_level
+        node.threshold = midpoint(
+            problem.keys.highs[first + last_left], problem.keys.lows[first + first_right]
+        )
+    node.first_pair *= node.n_pairs > 0
+    return signed(n_left)
+
+
+@inline
+def midpoint(low: float, high: float) -> float:
+    """Half way, or `low` if that would not be below `high`."""
+    middle = low / 2 + high / 2
+    return middle if low <= middle < high else low
+
+
+@inline
+def _list_categories(
+    problem: Problem, work: Workspace, node: Record, pairs: np.ndarray, heavier: int
+) -> None:
+    """Write the pairs, and each key's side in `work.marks`.
+
+    Only the lighter side is listed, so that categories absent from the node take the heavier. One against
+    the rest lists the one, with the code for categories absent from all training rows if it is the heavier.
+    """
+    focus, chosen, column = work.focus[0], work.chosen, problem.keys.columns[work.focus[0].column]
+    levels, n = problem.keys.lows[column.first_level :], focus.n_chosen
+    sort_entries(work, chosen, n, 0, column.n_keys)
+    has_missing = int(key_of(chosen[n - 1]) == MISSING)
+    n_left = 0
+    for i in range(n - has_missing):
+        n_left += item_of(chosen[i]) == 0
+    flipped = int(n_left == 0)  # "Is missing" always has the missing values on the right.
+    focus.missing_left = has_missing and item_of(chosen[n - 1]) == flipped
+    node.unlisted_slot = 1 if problem.rules.one_vs_rest else heavier
+    for i in range(n - has_missing):
+        key, side = key_of(chosen[i]), item_of(chosen[i]) ^ flipped
+        work.marks[key] = side
+        pair = pairs[node.first_pair + node.n_pairs]
+        pair.category, pair.slot = levels[key], side
+        node.n_pairs += side != node.unlisted_slot
+    if node.unlisted_slot != heavier:
+        pair = pairs[node.first_pair + node.n_pairs]
+        pair.category, pair.slot = column.n_keys, heavier
+        node.n_pairs += 1

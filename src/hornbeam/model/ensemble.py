@@ -1,0 +1,111 @@
+"""Trees combined into one prediction, and the whole fitted model around them."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hornbeam.data.schema import Schema
+from hornbeam.data.targets import Outputs
+from hornbeam.model.tree import Tree
+
+
+class Link(StrEnum):
+    """How an ensemble's scores become probabilities or predicted numbers."""
+
+    IDENTITY = "identity"
+    EXP = "exp"
+    LOGISTIC = "logistic"  # One score: the log-odds of the second of two classes.
+    SOFTMAX = "softmax"
+    MEDIAN = "median"  # No sum: the least of the trees' values that has half their weight at or below it.
+
+    def apply(self, scores: np.ndarray) -> np.ndarray:
+        """From (rows, scores) to (rows, slots)."""
+        if self is Link.EXP:
+            return np.exp(scores)
+        if self is Link.LOGISTIC:
+            with np.errstate(over="ignore"):
+                return 1 / (1 + np.exp(np.concatenate([scores, -scores], axis=1)))
+        if self is Link.SOFTMAX:
+            odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+            return odds / odds.sum(axis=1, keepdims=True)
+        return scores
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    """link(base + the weighted sum of the trees' values). A single tree is an ensemble of one."""
+
+    trees: tuple[Tree, ...]
+    weights: np.ndarray
+    base: np.ndarray
+    """One number for each score."""
+    link: Link = Link.IDENTITY
+    votes: bool = False
+    """Whether a tree gives 1 to its most probable class, the first of equals, in place of its probabilities."""
+
+    @classmethod
+    def average(cls, trees: tuple[Tree, ...], votes: bool = False) -> "Ensemble":
+        return cls(
+            trees, np.full(len(trees), 1 / len(trees)), np.zeros(trees[0].values.shape[1]), votes=votes
+        )
+
+    @property
+    def is_average(self) -> bool:
+        plain = self.link is Link.IDENTITY and not self.votes and not self.base.any()
+        return plain and bool(np.all(self.weights == 1 / len(self.trees)))
+
+    def scores_of(self, index: int) -> slice:
+        """The scores that a tree adds to: all of them or, if it has one value a node, each in its turn."""
+        width = self.trees[index].values.shape[1]
+        first = index * width % len(self.base)
+        return slice(first, first + width)
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """All that prediction, explanation and export need. It knows nothing of how it was fitted."""
+
+    schema: Schema
+    outputs: Outputs
+    ensemble: Ensemble
+    costs: np.ndarray | None = None
+    """The cost of each (true class, predicted class), if mistakes are not all alike."""
+
+    @cached_property
+    def derived(self) -> dict[str, Any]:
+        """What the layers above work out from this model and keep. It is not saved or pickled."""
+        return {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self.schema, self.outputs, self.ensemble, self.costs)
+
+    @cached_property
+    def used_columns(self) -> list[int]:
+        used = np.zeros(len(self.schema.columns), bool)
+        for tree in self.ensemble.trees:
+            used[tree.nodes["column"][~tree.is_leaf]] = True
+        return np.flatnonzero(used).tolist()
+
+    def as_votes(self, values: np.ndarray) -> np.ndarray:
+        """(rows, slots) probabilities as a 1 for each output's most probable class, and 0 for the others."""
+        parts = self.outputs.split(values)
+        return np.hstack([np.arange(part.shape[1]) == part.argmax(axis=1)[:, None] for part in parts]) * 1.0
+
+    def choose(self, probabilities: np.ndarray) -> np.ndarray:
+        """The class to predict from one output's probabilities: the cheapest, and of equals the first."""
+        if self.costs is None:
+            return probabilities.argmax(axis=-1)
+        expected = probabilities @ self.costs
+        return (expected <= expected.min(axis=-1, keepdims=True) * (1 + 1e-12)).argmax(axis=-1)
+
+    def decide(self, values: np.ndarray) -> np.ndarray:
+        """Predictions from (rows, slots) values: labels or numbers, with a column for each of several outputs."""
+        if not self.outputs.classes:
+            return values[:, 0] if values.shape[1] == 1 else values
+        parts = zip(self.outputs.classes, self.outputs.split(values), strict=True)
+        labels = [classes.take(self.choose(probabilities)) for classes, probabilities in parts]
+        alike = len({column.dtype.kind for column in labels}) == 1
+        return labels[0] if len(labels) == 1 else np.stack(labels, axis=1, dtype=None if alike else object)

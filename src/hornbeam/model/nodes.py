@@ -1,0 +1,84 @@
+"""A tree's nodes as plain Python values."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from hornbeam.model.conditions import Condition, branch_conditions
+from hornbeam.model.ensemble import Model
+
+
+@dataclass(frozen=True)
+class Node:
+    """One node of a tree.
+
+    Attributes
+    ----------
+    id : int
+        Its place in preorder, as `apply` and `decision_path` give it.
+    parent, children : int or None, tuple of int
+    depth : int
+    condition : str or None
+        What the rows that come here from the parent have in common.
+    column, threshold : str or None, float or None
+        What this node tests. A leaf has neither, and a test of categories has no threshold.
+    n_rows, weight : int, float
+        The training rows that reach it, and their total weight.
+    counts : dict or None
+        That weight by class. With several outputs, a list of dicts.
+    impurity : float
+    prediction
+        A label or a number. With several outputs, a list.
+    """
+
+    id: int
+    parent: int | None
+    children: tuple[int, ...]
+    depth: int
+    condition: str | None
+    column: str | None
+    threshold: float | None
+    n_rows: int
+    weight: float
+    counts: Any
+    impurity: float
+    prediction: Any
+
+
+def walk(model: Model, max_depth: int | None = None) -> Iterator[tuple[int, Condition | None]]:
+    """Each node of a one-tree model in preorder, with the condition that leads to it."""
+    (tree,) = model.ensemble.trees
+    stack: list[tuple[int, Condition | None]] = [(0, None)]
+    while stack:
+        index, condition = stack.pop()
+        yield index, condition
+        if (children := tree.children(index)) and tree.depths[index] != max_depth:
+            stack += reversed(list(zip(children, branch_conditions(model.schema, tree, index), strict=True)))
+
+
+def describe_nodes(model: Model, max_depth: int | None = None) -> Iterator[Node]:
+    (tree,) = model.ensemble.trees
+    predictions = model.decide(tree.values)
+    labels = [classes.tolist() for classes in model.outputs.classes]
+    for index, condition in walk(model, max_depth):
+        node, children = tree.nodes[index], tree.children(index)
+        weights = model.outputs.split(tree.values[index] * node["weight"])
+        counts = [
+            {label: float(f"{weight:.12g}") for label, weight in zip(names, part.tolist(), strict=True)}
+            for names, part in zip(labels, weights, strict=False)
+        ]
+        yield Node(
+            id=int(tree.ids[index]),
+            parent=int(tree.ids[tree.parents[index]]) if index else None,
+            children=tuple(tree.ids[children.start : children.stop].tolist()),
+            depth=int(tree.depths[index]),
+            condition=str(condition) if condition else None,
+            column=model.schema.names[node["column"]] if children else None,
+            threshold=float(node["threshold"]) if children and not math.isnan(node["threshold"]) else None,
+            n_rows=int(node["n_rows"]),
+            weight=float(node["weight"]),
+            counts=counts[0] if len(counts) == 1 else counts or None,
+            impurity=float(node["impurity"]),
+            prediction=predictions[index : index + 1].tolist()[0],
+        )

@@ -1,0 +1,179 @@
+"""The one tree structure, binary or multiway, and the rule for which child a value takes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from hornbeam.runtime.jit import Record, inline, kernel, signed
+
+SPREAD = -1
+"""In place of a slot: the row goes to every child, in proportion to their weights."""
+STOP = -2
+"""In place of a slot: the row ends at this node."""
+
+NODE = np.dtype(
+    [
+        ("threshold", "<f8"),  # Slot 0 if x <= threshold, else slot 1. NaN where categories are looked up.
+        ("weight", "<f8"),
+        ("impurity", "<f8"),
+        ("n_rows", "<i4"),
+        ("column", "<i4"),
+        ("first_child", "<i4"),  # The child in a slot is first_child + slot, and comes after its parent.
+        ("n_children", "<i4"),  # 0 for a leaf, whose other split fields are 0 too.
+        ("first_pair", "<i4"),
+        ("n_pairs", "<i4"),
+        ("unlisted_slot", "i1"),  # For a category that is not among the node's pairs.
+        ("missing_slot", "i1"),
+        ("saw_missing", "u1"),  # Whether training rows at this node lacked the value.
+    ]
+)
+PAIR = np.dtype([("category", "<i4"), ("slot", "<i4")])
+"""A node's pairs are side by side, in order of category."""
+
+_SPLIT_FIELDS = [name for name in NODE.fields or () if name not in ("weight", "impurity", "n_rows")]
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """Flat arrays that are never changed. The root is node 0."""
+
+    nodes: np.ndarray
+    values: np.ndarray
+    """(nodes, slots): class probabilities, or predicted numbers."""
+    pairs: np.ndarray
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Tree, (self.nodes, self.values, self.pairs)  # Without what is cached.
+
+    @property
+    def node_count(self) -> int:
+        return len(self.nodes)
+
+    @property
+    def is_leaf(self) -> np.ndarray:
+        return self.nodes["n_children"] == 0
+
+    @property
+    def n_leaves(self) -> int:
+        return int(np.count_nonzero(self.is_leaf))
+
+    @property
+    def max_depth(self) -> int:
+        return int(self.depths.max())
+
+    @cached_property
+    def _lineage(self) -> np.ndarray:
+        lineage = np.zeros((4, len(self.nodes)), np.int32)
+        _trace_lineage(writable(self.nodes), *lineage)
+        return lineage
+
+    @property
+    def parents(self) -> np.ndarray:
+        """The root is its own parent."""
+        return self._lineage[0]
+
+    @property
+    def depths(self) -> np.ndarray:
+        return self._lineage[1]
+
+    @property
+    def ids(self) -> np.ndarray:
+        """Each node's place in preorder, which is how users know it."""
+        return self._lineage[2]
+
+    @property
+    def preorder(self) -> np.ndarray:
+        """The nodes, each before its children's subtrees."""
+        return np.argsort(self.ids)
+
+    def children(self, node: int) -> range:
+        first, count = int(self.nodes["first_child"][node]), int(self.nodes["n_children"][node])
+        return range(first, first + count)
+
+    def pairs_of(self, node: int) -> np.ndarray:
+        first = self.nodes["first_pair"][node]
+        return self.pairs[first : first + self.nodes["n_pairs"][node]]
+
+    def paths_to(self, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The ids on the way from the root to each of these nodes, end to end, and where each way starts."""
+        starts = np.append(0, np.cumsum(self.depths[ends] + 1, dtype=np.int64))
+        ids = np.empty(starts[-1], np.int32)
+        _list_paths(self.parents, self.ids, np.ascontiguousarray(ends), starts, ids)
+        return starts, ids
+
+    def impurity_decreases(self, n_columns: int) -> np.ndarray:
+        """The weighted impurity that each column's splits remove, as a share of the root's weight."""
+        cost = self.nodes["weight"] * self.nodes["impurity"]
+        after = np.bincount(self.parents[1:], cost[1:], len(cost))
+        decrease = np.where(self.is_leaf, 0, np.maximum(cost - after, 0))
+        return np.bincount(self.nodes["column"], decrease, n_columns) / self.nodes["weight"][0]
+
+    def collapse(self, mask: np.ndarray) -> tuple["Tree", np.ndarray]:
+        """The tree with the marked nodes made leaves, and which of the old nodes it keeps."""
+        kept = np.ones(len(self.nodes), bool)
+        _mark_kept(self.parents, mask, kept)
+        nodes = self.nodes[kept]
+        nodes[_SPLIT_FIELDS][mask[kept]] = 0
+        nodes["first_child"] = (np.cumsum(kept) - 1)[nodes["first_child"]]
+        counts = nodes["n_pairs"]
+        starts = np.cumsum(counts) - counts
+        pairs = self.pairs[np.repeat(nodes["first_pair"] - starts, counts) + np.arange(counts.sum())]
+        nodes["first_pair"] = np.where(counts, starts, 0)
+        return Tree(nodes, self.values[kept], pairs), kept
+
+
+def writable(array: np.ndarray) -> np.ndarray:
+    """A read-only array, as from a memory-mapped pickle, would make Numba compile its kernel again."""
+    return array if array.flags.writeable else array.copy()
+
+
+@inline
+def slot_of(node: Record, pairs: np.ndarray, value: float) -> int:
+    """Where a value goes from a node that is not a leaf: a slot, SPREAD or STOP."""
+    if value != value:
+        return node.missing_slot
+    if node.threshold == node.threshold:
+        return 1 if value > node.threshold else 0
+    low, high = signed(node.first_pair), node.first_pair + node.n_pairs
+    while low < high:
+        middle = (low + high) >> 1
+        if pairs[middle].category == value:
+            return pairs[middle].slot
+        if pairs[middle].category < value:
+            low = middle + 1
+        else:
+            high = middle
+    return node.unlisted_slot
+
+
+@kernel
+def _trace_lineage(
+    nodes: np.ndarray, parents: np.ndarray, depths: np.ndarray, ids: np.ndarray, sizes: np.ndarray
+) -> None:
+    for index in range(len(nodes) - 1, -1, -1):
+        node = nodes[index]
+        sizes[index] = 1
+        for child in range(node.first_child, node.first_child + node.n_children):
+            sizes[index] += sizes[child]
+    for index in range(len(nodes)):
+        node, next_id = nodes[index], ids[index] + 1
+        for child in range(node.first_child, node.first_child + node.n_children):
+            parents[child], depths[child], ids[child] = index, depths[index] + 1, next_id
+            next_id += sizes[child]
+
+
+@kernel
+def _mark_kept(parents: np.ndarray, collapsed: np.ndarray, kept: np.ndarray) -> None:
+    for node in range(1, len(parents)):
+        kept[node] = kept[parents[node]] and not collapsed[parents[node]]
+
+
+@kernel
+def _list_paths(
+    parents: np.ndarray, ids: np.ndarray, ends: np.ndarray, starts: np.ndarray, paths: np.ndarray
+) -> None:
+    for row in range(len(ends)):
+        node = ends[row]
+        for at in range(starts[row + 1] - 1, starts[row] - 1, -1):
+            paths[at], node = ids[node], parents[node]

@@ -1,0 +1,1 @@
+"""What kernels stand on: compilation, four-lane arithmetic, random numbers and threads."""

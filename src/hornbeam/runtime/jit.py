@@ -1,0 +1,87 @@
+"""The decorators that all compiled code uses.
+
+Python allocates and kernels loop: compiled code runs without Numba's memory manager, so it counts no
+references and cannot create an array. It also runs without the GIL and checks no bounds, unless
+NUMBA_BOUNDSCHECK is set.
+"""
+
+import contextlib
+import functools
+import hashlib
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core import event
+
+from hornbeam.runtime.linking import link_into_callers
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+Record = Any
+"""One element of a structured array. Compiled code reads and writes its fields as attributes."""
+
+signed: Any = np.int64
+unsigned: Any = np.uint64
+"""Casts for compiled code. An unsigned index skips the test for counting from the end."""
+
+_ROOT = Path(__file__).parents[2]
+
+
+def kernel(function: Function) -> Function:
+    """Compile, on first use, a function that Python calls, and keep the machine code on disk."""
+    # Numba checks only the kernel's own file for changes, but names its cache files after the function.
+    function.__qualname__ += "_" + _fingerprint(function.__module__)
+    compiled = numba.njit(nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)(function)
+    with contextlib.suppress(RuntimeError):  # No folder is writable: compile in each process.
+        compiled.enable_caching()
+    return cast(Function, compiled)
+
+
+def routine(function: Function) -> Function:
+    """Let kernels call a function."""
+    link_into_callers(function, force_inline=False)
+    return function
+
+
+def inline(function: Function) -> Function:
+    """Let kernels call a function that belongs inside their loops."""
+    link_into_callers(function, force_inline=True)
+    return function
+
+
+@functools.cache
+def _sources(module: str) -> frozenset[bytes]:
+    """The text of a module and of each of our modules that it imports, directly or not."""
+    path = _ROOT.joinpath(*module.split(".")).with_suffix(".py")
+    text = path.read_bytes()
+    imported = re.findall(rb"^from (hornbeam[\w.]*) import", text, re.MULTILINE)
+    return frozenset([text]).union(*(_sources(name.decode()) for name in imported))
+
+
+@functools.cache
+def _fingerprint(module: str) -> str:
+    parts = [*sorted(_sources(module)), b"checked" if numba.config.BOUNDSCHECK else b""]
+    return hashlib.sha256(b"".join(parts)).hexdigest()[:12]
+
+
+class _CompileNotice(event.Listener):
+    """Tells a person at a terminal, once, why the first run is slow."""
+
+    shown = False
+
+    def on_start(self, started: Any) -> None:
+        ours = started.data["dispatcher"].py_func.__module__.startswith("hornbeam.")
+        if ours and not self.shown and sys.stderr is not None and sys.stderr.isatty():
+            self.shown = True
+            print("hornbeam: compiling for this machine; later runs start at once.", file=sys.stderr)
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

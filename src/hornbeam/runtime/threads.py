@@ -1,0 +1,94 @@
+"""Plain threads around GIL-free kernels.
+
+Threads live for one call. So there is no pool to hang in a forked child or to share between callers,
+and nothing is left running after an error or Ctrl-C.
+"""
+
+import contextvars
+import functools
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+_failures: contextvars.ContextVar[Sequence[BaseException]] = contextvars.ContextVar("failures", default=())
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """Resolve `n_jobs`: None is every core that we may use, and -2 is all but one."""
+    if n_jobs is not None and n_jobs > 0:
+        return n_jobs
+    share = os.environ.get("OMP_NUM_THREADS", "")  # How joblib tells a worker process its share.
+    cores = min(_usable_cores(), int(share)) if share.isdigit() else _usable_cores()
+    return max(1, cores + 1 + (n_jobs or -1))
+
+
+@functools.cache
+def _usable_cores() -> int:
+    import joblib  # Slow to import, and small jobs never ask.
+
+    return joblib.cpu_count()
+
+
+def stop_if_cancelled() -> None:
+    """Long tasks call this between kernels, to end early once another thread of their job has failed."""
+    if failures := _failures.get():
+        raise failures[0]
+
+
+def run_tasks(work: Callable[[Task], Iterable[Task]], tasks: Iterable[Task], n_threads: int) -> None:
+    """Call `work` on each task, and on each further task that it returns. The caller's thread joins in."""
+    waiting = deque(tasks)
+    unfinished = len(waiting)
+    changed = threading.Condition()
+    failures: list[BaseException] = []
+
+    def serve() -> None:
+        nonlocal unfinished
+        _failures.set(failures)
+        try:
+            while True:
+                with changed:
+                    while unfinished and not waiting and not failures:
+                        changed.wait()
+                    if failures or not unfinished:
+                        return
+                    task = waiting.popleft()
+                further = list(work(task))
+                with changed:
+                    waiting.extend(further)
+                    unfinished += len(further) - 1
+                    changed.notify_all()
+        except BaseException as failure:
+            with changed:
+                failures.append(failure)
+                changed.notify_all()
+
+    if n_threads == 1:
+        while waiting:
+            waiting.extend(work(waiting.popleft()))
+        return
+    helpers = [threading.Thread(target=serve, name="hornbeam") for _ in range(n_threads - 1)]
+    for helper in helpers:
+        helper.start()
+    contextvars.copy_context().run(serve)
+    for helper in helpers:
+        helper.join()
+    if failures:
+        raise failures[0]
+
+
+def thread_map(function: Callable[[Task], Result], items: Sequence[Task], n_threads: int) -> list[Result]:
+    """`[function(item) for item in items]`, on threads."""
+    results: list[Any] = [None] * len(items)
+
+    def work(index: int) -> tuple[()]:
+        results[index] = function(items[index])
+        return ()
+
+    run_tasks(work, range(len(items)), max(1, min(n_threads, len(items))))
+    return results

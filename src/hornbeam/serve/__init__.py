@@ -1,0 +1,1 @@
+"""Prediction, on compact nodes derived from a model."""
