@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 from hornbeam.parameters.catalogue import ESTIMATORS
 
 if TYPE_CHECKING:
+    from hornbeam.estimators.binary_trees import CARTClassifier as CARTClassifier
+    from hornbeam.estimators.binary_trees import CARTRegressor as CARTRegressor
     from hornbeam.estimators.binary_trees import DecisionTreeClassifier as DecisionTreeClassifier
     from hornbeam.estimators.binary_trees import DecisionTreeRegressor as DecisionTreeRegressor
     from hornbeam.estimators.saving import load as load

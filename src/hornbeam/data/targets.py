@@ -53,14 +53,20 @@ class Targets:
     def under(self, outputs: Outputs) -> "Targets":
         """The same rows with their classes numbered as in a fitted model. One that it lacks is -1."""
         if len(outputs.names) != len(self.outputs.names):
-            raise ValueError(f"y has {len(self.outputs.names)} outputs, but the model has {len(outputs.names)}.")
+            raise ValueError(
+                f"y has {len(self.outputs.names)} outputs, but the model has {len(outputs.names)}."
+            )
         slots = []
-        for own, fitted, first in zip(self.outputs.classes, outputs.classes, outputs.first_slots, strict=False):
+        for own, fitted, first in zip(
+            self.outputs.classes, outputs.classes, outputs.first_slots, strict=False
+        ):
             known = {label: first + place for place, label in enumerate(fitted.tolist())}
             if known.keys().isdisjoint(own.tolist()):
                 raise ValueError(f"y holds labels like {own[0]!r}, but the classes are like {fitted[0]!r}.")
             slots += [known.get(label, -1) for label in own.tolist()]
-        return Targets(outputs, np.array(slots, float)[self.y.astype(np.intp)] if slots else self.y, self.weights)
+        return Targets(
+            outputs, np.array(slots, float)[self.y.astype(np.intp)] if slots else self.y, self.weights
+        )
 
 
 def read_targets(

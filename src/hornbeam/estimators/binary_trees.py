@@ -30,3 +30,13 @@ class DecisionTreeClassifier(trees.TreeClassifier, SeveralOutputs, Classifier, B
 @documented
 class DecisionTreeRegressor(trees.TreeRegressor, SeveralOutputs, Regressor, BinaryTree):
     """An exact binary regression tree with scikit-learn's parameters and defaults: fully grown."""
+
+
+@documented
+class CARTClassifier(trees.CartClassifier, SeveralOutputs, Classifier, BinaryTree):
+    """A classification tree to read and trust: pruned by cross-validation, and not fooled by id columns."""
+
+
+@documented
+class CARTRegressor(trees.CartRegressor, SeveralOutputs, Regressor, BinaryTree):
+    """A regression tree to read and trust: pruned by cross-validation, and not fooled by id columns."""

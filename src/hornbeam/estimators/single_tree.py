@@ -5,18 +5,14 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse
 
-from hornbeam.data.table import Table
-from hornbeam.data.targets import Targets
-from hornbeam.estimators.base import Estimator
+from hornbeam.estimators.pruning import Prunable
 from hornbeam.export.text import to_text
-from hornbeam.learn.learner import Learner
-from hornbeam.model.ensemble import Ensemble, Model
 from hornbeam.model.nodes import Node, describe_nodes
 from hornbeam.model.tree import Tree
 
 
-class SingleTree(Estimator):
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+class SingleTree(Prunable):
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Grow the tree, and prune it if asked to.
 
         Parameters
@@ -26,15 +22,14 @@ class SingleTree(Estimator):
         y : column, or table of columns for several outputs
         sample_weight : column of numbers, optional
             Weights are relative, and zero is the same as leaving the row out.
+        groups : column, optional
+            For a `cv` splitter that needs them.
         """
         table, targets = self._read_training(X, y, sample_weight)
-        tree = self._learner(table, targets, many=False).grow(targets.weights, self._seed(), self.n_jobs)
-        self._set_fitted(Model(table.schema, targets.outputs, Ensemble.average((tree,))))
+        learner = self._learner(table, targets, many=self.pruning in ("cv", "cv-1se"))
+        model, attributes = self._grow_and_prune(learner, targets.weights, self._seed(), self.n_jobs, groups)
+        self._set_fitted(model, **attributes)
         return self
-
-    def _learner(self, table: Table, targets: Targets, many: bool) -> Learner:
-        """This estimator's way of growing, ready for one tree or for `many`."""
-        raise NotImplementedError
 
     @property
     def tree_(self) -> Tree:

@@ -31,7 +31,7 @@ def check_model(model: Model) -> None:
     _require(not ensemble.votes or (len(outputs.classes) > 0 and width == n_slots), "votes")
     _require(model.costs is None or _floats(model.costs, n_slots, n_slots), "costs")
     n_codes = np.array([len(column.levels) + 1 if column.kind is Kind.CATEGORY else 0 for column in columns])
-    for tree in ensemble.trees:
+    for tree in [*ensemble.trees, *([model.grown] if model.grown else [])]:
         _require(_floats(tree.values, tree.node_count, width), "node values")
         _check_tree(tree, n_codes)
 

@@ -50,7 +50,9 @@ class Condition:
             test = f"= {self.above is not None}"
         else:
             limits = [(self.above, (">", ">=")), (self.up_to, ("<=", "<"))]
-            test = " and ".join(_comparison(self.column, at, *signs) for at, signs in limits if at is not None)
+            test = " and ".join(
+                _comparison(self.column, at, *signs) for at, signs in limits if at is not None
+            )
         return test + (" or missing" if self.missing and self.saw_missing else "")
 
     def _category_test(self) -> str:

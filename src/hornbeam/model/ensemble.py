@@ -73,6 +73,18 @@ class Model:
     ensemble: Ensemble
     costs: np.ndarray | None = None
     """The cost of each (true class, predicted class), if mistakes are not all alike."""
+    grown: Tree | None = None
+    """The tree before cross-validation pruned it, so that another of its subtrees can still be chosen."""
+
+    @classmethod
+    def of_tree(
+        cls, schema: Schema, outputs: Outputs, tree: Tree, costs: np.ndarray | None = None
+    ) -> "Model":
+        return cls(schema, outputs, Ensemble.average((tree,)), costs)
+
+    def pruned(self, mask: np.ndarray) -> "Model":
+        """A one-tree model with the marked nodes made leaves."""
+        return Model.of_tree(self.schema, self.outputs, self.ensemble.trees[0].collapse(mask), self.costs)
 
     @cached_property
     def derived(self) -> dict[str, Any]:
@@ -80,7 +92,7 @@ class Model:
         return {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self.schema, self.outputs, self.ensemble, self.costs)
+        return Model, (self.schema, self.outputs, self.ensemble, self.costs, self.grown)
 
     @cached_property
     def used_columns(self) -> list[int]:

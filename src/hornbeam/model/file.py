@@ -79,6 +79,7 @@ def read_model(path: str | os.PathLike[str]) -> tuple[Model, dict[str, Any]]:
 
 def _parts(model: Model, estimator: dict[str, Any]) -> Iterator[Any]:
     ensemble, arrays = model.ensemble, list[np.ndarray]()
+    trees = [*ensemble.trees, *([model.grown] if model.grown else [])]
     header = {
         "columns": [[column.name, column.kind.value, list(column.levels)] for column in model.schema.columns],
         "named": model.schema.named,
@@ -89,12 +90,12 @@ def _parts(model: Model, estimator: dict[str, Any]) -> Iterator[Any]:
         "base": ensemble.base,
         "link": ensemble.link.value,
         "votes": ensemble.votes,
-        "trees": [[*tree.values.shape, len(tree.pairs)] for tree in ensemble.trees],
+        "trees": [[*tree.values.shape, len(tree.pairs)] for tree in trees],
         "estimator": estimator,
     }
     yield json.dumps({key: _to_json(value, arrays) for key, value in header.items()}).encode() + b"\n"
     yield from (array.tobytes() for array in arrays)
-    yield from map(to_planes, ensemble.trees)
+    yield from map(to_planes, trees)
 
 
 def _parse(stream: io.BufferedReader) -> tuple[Model, dict[str, Any]]:
@@ -111,11 +112,15 @@ def _parse(stream: io.BufferedReader) -> tuple[Model, dict[str, Any]]:
     header = {key: _from_json(value, read) for key, value in dict(json.loads(stream.readline())).items()}
     columns = tuple(Column(name, Kind(kind), tuple(levels)) for name, kind, levels in header["columns"])
     trees = tuple(from_planes(read(planes_size(*sizes)), *sizes) for sizes in header["trees"])
+    n_members = len(header["weights"])
     model = Model(
         Schema(columns, bool(header["named"])),
         Outputs(tuple(header["outputs"]), tuple(header["classes"])),
-        Ensemble(trees, header["weights"], header["base"], Link(header["link"]), bool(header["votes"])),
+        Ensemble(
+            trees[:n_members], header["weights"], header["base"], Link(header["link"]), bool(header["votes"])
+        ),
         header["costs"],
+        *trees[n_members:],
     )
     check_model(model)
     return model, header["estimator"]

@@ -63,6 +63,11 @@ class Tree:
         return int(self.depths.max())
 
     @cached_property
+    def spreads(self) -> bool:
+        """Whether a row can end in more than one node."""
+        return bool(np.any((self.nodes["missing_slot"] == SPREAD) | (self.nodes["unlisted_slot"] == SPREAD)))
+
+    @cached_property
     def _lineage(self) -> np.ndarray:
         lineage = np.zeros((4, len(self.nodes)), np.int32)
         _trace_lineage(writable(self.nodes), *lineage)
@@ -109,18 +114,18 @@ class Tree:
         decrease = np.where(self.is_leaf, 0, np.maximum(cost - after, 0))
         return np.bincount(self.nodes["column"], decrease, n_columns) / self.nodes["weight"][0]
 
-    def collapse(self, mask: np.ndarray) -> tuple["Tree", np.ndarray]:
-        """The tree with the marked nodes made leaves, and which of the old nodes it keeps."""
+    def collapse(self, mask: np.ndarray) -> "Tree":
+        """The tree with the marked nodes made leaves."""
         kept = np.ones(len(self.nodes), bool)
         _mark_kept(self.parents, mask, kept)
-        nodes = self.nodes[kept]
+        nodes = self.nodes.take(np.flatnonzero(kept))
         nodes[_SPLIT_FIELDS][mask[kept]] = 0
         nodes["first_child"] = (np.cumsum(kept) - 1)[nodes["first_child"]]
         counts = nodes["n_pairs"]
         starts = np.cumsum(counts) - counts
         pairs = self.pairs[np.repeat(nodes["first_pair"] - starts, counts) + np.arange(counts.sum())]
         nodes["first_pair"] = np.where(counts, starts, 0)
-        return Tree(nodes, self.values[kept], pairs), kept
+        return Tree(nodes, self.values[kept], pairs)
 
 
 def writable(array: np.ndarray) -> np.ndarray:

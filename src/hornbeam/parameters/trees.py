@@ -12,6 +12,7 @@ from hornbeam.parameters.declare import (
     parameter,
     parameters,
     real,
+    redeclared,
     whole,
 )
 
@@ -57,6 +58,11 @@ class BinaryGrowth:
         "subset",
         "Split categories into the best two subsets, or one against the rest.",
         one_of("subset", "one_vs_rest"),
+    )
+    category_penalty: float = parameter(
+        0.0,
+        "At 1, a split of categories is charged the gain that so many would find in noise, so ids are not used.",
+        real("[0, inf)"),
     )
     max_bins: int | None = parameter(
         None,
@@ -133,3 +139,17 @@ class TreeClassifier(
 @parameters
 class TreeRegressor(Common, Pruning, CostComplexity, BinaryGrowth, Depth, Splitter, NumberCriterion):
     pass
+
+
+@parameters
+class CartClassifier(TreeClassifier):
+    pruning: str | None = redeclared(Pruning, "pruning", "cv")
+    category_penalty: float = redeclared(BinaryGrowth, "category_penalty", 1.0)
+    random_state: Any = redeclared(Common, "random_state", 0)
+
+
+@parameters
+class CartRegressor(TreeRegressor):
+    pruning: str | None = redeclared(Pruning, "pruning", "cv")
+    category_penalty: float = redeclared(BinaryGrowth, "category_penalty", 1.0)
+    random_state: Any = redeclared(Common, "random_state", 0)

@@ -58,7 +58,7 @@ def inline(function: Function) -> Function:
 def _sources(module: str) -> frozenset[bytes]:
     """The text of a module and of each of our modules that it imports, directly or not."""
     path = _ROOT.joinpath(*module.split(".")).with_suffix(".py")
-    text = path.read_bytes()
+    text = path.read_bytes() if path.exists() else b""  # Kernels import names, never a package's modules.
     imported = re.findall(rb"^from (hornbeam[\w.]*) import", text, re.MULTILINE)
     return frozenset([text]).union(*(_sources(name.decode()) for name in imported))
 

@@ -6,6 +6,9 @@ from hornbeam.model.tree import SPREAD, STOP, Tree, slot_of, writable
 from hornbeam.runtime.jit import kernel
 from hornbeam.serve.blocks import Block
 
+ARRIVAL = np.dtype([("row", np.int64), ("node", np.int64), ("share", np.float64)])
+_MOST_ARRIVALS = 2**24  # At a time, should every row spread to every leaf.
+
 
 def find_ends(tree: Tree, block: Block) -> np.ndarray:
     """The node that each row ends in. A row that spreads follows its largest share."""
@@ -14,11 +17,24 @@ def find_ends(tree: Tree, block: Block) -> np.ndarray:
     return ends
 
 
+def find_arrivals(tree: Tree, block: Block) -> np.ndarray:
+    """Every node that each row ends in, with the share of the row that does."""
+    stack, arrivals = np.empty(tree.node_count, ARRIVAL), np.empty(2 * block.n_rows, ARRIVAL)
+    while (count := _spread(writable(tree.nodes), writable(tree.pairs), block, stack, arrivals)) > len(
+        arrivals
+    ):
+        arrivals = np.empty(count, ARRIVAL)
+    return arrivals[:count]
+
+
 def find_values(tree: Tree, block: Block) -> np.ndarray:
     """Each row's value: the mean, by share, of the nodes that it ends in."""
     sums = np.zeros((block.n_rows, tree.values.shape[1]))
-    stack = np.empty(tree.node_count, np.intp), np.empty(tree.node_count)
-    _add_shares(writable(tree.nodes), writable(tree.pairs), writable(tree.values), block, *stack, sums)
+    for start in range(0, block.n_rows, step := max(_MOST_ARRIVALS // tree.node_count, 1)):
+        part = block._replace(
+            cells=block.cells[start * block.row_step :], n_rows=min(step, block.n_rows - start)
+        )
+        _add_shares(find_arrivals(tree, part), writable(tree.values), sums[start:])
     return sums
 
 
@@ -39,34 +55,38 @@ def _find_ends(nodes: np.ndarray, pairs: np.ndarray, block: Block, ends: np.ndar
 
 
 @kernel
-def _add_shares(
-    nodes: np.ndarray,
-    pairs: np.ndarray,
-    values: np.ndarray,
-    block: Block,
-    waiting: np.ndarray,
-    shares: np.ndarray,
-    sums: np.ndarray,
-) -> None:
+def _spread(
+    nodes: np.ndarray, pairs: np.ndarray, block: Block, stack: np.ndarray, arrivals: np.ndarray
+) -> int:
+    """Returns how many arrivals there are, even if they do not all fit."""
+    count = 0
     for row in range(block.n_rows):
         cells = block.cells[row * block.row_step :]
-        waiting[0], shares[0], n_waiting = 0, 1.0, 1
+        stack[0].node, stack[0].share, n_waiting = 0, 1.0, 1
         while n_waiting:
             n_waiting -= 1
-            index, share = waiting[n_waiting], shares[n_waiting]
+            index, share = stack[n_waiting].node, stack[n_waiting].share
             node = nodes[index]
             slot = slot_of(node, pairs, cells[block.places[node.column]]) if node.n_children else STOP
             if slot == STOP:
-                for at in range(values.shape[1]):
-                    sums[row, at] += share * values[index, at]
+                if count < len(arrivals):
+                    arrivals[count].row, arrivals[count].node, arrivals[count].share = row, index, share
+                count += 1
             elif slot == SPREAD:
                 for child in range(node.first_child, node.first_child + node.n_children):
-                    if nodes[child].weight > 0:
-                        waiting[n_waiting], shares[n_waiting] = (
-                            child,
-                            share * nodes[child].weight / node.weight,
-                        )
-                        n_waiting += 1
+                    stack[n_waiting].node, stack[n_waiting].share = (
+                        child,
+                        share * nodes[child].weight / node.weight,
+                    )
+                    n_waiting += nodes[child].weight > 0
             else:
-                waiting[n_waiting] = node.first_child + slot
+                stack[n_waiting].node = node.first_child + slot
                 n_waiting += 1
+    return count
+
+
+@kernel
+def _add_shares(arrivals: np.ndarray, values: np.ndarray, sums: np.ndarray) -> None:
+    for arrival in arrivals:
+        for slot in range(values.shape[1]):
+            sums[arrival.row, slot] += arrival.share * values[arrival.node, slot]

@@ -7,7 +7,6 @@ import numpy as np
 
 from hornbeam.data.table import Table, encode_row, scoring_table
 from hornbeam.model.ensemble import Link, Model
-from hornbeam.model.tree import SPREAD
 from hornbeam.serve import general, packed
 from hornbeam.serve.blocks import Block, for_each_block, one_row
 
@@ -19,14 +18,9 @@ class Predictor:
         self.model = model
         self._packed = packed.pack(model)
         self._row_places = np.arange(len(model.schema.columns), dtype=np.uint64)
-        ensemble = model.ensemble
-        nodes = ensemble.trees[0].nodes
         # Then a row's prediction is that of the one node it ends in, and need not be worked out for each row.
-        self._by_node = (
-            len(ensemble.trees) == 1
-            and ensemble.is_average
-            and not np.any((nodes["missing_slot"] == SPREAD) | (nodes["unlisted_slot"] == SPREAD))
-        )
+        ensemble = model.ensemble
+        self._by_node = len(ensemble.trees) == 1 and ensemble.is_average and not ensemble.trees[0].spreads
 
     @classmethod
     def of(cls, model: Model) -> "Predictor":
@@ -48,6 +42,21 @@ class Predictor:
 
         for_each_block(table, self.model.used_columns, len(trees), n_jobs, fill)
         return leaves
+
+    def arrivals(self, table: Table, n_jobs: int | None = None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For a one-tree model: rows, the nodes that they end in, and their shares. A row may spread to many."""
+        (tree,) = self.model.ensemble.trees
+        if not tree.spreads:
+            return np.arange(table.n_rows), self.leaves(table, n_jobs).ravel(), np.ones(table.n_rows)
+        parts = {-1: np.empty(0, general.ARRIVAL)}
+
+        def find(block: Block, rows: slice) -> None:
+            parts[rows.start] = general.find_arrivals(tree, block)
+            parts[rows.start]["row"] += rows.start
+
+        for_each_block(table, self.model.used_columns, 1, n_jobs, find)
+        found = np.concatenate([parts[start] for start in sorted(parts)])
+        return found["row"].copy(), found["node"].copy(), found["share"].copy()
 
     def values(self, table: Table, n_jobs: int | None = None) -> np.ndarray:
         """(rows, slots): class probabilities, or predicted numbers."""

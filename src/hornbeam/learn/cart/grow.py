@@ -25,7 +25,7 @@ def grow_alone(problem: Problem, seed: int, grower: Grower) -> Tree:
     tree, _ = grower.grow(problem, root_bud(problem, seed))
     if problem.rules.max_leaves:  # Some nodes were searched, but never had their turn to be split.
         tree.nodes["n_children"][tree.nodes["first_child"] == 0] = 0
-        tree, _ = tree.collapse(tree.is_leaf)
+        tree = tree.collapse(tree.is_leaf)
     return tree
 
 

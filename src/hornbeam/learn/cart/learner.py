@@ -74,6 +74,7 @@ class CartLearner:
             min_leaf_rows=min_leaf_rows,
             min_leaf_weight=float(settings.min_weight_fraction_leaf) * total_weight,
             min_gain=float(settings.min_impurity_decrease) * total_weight,
+            category_penalty=float(settings.category_penalty),
         )
         n_classes = sum(map(len, outputs.classes))
         y = self.targets.y.ravel()

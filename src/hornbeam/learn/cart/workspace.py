@@ -46,6 +46,7 @@ class Rules(NamedTuple):
     min_leaf_rows: int
     min_leaf_weight: float
     min_gain: float
+    category_penalty: float
 
 
 class Problem(NamedTuple):

@@ -1,0 +1,143 @@
+"""Minimal cost-complexity pruning: the smallest subtree that minimises cost + alpha * leaves.
+
+Each node has an alpha from which on it is no longer split. With those known, the pruning path, the
+subtree for any alpha and its cross-validated error are all comparisons.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from hornbeam.learn.pruning.errors import training_errors
+from hornbeam.model.ensemble import Model
+from hornbeam.model.tree import Tree, writable
+from hornbeam.runtime.jit import inline, kernel
+
+_ROUNDING = 1e-10
+_LINK = np.dtype([("alpha", "f8"), ("saving", "f8"), ("leaves", "i8"), ("left", "i8"), ("right", "i8")])
+
+
+@dataclass(frozen=True)
+class Subtrees:
+    """The nested subtrees of a one-tree model, from the largest to the root alone."""
+
+    model: Model
+
+    @property
+    def tree(self) -> Tree:
+        return self.model.ensemble.trees[0]
+
+    @cached_property
+    def costs(self) -> np.ndarray:
+        """Each node's cost as a leaf, for a root of weight 1: its impurity, or by the cost matrix."""
+        nodes = self.tree.nodes
+        costs = (
+            nodes["weight"] * nodes["impurity"] if self.model.costs is None else training_errors(self.model)
+        )
+        return costs / nodes["weight"][0]
+
+    @cached_property
+    def node_alphas(self) -> np.ndarray:
+        """The least alpha at which each node is not split. Never more than its parent's; 0 for a leaf."""
+        links = np.zeros(self.tree.node_count, _LINK)
+        _weigh_links(writable(self.tree.nodes), self.costs, links)
+        distinct, places = np.unique(links["alpha"], return_inverse=True)
+        apart = np.append(True, np.diff(distinct) > _ROUNDING * distinct[1:])
+        return distinct[apart][np.cumsum(apart) - 1][places]
+
+    @cached_property
+    def alphas(self) -> np.ndarray:
+        """Where each subtree's interval begins. The first is 0."""
+        return np.unique(self.node_alphas)
+
+    def totals(self, as_leaf: np.ndarray, alphas: np.ndarray, ending: np.ndarray | None = None) -> np.ndarray:
+        """The sum of some quantity over the leaves of the subtree at each alpha.
+
+        `ending` is the part of it that stays with a node even while the node is split.
+        """
+        order = np.argsort(self.node_alphas)[::-1]
+        changes = np.where(
+            self.tree.is_leaf, 0, self._split_changes(as_leaf) + (0 if ending is None else ending)
+        )
+        n_split = np.searchsorted(-self.node_alphas[order], -alphas)
+        return np.maximum(as_leaf[0] + np.append(0, np.cumsum(changes[order]))[n_split], 0)
+
+    def _split_changes(self, as_leaf: np.ndarray) -> np.ndarray:
+        return np.bincount(self.tree.parents[1:], as_leaf[1:], len(as_leaf)) - as_leaf
+
+    @cached_property
+    def leaves(self) -> np.ndarray:
+        return self.totals(np.ones(self.tree.node_count), self.alphas).astype(np.int64)
+
+    def mask(self, alpha: float) -> np.ndarray:
+        return self.node_alphas <= alpha * (1 + _ROUNDING)
+
+    def steps(self) -> tuple[np.ndarray, np.ndarray]:
+        """The weakest links one at a time, and the leaves that each removes. Ties go in preorder."""
+        tree, alphas = self.tree, self.node_alphas
+        heads = ~tree.is_leaf & (alphas < np.append(np.inf, alphas[tree.parents[1:]]))
+        owners = np.arange(tree.node_count)
+        _pass_down(tree.parents, heads, owners)
+        removed = np.bincount(owners, np.maximum(tree.nodes["n_children"] - 1, 0), tree.node_count)
+        nodes = np.flatnonzero(heads)
+        nodes = nodes[np.lexsort((tree.ids[nodes], alphas[nodes]))]
+        return nodes, removed[nodes].astype(np.int64)
+
+    def path(self) -> tuple[np.ndarray, np.ndarray]:
+        """As scikit-learn gives it: the alpha and total cost of the whole tree, and after each step."""
+        nodes, removed = self.steps()
+        alphas = np.append(0.0, self.node_alphas[nodes])
+        return alphas, self.costs[self.tree.is_leaf].sum() + np.cumsum(alphas * np.append(0, removed))
+
+
+@kernel
+def _weigh_links(nodes: np.ndarray, costs: np.ndarray, links: np.ndarray) -> None:
+    """A link is a run of splits that go together, and its alpha is the cost they save for each added leaf.
+
+    Working upward, each subtree keeps its links in a heap, greatest alpha first. A node's split starts a
+    link, which takes in every link below that would outlast it. The root is never a child, so 0 is no link.
+    """
+    for index in range(len(nodes) - 1, -1, -1):
+        node, link, heap = nodes[index], links[index], 0
+        if not node.n_children:
+            continue
+        link.saving, link.leaves = costs[index], node.n_children - 1
+        for child in range(node.first_child, node.first_child + node.n_children):
+            link.saving -= costs[child]
+            if nodes[child].n_children:
+                heap = _merge(links, heap, child)
+        if link.saving < 1e-12 * costs[index]:
+            link.saving = 0.0
+        while heap and links[heap].alpha * link.leaves >= link.saving:
+            link.saving, link.leaves = link.saving + links[heap].saving, link.leaves + links[heap].leaves
+            heap = _merge(links, links[heap].left, links[heap].right)
+        link.alpha, link.left, link.right = link.saving / link.leaves, heap, 0
+    for index in range(len(nodes)):
+        for child in range(nodes[index].first_child, nodes[index].first_child + nodes[index].n_children):
+            links[child].alpha = min(links[child].alpha, links[index].alpha)
+
+
+@inline
+def _merge(links: np.ndarray, a: int, b: int) -> int:
+    """Join two skew heaps, in amortised logarithmic time."""
+    top, last = 0, 0
+    while a or b:
+        if not a or (b and links[b].alpha > links[a].alpha):
+            a, b = b, a
+        if last:
+            links[last].left = a
+        else:
+            top = a
+        if not b:
+            break
+        last, a = a, links[a].right
+        links[last].right = links[last].left
+    return top
+
+
+@kernel
+def _pass_down(parents: np.ndarray, heads: np.ndarray, owners: np.ndarray) -> None:
+    for node in range(1, len(parents)):
+        if not heads[node]:
+            owners[node] = owners[parents[node]]
