@@ -39,12 +39,6 @@ def error_based(model: Model, confidence: float) -> np.ndarray:
     return _no_worse_as_leaves(tree, estimates, np.zeros(tree.node_count), ERROR_BASED_SLACK)
 
 
-def same_decision(model: Model) -> np.ndarray:
-    """The mask of the nodes whose splits save no training error: all leaves below decide as they do."""
-    (tree,) = model.ensemble.trees
-    return _no_worse_as_leaves(tree, training_errors(model), np.zeros(tree.node_count), 0.0)
-
-
 def deviate(confidence: float) -> float:
     return NormalDist().inv_cdf(1 - confidence)
 
