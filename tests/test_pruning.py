@@ -1,0 +1,214 @@
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn.tree
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.base import clone
+from sklearn.datasets import load_breast_cancer, load_diabetes
+from sklearn.model_selection import GroupKFold, KFold, RepeatedStratifiedKFold, ShuffleSplit, TimeSeriesSplit
+
+import hornbeam as hb
+import naive
+from shared_data import DATA, load, needs_data, reference
+
+SMALL_TREES = [
+    lambda: hb.DecisionTreeClassifier(max_depth=4),
+    lambda: hb.DecisionTreeClassifier(max_depth=4, criterion="entropy"),
+    lambda: hb.DecisionTreeRegressor(max_depth=4),
+]
+
+
+def small_problem(seed, n_rows=24):
+    """Few values, so that links tie."""
+    random = np.random.default_rng(seed)
+    X = pd.DataFrame({"a": random.integers(5, size=n_rows), "b": random.choice(list("pqr"), n_rows)})
+    return X.assign(c=random.choice([0, 1, np.nan], n_rows)), random.integers(3, size=n_rows)
+
+
+def leaf_sizes(model):
+    return sorted(node.n_rows for node in model.nodes() if not node.children)
+
+
+@pytest.mark.parametrize("make", SMALL_TREES)
+@settings(max_examples=20)
+@given(seed=st.integers(0, 10**6))
+def test_each_alpha_gives_the_unique_smallest_minimiser(make, seed):
+    model = make().fit(*small_problem(seed))
+    nodes = model.tree_.nodes
+    costs = nodes["weight"] * nodes["impurity"] / nodes["weight"][0]
+    every = [(costs[list(leaves)].sum(), leaves) for leaves in naive.subtrees(model.tree_)]
+    table = model.pruning_table()
+    ends = [row["alpha"] for row in table[1:]] + [100.0]
+    for row, end in zip(table, ends, strict=True):
+        for alpha in (row["alpha"], (row["alpha"] + end) / 2, end - (end - row["alpha"]) / 100):
+            least = min(cost + alpha * len(leaves) for cost, leaves in every)
+            best = [leaves for cost, leaves in every if cost + alpha * len(leaves) <= least + 1e-12]
+            (smallest,) = [leaves for leaves in best if len(leaves) == min(map(len, best))]
+            assert len(smallest) == row["leaves"]
+            assert leaf_sizes(model.prune(alpha=alpha)) == sorted(nodes["n_rows"][list(smallest)])
+
+
+@pytest.mark.parametrize("make", SMALL_TREES)
+@settings(max_examples=10)
+@given(seed=st.integers(0, 10**6))
+def test_the_subtrees_are_nested(make, seed):
+    X, y = small_problem(seed, 60)
+    model = make().fit(X, y)
+    table = model.pruning_table()
+    assert table[-1]["leaves"] == 1
+    for larger, smaller in itertools.pairwise(table):
+        assert larger["leaves"] > smaller["leaves"]
+        assert model.prune(leaves=larger["leaves"] - 1).get_n_leaves() == smaller["leaves"]
+        twice = model.prune(alpha=larger["alpha"]).prune(alpha=smaller["alpha"])
+        assert twice.to_text() == model.prune(alpha=smaller["alpha"]).to_text()
+
+
+@pytest.mark.parametrize("make", SMALL_TREES)
+@settings(max_examples=15)
+@given(seed=st.integers(0, 10**6))
+def test_reduced_error_pruning_keeps_the_smallest_best_subtree(make, seed):
+    model, (X, y) = make().fit(*small_problem(seed)), small_problem(seed + 1)
+    loss = np.not_equal if hasattr(model, "classes_") else lambda a, b: np.square(a - b)
+    passes = model.decision_path(X).toarray().T.astype(bool)
+    by_id = [loss(y[rows], node.prediction).sum() for node, rows in zip(model.nodes(), passes, strict=True)]
+    errors = np.array(by_id)[model.tree_.ids]
+    least, n_leaves = min(
+        (round(errors[list(leaves)].sum(), 9), len(leaves)) for leaves in naive.subtrees(model.tree_)
+    )
+    pruned = model.prune(validation=(X, y))
+    assert loss(pruned.predict(X), y).sum() == pytest.approx(least)
+    assert pruned.get_n_leaves() == n_leaves
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [("DecisionTreeClassifier", load_breast_cancer), ("DecisionTreeRegressor", load_diabetes)],
+)
+def test_the_path_is_scikit_learns(name, data):
+    X, y = data(return_X_y=True)
+    X, w = X.astype(np.float32), np.random.default_rng(0).uniform(1, 2, len(y))
+    ours, theirs = (
+        getattr(module, name)(min_samples_leaf=12).cost_complexity_pruning_path(X, y, w)
+        for module in (hb, sklearn.tree)
+    )
+    assert ours.ccp_alphas == pytest.approx(theirs.ccp_alphas)
+    assert ours.impurities == pytest.approx(theirs.impurities)
+
+
+def test_a_path_with_no_gain_has_alphas_that_fit_accepts():
+    X, y = np.repeat([0, 1], [5, 10])[:, None], [1, 1, 0, 0, 0] * 3
+    alphas = hb.DecisionTreeClassifier().cost_complexity_pruning_path(X, y).ccp_alphas
+    assert alphas.tolist() == [0, 0]
+    assert hb.DecisionTreeClassifier(ccp_alpha=alphas[-1]).fit(X, y).predict([[0]]) == [0]
+
+
+@pytest.mark.parametrize("kind", [hb.CARTClassifier, hb.CARTRegressor])
+def test_cross_validated_errors_equal_refitting_at_every_alpha(kind):
+    X, y = small_problem(3, 90)
+    y = (y + X.a.to_numpy() * 2) // 4
+    folds = list(KFold(4).split(X))
+    model = kind(cv=folds).fit(X, y)
+    table = pd.DataFrame(model.pruning_table())
+    middles = np.append(np.sqrt(table.alpha[:-1].to_numpy() * table.alpha[1:].to_numpy()), np.inf)
+    grown = [kind(pruning=None).fit(X.iloc[train], y[train]) for train, _ in folds]
+    for alpha, row in zip(middles, table.itertuples(), strict=True):
+        predicted = np.concatenate(
+            [t.prune(alpha=alpha).predict(X.iloc[f[1]]) for t, f in zip(grown, folds, strict=True)]
+        )
+        losses = predicted != y if kind is hb.CARTClassifier else (predicted - y) ** 2
+        assert (row.cv_error, row.cv_standard_error) == pytest.approx((losses.mean(), losses.std() / 90**0.5))
+    best = table[table.cv_error == table.cv_error.min()].iloc[-1]
+    assert model.get_n_leaves() == best.leaves == table[table.chosen].leaves.item()
+    within = table[table.cv_error <= best.cv_error + best.cv_standard_error]
+    assert kind(cv=folds, pruning="cv-1se").fit(X, y).get_n_leaves() == within.leaves.min()
+
+
+@pytest.mark.parametrize(
+    "cv",
+    [
+        3,
+        1000,
+        RepeatedStratifiedKFold(n_splits=2, n_repeats=2),
+        ShuffleSplit(3),
+        TimeSeriesSplit(3),
+        GroupKFold(2),
+    ],
+)
+def test_any_splitter_finds_a_plain_step(cv, tmp_path):
+    X = np.tile(np.arange(10), 10)[:, None]
+    groups = np.arange(100) // 10 if isinstance(cv, GroupKFold) else None
+    model = hb.CARTClassifier(cv=cv).fit(X, X[:, 0] > 4, groups=groups)
+    assert model.get_n_leaves() == 2
+    model.save(tmp_path / "model")
+    assert repr(hb.load(tmp_path / "model").cv) == repr(cv)
+
+
+def test_a_class_of_one_row_is_no_obstacle():
+    X = np.arange(41)[:, None]
+    model = hb.CARTClassifier().fit(X, ["a"] * 20 + ["b"] * 20 + ["rare"])
+    assert model.classes_.tolist() == ["a", "b", "rare"]
+    assert model.predict([[0], [30]]).tolist() == ["a", "b"]
+
+
+def test_a_larger_subtree_can_be_chosen_after_cross_validation_and_saving(tmp_path):
+    X, y = load_breast_cancer(return_X_y=True)
+    model = hb.CARTClassifier(pruning="cv-1se").fit(X, y)
+    model.save(tmp_path / "model")
+    loaded = hb.load(tmp_path / "model")
+    assert loaded.pruning_table() == model.pruning_table()
+    assert loaded.prune(alpha=0).score(X, y) == 1 > model.score(X, y)
+    assert clone(model).fit(X, y).to_text() == model.to_text()
+
+
+def test_a_cost_matrix_changes_decisions_and_pruning_but_not_probabilities():
+    X, y = np.repeat([0, 1], 50)[:, None], np.array(["ok"] * 85 + ["fraud"] * 15)
+    assert hb.CARTClassifier().fit(X, y).get_n_leaves() == 1
+    costly = hb.CARTClassifier(cost_matrix={("fraud", "ok"): 10}).fit(X, y)
+    assert costly.predict([[0], [1]]).tolist() == ["ok", "fraud"]
+    assert costly.predict_one([1]) == "fraud"
+    assert costly.predict_proba([[1]])[0] == pytest.approx([0.3, 0.7])
+    assert costly.nodes()[2].counts == {"fraud": 15, "ok": 35}
+    assert [row["training_error"] for row in costly.pruning_table()] == pytest.approx([0.35, 0.85])
+    with pytest.raises(ValueError, match="Fraud"):
+        hb.CARTClassifier(cost_matrix={("Fraud", "ok"): 10}).fit(X, y)
+
+
+@pytest.mark.parametrize("pruning", ["cv", "cv-1se", "reduced-error", "error-based"])
+def test_each_pruner_removes_noise(pruning):
+    random = np.random.default_rng(0)
+    X = random.random((900, 3))
+    y = (X[:, 0] > 0.5) ^ (random.random(900) < 0.05)
+    model = hb.DecisionTreeClassifier(pruning=pruning, random_state=0).fit(X, y)
+    assert model.get_n_leaves() <= 8 < hb.DecisionTreeClassifier().fit(X, y).get_n_leaves()
+    assert model.nodes()[0].threshold == pytest.approx(0.5, abs=0.01)
+
+
+@pytest.mark.parametrize("arguments", [{}, {"alpha": 0.1, "leaves": 2}, {"alpha": -1}, {"leaves": 0}])
+def test_prune_refuses_unclear_requests(arguments):
+    with pytest.raises(ValueError, match=r"alpha|leaves"):
+        hb.CARTClassifier().fit([[0], [1]], [0, 1]).prune(**arguments)
+
+
+@needs_data
+def test_cart_beats_the_classic_single_trees():
+    results, folds = pd.read_csv(DATA / "reference/cv_results.csv"), reference("folds.json")
+    accuracies, leaves, ratios = [], [], []
+    for row in results[results.model == "rpart_cp0_cvmin"].itertuples():
+        (X, y), fold = load(row.dataset), np.array(folds[row.dataset])
+        if len(y) < 50:
+            continue
+        kind = hb.CARTClassifier if row.metric == "accuracy" else hb.CARTRegressor
+        models = [kind().fit(X[fold != k], y[fold != k]) for k in range(5)]
+        predicted = np.concatenate([model.predict(X[fold == k]) for k, model in enumerate(models)])
+        truth = y.to_numpy()[np.argsort(fold, kind="stable")]
+        if row.metric == "accuracy":
+            accuracies.append(np.mean(predicted == truth))
+            leaves += [model.get_n_leaves() for model in models]
+        else:
+            ratios.append(np.sqrt(np.mean((predicted - truth) ** 2)) / row.pooled)
+    assert np.mean(accuracies) > 0.8645  # J48
+    assert np.mean(leaves) < 21.5  # C5.0
+    assert np.mean(np.log(ratios)) < 0
