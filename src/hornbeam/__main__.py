@@ -1,0 +1,5 @@
+"""`python -m hornbeam`."""
+
+from hornbeam.cli import main
+
+main()

@@ -1,0 +1,64 @@
+"""The command line.
+
+Each module in `commands` defines the command of its own name. It imports NumPy, Numba, Polars and whatever
+needs them inside that function, so that `--help` is quick.
+"""
+
+import importlib
+import io
+import pkgutil
+import sys
+from typing import Any
+
+import click
+
+from hornbeam import __version__
+from hornbeam.cli import commands
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [module.name for module in pkgutil.iter_modules(commands.__path__)]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        return getattr(importlib.import_module(f"{commands.__name__}.{cmd_name}"), cmd_name)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        """Bad input raises ValueError or OSError throughout the library. Here it becomes a message."""
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # Click ends quietly.
+        except (ValueError, OSError, MemoryError) as error:
+            raise click.ClickException(_explain(error)) from error
+
+
+def _explain(error: Exception) -> str:
+    from hornbeam.model.conditions import printable
+
+    if isinstance(error, OSError) and error.strerror:
+        return printable(f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}.")
+    return "There is not enough memory." if isinstance(error, MemoryError) else printable(error)
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
+@click.version_option(__version__, prog_name="hornbeam")
+def hornbeam() -> None:
+    """Decision trees from a table file: CSV, TSV, Parquet or xlsx.
+
+    \b
+    Examples:
+      hornbeam fit penguins.csv --target species -o penguins.hb
+      hornbeam predict penguins.hb new.csv --proba -o scored.csv
+      hornbeam compare penguins.csv --target species
+    """
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name that the terminal cannot show is no reason to fail.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    hornbeam(prog_name="hornbeam")

@@ -1,0 +1,31 @@
+"""`hornbeam evaluate`."""
+
+import json
+
+import click
+
+from hornbeam.cli.options import data_argument, json_flag, model_argument, reading_flags
+from hornbeam.data.files.options import ReadOptions
+
+
+@click.command()
+@model_argument
+@data_argument
+@click.option("--target", metavar="COLUMN", help="The true values. By default the column that was fitted.")
+@json_flag
+@reading_flags
+def evaluate(model_file: str, data: str, target: str | None, as_json: bool, reading: ReadOptions) -> None:
+    """Measure a saved model on a table that has the true values.
+
+    Use rows that the model was not fitted on: on its own rows it looks better than it is.
+
+    \b
+    Examples:
+      hornbeam evaluate penguins.hb held-out.csv
+      hornbeam evaluate penguins.hb held-out.csv --json
+    """
+    from hornbeam.cli.evaluation import as_text, measure
+    from hornbeam.model.file import read_model
+
+    results = measure(read_model(model_file)[0], data, target, reading)
+    click.echo(json.dumps(results, default=str) if as_json else as_text(results))

@@ -1,0 +1,107 @@
+"""A saved model's predictions for a file, set against the true values."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from hornbeam.cli import metrics
+from hornbeam.cli.options import counted
+from hornbeam.cli.scoring import read_rows
+from hornbeam.data.files.options import ReadOptions
+from hornbeam.data.schema import Column, Kind, as_level
+from hornbeam.export.listing import Listing
+from hornbeam.model.conditions import printable
+from hornbeam.model.ensemble import Model
+from hornbeam.serve.predictor import Predictor
+
+_MOST_CLASSES_IN_A_MATRIX = 30
+_MOST_NEW_LABELS = 1000
+
+Pairs = Iterable[tuple[pl.Series, np.ndarray]]
+"""For each batch, the true values and the model's (rows, slots) values."""
+
+
+def measure(model: Model, path: str, target: str | None, reading: ReadOptions) -> metrics.Metrics:
+    names = model.outputs.names
+    if len(names) > 1 and (target is None or target not in names):
+        raise ValueError(f"The model has several outputs, {list(names)}: choose one with --target.")
+    output = names.index(target) if len(names) > 1 else 0
+    if (target := target or names[0]) is None:
+        raise ValueError("The model does not know its target's name: give it with --target.")
+    labels = tuple(map(as_level, model.outputs.classes[output])) if model.outputs.classes else ()
+    column = Column(target, Kind.CATEGORY if labels else Kind.NUMBER, labels)
+    predictor, counts = Predictor.of(model), {"rows": 0, "rows_without_target": 0}
+
+    def pairs() -> Iterator[tuple[pl.Series, np.ndarray]]:
+        for rows in read_rows(path, predictor, reading, column):
+            assert rows.target is not None
+            known = rows.target.is_not_null().to_numpy()
+            counts["rows"] += int(known.sum())
+            counts["rows_without_target"] += rows.target.null_count()
+            yield rows.target.drop_nulls(), model.outputs.split(predictor.values(rows.table))[output][known]
+        if not counts["rows"]:
+            raise ValueError(f"The table has no row with a value of {target!r}.")
+
+    results = _measure_classes(model, column, pairs()) if labels else _measure_numbers(column, pairs())
+    return {"target": target, "task": "classification" if labels else "regression", **counts, **results}
+
+
+def _measure_numbers(target: Column, pairs: Pairs) -> metrics.Metrics:
+    parts = [(truth.cast(pl.Float64).to_numpy(), values[:, 0]) for truth, values in pairs]
+    truth, predicted = map(np.concatenate, zip(*parts, strict=True))
+    if not np.isfinite(truth).all():
+        raise ValueError(f"The target {target.name!r} holds infinity.")
+    return metrics.regression_metrics(truth, predicted)
+
+
+def _measure_classes(model: Model, target: Column, pairs: Pairs) -> metrics.Metrics:
+    """A label that the model never saw is a further class, of which it gets every row wrong."""
+    places: dict[Any, int] = {label: place for place, label in enumerate(target.levels)}
+    n_known, parts = len(places), []
+    for labels, values in pairs:
+        truth = np.array([places.setdefault(label, len(places)) for label in labels.to_list()], np.intp)
+        chances = np.where(truth < n_known, values[np.arange(len(truth)), truth % n_known], 0)
+        parts.append((truth, model.choose(values), chances, values[:, -1].copy()))
+    truth, predicted, chances, chances_of_last = map(np.concatenate, zip(*parts, strict=True))
+    if truth.min() >= n_known or len(places) > n_known + _MOST_NEW_LABELS:
+        raise ValueError(
+            f"{target.name!r} holds labels like {list(places)[n_known]!r}, but the model's classes are like "
+            f"{target.levels[0]!r}."
+        )
+    results = metrics.class_metrics(truth, predicted)
+    if len(places) == 2:
+        results["roc_auc"] = metrics.roc_auc(truth == 1, chances_of_last)
+    scores = metrics.class_scores(truth, predicted, len(places))
+    return results | {
+        "log_loss": metrics.log_loss(chances),
+        "classes": [
+            {"class": label} | {name: column[place].item() for name, column in scores.items()}
+            for label, place in places.items()
+        ],
+        "confusion_matrix": metrics.confusion_matrix(truth, predicted, len(places)).tolist(),
+    }
+
+
+def as_text(results: metrics.Metrics) -> str:
+    heading = f"{printable(results['target'])}: {counted(results['rows'], 'row')}."
+    if results["rows_without_target"]:
+        heading += f" Left out: {counted(results['rows_without_target'], 'row')} with no target."
+    parts = [heading, "\n".join(f"{title:19}{value}" for title, value in metrics.in_words(results))]
+    if classes := results.get("classes"):
+        rounded = [
+            {k: f"{v:.4f}" if k in ("precision", "recall", "f1") else v for k, v in c.items()}
+            for c in classes
+        ]
+        parts.append(repr(Listing(rounded)))
+        if len(classes) > _MOST_CLASSES_IN_A_MATRIX:
+            parts.append("The confusion matrix is too wide to print: --json has it.")
+        else:
+            labels = [str(about["class"]) for about in classes]
+            rows = zip(labels, results["confusion_matrix"], strict=True)
+            matrix = Listing(
+                {"true \\ predicted": true, **dict(zip(labels, row, strict=True))} for true, row in rows
+            )
+            parts.append(repr(matrix))
+    return "\n\n".join(parts)

@@ -1,0 +1,80 @@
+"""Small fits that between them reach every kernel."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+import scipy.sparse
+
+from hornbeam.cli.models import Recipe
+from hornbeam.estimators.saving import load
+from hornbeam.parameters.declare import declarations
+
+_FEW_ROWS = 120
+_MANY_ROWS = 12_000  # Enough to be ranked by hashing, and to be grown in branches.
+
+
+def exercise(model: str, task: str) -> None:
+    """Fit, score, save and load one kind of model on each form of table, and with each named setting."""
+    tables = list(_tables(task))
+    for X, y in tables:
+        _use(_small(model, task), X, y)
+    for setting in _settings(_small(model, task)):
+        with contextlib.suppress(ValueError):  # Not every setting suits every task.
+            _use(_small(model, task).set_params(**setting), *tables[0])
+
+
+def _small(model: str, task: str) -> Any:
+    estimator = Recipe(model).build(task)
+    sizes = {"n_estimators": 3, "cv": 2}
+    return estimator.set_params(**{name: size for name, size in sizes.items() if hasattr(estimator, name)})
+
+
+def _settings(estimator: Any) -> Iterator[dict[str, Any]]:
+    """Each word that a parameter accepts, such as each criterion, and the numbers that choose other code."""
+    group: type = type(estimator)
+    for name, declared in declarations(group).items():
+        for allowed in declared.metadata["allowed"]:
+            yield from ({name: word} for word in allowed.words.split('"')[1::2] if word != declared.default)
+    others = [
+        ("max_bins", 16),
+        ("max_bins", None),
+        ("max_leaf_nodes", 4),
+        ("ccp_alpha", 0.01),
+        ("oob_score", True),
+    ]
+    yield from ({name: value} for name, value in others if hasattr(estimator, name))
+
+
+def _tables(task: str) -> Iterator[tuple[Any, np.ndarray]]:
+    random = np.random.default_rng(0)
+    for n_rows, n_classes in [(_FEW_ROWS, 3), (_MANY_ROWS, 2)]:
+        numbers = random.normal(size=(n_rows, 6))
+        numbers[:, 1] = numbers[:, 1].round()
+        levels = random.integers(0, 20, n_rows)
+        signal = np.exp(numbers[:, 0] / 2 + levels % 2 + random.normal(size=n_rows) / 10)
+        y = signal.argsort().argsort() * n_classes // n_rows if task == "classification" else signal
+        gapped = np.where(random.random(numbers.shape) < 0.05, np.nan, numbers)
+        yield pl.DataFrame(gapped).with_columns(level=pl.Series(levels).cast(pl.String), count=levels), y
+        yield numbers, y
+        yield gapped.astype(np.float32), y
+        if n_rows == _FEW_ROWS:
+            yield scipy.sparse.csr_matrix(numbers), y
+
+
+def _use(estimator: Any, X: Any, y: np.ndarray) -> None:
+    estimator.fit(X, y)
+    with tempfile.TemporaryDirectory() as folder:
+        estimator.save(path := Path(folder, "model.hb"))
+        loaded = load(path)
+    for method in ("predict", "apply", "decision_path"):
+        if hasattr(loaded, method):
+            getattr(loaded, method)(X[:_FEW_ROWS])
+    if hasattr(loaded, "get_n_leaves"):
+        loaded.to_text(2)
+    if isinstance(X, np.ndarray):
+        loaded.predict_one(X[0])

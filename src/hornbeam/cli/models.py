@@ -1,0 +1,157 @@
+"""`--model` and a flag for each parameter, all from the catalogue, and the estimator that they describe."""
+
+import contextlib
+import csv
+import itertools
+import json
+from collections.abc import Sequence
+from dataclasses import Field, dataclass, field
+from typing import Any
+
+import click
+
+import hornbeam
+from hornbeam.cli.options import flag_name, gathered
+from hornbeam.parameters.catalogue import ESTIMATORS, MODELS
+from hornbeam.parameters.declare import A_DICT, A_LIST, NONE, Allowed, declarations
+
+# These name columns or classes, so they have a syntax of their own. Any other dict or list is given as JSON.
+_ENTRIES = {
+    "categorical_features": "COLUMN,...",
+    "class_weight": "LABEL=WEIGHT,...",
+    "cost_matrix": "TRUE:PREDICTED=COST,...",
+    "monotonic_cst": "COLUMN=1|-1,...",
+}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A kind of model, and the parameter flags that were given, as they were typed."""
+
+    model: str
+    words: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+    def build(self, task: str, columns: Sequence[str] = (), labels: Sequence[Any] = ()) -> Any:
+        """The estimator, seeded so that a command gives the same result each time."""
+        if task not in MODELS[self.model]:
+            able = ", ".join(model for model, tasks in MODELS.items() if task in tasks)
+            raise ValueError(f"--model {self.model} cannot do {task}. These can: {able}.")
+        declared = _declared(self.model, task)
+        values: dict[str, Any] = {"random_state": 0} if "random_state" in declared else {}
+        for name, words in self.words.items():
+            if name not in declared:
+                able = ", ".join(m for m in MODELS if task in MODELS[m] and name in _declared(m, task))
+                hint = f"These have it: {able}." if able else f"No model has it for {task}."
+                raise ValueError(f"--model {self.model} has no {flag_name(name)}. {hint}")
+            values[name] = _parse(declared[name], words, columns, labels)
+        return getattr(hornbeam, MODELS[self.model][task])(**values)
+
+    def categorical(self, columns: Sequence[str]) -> list[str]:
+        """The columns that --categorical-features names, which the reader must leave as text."""
+        words = self.words.get("categorical_features", ())
+        return [] if words in (("from_dtype",), ("none",)) else _entries(words, columns)
+
+
+def _declared(model: str, task: str) -> dict[str, Field[Any]]:
+    return declarations(ESTIMATORS[MODELS[model][task]][1])
+
+
+def _parse(
+    declared: Field[Any], words: tuple[str, ...], columns: Sequence[str], labels: Sequence[Any]
+) -> Any:
+    name, word = declared.name, words[-1]
+    for spelling, allowed in itertools.product([word, word.lower()], declared.metadata["allowed"]):
+        with contextlib.suppress(ValueError, KeyError):
+            if (parse := _parser(allowed, name)) and allowed.accepts(value := parse(spelling)):
+                return value
+    if name not in _ENTRIES:
+        raise ValueError(f"{flag_name(name)} must be {_takes([declared])}, not {word!r}.")
+    return _parse_entries(name, words, columns, labels)
+
+
+def _parser(allowed: Allowed, name: str) -> Any:
+    return json.loads if allowed in (A_DICT, A_LIST) and name not in _ENTRIES else allowed.parse
+
+
+def _parse_entries(name: str, words: Sequence[str], columns: Sequence[str], labels: Sequence[Any]) -> Any:
+    from hornbeam.data.files.text import match_names
+
+    if name == "categorical_features":
+        return match_names(_entries(words, columns), columns)
+    amounts = {}
+    for entry in _entries(words, ()):
+        key, _, amount = entry.rpartition("=")
+        try:
+            amounts[key.strip()] = int(amount) if amount.strip().lstrip("+-").isdigit() else float(amount)
+        except ValueError:
+            raise ValueError(f"{flag_name(name)} takes {_ENTRIES[name]}, not {entry!r}.") from None
+    if name == "monotonic_cst":
+        return dict(zip(match_names(list(amounts), columns), amounts.values(), strict=True))
+    spelt = {str(label).lower() if isinstance(label, bool) else str(label): label for label in labels}
+    return {_classes(name, key, spelt): amount for key, amount in amounts.items()}
+
+
+def _classes(name: str, key: str, spelt: dict[str, Any]) -> Any:
+    """The class that a key names, or for a cost the pair. A label may itself hold a colon."""
+    cuts = [(key[:at], key[at + 1 :]) for at, mark in enumerate(key) if mark == ":"]
+    for parts in cuts if name == "cost_matrix" else [(key,)]:
+        found = tuple(spelt.get(part, spelt.get(part.strip().lower())) for part in parts)
+        if None not in found:
+            return found if name == "cost_matrix" else found[0]
+    raise ValueError(
+        f"{flag_name(name)} takes {_ENTRIES[name]}, but {key!r} does not fit the classes {list(spelt)[:20]}."
+    )
+
+
+def _entries(words: Sequence[str], whole: Sequence[str]) -> list[str]:
+    """A flag can be repeated, or list its entries as a CSV line does."""
+    lines = ([word] if word in whole else next(csv.reader([word], skipinitialspace=True)) for word in words)
+    return [entry for line in lines for entry in line]
+
+
+def _takes(fields: Sequence[Field[Any]]) -> str:
+    """What can be typed for a parameter, in words."""
+    name = fields[0].name
+    words = [
+        allowed.words.replace('"', "").replace("None", "none").replace("True or False", "true or false")
+        + (" in JSON" if not allowed.parse else "")
+        for declared in fields
+        for allowed in declared.metadata["allowed"]
+        if _parser(allowed, name)
+    ]
+    words += [_ENTRIES[name]] if name in _ENTRIES else []
+    *most, last = sorted(dict.fromkeys(words), key=lambda word: word == "none")
+    return f"{', '.join(most)} or {last}" if most else last
+
+
+def _parameter_flags() -> dict[str, dict[str, Any]]:
+    owners: dict[str, dict[Field[Any], list[str]]] = {}
+    for model, tasks in MODELS.items():
+        for task in tasks:
+            for name, declared in _declared(model, task).items():
+                ways = [allowed for allowed in declared.metadata["allowed"] if allowed is not NONE]
+                if name in _ENTRIES or any(_parser(allowed, name) for allowed in ways):
+                    owners.setdefault(name, {}).setdefault(declared, []).append(model)
+    flags = {}
+    for name, by_field in sorted(owners.items()):
+        fields = list(by_field)
+        models = [model for model in MODELS if any(model in having for having in by_field.values())]
+        only = f" For {', '.join(models)}." if len(models) < len(MODELS) else ""
+        help = f"{fields[0].metadata['help']} Takes {_takes(fields)}.{only}"
+        flags[name] = {"metavar": "VALUE", "multiple": True, "help": help}
+    return flags
+
+
+model_flags = gathered(
+    "recipe",
+    lambda model, **words: Recipe(model, {name: given for name, given in words.items() if given}),
+    {
+        "model": {
+            "type": click.Choice(list(MODELS)),
+            "default": next(iter(MODELS)),
+            "show_default": True,
+            "help": "The kind of model.",
+        },
+        **_parameter_flags(),
+    },
+)

@@ -1,0 +1,106 @@
+"""Arguments and flags that several commands share."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from hornbeam.data.files.options import DATE_ORDERS, DECIMAL_MARKS, ReadOptions
+
+Command = Callable[..., None]
+Decorator = Callable[[Command], Command]
+
+data_argument = click.argument("data", type=click.Path(exists=True, dir_okay=False, allow_dash=True))
+model_argument = click.argument("model_file", metavar="MODEL", type=click.Path(exists=True, dir_okay=False))
+json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+@dataclasses.dataclass(frozen=True)
+class Roles:
+    """What the person said about the columns of a table to learn from."""
+
+    target: str
+    task: str | None
+    ignore: tuple[str, ...]
+    use: tuple[str, ...]
+    text: tuple[str, ...]
+    number: tuple[str, ...]
+
+
+def note(message: str) -> None:
+    """Tell the person something, away from the data on standard output."""
+    from hornbeam.model.conditions import printable
+
+    click.echo(printable(message), err=True)
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def gathered(name: str, build: Callable[..., Any], flags: dict[str, dict[str, Any]]) -> Decorator:
+    """Give a command these flags, and pass it what `build` makes of them as the one argument `name`."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def gather(**values: Any) -> None:
+            built = build(**{key: values.pop(key) for key in flags})
+            command(**values, **{name: built})
+
+        for key, settings in reversed(flags.items()):
+            click.option(flag_name(key), key, **settings)(gather)
+        return gather
+
+    return decorate
+
+
+def flag_name(parameter: str) -> str:
+    return "--" + parameter.replace("_", "-")
+
+
+def _columns(help: str) -> dict[str, Any]:
+    return {"metavar": "COLUMN", "multiple": True, "help": f"{help} Can be repeated."}
+
+
+def _read_options(separator: str | None, **others: Any) -> ReadOptions:
+    return ReadOptions(separator="\t" if separator in ("tab", "\\t") else separator, note=note, **others)
+
+
+role_flags = gathered(
+    "roles",
+    Roles,
+    {
+        "target": {"metavar": "COLUMN", "required": True, "help": "The column to predict."},
+        "task": {
+            "type": click.Choice(["classification", "regression"]),
+            "help": "By default text, booleans and a few whole numbers are classes.",
+        },
+        "ignore": _columns("Leave a column out."),
+        "use": _columns("Use a column although it looks like an id."),
+        "text": _columns("Read a column as categories, whatever it looks like."),
+        "number": _columns("Read a column as numbers, even with leading zeros."),
+    },
+)
+
+reading_flags = gathered(
+    "reading",
+    _read_options,
+    {
+        "sheet": {"metavar": "NAME", "help": "A workbook's sheet. By default the first that holds a table."},
+        "encoding": {"metavar": "NAME", "help": "Such as cp1252, gbk or utf-16. By default UTF-8."},
+        "separator": {"metavar": "CHARACTER", "help": "What divides the cells, or 'tab'. Found by default."},
+        "header_row": {"metavar": "N", "type": int, "help": "The row of column names. Found by default."},
+        "decimal": {
+            "type": click.Choice(DECIMAL_MARKS),
+            "help": "The decimal mark, if the file leaves doubt.",
+        },
+        "date_order": {"type": click.Choice(DATE_ORDERS), "help": "How to read 01/02/24, if there is doubt."},
+        "missing": {
+            "metavar": "TEXT",
+            "multiple": True,
+            "help": "A cell that means no value. Can be repeated.",
+        },
+    },
+)

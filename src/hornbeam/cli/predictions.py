@@ -1,0 +1,29 @@
+"""The columns that `predict` adds to its output."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from hornbeam.data.table import Table
+from hornbeam.serve.predictor import Predictor
+
+
+def prediction_columns(predictor: Predictor, table: Table, proba: bool) -> Iterator[pl.Series]:
+    """`prediction`, then `probability_<class>`. With several outputs, each name also has its output's."""
+    model = predictor.model
+    names = model.outputs.names
+    for index, values in enumerate(model.outputs.split(predictor.values(table))):
+        output = f"_{names[index] or index}" if len(names) > 1 else ""
+        if not model.outputs.classes:
+            yield pl.Series(f"prediction{output}", values[:, 0])
+            continue
+        labels = _as_series(model.outputs.classes[index])
+        yield labels.gather(model.choose(values)).rename(f"prediction{output}")
+        if proba:
+            for label, chances in zip(labels.cast(pl.String), values.T, strict=True):
+                yield pl.Series(f"probability{output}_{label}", chances)
+
+
+def _as_series(labels: np.ndarray) -> pl.Series:
+    return pl.Series(labels.tolist(), strict=False)

@@ -1,0 +1,84 @@
+"""A file read under a saved model's schema, a batch at a time. Nothing here imports scikit-learn."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from hornbeam.cli.options import counted, note
+from hornbeam.data.files.convert import Converter
+from hornbeam.data.files.options import ReadOptions
+from hornbeam.data.files.source import read_batches
+from hornbeam.data.files.text import match_names
+from hornbeam.data.schema import Column, Schema
+from hornbeam.data.table import Table
+from hornbeam.serve.predictor import Predictor
+
+
+@dataclass(frozen=True)
+class Rows:
+    table: Table
+    """What the model reads."""
+    cells: pl.DataFrame
+    """Every column, as the file has it."""
+    target: pl.Series | None
+
+
+def read_rows(
+    path: str, predictor: Predictor, reading: ReadOptions, target: Column | None = None
+) -> Iterator[Rows]:
+    """The file's rows. At their end, the person is told of categories that the model never saw."""
+    schema, batches = predictor.model.schema, read_batches(path, reading)
+    first = next(batches)
+    names = first.cells.columns
+    extra = [replace(target, name=match_names([target.name], names)[0])] if target else []
+    found = _find_inputs(schema, [name for name in names if not extra or name != extra[0].name])
+    inputs = [replace(column, name=name) for column, name in zip(schema.columns, found, strict=True)]
+    converter, unseen = Converter(inputs + extra, reading), _Unseen(schema, predictor.model.used_columns)
+    for batch in itertools.chain([first], batches):
+        values = converter.convert(batch)
+        X = values[found].rename(dict(zip(found, schema.names, strict=True)))
+        table = predictor.read(X)
+        unseen.count(table, X)
+        yield Rows(table, batch.cells, values[extra[0].name] if extra else None)
+    unseen.report()
+
+
+def _find_inputs(schema: Schema, names: list[str]) -> list[str]:
+    if schema.named or set(schema.names) <= set(names):
+        return match_names(schema.names, names)
+    if len(names) != len(schema.names):
+        raise ValueError(
+            f"The model was fitted on {len(schema.names)} columns without names, but the table has {len(names)}."
+        )
+    return names
+
+
+class _Unseen:
+    def __init__(self, schema: Schema, used: Sequence[int]) -> None:
+        self._columns = {place: schema.columns[place] for place in used if schema.categorical[place]}
+        self._n_rows = 0
+        self._counts = Counter[str]()
+        self._examples: dict[str, object] = {}
+
+    def count(self, table: Table, X: pl.DataFrame) -> None:
+        anywhere = np.zeros(table.n_rows, bool)
+        for place, column in self._columns.items():
+            if (new := table.column(place) == len(column.levels)).any():
+                anywhere |= new
+                self._counts[column.name] += int(new.sum())
+                self._examples.setdefault(column.name, X[column.name][int(new.argmax())])
+        self._n_rows += int(anywhere.sum())
+
+    def report(self) -> None:
+        if self._n_rows:
+            where = (
+                f"{n:,} in {name!r}, such as {self._examples[name]!r}"
+                for name, n in self._counts.most_common(5)
+            )
+            note(
+                f"{counted(self._n_rows, 'row')} had a category that the model never saw: {'; '.join(where)}."
+            )

@@ -1,0 +1,1 @@
+"""Table files: CSV, TSV, Parquet and workbooks, as people really save them."""

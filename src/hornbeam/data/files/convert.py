@@ -1,0 +1,184 @@
+"""A file's cells as values of known kinds.
+
+1,234 and 01/02/2024 can each be read under two conventions. A column is read under every one that fits all
+its cells. If the readings differ, the file's other columns decide; if they cannot, the person must.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from hornbeam.data.files.dates import read_dates, read_times
+from hornbeam.data.files.kinds import read_booleans
+from hornbeam.data.files.layout import TOP_ROWS, Batch
+from hornbeam.data.files.numbers import read_numbers
+from hornbeam.data.files.options import DECIMAL_MARKS, ReadOptions
+from hornbeam.data.files.text import clean_words, means_missing
+from hornbeam.data.schema import Column, Kind
+from hornbeam.runtime.threads import thread_map
+
+Readings = dict[str, pl.Series]
+"""A column's values under each convention."""
+
+
+@dataclass(frozen=True)
+class Notation:
+    noun: str
+    read: Callable[[pl.Series, str], pl.Series]
+    flag: str = ""
+
+
+def _read_flags(cells: pl.Series, _: str) -> pl.Series:
+    """A column that was fitted as booleans may come as 0 and 1."""
+    return read_booleans(cells.str.strip_chars().replace({"0": "false", "1": "true"}))
+
+
+_NUMBERS = Notation("a number", read_numbers, "--decimal")
+_DATES = Notation("a date", read_dates, "--date-order")
+_NOTATIONS = {
+    Kind.NUMBER: _NUMBERS,
+    Kind.INTEGER: _NUMBERS,
+    Kind.BOOLEAN: Notation("true or false", _read_flags),
+    Kind.DATE: _DATES,
+    Kind.DATETIME: _DATES,
+    Kind.INSTANT: _DATES,
+    Kind.TIME: Notation("a time of day", lambda cells, _: read_times(cells)),
+    Kind.DURATION: Notation(
+        "a duration, which only Parquet can hold", lambda cells, _: cells.clear(len(cells))
+    ),
+}
+
+
+class Converter:
+    """Converts one file's batches, and holds each column to the convention that it began with."""
+
+    def __init__(self, columns: Sequence[Column], options: ReadOptions, advice: str = "") -> None:
+        """The columns are named as in the file. `advice` ends the message about a cell that cannot be read."""
+        self._readers = [_ColumnReader(column, options, advice) for column in columns]
+
+    def convert(self, batch: Batch) -> pl.DataFrame:
+        found = thread_map(lambda reader: reader.readings(batch), self._readers, pl.thread_pool_size())
+        shown = {reader.conventions[0] for reader in self._readers if len(reader.conventions) == 1}
+        pairs = zip(self._readers, found, strict=True)
+        return pl.DataFrame([reader.choose(readings, shown, batch) for reader, readings in pairs])
+
+
+class _ColumnReader:
+    def __init__(self, column: Column, options: ReadOptions, advice: str) -> None:
+        self._column, self._missing, self._advice = column, list(options.missing), advice
+        self._notation = _NOTATIONS.get(_written_kind(column))
+        self.conventions = [""]
+        """Those that the cells so far have left possible."""
+        if self._notation is _NUMBERS:
+            self.conventions = [options.decimal] if options.decimal else list(DECIMAL_MARKS)
+        elif self._notation is _DATES:
+            self.conventions = [options.date_order] if options.date_order else ["dmy", "mdy"]
+
+    def readings(self, batch: Batch) -> Readings:
+        """Those that leave no cell unread. If there are none, `choose` will say why."""
+        cells = self._cells(batch)
+        if self._notation is None:
+            return {"": self._read_categories(cells)}
+        if cells.dtype != pl.String:
+            return {"": cells}
+        read, top = self._notation.read, cells.head(TOP_ROWS)
+        if self._notation is _NUMBERS and _are_integers(top) and _are_integers(cells):
+            return {"": cells.cast(pl.Int64)}
+        hopeful = [way for way in self.conventions if _unread(top, read(top, way)).is_empty()]
+        readings = {way: read(cells, way) for way in hopeful}
+        readings = {way: values for way, values in readings.items() if _unread(cells, values).is_empty()}
+        self.conventions = list(readings) or self.conventions
+        return readings
+
+    def choose(self, readings: Readings, shown: set[str], batch: Batch) -> pl.Series:
+        """`shown` has the conventions that other columns have proved."""
+        if not readings:
+            raise self._unreadable(batch)
+        values, *others = readings.values()
+        if others and not values.equals(others[0]):
+            proved = shown.intersection(readings)
+            way = proved.pop() if len(proved) == 1 else None if proved else self._customary(batch)
+            if way is None:
+                raise self._ambiguous(batch, readings)
+            values, self.conventions = readings[way], [way]
+        return (values.fill_nan(None) if values.dtype.is_float() else values).rename(self._column.name)
+
+    def _cells(self, batch: Batch) -> pl.Series:
+        cells = batch.cells[self._column.name]
+        if cells.dtype in (pl.Categorical, pl.Enum, pl.Null):
+            cells = cells.cast(pl.String)
+        if self._missing and cells.dtype == pl.String:
+            return cells.set(cells.str.strip_chars().is_in(self._missing), None)
+        return cells
+
+    def _read_categories(self, cells: pl.Series) -> pl.Series:
+        """Cleaned, and then spelt as the model has them, which may have been fitted on text that was not."""
+        cells = cells.cast(pl.String)
+        strange = [cell for cell in cells.unique().drop_nulls() if cell not in self._known]
+        cleaned = zip(strange, clean_words(strange), strict=True)
+        changes = {
+            cell: new for cell, word in cleaned if (new := self._by_word.get(word, word or None)) != cell
+        }
+        if self._column.levels and not isinstance(self._column.levels[0], str):  # Numbers beside text.
+            return pl.Series([changes.get(cell, cell) for cell in cells], dtype=pl.Object)
+        return cells.replace(changes) if changes else cells
+
+    @cached_property
+    def _known(self) -> frozenset[object]:
+        return frozenset(self._column.levels)
+
+    @cached_property
+    def _by_word(self) -> dict[str, object]:
+        levels = self._column.levels
+        return dict(zip(clean_words(list(map(str, levels))), levels, strict=True))
+
+    def _customary(self, batch: Batch) -> str | None:
+        """Commas between cells go with a decimal point, and points within dates with the day first."""
+        cells = self._cells(batch)
+        if self._notation is _DATES:
+            return "dmy" if cells.str.contains(r"^\s*\d+\.\d+\.").all() else None
+        plain = batch.separator != ";" and not cells.str.contains(",", literal=True).any()
+        return "." if plain or batch.separator == "," else None
+
+    def _unreadable(self, batch: Batch) -> ValueError:
+        assert self._notation is not None
+        cells, read = self._cells(batch), self._notation.read
+        rows = min((_unread(cells, read(cells, way)) for way in self.conventions), key=len)
+        rows = rows if len(rows) else pl.Series([0])
+        more = f" (nor {'is 1 more cell' if len(rows) == 2 else f'are {len(rows) - 1:,} more cells'})"
+        return ValueError(
+            f"{self._place(batch, rows[0])} is not {self._notation.noun}{more if len(rows) > 1 else ''}. "
+            f"Correct it, or use --missing if it means no value.{self._advice}"
+        )
+
+    def _ambiguous(self, batch: Batch, readings: Readings) -> ValueError:
+        assert self._notation is not None
+        first, second = readings.values()
+        row = first.ne_missing(second).arg_true()[0]
+        ways = " or ".join(f"{values[row]} ({self._notation.flag} {way})" for way, values in readings.items())
+        return ValueError(f"{self._place(batch, row)} could be {ways}. Say which.")
+
+    def _place(self, batch: Batch, row: int) -> str:
+        name = self._column.name
+        return f"Row {batch.row_numbers[row]}, column {name!r}: {batch.cells[name][row][:60]!r}"
+
+
+def _written_kind(column: Column) -> Kind:
+    """Categories that are numbers or booleans are written like any others."""
+    if not column.levels or isinstance(column.levels[-1], str):
+        return column.kind
+    return Kind.BOOLEAN if isinstance(column.levels[0], bool) else Kind.NUMBER
+
+
+def _are_integers(cells: pl.Series) -> bool:
+    return cells.cast(pl.Int64, strict=False).null_count() == cells.null_count()
+
+
+def _unread(cells: pl.Series, values: pl.Series) -> pl.Series:
+    """The rows whose cells gave no value, and did not mean to."""
+    if values.null_count() == cells.null_count():
+        return pl.Series(dtype=pl.UInt32)
+    rows = (values.is_null() & cells.is_not_null()).arg_true()
+    return rows.filter(~means_missing(cells.gather(rows)))

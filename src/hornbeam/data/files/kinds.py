@@ -1,0 +1,79 @@
+"""What a column of text holds. One that is mostly numbers is numbers, so that a slip in it is an error."""
+
+import polars as pl
+
+from hornbeam.data.files.dates import read_dates, read_times
+from hornbeam.data.files.numbers import read_numbers
+from hornbeam.data.files.options import DATE_ORDERS, DECIMAL_MARKS
+from hornbeam.data.files.text import clean, means_missing
+from hornbeam.data.schema import Kind
+
+_SAMPLE = 2000
+_FEW_LEVELS = 12
+_RECURRING = 5
+_CODE = r"^\s*(?:0\d+|\d{19,})\s*$"  # As numbers, these would lose their zeros or their last digits.
+_QUANTITY = r"^[-+]?\d[\d.,]* ?(\p{L}{1,6}|°[CF]?)$"
+
+
+def read_booleans(cells: pl.Series) -> pl.Series:
+    words = {"true": True, "false": False}
+    return (
+        cells.str.strip_chars()
+        .str.to_lowercase()
+        .replace_strict(words, default=None, return_dtype=pl.Boolean)
+    )
+
+
+def infer_kind(cells: pl.Series) -> Kind:
+    present = cells.drop_nulls()
+    sample = present.gather_every(len(present) // _SAMPLE + 1)
+    if not sample.cast(pl.Float64, strict=False).has_nulls():
+        return Kind.CATEGORY if _holds_codes(present) else Kind.NUMBER
+    if (sample := _values(sample)).is_empty() and (sample := _values(present.unique())).is_empty():
+        return Kind.CATEGORY if clean(present).count() else Kind.NUMBER
+    if not read_booleans(sample).has_nulls():
+        return Kind.CATEGORY if read_booleans(_values(present.unique())).has_nulls() else Kind.BOOLEAN
+    if not sample.str.contains(r"\d").any():
+        return Kind.CATEGORY
+    if _mostly(sample, _are_numbers(sample)):
+        return Kind.CATEGORY if _holds_codes(present) or _is_scale(present) else Kind.NUMBER
+    if any(_mostly(sample, read_dates(sample, order).is_not_null()) for order in DATE_ORDERS):
+        return Kind.DATETIME
+    if _mostly(sample, read_times(sample).is_not_null()):
+        return Kind.TIME
+    return Kind.NUMBER if _holds_quantities(sample) else Kind.CATEGORY
+
+
+def _values(cells: pl.Series) -> pl.Series:
+    return clean(cells.filter(~means_missing(cells)))
+
+
+def _are_numbers(cells: pl.Series) -> pl.Series:
+    point, comma = (read_numbers(cells, mark).is_not_null() for mark in DECIMAL_MARKS)
+    return point | comma
+
+
+def _mostly(cells: pl.Series, passing: pl.Series) -> bool:
+    """Whether half of the cells pass, or most of the distinct ones."""
+    return 2 * passing.sum() >= len(cells) or 2 * cells.filter(passing).n_unique() > cells.n_unique()
+
+
+def _holds_codes(cells: pl.Series) -> bool:
+    return cells.str.contains(_CODE).any() and not cells.str.contains(r"\d[.,]\d").any()
+
+
+def _is_scale(cells: pl.Series) -> bool:
+    """Whether these are a few levels, such as 2, 3, 4 and "5 or more", whose words recur too often to be slips."""
+    counts = cells.rename("level").value_counts()
+    counts = counts.filter(~means_missing(counts["level"]))
+    if counts.height > _FEW_LEVELS:
+        return False
+    words = counts.filter(~_are_numbers(counts["level"]))
+    return words.height > 0 and (words["count"] >= _RECURRING).all()
+
+
+def _holds_quantities(cells: pl.Series) -> bool:
+    """Whether these are many amounts like "12 kg", which as categories would lose their order."""
+    units = cells.str.extract(_QUANTITY)
+    amounts = units.is_not_null() | cells.str.contains(r"^[-+(]?\p{Sc}? ?\d[\d.,]* ?[\p{Sc}%]?\)?$")
+    return _mostly(cells, amounts) and units.drop_nulls().n_unique() <= 3 and cells.n_unique() > _FEW_LEVELS

@@ -1,0 +1,52 @@
+"""Numbers as they are written: 1234.5, 1,234.5, 1.234,5, (12), $12 and 12%."""
+
+import polars as pl
+
+from hornbeam.data.files.text import clean
+
+# These describe a cell whose decimal mark is a point. The second grouping is India's.
+_WHOLE = r"\d*|[1-9]\d{0,2}(?:[, '’]\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3}"
+_NUMBER = rf"^[+-]?(?:{_WHOLE})(?:\.\d*)?(?:[eE][+-]?\d+)?$"
+_UNIT = r"\p{Sc}|%"
+_EXACT_INTEGERS = 2**53
+
+
+def read_numbers(cells: pl.Series, decimal: str) -> pl.Series:
+    """The values under one decimal mark, with null for each cell that is not a number."""
+    if decimal == ",":
+        cells = cells.str.replace_many([",", "."], [".", ","])
+    values = cells.cast(pl.Float64, strict=False)
+    if values.null_count() > cells.null_count():
+        rows = (values.is_null() & cells.is_not_null()).arg_true()
+        dressed = cells.gather(rows)
+        cells = cells.clone().scatter(rows, _undress(dressed, among_bare=bool((values != 0).any())))
+        values = cells.cast(pl.Float64, strict=False)
+    if values.abs().ge(_EXACT_INTEGERS).any():
+        exact = cells.cast(pl.Int64, strict=False)
+        return exact if exact.null_count() == values.null_count() else values
+    return values
+
+
+def narrow(values: pl.Series) -> pl.Series:
+    """Whole numbers as integers, whether they were written 12 or 12.0."""
+    if not values.dtype.is_float():
+        return values
+    whole = ((values == values.floor()) & (values.abs() < _EXACT_INTEGERS)).all()
+    return values.cast(pl.Int64) if whole and values.count() else values
+
+
+def _undress(cells: pl.Series, among_bare: bool) -> pl.Series:
+    """Plain numbers, as text, from those with signs, groups and units. A column may have only one unit."""
+    cells = clean(cells).str.normalize("NFKC").str.replace_all("[−–]", "-")
+    units = cells.str.extract(_UNIT, 0)
+    usual = units.drop_nulls().mode().min() or ""
+    bare = (
+        cells.str.replace(rf"^([(+-]?) ?(?:{_UNIT}) ?| ?(?:{_UNIT})(\)?)$", "${1}${2}")
+        .str.replace(r"^\((.+)\)$", "-${1}")
+        .str.replace(r"^(.+)-$", "-${1}")
+    )
+    valid = bare.str.contains(_NUMBER) & (units.is_null() | (units == usual))
+    bare = bare.str.replace_all("[, '’]", "")
+    if usual == "%":  # Beside 12%, a bare 12 could be twelve or twelve hundredths.
+        valid, bare = valid & units.is_not_null() & (not among_bare), bare + "e-2"
+    return pl.select(pl.when(valid).then(bare)).to_series()

@@ -1,0 +1,46 @@
+"""Cells and column names as text, rid of the differences that nobody can see."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from hornbeam.data.table import find_columns
+
+MISSING_WORDS = ("", "?", ".", "na", "n/a", "n.a.", "nan", "nat", "<na>", "none", "null", "\\n")
+_SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
+
+
+def clean(cells: pl.Series) -> pl.Series:
+    """With composed accents, plain spaces and no padding. A blank cell becomes null."""
+    spaced = pl.first().str.normalize("NFC").str.replace_all("[\u00a0\u2009\u202f]", " ")
+    bare = spaced.str.strip_chars(" \t\r\n\0\u200b\u3000\ufeff")
+    return cells.to_frame().select(pl.when(bare != "").then(bare)).to_series()
+
+
+def clean_words(words: Sequence[str]) -> list[str]:
+    return clean(pl.Series(words, dtype=pl.String)).fill_null("").to_list()
+
+
+def means_missing(cells: pl.Series) -> pl.Series:
+    """Which cells stand for no value, in a column of numbers, dates or booleans."""
+    return clean(cells).fill_null("").str.to_lowercase().is_in(MISSING_WORDS + _SPREADSHEET_ERRORS)
+
+
+def match_names(wanted: Sequence[str], names: Sequence[str], holder: str = "The table") -> list[str]:
+    """Each wanted name as `names` spells it: exactly, or else in another letter case or spacing."""
+    exact, alike = set(names), dict[str, list[str]]()
+    for name, key in zip(names, _keys(names), strict=True):
+        alike.setdefault(key, []).append(name)
+    taken, found = exact.intersection(wanted), []
+    for name, key in zip(wanted, _keys(wanted), strict=True):
+        matches = [name] if name in exact else [other for other in alike.get(key, []) if other not in taken]
+        if len(matches) > 1:
+            raise ValueError(f"{holder} has both {matches[0]!r} and {matches[1]!r}: which is {name!r}?")
+        found.append(matches[0] if matches else name)
+        taken.add(found[-1])
+    find_columns(found, names, holder)
+    return found
+
+
+def _keys(names: Sequence[str]) -> list[str]:
+    return [" ".join(name.casefold().split()) for name in clean_words(names)]
