@@ -1,18 +1,18 @@
 import itertools
 
+import naive
 import numpy as np
 import pandas as pd
 import pytest
 import sklearn.tree
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from shared_data import DATA, load, needs_data, reference
 from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer, load_diabetes
 from sklearn.model_selection import GroupKFold, KFold, RepeatedStratifiedKFold, ShuffleSplit, TimeSeriesSplit
 
 import hornbeam as hb
-import naive
-from shared_data import DATA, load, needs_data, reference
 
 SMALL_TREES = [
     lambda: hb.DecisionTreeClassifier(max_depth=4),

@@ -1,13 +1,13 @@
 """Trees equal to scikit-learn's, rpart's and the textbook's."""
 
+import naive
 import numpy as np
 import pytest
 import sklearn.tree
+from shared_data import DATA, load, needs_data, reference
 from sklearn.datasets import make_friedman1
 
 import hornbeam as hb
-import naive
-from shared_data import DATA, load, needs_data, reference
 
 SETTINGS = [
     {},

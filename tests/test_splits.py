@@ -1,5 +1,6 @@
 """Every split of a grown tree is the best that a brute-force search finds."""
 
+import naive
 import numpy as np
 import pytest
 import scipy.sparse
@@ -7,7 +8,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hornbeam as hb
-import naive
 
 CRITERIA = ["gini", "entropy", "squared_error", "poisson", "absolute_error"]
 seeds = st.integers(0, 2**32 - 1)

@@ -10,6 +10,12 @@ if TYPE_CHECKING:
     from hornbeam.estimators.binary_trees import CARTRegressor as CARTRegressor
     from hornbeam.estimators.binary_trees import DecisionTreeClassifier as DecisionTreeClassifier
     from hornbeam.estimators.binary_trees import DecisionTreeRegressor as DecisionTreeRegressor
+    from hornbeam.estimators.forests import BaggingClassifier as BaggingClassifier
+    from hornbeam.estimators.forests import BaggingRegressor as BaggingRegressor
+    from hornbeam.estimators.forests import ExtraTreesClassifier as ExtraTreesClassifier
+    from hornbeam.estimators.forests import ExtraTreesRegressor as ExtraTreesRegressor
+    from hornbeam.estimators.forests import RandomForestClassifier as RandomForestClassifier
+    from hornbeam.estimators.forests import RandomForestRegressor as RandomForestRegressor
     from hornbeam.estimators.saving import load as load
 
 __version__ = "0.1.0"

@@ -33,6 +33,16 @@ class Table:
     def column(self, position: int) -> np.ndarray:
         return self.values[position] if isinstance(self.values, dict) else self.values[:, position]
 
+    def as_matrix(self, columns: Sequence[int]) -> "Table":
+        """A dense copy in which only these columns are filled. The others take no memory."""
+        matrix = np.zeros((self.n_rows, len(self.schema.columns)), order="F")
+        if self.is_sparse:
+            matrix[:, columns] = self.values[:, columns].toarray()
+        else:
+            for position in columns:
+                matrix[:, position] = self.column(position)
+        return Table(self.schema, self.n_rows, matrix)
+
     def take(self, rows: np.ndarray) -> "Table":
         if isinstance(self.values, dict):
             return Table(self.schema, len(rows), {place: cells[rows] for place, cells in self.values.items()})

@@ -85,14 +85,13 @@ def read_targets(
         else:
             numbers.append(_read_numbers(cells))
     outputs = Outputs(names, tuple(classes))
-    weights = _read_weights(sample_weight, n_rows)
-    if class_weight is not None:
-        weights = weights * _class_factors(class_weight, numbers, classes, weights)
     stacked = np.empty((n_rows, len(numbers)))
     for output, (values, first_slot) in enumerate(zip(numbers, outputs.first_slots, strict=False)):
         stacked[:, output] = values + first_slot if classify else values
-    weighted = sample_weight is not None or class_weight is not None
-    return Targets(outputs, stacked, _rescale(weights) if weighted else weights)
+    targets = Targets(outputs, stacked, _read_weights(sample_weight, n_rows))
+    if class_weight is not None:
+        targets.weights = _rescale(targets.weights * class_factors(class_weight, targets, targets.weights))
+    return targets
 
 
 def _open(y: Any) -> tuple[list[tuple[str | None, Cells]], np.dtype | None]:
@@ -197,10 +196,9 @@ def _rescale(weights: np.ndarray) -> np.ndarray:
     return weights if 1e-6 < largest < 1e6 else np.ldexp(weights, -np.frexp(largest)[1])
 
 
-def _class_factors(
-    class_weight: Any, codes: list[np.ndarray], classes: list[np.ndarray], weights: np.ndarray
-) -> np.ndarray:
+def class_factors(class_weight: Any, targets: Targets, weights: np.ndarray) -> np.ndarray:
     """Each row's factor from `class_weight`: "balanced", a dict by label, or a list of dicts by output."""
+    classes, codes = targets.outputs.classes, (targets.y - targets.outputs.first_slots[:-1]).astype(np.intp).T
     if isinstance(class_weight, str):
         class_weight = [class_weight] * len(classes)
     elif isinstance(class_weight, Mapping):

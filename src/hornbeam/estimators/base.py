@@ -71,9 +71,12 @@ class Estimator(BaseEstimator):
 
     def _read_training(self, X: Any, y: Any, sample_weight: Any) -> tuple[Table, Targets]:
         check_parameters(self)
-        table = training_table(X, self.categorical_features, self.n_jobs)
-        classify, class_weight = isinstance(self, Classifier), getattr(self, "class_weight", None)
-        return table, read_targets(y, sample_weight, table.n_rows, classify, class_weight)
+        categorical_features, class_weight = self._data_parameters()
+        table = training_table(X, categorical_features, self.n_jobs)
+        return table, read_targets(y, sample_weight, table.n_rows, isinstance(self, Classifier), class_weight)
+
+    def _data_parameters(self) -> tuple[Any, Any]:
+        return self.categorical_features, getattr(self, "class_weight", None)
 
     def _seed(self) -> int:
         if isinstance(self.random_state, int | np.integer):

@@ -41,14 +41,20 @@ class Prunable(Estimator):
         raise NotImplementedError
 
     def _grow_and_prune(
-        self, learner: Learner, weights: np.ndarray, seed: int, n_jobs: int | None, groups: Any = None
+        self,
+        learner: Learner,
+        weights: np.ndarray,
+        seed: int,
+        n_jobs: int | None,
+        groups: Any = None,
+        columns: np.ndarray | None = None,
     ) -> tuple[Model, dict[str, Any]]:
         """The model under these row weights, and the attributes that its pruning gives."""
         table, targets = learner.table, replace(learner.targets, weights=weights)
         costs = read_costs(getattr(self, "cost_matrix", None), targets.outputs)
         if self.pruning in ("cv", "cv-1se"):
             subtrees, errors, spreads = cross_validate(
-                learner, targets, costs, self._folds(targets, groups, seed), self._loss, seed, n_jobs
+                learner, targets, costs, self._folds(targets, groups, seed), self._loss, seed, n_jobs, columns
             )
             best = subtrees.alphas[choose_subtree(errors, spreads, self.pruning == "cv-1se")]
             alpha = float(max(best, self.ccp_alpha))
@@ -59,7 +65,9 @@ class Prunable(Estimator):
         if self.pruning == "reduced-error" and len(targets.rows) >= _HELD_OUT_FOLDS:
             train, held_out = deal_folds(targets, _HELD_OUT_FOLDS, seed)[-1]
             weights = fold_weights(targets, train)
-        model = Model.of_tree(table.schema, targets.outputs, learner.grow(weights, seed, n_jobs), costs)
+        model = Model.of_tree(
+            table.schema, targets.outputs, learner.grow(weights, seed, n_jobs, columns), costs
+        )
         if held_out is not None:
             model = model.pruned(
                 bottom_up.reduced_error(

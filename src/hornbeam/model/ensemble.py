@@ -82,6 +82,16 @@ class Model:
     ) -> "Model":
         return cls(schema, outputs, Ensemble.average((tree,)), costs)
 
+    def member(self, index: int) -> "Model":
+        """One tree as a model of its own. A gradient-boosted tree predicts its step."""
+        tree, stepping = (
+            self.ensemble.trees[index],
+            self.ensemble.link is not Link.IDENTITY and not self.ensemble.votes,
+        )
+        return Model.of_tree(
+            self.schema, Outputs(self.outputs.names) if stepping else self.outputs, tree, self.costs
+        )
+
     def pruned(self, mask: np.ndarray) -> "Model":
         """A one-tree model with the marked nodes made leaves."""
         return Model.of_tree(self.schema, self.outputs, self.ensemble.trees[0].collapse(mask), self.costs)
@@ -112,6 +122,11 @@ class Model:
             return probabilities.argmax(axis=-1)
         expected = probabilities @ self.costs
         return (expected <= expected.min(axis=-1, keepdims=True) * (1 + 1e-12)).argmax(axis=-1)
+
+    def chosen_slots(self, values: np.ndarray) -> np.ndarray:
+        """(rows, outputs): the slot of the class that each output predicts."""
+        parts = zip(self.outputs.split(values), self.outputs.first_slots, strict=False)
+        return np.column_stack([self.choose(probabilities) + first for probabilities, first in parts])
 
     def decide(self, values: np.ndarray) -> np.ndarray:
         """Predictions from (rows, slots) values: labels or numbers, with a column for each of several outputs."""

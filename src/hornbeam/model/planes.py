@@ -62,6 +62,8 @@ def _exchange(nodes: np.ndarray, values: np.ndarray, encode: bool) -> bool:
         index = step if encode else len(nodes) - 1 - step
         node = nodes[index]
         if not node.n_children:
+            if values.shape[1] == 1:  # A pure leaf's sample is its value.
+                node.threshold = _recode(node.threshold, values[index, 0], encode)
             continue
         first = node.first_child + (0 if encode else index)
         if node.n_children < 0 or first <= index or first + node.n_children > len(nodes):

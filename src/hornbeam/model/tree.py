@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from hornbeam.runtime.jit import Record, inline, kernel, signed
+from hornbeam.runtime.random import draw_fraction
 
 SPREAD = -1
 """In place of a slot: the row goes to every child, in proportion to their weights."""
@@ -14,7 +15,8 @@ STOP = -2
 
 NODE = np.dtype(
     [
-        ("threshold", "<f8"),  # Slot 0 if x <= threshold, else slot 1. NaN where categories are looked up.
+        # Slot 0 if x <= threshold, else slot 1. NaN where categories are looked up. For a leaf, see `samples`.
+        ("threshold", "<f8"),
         ("weight", "<f8"),
         ("impurity", "<f8"),
         ("n_rows", "<i4"),
@@ -61,6 +63,11 @@ class Tree:
     @property
     def max_depth(self) -> int:
         return int(self.depths.max())
+
+    @property
+    def samples(self) -> np.ndarray:
+        """For each leaf of a regression tree, one training target drawn by weight. Quantiles come from these."""
+        return self.nodes["threshold"]
 
     @cached_property
     def spreads(self) -> bool:
@@ -116,10 +123,12 @@ class Tree:
 
     def collapse(self, mask: np.ndarray) -> "Tree":
         """The tree with the marked nodes made leaves."""
-        kept = np.ones(len(self.nodes), bool)
+        kept, samples = np.ones(len(self.nodes), bool), self.samples.copy()
         _mark_kept(self.parents, mask, kept)
+        _pass_samples_up(writable(self.nodes), samples)
         nodes = self.nodes.take(np.flatnonzero(kept))
         nodes[_SPLIT_FIELDS][mask[kept]] = 0
+        nodes["threshold"][mask[kept]] = samples[kept & mask]
         nodes["first_child"] = (np.cumsum(kept) - 1)[nodes["first_child"]]
         counts = nodes["n_pairs"]
         starts = np.cumsum(counts) - counts
@@ -172,6 +181,18 @@ def _trace_lineage(
 def _mark_kept(parents: np.ndarray, collapsed: np.ndarray, kept: np.ndarray) -> None:
     for node in range(1, len(parents)):
         kept[node] = kept[parents[node]] and not collapsed[parents[node]]
+
+
+@kernel
+def _pass_samples_up(nodes: np.ndarray, samples: np.ndarray) -> None:
+    """Give each node the sample of one child, drawn by weight."""
+    for index in range(len(nodes) - 1, -1, -1):
+        node = nodes[index]
+        point = node.weight * draw_fraction(len(nodes), index)
+        for child in range(node.first_child, node.first_child + node.n_children):
+            if point >= 0:
+                samples[index] = samples[child]
+            point -= nodes[child].weight
 
 
 @kernel

@@ -1,17 +1,26 @@
 """The estimators by name, for code that must know them without importing them."""
 
-from hornbeam.parameters import trees
+from hornbeam.parameters import forests, trees
 
 ESTIMATORS: dict[str, tuple[str, type]] = {
     "DecisionTreeClassifier": ("binary_trees", trees.TreeClassifier),
     "DecisionTreeRegressor": ("binary_trees", trees.TreeRegressor),
     "CARTClassifier": ("binary_trees", trees.CartClassifier),
     "CARTRegressor": ("binary_trees", trees.CartRegressor),
+    "RandomForestClassifier": ("forests", forests.ForestClassifier),
+    "RandomForestRegressor": ("forests", forests.ForestRegressor),
+    "ExtraTreesClassifier": ("forests", forests.ExtraClassifier),
+    "ExtraTreesRegressor": ("forests", forests.ExtraRegressor),
+    "BaggingClassifier": ("forests", forests.BaggingClassifier),
+    "BaggingRegressor": ("forests", forests.BaggingRegressor),
 }
 """Each class's module in `hornbeam.estimators`, and its parameters."""
 
 MODELS: dict[str, dict[str, str]] = {
     "cart": {"classification": "CARTClassifier", "regression": "CARTRegressor"},
     "tree": {"classification": "DecisionTreeClassifier", "regression": "DecisionTreeRegressor"},
+    "forest": {"classification": "RandomForestClassifier", "regression": "RandomForestRegressor"},
+    "extra-trees": {"classification": "ExtraTreesClassifier", "regression": "ExtraTreesRegressor"},
+    "bagging": {"classification": "BaggingClassifier", "regression": "BaggingRegressor"},
 }
 """The command line's `--model` names, the default first, with the class for each task."""

@@ -3,7 +3,17 @@
 import math
 from typing import Any
 
-from hornbeam.parameters.declare import A_DICT, A_LIST, NONE, having, one_of, parameter, parameters, whole
+from hornbeam.parameters.declare import (
+    A_DICT,
+    A_LIST,
+    BOOLEAN,
+    NONE,
+    having,
+    one_of,
+    parameter,
+    parameters,
+    whole,
+)
 
 
 @parameters
@@ -40,4 +50,19 @@ class ClassWeight:
         A_DICT,
         A_LIST,
         NONE,
+    )
+
+
+@parameters
+class WarmStart:
+    warm_start: bool = parameter(False, "Keep the fitted trees, and add more up to n_estimators.", BOOLEAN)
+
+
+@parameters
+class Verbose:
+    verbose: int = parameter(
+        0,
+        "Above 0, always show a progress bar. Otherwise only long fits on a terminal do.",
+        whole(0),
+        BOOLEAN,
     )

@@ -68,9 +68,11 @@ def parameter(default: Any, help: str, *allowed: Allowed, positional: bool = Fal
     )
 
 
-def redeclared(group: type, name: str, default: Any) -> Any:
+def redeclared(group: type, name: str, default: Any, *also_allowed: Allowed) -> Any:
     """Another group's parameter with a new default."""
-    return dataclasses.field(default=default, kw_only=True, metadata=declarations(group)[name].metadata)
+    field = declarations(group)[name]
+    allowed = *also_allowed, *field.metadata["allowed"]
+    return parameter(default, field.metadata["help"], *allowed, positional=not field.kw_only)
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.learn.cart.split import apply_split, find_split
-from hornbeam.learn.cart.summary import summarise
+from hornbeam.learn.cart.summary import sample_target, summarise
 from hornbeam.learn.cart.workspace import Problem, Workspace, allocate
 from hornbeam.model.tree import NODE, PAIR, Tree
 from hornbeam.runtime.jit import inline, kernel
@@ -125,9 +125,9 @@ def _grow(problem_fields: Problem, work_fields: Workspace, growth: _Growth, effo
                 value[-1] = min(max(value[-1], bud.floor), bud.ceiling)
                 value[0] = 1 - value[-1] if problem.n_classes else value[0]
             large = len(rows) >= rules.min_split_rows and focus.weight >= 1.999999 * rules.min_leaf_weight
-            if full or not (varied and large and bud.depth < rules.max_depth):
-                continue
-            if not find_split(problem, work, bud.start, bud.stop, bud.seed):
+            splittable = varied and large and bud.depth < rules.max_depth and not full
+            if not (splittable and find_split(problem, work, bud.start, bud.stop, bud.seed)):
+                node.threshold = sample_target(problem, rows, focus.weight, bud.seed)
                 continue
             node.first_pair = progress.n_pairs
             bud.n_left = apply_split(problem, work, rows, node, growth.pairs)
@@ -138,6 +138,7 @@ def _grow(problem_fields: Problem, work_fields: Workspace, growth: _Growth, effo
                 progress.n_buds += 1
                 continue
         elif full:
+            node.threshold = sample_target(problem, rows, node.weight, bud.seed)
             continue
 
         # The bud becomes its right child, under the left one on the stack.

@@ -7,6 +7,7 @@ import numpy as np
 from hornbeam.learn.cart.absolute import order_targets
 from hornbeam.learn.cart.workspace import ABSOLUTE, EXCESS, LOGS, WEIGHT, Problem, Workspace
 from hornbeam.runtime.jit import inline, routine, unsigned
+from hornbeam.runtime.random import draw_fraction
 from hornbeam.runtime.simd import maximum, quad, store
 
 TIE = 1e-12
@@ -135,3 +136,16 @@ def _set_width(work: Workspace, n_slots: int) -> None:
     work.focus[0].width = (n_slots + 3) & ~3
     for slot in range(n_slots, work.focus[0].width):
         work.means[slot] = 0.0
+
+
+@inline
+def sample_target(problem: Problem, rows: np.ndarray, weight: float, seed: int) -> float:
+    """For regression with one output, the target of a row drawn by weight."""
+    if problem.n_classes or problem.n_outputs > 1:
+        return 0.0
+    point = weight * draw_fraction(seed, -1)
+    for row in rows[:-1]:
+        point -= problem.weights[row]
+        if point < 0:
+            return problem.y[row]
+    return problem.y[rows[-1]]

@@ -37,6 +37,7 @@ def cross_validate(
     loss: int,
     seed: int,
     n_jobs: int | None,
+    columns: np.ndarray | None,
 ) -> tuple[Subtrees, np.ndarray, np.ndarray]:
     """The subtrees of the tree on all rows, each with its mean held-out loss and that mean's standard error.
 
@@ -46,7 +47,9 @@ def cross_validate(
     folds = [(train, test) for train, test in folds if targets.weights[train].any() and len(test)]
 
     def grow(weights: np.ndarray) -> Subtrees:
-        return Subtrees(Model.of_tree(table.schema, targets.outputs, learner.grow(weights, seed, 1), costs))
+        return Subtrees(
+            Model.of_tree(table.schema, targets.outputs, learner.grow(weights, seed, 1, columns), costs)
+        )
 
     def run(fold: Fold | None) -> tuple[Subtrees | np.ndarray, np.ndarray]:
         if fold is None:

@@ -57,10 +57,7 @@ def training_errors(model: Model) -> np.ndarray:
 
 def held_out_errors(model: Model, table: Table, targets: Targets, loss: int, n_jobs: int | None) -> HeldOut:
     (tree,) = model.ensemble.trees
-    predicted = tree.values.copy()
-    if model.outputs.classes:
-        parts = zip(model.outputs.split(tree.values), model.outputs.first_slots, strict=False)
-        predicted = np.column_stack([model.choose(shares) + float(first) for shares, first in parts])
+    predicted = (model.chosen_slots(tree.values) if model.outputs.classes else tree.values).astype(np.float64)
     rows, ends, shares = Predictor.of(model).arrivals(table, n_jobs)
     costs = np.empty((0, 0)) if model.costs is None else model.costs.copy()
     errors = HeldOut(np.zeros((tree.node_count, 2)), np.zeros((tree.node_count, 2)))

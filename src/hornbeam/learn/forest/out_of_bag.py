@@ -1,0 +1,82 @@
+"""Scoring each tree on the rows that it was not grown on."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam.data.table import Table
+from hornbeam.data.targets import Targets
+from hornbeam.model.ensemble import Model
+from hornbeam.runtime.threads import stop_if_cancelled, thread_map
+from hornbeam.serve.predictor import Predictor
+
+LeftOut = Callable[[int], np.ndarray]
+"""From a tree's number to the rows that it never saw."""
+
+
+class OutOfBag(NamedTuple):
+    values: np.ndarray  # (rows, slots); NaN for a row that every tree saw.
+    errors: np.ndarray  # The mean loss of the first 1, 2, ... trees, over the rows that they can score.
+
+
+def score_out_of_bag(
+    model: Model, table: Table, targets: Targets, left_out: LeftOut, n_threads: int
+) -> OutOfBag:
+    n_trees, counted = len(model.ensemble.trees), targets.weights > 0
+    sums, n_votes = np.zeros((table.n_rows, len(model.ensemble.base))), np.zeros(table.n_rows)
+    losses, errors = np.zeros(table.n_rows), np.full(n_trees, np.nan)
+
+    def predict(index: int) -> tuple[np.ndarray, np.ndarray]:
+        rows = left_out(index)
+        values = Predictor(model.member(index)).values(table.take(rows), 1)
+        return rows, model.as_votes(values) if model.ensemble.votes else values
+
+    for first in range(0, n_trees, batch := 8 * n_threads):
+        trees = range(first, min(first + batch, n_trees))
+        for index, (rows, values) in zip(trees, thread_map(predict, trees, n_threads), strict=True):
+            sums[rows] = values = sums[rows] + values
+            n_votes[rows] += 1
+            losses[rows] = _losses(model, values / n_votes[rows, None], targets.y[rows]) * counted[rows]
+            if n_scored := np.count_nonzero(n_votes * counted):
+                errors[index] = losses.sum() / n_scored
+    with np.errstate(invalid="ignore"):
+        return OutOfBag(sums / n_votes[:, None], errors)
+
+
+def permutation_importances(
+    model: Model, table: Table, targets: Targets, left_out: LeftOut, seeds: Sequence[int], n_threads: int
+) -> np.ndarray:
+    """How much a tree's loss on its left-out rows rises when a column is shuffled, on average (Breiman, 2001)."""
+
+    def rises(index: int) -> np.ndarray | None:
+        rows, member = left_out(index), model.member(index)
+        if not len(rows := rows[targets.weights[rows] > 0]):
+            return None
+        part, predictor, y = (
+            table.take(rows).as_matrix(member.used_columns),
+            Predictor(member),
+            targets.y[rows],
+        )
+        order = np.random.default_rng(seeds[index]).permutation(len(rows))
+        before, found = (
+            _losses(model, predictor.values(part, 1), y).mean(),
+            np.zeros(len(table.schema.columns)),
+        )
+        for column in member.used_columns:
+            stop_if_cancelled()
+            cells = part.values[:, column].copy()
+            part.values[:, column] = cells[order]
+            found[column] = _losses(model, predictor.values(part, 1), y).mean() - before
+            part.values[:, column] = cells
+        return found
+
+    by_tree = [found for found in thread_map(rises, range(len(seeds)), n_threads) if found is not None]
+    return np.mean(by_tree, axis=0) if by_tree else np.full(len(table.schema.columns), np.nan)
+
+
+def _losses(model: Model, values: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Each row's share of wrong labels, or its mean squared error."""
+    if not model.outputs.classes:
+        return np.square(values - y).mean(axis=1)
+    return (model.chosen_slots(values) != y).mean(axis=1)
