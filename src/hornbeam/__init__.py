@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from hornbeam.estimators.forests import ExtraTreesRegressor as ExtraTreesRegressor
     from hornbeam.estimators.forests import RandomForestClassifier as RandomForestClassifier
     from hornbeam.estimators.forests import RandomForestRegressor as RandomForestRegressor
+    from hornbeam.estimators.multiway_trees import C45Classifier as C45Classifier
+    from hornbeam.estimators.multiway_trees import ID3Classifier as ID3Classifier
     from hornbeam.estimators.saving import load as load
 
 __version__ = "0.1.0"

@@ -1,6 +1,6 @@
 """The estimators by name, for code that must know them without importing them."""
 
-from hornbeam.parameters import forests, trees
+from hornbeam.parameters import forests, multiway, trees
 
 ESTIMATORS: dict[str, tuple[str, type]] = {
     "DecisionTreeClassifier": ("binary_trees", trees.TreeClassifier),
@@ -13,12 +13,16 @@ ESTIMATORS: dict[str, tuple[str, type]] = {
     "ExtraTreesRegressor": ("forests", forests.ExtraRegressor),
     "BaggingClassifier": ("forests", forests.BaggingClassifier),
     "BaggingRegressor": ("forests", forests.BaggingRegressor),
+    "ID3Classifier": ("multiway_trees", multiway.Id3),
+    "C45Classifier": ("multiway_trees", multiway.C45),
 }
 """Each class's module in `hornbeam.estimators`, and its parameters."""
 
 MODELS: dict[str, dict[str, str]] = {
     "cart": {"classification": "CARTClassifier", "regression": "CARTRegressor"},
     "tree": {"classification": "DecisionTreeClassifier", "regression": "DecisionTreeRegressor"},
+    "id3": {"classification": "ID3Classifier"},
+    "c45": {"classification": "C45Classifier"},
     "forest": {"classification": "RandomForestClassifier", "regression": "RandomForestRegressor"},
     "extra-trees": {"classification": "ExtraTreesClassifier", "regression": "ExtraTreesRegressor"},
     "bagging": {"classification": "BaggingClassifier", "regression": "BaggingRegressor"},

@@ -1,0 +1,155 @@
+"""From a sapling, whose tests are in keys, to a tree, whose tests are in values."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam.data.keys import MISSING
+from hornbeam.learn.cart.split import midpoint
+from hornbeam.learn.cart.summary import TIE
+from hornbeam.learn.multiway.search import information
+from hornbeam.learn.multiway.walk import Sapling
+from hornbeam.learn.multiway.workspace import MANY_LEVELS, Problem
+from hornbeam.model.tree import NODE, PAIR, SPREAD, STOP, Tree
+from hornbeam.runtime.jit import Record, inline, kernel
+from hornbeam.runtime.reference import by_reference
+
+KeysOf = Callable[[int], np.ndarray]
+"""From a column to the distinct keys that the tree's rows have in it, in order and without MISSING."""
+
+
+class _Layout(NamedTuple):
+    nodes: np.ndarray
+    pairs: np.ndarray
+    twigs: np.ndarray  # By node. An empty leaf has its parent's.
+    listed: np.ndarray  # The categories that get a branch even where they have no rows, column after column.
+    first_listed: np.ndarray
+
+
+def settle_cuts(problem: Problem, columns: np.ndarray, tests: np.ndarray, keys_of: KeysOf) -> None:
+    """Move each cut up to the last training value that is not beyond its midpoint, as C4.5 does.
+
+    `tests` are twigs or candidates, and `columns` gives each one's column, or -1 to leave it alone.
+    """
+    for position in np.unique(columns[columns >= 0]).tolist():
+        if not problem.keys.columns["categorical"][position]:
+            _settle(problem, position, keys_of(position), np.flatnonzero(columns == position), tests)
+
+
+@kernel
+def _settle(problem: Problem, position: int, keys: np.ndarray, places: np.ndarray, tests: np.ndarray) -> None:
+    levels = problem.keys.lows[problem.keys.columns[position].first_level :]
+    for place in places:
+        test = tests[place]
+        if test.next_key == MISSING:
+            continue
+        low, high = levels[test.cut], levels[test.next_key]
+        # The midpoint of 0.6 and 0.8 must not fall short of 0.7 by rounding.
+        limit = midpoint(low, high) + (4e-16 * max(abs(low), abs(high)) if high - low < np.inf else 0.0)
+        first, last = 0, len(keys) - 1
+        while first < last:
+            middle = (first + last + 1) >> 1
+            if keys[middle] < test.next_key and levels[keys[middle]] <= limit:
+                first = middle
+            else:
+                last = middle - 1
+        test.cut = keys[first]
+
+
+@kernel
+def threshold_of(problem: Problem, position: int, cut: int, next_key: int) -> float:
+    """A cut as a value. Infinity stands for the test "is missing"."""
+    levels = problem.keys.lows[problem.keys.columns[position].first_level :]
+    if next_key == MISSING:
+        return np.inf
+    return levels[cut] if problem.rules.by_ratio else midpoint(levels[cut], levels[next_key])
+
+
+def to_tree(problem: Problem, sapling: Sapling, root: int, keys_of: KeysOf) -> tuple[Tree, np.ndarray]:
+    """The tree below `root`, and each node's twig.
+
+    In release 8, a category that has no rows at a node gets an empty leaf, which predicts as the node does.
+    Thousands of those would swamp the tree, so in a column of many categories it spreads, as an unseen one.
+    """
+    twigs, n_levels = sapling.twigs, problem.traits["n_levels"]
+    n_listed = n_levels * (n_levels <= MANY_LEVELS) * problem.rules.release_8
+    listed = np.concatenate([np.empty(0, np.int64), *map(keys_of, np.flatnonzero(n_listed).tolist())])
+    most = len(twigs) + int(n_listed[twigs["column"][twigs["n_children"] > 0]].sum())
+    layout = _Layout(
+        np.zeros(most, NODE),
+        np.empty(most, PAIR),
+        np.full(most, root),
+        listed,
+        np.append(0, np.cumsum(n_listed)),
+    )
+    n_nodes, n_pairs = _lay_out(problem, sapling, layout)
+    values = sapling.sums[layout.twigs[:n_nodes]]
+    values /= np.maximum(values.sum(axis=1, keepdims=True), np.finfo(float).smallest_subnormal)
+    largest = values.max(axis=1, keepdims=True)
+    values = np.where(values > largest * (1 - TIE), largest, values)  # Rounding must not break a tie.
+    nodes = layout.nodes[:n_nodes].view(np.uint8).copy().view(NODE)
+    return Tree(nodes, values, layout.pairs[:n_pairs].copy()), layout.twigs[:n_nodes]
+
+
+@kernel
+def _lay_out(problem_fields: Problem, sapling: Sapling, layout: _Layout) -> tuple[int, int]:
+    """Write the nodes breadth first. Returns how many nodes and pairs there are."""
+    problem = by_reference(problem_fields)
+    index, n_nodes, n_pairs = -1, 1, 0
+    while index + 1 < n_nodes:
+        index += 1
+        node, twig, sums = (
+            layout.nodes[index],
+            sapling.twigs[layout.twigs[index]],
+            sapling.sums[layout.twigs[index]],
+        )
+        if node.n_rows < 0:  # The mark of an empty leaf.
+            node.n_rows = 0
+            continue
+        for label in range(len(sums)):
+            node.weight += sums[label]
+        node.n_rows = int(twig.size + 0.5)
+        node.impurity = information(problem, sums) / node.weight if node.weight else 0.0
+        if not twig.n_children:
+            continue
+        node.column, node.first_child, node.saw_missing = twig.column, n_nodes, twig.saw_missing
+        node.missing_slot = node.unlisted_slot = SPREAD if problem.rules.by_ratio else STOP
+        categorical = problem.keys.columns[twig.column].categorical
+        if categorical and sapling.twigs[twig.first_child + 1].category != MISSING:
+            node.threshold, node.first_pair = np.nan, n_pairs
+            _list_categories(problem, sapling.twigs, twig, node, layout)
+        else:
+            node.threshold = (
+                np.inf if categorical else threshold_of(problem, twig.column, twig.cut, twig.next_key)
+            )
+            node.n_children, node.unlisted_slot = 2, 0
+            layout.twigs[n_nodes], layout.twigs[n_nodes + 1] = twig.first_child, twig.first_child + 1
+            if twig.saw_missing and not problem.traits[twig.column].spreads:
+                node.missing_slot = 0 if twig.missing_left else 1
+        for child in range(n_nodes, n_nodes + node.n_children):
+            if layout.nodes[child].n_rows < 0:
+                layout.twigs[child] = layout.twigs[index]
+        n_nodes, n_pairs = n_nodes + node.n_children, n_pairs + node.n_pairs
+    return n_nodes, n_pairs
+
+
+@inline
+def _list_categories(
+    problem: Problem, twigs: np.ndarray, twig: Record, node: Record, layout: _Layout
+) -> None:
+    levels = problem.keys.lows[problem.keys.columns[twig.column].first_level :]
+    listed = layout.listed[layout.first_listed[twig.column] : layout.first_listed[twig.column + 1]]
+    child, stop = twig.first_child, twig.first_child + twig.n_children
+    if twigs[stop - 1].category == MISSING:  # Its branch comes first, since a missing slot has only a byte.
+        stop, node.missing_slot, node.n_children = stop - 1, 0, 1
+        layout.twigs[node.first_child] = stop
+    for place in range(len(listed) if len(listed) else stop - child):
+        key = listed[place] if len(listed) else twigs[child].category
+        pair = layout.pairs[node.first_pair + place]
+        pair.category, pair.slot = levels[key], node.n_children
+        if child < stop and twigs[child].category == key:
+            layout.twigs[node.first_child + pair.slot], child = child, child + 1
+        else:
+            layout.nodes[node.first_child + pair.slot].n_rows = -1
+        node.n_children, node.n_pairs = node.n_children + 1, node.n_pairs + 1

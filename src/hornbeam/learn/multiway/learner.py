@@ -1,0 +1,120 @@
+"""From an estimator's parameters and a table to ID3 and C4.5 trees."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from hornbeam.data.keys import MISSING, Keys, gather, key_table
+from hornbeam.data.table import Table
+from hornbeam.data.targets import Targets
+from hornbeam.learn.cart.learner import count_of
+from hornbeam.learn.cart.summary import TIE
+from hornbeam.learn.multiway.finish import KeysOf, settle_cuts, to_tree
+from hornbeam.learn.multiway.grow import grow
+from hornbeam.learn.multiway.raising import collapse, prune_and_raise
+from hornbeam.learn.multiway.walk import Sapling
+from hornbeam.learn.multiway.workspace import TRAITS, Problem, Rules
+from hornbeam.learn.pruning.errors import read_costs
+from hornbeam.model.tree import Tree
+from hornbeam.runtime.jit import kernel
+
+_RELEASE_8_TIE = 1e-6
+_LEVELS_A_ROW = 0.3  # With so many, release 8 keeps a column's gain out of the average.
+
+
+class MultiwayLearner:
+    """A `Learner` of multiway trees. `settings` has the parameters of ID3 or C4.5 as attributes.
+
+    Subtree raising needs the training rows, so with it `grow` gives a tree that is already pruned.
+    """
+
+    def __init__(self, table: Table, targets: Targets, settings: Any, many: bool) -> None:
+        self.table, self.targets, self._settings, self._many = table, targets, settings, many
+        self.variant = getattr(settings, "variant", "id3")
+        self.raises = settings.pruning == "error-based" and getattr(settings, "subtree_raising", False)
+        self._keys = key_table(table, targets.rows, None, settings.n_jobs, keep_levels=True)
+        self._y = targets.y[:, 0].astype(np.uint16)
+        costs = read_costs(settings.cost_matrix, targets.outputs)
+        self._costs = np.empty((0, 0)) if costs is None else costs
+
+    def grow(
+        self, weights: np.ndarray, seed: int, n_jobs: int | None, columns: np.ndarray | None = None
+    ) -> Tree:
+        problem, rows, keys_of = self.pose(weights, columns)
+        sapling, root = self.grow_sapling(problem, rows, keys_of, n_jobs), 0
+        if self.raises:
+            sapling, root = prune_and_raise(problem, rows, sapling, float(self._settings.confidence))
+        return to_tree(problem, sapling, root, keys_of)[0]
+
+    def grow_sapling(
+        self, problem: Problem, rows: np.ndarray, keys_of: KeysOf, n_jobs: int | None
+    ) -> Sapling:
+        sapling = grow(problem, rows, n_jobs, in_branches=not self._many)
+        if problem.rules.release_8:
+            collapse(problem, *sapling)
+        if problem.rules.by_ratio:
+            twigs = sapling.twigs
+            settle_cuts(problem, np.where(twigs["n_children"] > 0, twigs["column"], -1), twigs, keys_of)
+        return sapling
+
+    def pose(self, weights: np.ndarray, columns: np.ndarray | None) -> tuple[Problem, np.ndarray, KeysOf]:
+        """Rows without weight leave no mark: not on the thresholds, nor on the counts of levels and classes."""
+        settings, n_classes = self._settings, len(self.targets.outputs.classes[0])
+        weights = np.array(weights, np.float64)
+        rows = np.flatnonzero(weights > 0).astype(np.uint32)
+        columns = np.arange(len(self._keys.columns)) if columns is None else np.array(columns, np.int64)
+        release_8, total_weight = self.variant == "release-8", float(weights[rows].sum())
+        rules = Rules(
+            by_ratio=self.variant != "id3",
+            release_8=release_8,
+            max_depth=int(min(settings.max_depth or len(rows), len(rows))),
+            min_leaf_size=float(count_of(settings.min_samples_leaf, len(rows))),
+            min_leaf_weight=float(settings.min_weight_fraction_leaf) * total_weight * (1 - TIE),
+            min_score=float(settings.min_gain),
+            category_penalty=float(settings.category_penalty) if release_8 else 0.0,
+            tie=_RELEASE_8_TIE if release_8 else TIE,
+        )
+        keys_of = functools.cache(functools.partial(self._distinct_keys, rows))
+        problem = Problem(
+            self._keys,
+            rules,
+            columns,
+            self._traits(rules, columns, len(rows), keys_of),
+            self._y,
+            weights,
+            weighted=bool(np.count_nonzero(weights == 1) < len(rows)),
+            rows_per_weight=len(rows) / total_weight,
+            n_classes=n_classes,
+            n_seen_classes=int(np.count_nonzero(np.bincount(self._y[rows]))),
+            costs=self._costs,
+        )
+        return problem, rows, keys_of
+
+    def _traits(self, rules: Rules, columns: np.ndarray, n_rows: int, keys_of: KeysOf) -> np.ndarray:
+        about, traits = self._keys.columns, np.zeros(len(self._keys.columns), TRAITS)
+        traits["spreads"] = rules.by_ratio
+        for position in columns[(about["categorical"] | about["has_missing"])[columns] > 0].tolist():
+            n_levels = len(keys_of(position))
+            traits["n_levels"][position] = n_levels * about["categorical"][position]
+            # All that a column with one value can tell is whether it is missing.
+            traits["spreads"][position] &= n_levels > 1
+        few = traits["n_levels"] < _LEVELS_A_ROW * n_rows - _RELEASE_8_TIE
+        traits["averaged"] = few | ~few[columns].any()
+        return traits
+
+    def _distinct_keys(self, rows: np.ndarray, position: int) -> np.ndarray:
+        n_keys = int(self._keys.columns["n_keys"][position])
+        if len(rows) == self.table.n_rows and not self.table.is_sparse:
+            return np.arange(n_keys)
+        seen = np.zeros(n_keys, bool)
+        _mark_seen(self._keys, position, rows, np.empty_like(rows), seen)
+        return np.flatnonzero(seen)
+
+
+@kernel
+def _mark_seen(keys: Keys, position: int, rows: np.ndarray, found: np.ndarray, seen: np.ndarray) -> None:
+    gather(keys, position, rows, found)
+    for key in found:
+        if key != MISSING:
+            seen[key] = True
