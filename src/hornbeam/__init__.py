@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from hornbeam.parameters.catalogue import ESTIMATORS
 
 if TYPE_CHECKING:
+    from hornbeam.data.files.reader import read_table as read_table
     from hornbeam.estimators.binary_trees import CARTClassifier as CARTClassifier
     from hornbeam.estimators.binary_trees import CARTRegressor as CARTRegressor
     from hornbeam.estimators.binary_trees import DecisionTreeClassifier as DecisionTreeClassifier
@@ -25,6 +26,7 @@ __version__ = "0.1.0"
 # Names load on first use: scikit-learn takes most of a second to import, and scoring a file does not need it.
 _HOMES = {name: f"estimators.{module}" for name, (module, _) in ESTIMATORS.items()} | {
     "load": "estimators.saving",
+    "read_table": "data.files.reader",
 }
 __all__ = sorted(_HOMES)
 
