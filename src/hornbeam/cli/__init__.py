@@ -4,6 +4,8 @@ Each module in `commands` defines the command of its own name. It imports NumPy,
 needs them inside that function, so that `--help` is quick.
 """
 
+import atexit
+import gc
 import importlib
 import io
 import pkgutil
@@ -61,4 +63,7 @@ def hornbeam() -> None:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A name that the terminal cannot show is no reason to fail.
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Numba makes very many objects that live to the end, and searching them for garbage slows a short run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     hornbeam(prog_name="hornbeam")

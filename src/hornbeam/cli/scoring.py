@@ -1,9 +1,12 @@
 """A file read under a saved model's schema, a batch at a time. Nothing here imports scikit-learn."""
 
 import itertools
+import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -16,6 +19,8 @@ from hornbeam.data.files.text import match_names
 from hornbeam.data.schema import Column, Schema
 from hornbeam.data.table import Table
 from hornbeam.serve.predictor import Predictor
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -38,13 +43,23 @@ def read_rows(
     found = _find_inputs(schema, [name for name in names if not extra or name != extra[0].name])
     inputs = [replace(column, name=name) for column, name in zip(schema.columns, found, strict=True)]
     converter, unseen = Converter(inputs + extra, reading), _Unseen(schema, predictor.model.used_columns)
-    for batch in itertools.chain([first], batches):
-        values = converter.convert(batch)
+    converted = ((batch, converter.convert(batch)) for batch in itertools.chain([first], batches))
+    # A thread that waits on a pipe could not be stopped.
+    for batch, values in _one_ahead(converted) if os.path.isfile(path) else converted:
         X = values[found].rename(dict(zip(found, schema.names, strict=True)))
         table = predictor.read(X)
         unseen.count(table, X)
         yield Rows(table, batch.cells, values[extra[0].name] if extra else None)
     unseen.report()
+
+
+def _one_ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """Make the next item on another thread, while the caller works on this one."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = thread.submit(next, items, None)
+            yield item
 
 
 def _find_inputs(schema: Schema, names: list[str]) -> list[str]:
