@@ -136,6 +136,13 @@ def test_a_mistake_gets_a_message(flags, message):
     assert message in refusal(f"fit penguins.csv {flags}")
 
 
+def test_parquet_columns_that_no_model_can_use():
+    pl.DataFrame({"x": [1, 2], "tags": [["a"], []], "y": ["a", "b"]}).write_parquet("t.parquet")
+    assert "tags left out holds lists, records or bytes" in lines_of(run("fit t.parquet --target y").stdout)
+    assert "must hold numbers or classes" in refusal("fit t.parquet --target tags")
+    assert "cannot be read as category" in refusal("fit t.parquet --target y --text tags")
+
+
 def test_scoring_uses_the_types_of_the_model():
     fit("code,x,y\n007,1,a\n7,1,b\nA1,1,c\n")
     assert predict("X;CODE \n1,5;7\n2;007\n", "--keep code") == ["CODE,prediction", "7,b", "007,a"]

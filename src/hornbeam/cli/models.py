@@ -3,7 +3,6 @@
 import contextlib
 import csv
 import itertools
-import json
 from collections.abc import Sequence
 from dataclasses import Field, dataclass, field
 from typing import Any
@@ -13,9 +12,9 @@ import click
 import hornbeam
 from hornbeam.cli.options import flag_name, gathered
 from hornbeam.parameters.catalogue import ESTIMATORS, MODELS
-from hornbeam.parameters.declare import A_DICT, A_LIST, NONE, Allowed, declarations
+from hornbeam.parameters.declare import NONE, declarations
 
-# These name columns or classes, so they have a syntax of their own. Any other dict or list is given as JSON.
+# These name columns or classes, so they have a syntax of their own.
 _ENTRIES = {
     "categorical_features": "COLUMN,...",
     "class_weight": "LABEL=WEIGHT,...",
@@ -62,15 +61,11 @@ def _parse(
     name, word = declared.name, words[-1]
     for spelling, allowed in itertools.product([word, word.lower()], declared.metadata["allowed"]):
         with contextlib.suppress(ValueError, KeyError):
-            if (parse := _parser(allowed, name)) and allowed.accepts(value := parse(spelling)):
+            if allowed.parse and allowed.accepts(value := allowed.parse(spelling)):
                 return value
     if name not in _ENTRIES:
         raise ValueError(f"{flag_name(name)} must be {_takes([declared])}, not {word!r}.")
     return _parse_entries(name, words, columns, labels)
-
-
-def _parser(allowed: Allowed, name: str) -> Any:
-    return json.loads if allowed in (A_DICT, A_LIST) and name not in _ENTRIES else allowed.parse
 
 
 def _parse_entries(name: str, words: Sequence[str], columns: Sequence[str], labels: Sequence[Any]) -> Any:
@@ -114,10 +109,9 @@ def _takes(fields: Sequence[Field[Any]]) -> str:
     name = fields[0].name
     words = [
         allowed.words.replace('"', "").replace("None", "none").replace("True or False", "true or false")
-        + (" in JSON" if not allowed.parse else "")
         for declared in fields
         for allowed in declared.metadata["allowed"]
-        if _parser(allowed, name)
+        if allowed.parse
     ]
     words += [_ENTRIES[name]] if name in _ENTRIES else []
     *most, last = sorted(dict.fromkeys(words), key=lambda word: word == "none")
@@ -130,7 +124,7 @@ def _parameter_flags() -> dict[str, dict[str, Any]]:
         for task in tasks:
             for name, declared in _declared(model, task).items():
                 ways = [allowed for allowed in declared.metadata["allowed"] if allowed is not NONE]
-                if name in _ENTRIES or any(_parser(allowed, name) for allowed in ways):
+                if name in _ENTRIES or any(allowed.parse for allowed in ways):
                     owners.setdefault(name, {}).setdefault(declared, []).append(model)
     flags = {}
     for name, by_field in sorted(owners.items()):

@@ -8,6 +8,7 @@ import polars as pl
 
 from hornbeam.cli.models import Recipe
 from hornbeam.cli.options import Roles, counted
+from hornbeam.data.files.convert import is_opaque
 from hornbeam.data.files.numbers import narrow
 from hornbeam.data.files.options import ReadOptions
 from hornbeam.data.files.reader import read_cells, type_columns
@@ -73,6 +74,10 @@ def read_training(path: str, roles: Roles, reading: ReadOptions, recipe: Recipe 
     table = type_columns(batch, reading, text, number, list(left_out))
     if table.is_empty():
         raise ValueError("The table has a header but no rows.")
+    if is_opaque(table[target]) or table[target].dtype.is_temporal():
+        raise ValueError(
+            f"The target {target!r} must hold numbers or classes, but its kind is: {_kind(table[target])}."
+        )
     labelled = table.filter(~_missing(table[target]))
     if labelled.is_empty():
         raise ValueError(f"The target {target!r} is empty in every row.")
@@ -108,7 +113,7 @@ def _is_named_id(cells: pl.Series) -> bool:
 
 
 def _why_useless(cells: pl.Series) -> str | None:
-    if cells.dtype.is_nested() or cells.dtype == pl.Binary:
+    if is_opaque(cells):
         return "holds lists, records or bytes"
     if _missing(cells).all():
         return "empty"
@@ -139,7 +144,7 @@ def _remark(cells: pl.Series) -> str:
         return ""
     levels = cells.unique().drop_nulls().cast(pl.String).sort()
     if len(numbers := levels.filter(levels.cast(pl.Float64, strict=False).is_finite())):
-        return f"{numbers[0]} is a category; --number reads numbers"
+        return f"{numbers[0]} is read as text, not as a number"
     if len(gaps := levels.filter(means_missing(levels) & (levels != ""))):
         return f"{gaps[0]} is a category; --missing makes it missing"
     return ""

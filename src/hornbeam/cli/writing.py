@@ -11,6 +11,7 @@ from typing import Any, BinaryIO
 import polars as pl
 
 from hornbeam.data.atomic import replace_file
+from hornbeam.data.files.convert import is_opaque
 from hornbeam.model.conditions import printable
 
 _FORMULA = r"^\s*[=@+-]"
@@ -38,7 +39,7 @@ def write_table(batches: Iterable[pl.DataFrame], path: str | None) -> None:
 
 def _write_text(batches: Iterable[pl.DataFrame], file: Any, separator: str, terminal: bool = False) -> None:
     for index, batch in enumerate(batches):
-        if odd := [cells.name for cells in batch if cells.dtype.is_nested() or cells.dtype == pl.Binary]:
+        if odd := [cells.name for cells in batch if is_opaque(cells)]:
             raise ValueError(f"Column {odd[0]!r} holds lists, records or bytes. Write a .parquet file.")
         header = pl.DataFrame([batch.columns], orient="row")
         text = io.BytesIO()  # Python's own write tells a closed pipe from a full disk.

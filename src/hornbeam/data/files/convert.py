@@ -107,6 +107,10 @@ class _ColumnReader:
 
     def _cells(self, batch: Batch) -> pl.Series:
         cells = batch.cells[self._column.name]
+        if is_opaque(cells) or (cells.dtype == pl.Duration and self._notation is None):
+            raise ValueError(
+                f"Column {cells.name!r} cannot be read as {self._column.kind}: it holds {cells.dtype}."
+            )
         if cells.dtype in (pl.Categorical, pl.Enum, pl.Null):
             cells = cells.cast(pl.String)
         if self._missing and cells.dtype == pl.String:
@@ -163,6 +167,11 @@ class _ColumnReader:
     def _place(self, batch: Batch, row: int) -> str:
         name = self._column.name
         return f"Row {batch.row_numbers[row]}, column {name!r}: {batch.cells[name][row][:60]!r}"
+
+
+def is_opaque(cells: pl.Series) -> bool:
+    """Whether a Parquet column holds lists, records or bytes, which no model can use."""
+    return cells.dtype.is_nested() or cells.dtype == pl.Binary
 
 
 def _written_kind(column: Column) -> Kind:

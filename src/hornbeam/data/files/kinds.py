@@ -59,7 +59,13 @@ def _mostly(cells: pl.Series, passing: pl.Series) -> bool:
 
 
 def _holds_codes(cells: pl.Series) -> bool:
-    return cells.str.contains(_CODE).any() and not cells.str.contains(r"\d[.,]\d").any()
+    """Whether zeros pad these by design, as in 007 or a postcode, and not as in a stray 05 or the hour 09."""
+    n_padded = cells.str.contains(_CODE).sum()
+    if not n_padded or cells.str.contains(r"\d[.,]\d").any():
+        return False
+    widths = _values(cells.unique()).str.len_chars()
+    by_design = widths.n_unique() == 1 or 10 * n_padded >= len(cells)
+    return by_design and ((widths > 2).any() or len(widths) <= _FEW_LEVELS)
 
 
 def _is_scale(cells: pl.Series) -> bool:

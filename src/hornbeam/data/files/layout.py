@@ -63,6 +63,8 @@ def find_header(top: Rows, options: ReadOptions) -> tuple[int, list[str]]:
     for name, count in Counter(names).items():
         if count > 1:
             raise ValueError(f"The header, in row {number}, has {count} columns named {name!r}.")
+        if name == "*" or (name.startswith("^") and name.endswith("$")):
+            raise ValueError(f"Rename the column {name!r}: Polars would take that name for a pattern.")
     return number, names
 
 

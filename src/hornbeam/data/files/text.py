@@ -38,7 +38,11 @@ def match_names(wanted: Sequence[str], names: Sequence[str], holder: str = "The 
             raise ValueError(f"{holder} has both {matches[0]!r} and {matches[1]!r}: which is {name!r}?")
         found.append(matches[0] if matches else name)
         taken.add(found[-1])
-    find_columns(found, names, holder)
+    try:
+        find_columns(found, names, holder)
+    except ValueError as error:  # Its columns may show that the file was divided up wrongly.
+        listed = ", ".join(repr(name[:40]) for name in names[:8]) + (", ..." if names[8:] else ".")
+        raise ValueError(f"{error} Its columns are {listed}") from None
     return found
 
 
