@@ -76,5 +76,6 @@ def _use(estimator: Any, X: Any, y: np.ndarray) -> None:
             getattr(loaded, method)(X[:_FEW_ROWS])
     if hasattr(loaded, "get_n_leaves"):
         loaded.to_text(2)
+        loaded.pruning_table()
     if isinstance(X, np.ndarray):
         loaded.predict_one(X[0])
