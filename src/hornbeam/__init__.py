@@ -7,6 +7,8 @@ from hornbeam.parameters.catalogue import ESTIMATORS
 
 if TYPE_CHECKING:
     from hornbeam.data.files.reader import read_table as read_table
+    from hornbeam.estimators.adaboost import AdaBoostClassifier as AdaBoostClassifier
+    from hornbeam.estimators.adaboost import AdaBoostRegressor as AdaBoostRegressor
     from hornbeam.estimators.binary_trees import CARTClassifier as CARTClassifier
     from hornbeam.estimators.binary_trees import CARTRegressor as CARTRegressor
     from hornbeam.estimators.binary_trees import DecisionTreeClassifier as DecisionTreeClassifier
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
     from hornbeam.estimators.forests import ExtraTreesRegressor as ExtraTreesRegressor
     from hornbeam.estimators.forests import RandomForestClassifier as RandomForestClassifier
     from hornbeam.estimators.forests import RandomForestRegressor as RandomForestRegressor
+    from hornbeam.estimators.gradient_boosting import GradientBoostingClassifier as GradientBoostingClassifier
+    from hornbeam.estimators.gradient_boosting import GradientBoostingRegressor as GradientBoostingRegressor
     from hornbeam.estimators.multiway_trees import C45Classifier as C45Classifier
     from hornbeam.estimators.multiway_trees import ID3Classifier as ID3Classifier
     from hornbeam.estimators.saving import load as load

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam.data.ranking import rank, relabel
+from hornbeam.data.binning import code_column
 from hornbeam.data.table import Table
 from hornbeam.runtime.jit import inline, routine, signed, unsigned
 from hornbeam.runtime.threads import count_threads, thread_map
@@ -58,19 +58,18 @@ def key_table(
     categorical = table.schema.categorical.tolist()
 
     def encode(position: int) -> tuple[np.ndarray, np.ndarray]:
-        codes, levels = rank(table.column(position))
-        has_missing = int(levels[0] != levels[0])
-        lows = highs = levels[has_missing:]
-        exact = max_bins is None or len(lows) <= max_bins or categorical[position]
-        if max_bins is not None and not exact:
-            lows, highs = _merge_into_bins(codes, rows, levels, max_bins)
+        exact = max_bins is None or categorical[position]
+        codes, has_missing, lows, highs = code_column(
+            table.column(position), rows, None if exact else max_bins
+        )
         n_codes = len(lows) + has_missing
         width = 1 if n_codes <= 2**8 else 2 if n_codes <= 2**16 else 4
         start = position * words_each * 4 // width
         words.view(f"u{width}")[start : start + n_rows] = codes
         kept = len(lows) <= most_kept or categorical[position] or not exact
         columns[position] = (width, start, n_rows, has_missing, len(lows), kept - 1, categorical[position])
-        return (lows.copy(), highs.copy() if not exact else lows[:0]) if kept else (np.empty(0), np.empty(0))
+        lows = lows[: len(lows) * kept].copy()
+        return lows, lows if exact else highs
 
     n_threads = count_threads(n_jobs) if n_rows >= 4096 and n_rows * n_columns >= 50_000 else 1
     bounds = thread_map(encode, range(n_columns), n_threads)
@@ -78,47 +77,17 @@ def key_table(
     columns["first_level"] = np.where(columns["first_level"] < 0, -1, np.cumsum(sizes) - sizes)
     lows = highs = np.concatenate([lows for lows, _ in bounds] + [[0.0]])
     if max_bins is not None:
-        highs = np.concatenate([highs if len(highs) else lows for lows, highs in bounds] + [[0.0]])
+        highs = np.concatenate([highs for _, highs in bounds] + [[0.0]])
     views = words.view(np.uint8), words.view(np.uint16), words
     return Keys(columns, *views, lows, highs, np.empty(0, np.uint32), -1)
-
-
-def _merge_into_bins(
-    codes: np.ndarray, rows: np.ndarray, levels: np.ndarray, max_bins: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Recode ranks as bins, in place. Returns each bin's least and greatest value."""
-    has_missing = int(levels[0] != levels[0])
-    counts = np.bincount(codes if len(rows) == len(codes) else codes[rows], minlength=len(levels))[
-        has_missing:
-    ]
-    used = np.flatnonzero(counts)
-    if not len(used):
-        used = np.zeros(1, np.intp)
-    # A value that fills several bins' share takes just one, and leaves the others to the rest.
-    counts = np.maximum(counts[used], 1)
-    share = counts.sum() / max_bins
-    for _ in range(8):
-        share = np.minimum(counts, share).sum() / max_bins
-    sizes = np.minimum(counts, share)
-    bins = ((np.cumsum(sizes) - sizes / 2) * (max_bins / sizes.sum())).astype(np.intp)
-    firsts = np.flatnonzero(np.diff(bins, prepend=-1)) if len(used) > max_bins else np.arange(len(used))
-    lows, highs = used[firsts] + has_missing, used[np.append(firsts[1:], len(used)) - 1] + has_missing
-    new_codes = np.zeros(len(levels), np.uint32)
-    new_codes[lows[1:]] = 1
-    new_codes[has_missing] += has_missing
-    relabel(codes, np.cumsum(new_codes, dtype=np.uint32))
-    return levels[lows], levels[highs]
 
 
 def _key_sparse(table: Table, max_bins: int | None) -> Keys:
     """All stored values are ranked as one column: keys need only be in order, and columns may be millions."""
     matrix = table.values.tocsc(copy=True)
     matrix.sum_duplicates()
-    codes, levels = rank(np.append(matrix.data, 0))
-    has_missing = int(levels[0] != levels[0])
-    lows = highs = levels[has_missing:]
-    if max_bins is not None and len(lows) > max_bins:
-        lows, highs = _merge_into_bins(codes, codes, levels, max_bins)
+    values = np.append(matrix.data, 0)
+    codes, has_missing, lows, highs = code_column(values, np.arange(len(values)), max_bins)
     columns = np.empty(matrix.shape[1], COLUMN)
     columns[:] = (4, 0, 0, has_missing, len(lows), 0, 0)
     columns["start"], columns["n_stored"] = matrix.indptr[:-1], np.diff(matrix.indptr)

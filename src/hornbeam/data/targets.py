@@ -61,7 +61,9 @@ class Targets:
             self.outputs.classes, outputs.classes, outputs.first_slots, strict=False
         ):
             known = {label: first + place for place, label in enumerate(fitted.tolist())}
-            if known.keys().isdisjoint(own.tolist()):
+            if isinstance(own[0], str) != isinstance(fitted[0], str) and known.keys().isdisjoint(
+                own.tolist()
+            ):
                 raise ValueError(f"y holds labels like {own[0]!r}, but the classes are like {fitted[0]!r}.")
             slots += [known.get(label, -1) for label in own.tolist()]
         return Targets(

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import r2_score
 from sklearn.utils import Tags, check_random_state
 
 from hornbeam.data.table import Table, training_table
@@ -31,6 +32,21 @@ class Estimator(BaseEstimator):
     def predict_one(self, row: Any) -> Any:
         """The prediction for one row, given as a dict or a sequence, with the least overhead."""
         return self._predictor().predict_one(row)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows that a classifier gets right, or a regressor's R squared."""
+        return self._score_predictions(self.predict(X), y, sample_weight)
+
+    def _score_predictions(self, predicted: np.ndarray, y: Any, sample_weight: Any) -> float:
+        outputs = self._model.outputs
+        truth = read_targets(y, sample_weight, len(predicted), bool(outputs.classes))
+        if not outputs.classes:
+            return float(r2_score(truth.y, predicted, sample_weight=truth.weights))
+        labels = np.concatenate(truth.outputs.classes, dtype=object)[truth.y.astype(np.intp)]
+        truth.under(outputs)  # Labels of another type would otherwise just score zero.
+        return float(
+            np.average((labels == predicted.reshape(labels.shape)).all(axis=1), weights=truth.weights)
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, for `hornbeam.load`. An earlier file stays whole if this fails."""
@@ -96,6 +112,8 @@ class Estimator(BaseEstimator):
 
 
 class Classifier(ClassifierMixin, Estimator):
+    score = Estimator.score
+
     def predict_proba(self, X: Any) -> Any:
         """Each class's probability for each row, in the order of `classes_`. Several outputs give a list."""
         return _one_or_list(self._model.outputs.split(self._predictor().values(self._read(X), self.n_jobs)))
@@ -115,7 +133,7 @@ class Classifier(ClassifierMixin, Estimator):
 
 
 class Regressor(RegressorMixin, Estimator):
-    pass
+    score = Estimator.score
 
 
 class SeveralOutputs:

@@ -7,7 +7,7 @@ in planes, every node's first byte before any second one, which puts the zeros t
 
 import numpy as np
 
-from hornbeam.model.tree import NODE, PAIR, Tree, writable
+from hornbeam.model.tree import NODE, PAIR, Tree, copy_records, writable
 from hornbeam.runtime.jit import inline, kernel
 
 
@@ -21,7 +21,7 @@ def planes_size(n_nodes: int, n_slots: int, n_pairs: int) -> int:
 
 
 def to_planes(tree: Tree) -> bytes:
-    nodes, values = tree.nodes.view(np.uint8).copy().view(NODE), tree.values.copy()
+    nodes, values = copy_records(tree.nodes), tree.values.copy()
     _exchange(nodes, values, True)
     parts = [(nodes, NODE.itemsize), (values, 8), (writable(tree.pairs), PAIR.itemsize)]
     return b"".join(part.reshape(-1).view(np.uint8).reshape(-1, size).T.tobytes() for part, size in parts)

@@ -137,6 +137,11 @@ class Tree:
         return Tree(nodes, self.values[kept], pairs)
 
 
+def copy_records(records: np.ndarray) -> np.ndarray:
+    """NumPy copies packed records field by field, ten times slower than their bytes."""
+    return records.view(np.uint8).copy().view(records.dtype)
+
+
 def writable(array: np.ndarray) -> np.ndarray:
     """A read-only array, as from a memory-mapped pickle, would make Numba compile its kernel again."""
     return array if array.flags.writeable else array.copy()

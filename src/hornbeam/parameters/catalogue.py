@@ -1,6 +1,6 @@
 """The estimators by name, for code that must know them without importing them."""
 
-from hornbeam.parameters import forests, multiway, trees
+from hornbeam.parameters import boosting, forests, multiway, trees
 
 ESTIMATORS: dict[str, tuple[str, type]] = {
     "DecisionTreeClassifier": ("binary_trees", trees.TreeClassifier),
@@ -15,6 +15,10 @@ ESTIMATORS: dict[str, tuple[str, type]] = {
     "BaggingRegressor": ("forests", forests.BaggingRegressor),
     "ID3Classifier": ("multiway_trees", multiway.Id3),
     "C45Classifier": ("multiway_trees", multiway.C45),
+    "AdaBoostClassifier": ("adaboost", boosting.AdaClassifier),
+    "AdaBoostRegressor": ("adaboost", boosting.AdaRegressor),
+    "GradientBoostingClassifier": ("gradient_boosting", boosting.GradientClassifier),
+    "GradientBoostingRegressor": ("gradient_boosting", boosting.GradientRegressor),
 }
 """Each class's module in `hornbeam.estimators`, and its parameters."""
 
@@ -26,5 +30,7 @@ MODELS: dict[str, dict[str, str]] = {
     "forest": {"classification": "RandomForestClassifier", "regression": "RandomForestRegressor"},
     "extra-trees": {"classification": "ExtraTreesClassifier", "regression": "ExtraTreesRegressor"},
     "bagging": {"classification": "BaggingClassifier", "regression": "BaggingRegressor"},
+    "adaboost": {"classification": "AdaBoostClassifier", "regression": "AdaBoostRegressor"},
+    "boosting": {"classification": "GradientBoostingClassifier", "regression": "GradientBoostingRegressor"},
 }
 """The command line's `--model` names, the default first, with the class for each task."""

@@ -168,3 +168,29 @@ def count_below(_: Any, array: Any, start: Any, limit: Any) -> Any:
         return builder.ctpop(builder.zext(builder.bitcast(below, ir.IntType(8)), ir.IntType(64)))
 
     return types.int64(array, types.intp, array.dtype), generate
+
+
+@intrinsic
+def add_pair(_: Any, array: Any, start: Any, pair: Any) -> Any:
+    """`array[start:start + 2] += pair`, for a tuple of two integers, in one step."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, signature, arguments, 2)
+        added = _vector(builder, cgutils.unpack_tuple(builder, arguments[2]))
+        builder.store(builder.add(builder.load(address, align=8), added), address, align=8)
+
+    return types.void(array, types.intp, pair), generate
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start loading the cache line of `array[index]`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INDEX, _INDEX, _INDEX])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _INDEX(0), _INDEX(3), _INDEX(1)])
+
+    return types.void(array, types.intp), generate

@@ -1,5 +1,6 @@
 """Predictions from a model, for tables and for single rows."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -77,6 +78,17 @@ class Predictor:
             lambda block, rows: self._add_values(block, sums[rows]),
         )
         return sums
+
+    def running_sums(self, table: Table, n_jobs: int | None = None) -> Iterator[np.ndarray]:
+        """The weighted sum of the first 1, 2, ... trees, without the base. Each overwrites the last."""
+        ensemble = self.model.ensemble
+        sums = np.zeros((table.n_rows, len(ensemble.base)))
+        for index, weight in enumerate(ensemble.weights):
+            values = Predictor(self.model.member(index)).values(table, n_jobs)
+            sums[:, ensemble.scores_of(index)] += weight * (
+                self.model.as_votes(values) if ensemble.votes else values
+            )
+            yield sums
 
     def predict(self, table: Table, n_jobs: int | None = None) -> np.ndarray:
         if self._by_node:

@@ -6,8 +6,8 @@ step or so each time, which gives the cost of every cut in one pass from each en
 
 import numpy as np
 
-from hornbeam.learn.cart.sorting import sort_entries
-from hornbeam.learn.cart.workspace import EXCESS, Problem, Workspace, entry, item_of
+from hornbeam.learn.cart.workspace import EXCESS, Problem, Workspace
+from hornbeam.learn.sorting import entry, item_of, sort_entries
 from hornbeam.runtime.jit import routine, signed
 
 _HALF = 0.5 - 1e-13  # Half the weight, but for rounding.

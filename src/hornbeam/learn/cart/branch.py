@@ -7,8 +7,9 @@ import numpy as np
 from hornbeam.learn.cart.split import apply_split, find_split
 from hornbeam.learn.cart.summary import sample_target, summarise
 from hornbeam.learn.cart.workspace import Problem, Workspace, allocate
-from hornbeam.model.tree import NODE, PAIR, Tree
-from hornbeam.runtime.jit import inline, kernel
+from hornbeam.learn.heap import move_best_last, sift_up
+from hornbeam.model.tree import NODE, PAIR, Tree, copy_records
+from hornbeam.runtime.jit import kernel
 from hornbeam.runtime.random import draw
 from hornbeam.runtime.reference import by_reference
 from hornbeam.runtime.threads import stop_if_cancelled
@@ -69,7 +70,7 @@ class Grower:
             _, nodes, values, pairs, buds = self._growth
             n_nodes, n_pairs, n_buds = self._growth.progress.item()
             if not (whole and n_buds):
-                tree = Tree(_copy(nodes[:n_nodes]), values[:n_nodes].copy(), pairs[:n_pairs].copy())
+                tree = Tree(copy_records(nodes[:n_nodes]), values[:n_nodes].copy(), pairs[:n_pairs].copy())
                 return tree, buds[:n_buds].copy()
             stop_if_cancelled()
             self._growth = self._growth._replace(
@@ -78,11 +79,6 @@ class Grower:
                 pairs=_with_room(pairs, n_pairs + self._pair_room),
                 buds=_with_room(buds, n_buds + 2),
             )
-
-
-def _copy(records: np.ndarray) -> np.ndarray:
-    """NumPy copies packed records field by field, ten times slower than their bytes."""
-    return records.view(np.uint8).copy().view(records.dtype)
 
 
 def _with_room(array: np.ndarray, needed: int) -> np.ndarray:
@@ -107,7 +103,7 @@ def _grow(problem_fields: Problem, work_fields: Workspace, growth: _Growth, effo
     ):
         progress.n_buds -= 1
         if rules.max_leaves:
-            _move_best_last(buds, progress.n_buds)
+            move_best_last(buds, progress.n_buds)
         bud = buds[progress.n_buds]
         node, rows = growth.nodes[bud.node], problem.rows[bud.start : bud.stop]
         full = 0 < 2 * rules.max_leaves - 1 <= progress.n_nodes
@@ -134,7 +130,7 @@ def _grow(problem_fields: Problem, work_fields: Workspace, growth: _Growth, effo
             bud.gain, bud.between = focus.gain * focus.unit, focus.between
             progress.n_pairs += node.n_pairs
             if rules.max_leaves:
-                _sift_up(buds, progress.n_buds)
+                sift_up(buds, progress.n_buds)
                 progress.n_buds += 1
                 continue
         elif full:
@@ -155,39 +151,6 @@ def _grow(problem_fields: Problem, work_fields: Workspace, growth: _Growth, effo
             child.ceiling = child.between if rises < 0 else child.ceiling
         for _ in range(2):
             if rules.max_leaves:
-                _sift_up(buds, progress.n_buds)
+                sift_up(buds, progress.n_buds)
             progress.n_buds += 1
         progress.n_nodes += 2
-
-
-@inline
-def _outranks(buds: np.ndarray, a: int, b: int) -> bool:
-    return buds[a].gain > buds[b].gain or (buds[a].gain == buds[b].gain and buds[a].node < buds[b].node)
-
-
-@inline
-def _swap(buds: np.ndarray, a: int, b: int) -> None:
-    buds[-1] = buds[a]
-    buds[a] = buds[b]
-    buds[b] = buds[-1]
-
-
-@inline
-def _sift_up(buds: np.ndarray, place: int) -> None:
-    while place > 0 and _outranks(buds, place, (place - 1) >> 1):
-        _swap(buds, place, (place - 1) >> 1)
-        place = (place - 1) >> 1
-
-
-@inline
-def _move_best_last(buds: np.ndarray, last: int) -> None:
-    """Take the top of the heap, by way of the place just past its new end."""
-    _swap(buds, 0, last)
-    place = 0
-    while 2 * place + 1 < last:
-        child = 2 * place + 1
-        child += child + 1 < last and _outranks(buds, child + 1, child)
-        if not _outranks(buds, child, place):
-            break
-        _swap(buds, place, child)
-        place = child

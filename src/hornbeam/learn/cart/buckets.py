@@ -1,7 +1,8 @@
 """Adding a node's rows into buckets of neighbouring keys."""
 
 from hornbeam.data.keys import MISSING
-from hornbeam.learn.cart.workspace import MAX_BUCKETS, ROWS, Problem, Workspace, entry
+from hornbeam.learn.cart.workspace import MAX_BUCKETS, ROWS, Problem, Workspace
+from hornbeam.learn.sorting import entry
 from hornbeam.runtime.jit import inline, routine, signed, unsigned
 from hornbeam.runtime.simd import load, quad, store
 

@@ -11,18 +11,8 @@ from hornbeam.data.keys import MISSING
 from hornbeam.learn.cart.buckets import fill_buckets
 from hornbeam.learn.cart.criteria import narrow_gain, wide_gain
 from hornbeam.learn.cart.scan import clear_left, move_left, offer, scan
-from hornbeam.learn.cart.sorting import sort_entries
-from hornbeam.learn.cart.workspace import (
-    ABSOLUTE,
-    EXCESS,
-    ROWS,
-    WEIGHT,
-    Problem,
-    Workspace,
-    entry,
-    item_of,
-    key_of,
-)
+from hornbeam.learn.cart.workspace import ABSOLUTE, EXCESS, ROWS, WEIGHT, Problem, Workspace
+from hornbeam.learn.sorting import entry, item_of, key_of, sort_entries
 from hornbeam.runtime.jit import inline, routine
 from hornbeam.runtime.random import draw
 from hornbeam.runtime.simd import Quad, lane_sum, lanes, load, quad, store

@@ -35,8 +35,21 @@ def _log_gain(total: float, weight: Quad, excess: Quad, mean: Quad) -> Quad:
 
 
 @inline
+def shrunk_gain(
+    left_sum: Quad, left_weight: Quad, total: float, weight: float, l2: float
+) -> tuple[Quad, Quad]:
+    """Squares again, as a fraction, where a leaf's value is its sum s over w + l2, and so saves s^2 / (w + l2)."""
+    left, right, right_sum = left_weight + l2, weight - left_weight + l2, total - left_sum
+    unsplit = total * total / (weight + l2)
+    return left_sum * left_sum * right + right_sum * right_sum * left - left * right * unsplit, left * right
+
+
+@inline
 def narrow_gain(problem: Problem, focus: Record, weight: Quad, excess: Quad) -> tuple[Quad, Quad]:
     """The gain in a node that is not wide, as a fraction: comparing it then needs no division."""
+    if problem.rules.l2:
+        left_sum, whole = excess + weight * focus.mean, focus.weight * focus.mean
+        return shrunk_gain(left_sum, weight, whole, focus.weight, problem.rules.l2)
     if problem.rules.family != LOGS:
         return excess * excess, _balance(focus.weight, weight)
     gain = _log_gain(focus.weight, weight, excess, focus.mean)

@@ -45,9 +45,7 @@ class CartLearner:
     ) -> Tree:
         problem = self._pose(weights, columns)
         if self._many:
-            if not hasattr(self._local, "grower"):
-                self._local.grower = Grower(problem, self.table.n_rows)
-            return grow_alone(problem, seed, self._local.grower)
+            return self._grow_alone(problem, seed)
         branches = grow_branches(problem, seed, n_jobs)
         dropped = np.flatnonzero(problem.keys.columns["first_level"] < 0)
         del problem
@@ -55,6 +53,18 @@ class CartLearner:
         tree = graft(branches)
         settle_thresholds(tree, self.table, dropped, n_jobs)
         return tree
+
+    def grow_toward(self, y: np.ndarray, weights: np.ndarray, seed: int, min_leaf_weight: float) -> Tree:
+        """One of many regression trees, on other targets than the learner's own."""
+        problem = self._pose(weights, None)
+        return self._grow_alone(
+            problem._replace(y=y, rules=problem.rules._replace(min_leaf_weight=min_leaf_weight)), seed
+        )
+
+    def _grow_alone(self, problem: Problem, seed: int) -> Tree:
+        if not hasattr(self._local, "grower"):
+            self._local.grower = Grower(problem, self.table.n_rows)
+        return grow_alone(problem, seed, self._local.grower)
 
     def _pose(self, weights: np.ndarray, columns: np.ndarray | None) -> Problem:
         assert self._keys is not None, "This learner was made for one tree."
@@ -75,6 +85,7 @@ class CartLearner:
             min_leaf_weight=float(settings.min_weight_fraction_leaf) * total_weight,
             min_gain=float(settings.min_impurity_decrease) * total_weight,
             category_penalty=float(settings.category_penalty),
+            l2=float(getattr(settings, "l2_regularization", 0.0)),
         )
         n_classes = sum(map(len, outputs.classes))
         y = self.targets.y.ravel()

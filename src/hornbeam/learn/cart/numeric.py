@@ -11,19 +11,8 @@ from hornbeam.data.keys import MISSING, seek
 from hornbeam.learn.cart.buckets import bucket_of, fill_buckets, merge_groups
 from hornbeam.learn.cart.criteria import narrow_may_beat, wide_may_beat
 from hornbeam.learn.cart.scan import clear_left, move_left, scan
-from hornbeam.learn.cart.sorting import bit_length, sort_entries
-from hornbeam.learn.cart.workspace import (
-    ABSOLUTE,
-    EXCESS,
-    MAX_BUCKETS,
-    ROWS,
-    WEIGHT,
-    Problem,
-    Workspace,
-    entry,
-    item_of,
-    key_of,
-)
+from hornbeam.learn.cart.workspace import ABSOLUTE, EXCESS, MAX_BUCKETS, ROWS, WEIGHT, Problem, Workspace
+from hornbeam.learn.sorting import bit_length, entry, item_of, key_of, sort_entries
 from hornbeam.runtime.jit import Record, inline, signed, unsigned
 from hornbeam.runtime.random import draw_fraction
 from hornbeam.runtime.simd import load, quad, store

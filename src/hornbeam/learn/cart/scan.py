@@ -5,17 +5,8 @@ import numpy as np
 from hornbeam.data.keys import MISSING
 from hornbeam.learn.cart.absolute import cost_cuts
 from hornbeam.learn.cart.criteria import narrow_gain, wide_gain
-from hornbeam.learn.cart.workspace import (
-    ABSOLUTE,
-    EXCESS,
-    LOGS,
-    ROWS,
-    WEIGHT,
-    Problem,
-    Workspace,
-    item_of,
-    key_of,
-)
+from hornbeam.learn.cart.workspace import ABSOLUTE, EXCESS, LOGS, ROWS, WEIGHT, Problem, Workspace
+from hornbeam.learn.sorting import item_of, key_of
 from hornbeam.runtime.jit import inline, routine, unsigned
 from hornbeam.runtime.simd import load, quad, store
 

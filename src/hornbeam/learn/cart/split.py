@@ -5,9 +5,9 @@ import numpy as np
 from hornbeam.data.keys import MISSING, gather
 from hornbeam.learn.cart.categorical import search_categorical
 from hornbeam.learn.cart.numeric import draw_cut, search_numeric, search_stored
-from hornbeam.learn.cart.sorting import sort_entries
 from hornbeam.learn.cart.summary import TIE
-from hornbeam.learn.cart.workspace import ABSOLUTE, Problem, Workspace, item_of, key_of
+from hornbeam.learn.cart.workspace import ABSOLUTE, Problem, Workspace
+from hornbeam.learn.sorting import item_of, key_of, sort_entries
 from hornbeam.runtime.jit import Record, inline, signed, unsigned
 from hornbeam.runtime.random import draw, draw_below
 
@@ -41,7 +41,7 @@ def find_split(problem: Problem, work: Workspace, start: int, stop: int, seed: i
             constant[position, 0], constant[position, 1] = start, stop
         if focus.leading:
             focus.column = position
-            if focus.gain >= focus.cost - focus.tie:  # Nothing can beat pure children.
+            if focus.gain >= focus.cost - focus.tie and not rules.l2:  # Nothing can beat pure children.
                 break
     while drawing and n_drawn:  # Undo the shuffle, so that the next node's draws depend on its seed alone.
         n_drawn -= 1

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.data.keys import Keys
-from hornbeam.runtime.jit import inline, signed
+from hornbeam.learn.sorting import RADIX_BITS, SORT_PADDING
 
 SQUARES, LOGS, ABSOLUTE = range(3)
 """Families of criteria: Gini and squared error; entropy and Poisson; absolute error."""
@@ -14,23 +14,6 @@ ROWS, WEIGHT, EXCESS, ABOVE = range(4)
 """The lanes of a tally."""
 
 MAX_BUCKETS = 4096
-SORT_PADDING = 8
-RADIX_BITS = 11
-
-
-@inline
-def entry(key: int, item: int) -> int:
-    return signed(key) << 32 | item
-
-
-@inline
-def key_of(entry: int) -> int:
-    return entry >> 32
-
-
-@inline
-def item_of(entry: int) -> int:
-    return entry & 0xFFFFFFFF
 
 
 class Rules(NamedTuple):
@@ -47,6 +30,7 @@ class Rules(NamedTuple):
     min_leaf_weight: float
     min_gain: float
     category_penalty: float
+    l2: float  # For boosting: a leaf is its weighted sum over its weight plus this.
 
 
 class Problem(NamedTuple):

@@ -3,9 +3,8 @@
 import numpy as np
 
 from hornbeam.data.keys import MISSING, gather
-from hornbeam.learn.cart.sorting import sort_entries
-from hornbeam.learn.cart.workspace import entry, key_of
 from hornbeam.learn.multiway.workspace import Problem, Workspace
+from hornbeam.learn.sorting import entry, key_of, sort_entries
 from hornbeam.runtime.jit import inline, routine, signed, unsigned
 
 
@@ -72,7 +71,7 @@ def order_cells(problem: Problem, work: Workspace, position: int, rows: np.ndarr
         n = n_rows
         for i in range(n):
             entries[i] = entry(keys[i], i)
-        sort_entries(work, entries, n, low, high)  # type: ignore[arg-type]
+        sort_entries(work, entries, n, low, high)
     return n if key_of(entries[0]) != key_of(entries[n - 1]) else 0
 
 

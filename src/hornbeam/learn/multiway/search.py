@@ -9,9 +9,9 @@ import math
 import numpy as np
 
 from hornbeam.data.keys import MISSING
-from hornbeam.learn.cart.workspace import item_of, key_of
 from hornbeam.learn.multiway.cells import order_cells
 from hornbeam.learn.multiway.workspace import MANY_LEVELS, Problem, Workspace
+from hornbeam.learn.sorting import item_of, key_of
 from hornbeam.runtime.jit import Record, inline, routine, unsigned
 
 SIZE_ROUNDING = 1e-6

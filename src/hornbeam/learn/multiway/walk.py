@@ -10,10 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.data.keys import MISSING
-from hornbeam.learn.cart.sorting import sort_entries
-from hornbeam.learn.cart.workspace import entry, key_of
 from hornbeam.learn.multiway.cells import gather_keys
 from hornbeam.learn.multiway.workspace import MANY_LEVELS, Problem, Workspace
+from hornbeam.learn.sorting import entry, key_of, sort_entries
 from hornbeam.runtime.jit import Record, inline, routine, signed, unsigned
 from hornbeam.runtime.random import draw_below
 
@@ -195,7 +194,7 @@ def _group_categories(work: Workspace, walk: Walk, rows: np.ndarray) -> None:
             entries[n] = entry(key, 0)
             n += 1
         counts[key] += 1
-    sort_entries(work, entries, n, 0, missing)  # type: ignore[arg-type]
+    sort_entries(work, entries, n, 0, missing)
     start = 0
     for i in range(n):
         key = key_of(entries[i])

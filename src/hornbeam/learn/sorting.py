@@ -1,17 +1,38 @@
-"""Sorting entries."""
+"""Entries, and sorting them. An entry is a key and an item in one integer, so that entries sort by key."""
+
+from typing import Any
 
 import numpy as np
 
-from hornbeam.learn.cart.workspace import RADIX_BITS, SORT_PADDING, Workspace, key_of
-from hornbeam.runtime.jit import inline, routine
+from hornbeam.runtime.jit import inline, routine, signed
 from hornbeam.runtime.simd import count_below
 
+SORT_PADDING = 8
+RADIX_BITS = 11
 _FEW = 72
 
 
+@inline
+def entry(key: int, item: int) -> int:
+    return signed(key) << 32 | item
+
+
+@inline
+def key_of(entry: int) -> int:
+    return entry >> 32
+
+
+@inline
+def item_of(entry: int) -> int:
+    return entry & 0xFFFFFFFF
+
+
 @routine
-def sort_entries(work: Workspace, entries: np.ndarray, n: int, low: int, high: int) -> None:
-    """Sort the first `n` entries by key. Keys lie in low..high, or are all equal and above it."""
+def sort_entries(work: Any, entries: np.ndarray, n: int, low: int, high: int) -> None:
+    """Sort the first `n` entries by key. Keys lie in low..high, or are all equal and above it.
+
+    `work` lends `spare_entries`, of length n + SORT_PADDING, and `digits`, of length 2**RADIX_BITS.
+    """
     source, target = entries, work.spare_entries
     if n <= _FEW:
         # An entry's place is the number of smaller ones: quadratic, but vectorised and without a branch.

@@ -1,0 +1,106 @@
+"""Coding one column by rank or by bin."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam.data.ranking import rank
+from hornbeam.runtime.jit import kernel, unsigned
+
+_SAMPLED_ROWS = 2**16
+_ABREAST = 64
+
+
+class Codes(NamedTuple):
+    codes: np.ndarray
+    has_missing: int  # If so, missing values have the code 0, and the others start from 1.
+    lows: np.ndarray  # The least and greatest value that each other code stands for.
+    highs: np.ndarray
+
+
+def code_column(column: np.ndarray, rows: np.ndarray, max_bins: int | None) -> Codes:
+    """Ranks, or bins that hold about equal shares of `rows`. A long column's bins come from a sample."""
+    if max_bins is None:
+        codes, levels = rank(column)
+        has_missing = int(levels[0] != levels[0])
+        return Codes(codes, has_missing, levels[has_missing:], levels[has_missing:])
+    values = column.astype(np.float64)
+    n_sampled = max(_SAMPLED_ROWS, 64 * max_bins)
+    sampled = len(rows) > n_sampled
+    if sampled:  # Steps of the golden ratio fall in with no period in the data.
+        levels, counts = _count_levels(
+            values[rows[(np.arange(n_sampled) * 2654435769 % 2**32) * len(rows) >> 32]]
+        )
+        sampled = len(levels) > max_bins  # Otherwise each value may get its own bin, however rare.
+    if not sampled:
+        levels, counts = _count_levels(values.copy() if len(rows) == len(values) else values[rows])
+    firsts = _first_of_each_bin(counts, max_bins)
+    lows, highs = levels[firsts], np.append(levels[firsts[1:] - 1], levels[-1])
+    edges = midpoints(highs[:-1], lows[1:])
+    if sampled:
+        lows[1:], highs[:-1] = np.nextafter(edges, np.inf), edges
+    padded = np.full(1 << len(edges).bit_length(), np.inf)
+    padded[: len(edges)] = edges
+    codes, has_missing = np.empty(len(values), np.uint32), int(np.isnan(values.min()))
+    _find_bins(values, padded, has_missing, codes)
+    return Codes(codes, has_missing, lows, highs)
+
+
+def midpoints(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Half way, or `low` where that would not be below `high`."""
+    with np.errstate(invalid="ignore"):
+        middle = low / 2 + high / 2
+    return np.where((low <= middle) & (middle < high), middle, low)
+
+
+def _count_levels(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct numbers and how often each occurs. Sorts `values` in place."""
+    values.sort()
+    values = values[: np.searchsorted(values, np.nan)]
+    ends = np.append(np.flatnonzero(values[1:] != values[:-1]), len(values) - 1)
+    return (values[ends], np.diff(ends, prepend=-1)) if len(values) else (np.zeros(1), np.ones(1, np.intp))
+
+
+def _first_of_each_bin(counts: np.ndarray, max_bins: int) -> np.ndarray:
+    if len(counts) <= max_bins:
+        return np.arange(len(counts))
+    starts = np.empty(max_bins, np.intp)
+    return starts[: _share_out(counts, starts)]
+
+
+@kernel
+def _share_out(counts: np.ndarray, starts: np.ndarray) -> int:
+    """A value with more than a bin's share of the rows takes just one bin, and leaves the others to the rest."""
+    share, n_common, n_rare_rows = np.inf, -1, 0
+    while True:
+        before, n_common, n_rare_rows = n_common, 0, 0
+        for count in counts:
+            n_common += count >= share
+            n_rare_rows += count * (count < share)
+        share = n_rare_rows / (len(starts) - n_common)
+        if n_common <= before:
+            break
+    n_bins, filled = 0, 0.0
+    for level in range(len(counts)):
+        size = min(counts[level], share)
+        if n_bins < len(starts) and filled + size / 2 >= n_bins * share:
+            starts[n_bins] = level
+            n_bins += 1
+        filled += size
+    return n_bins
+
+
+@kernel
+def _find_bins(values: np.ndarray, edges: np.ndarray, has_missing: int, codes: np.ndarray) -> None:
+    """Binary search without a branch, several values abreast so that their loads overlap."""
+    for start in range(0, len(values), _ABREAST):
+        rows = range(unsigned(start), unsigned(min(start + _ABREAST, len(values))))
+        for row in rows:
+            codes[row] = 0
+        step = len(edges) >> 1
+        while step:
+            for row in rows:
+                codes[row] += step * (edges[unsigned(codes[row] + step - 1)] < values[row])
+            step >>= 1
+        for row in rows:
+            codes[row] += has_missing & (values[row] == values[row])

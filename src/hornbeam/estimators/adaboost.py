@@ -1,0 +1,90 @@
+"""AdaBoost over any Hornbeam tree."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+
+from hornbeam.data.table import Table
+from hornbeam.data.targets import Targets
+from hornbeam.estimators.base import Regressor
+from hornbeam.estimators.binary_trees import DecisionTreeClassifier, DecisionTreeRegressor
+from hornbeam.estimators.boosted import Boosted, BoostedClassifier
+from hornbeam.estimators.many_trees import OverAnyTree
+from hornbeam.learn.boosting.adaptive import Round, combine, r2_rounds, samme_rounds
+from hornbeam.learn.forest.sampling import tree_seeds
+from hornbeam.model.ensemble import Model
+from hornbeam.parameters import boosting
+from hornbeam.parameters.declare import documented
+from hornbeam.runtime.progress import Progress
+from hornbeam.serve.predictor import weighted_median
+
+
+class AdaBoost(OverAnyTree, Boosted):
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Grow trees in turn, each weighted toward the rows that those before got wrong."""
+        table, targets = self._read_training(X, y, sample_weight)
+        trees, errors, coefficients = [], np.ones(self.n_estimators), np.zeros(self.n_estimators)
+        with Progress(self.n_estimators, "tree", bool(self.verbose)) as progress:
+            for number, found in enumerate(self._rounds(table, targets)):
+                trees.append(found.tree)
+                errors[number], coefficients[number] = found.error, found.coefficient
+                progress.advance()
+        ensemble = combine(
+            tuple(trees), coefficients[: len(trees)].copy(), sum(map(len, targets.outputs.classes))
+        )
+        model = Model(table.schema, targets.outputs, ensemble)
+        self._set_fitted(model, estimator_errors_=errors, estimator_weights_=coefficients)
+        return self
+
+    def _rounds(self, table: Table, targets: Targets) -> Iterator[Round]:
+        member = self._member()
+        if getattr(member, "cost_matrix", None) is not None:
+            raise ValueError(
+                "AdaBoost counts all mistakes alike, so its estimator cannot have a cost_matrix."
+            )
+        learner, seeds = (
+            member._learner(table, targets, many=True),
+            tree_seeds(self._seed(), self.n_estimators).tolist(),
+        )
+
+        def grow(weights: np.ndarray, seed: int) -> Model:
+            return member._grow_and_prune(learner, weights, seed, self.n_jobs)[0]
+
+        if targets.outputs.classes:
+            return samme_rounds(grow, table, targets, seeds, self.learning_rate, self.n_jobs)
+        return r2_rounds(grow, table, targets, seeds, self.learning_rate, self.loss, self.n_jobs)
+
+
+@documented
+class AdaBoostClassifier(boosting.AdaClassifier, AdaBoost, BoostedClassifier):
+    """AdaBoost by SAMME: a weighted vote of trees, stumps by default."""
+
+    def _default_member(self) -> DecisionTreeClassifier:
+        return DecisionTreeClassifier(max_depth=1, category_penalty=1.0)
+
+    def _decision(self, scores: np.ndarray) -> np.ndarray:
+        n_classes = scores.shape[1]
+        return scores[:, 1] - scores[:, 0] if n_classes == 2 else scores * (n_classes - 1)
+
+    def _staged_scores(self, X: Any) -> Iterator[np.ndarray]:
+        ensemble = self._model.ensemble
+        shares = np.cumsum(ensemble.weights) / ensemble.weights.sum()
+        sums = self._predictor().running_sums(self._read(X), self.n_jobs)
+        return (ensemble.base + votes / share for votes, share in zip(sums, shares, strict=True))
+
+
+@documented
+class AdaBoostRegressor(boosting.AdaRegressor, AdaBoost, Regressor):
+    """AdaBoost.R2: the weighted median of trees, three deep by default."""
+
+    def _default_member(self) -> DecisionTreeRegressor:
+        return DecisionTreeRegressor(max_depth=3, category_penalty=1.0)
+
+    def _staged_scores(self, X: Any) -> Iterator[np.ndarray]:
+        ensemble, leaves = self._model.ensemble, self._predictor().leaves(self._read(X), self.n_jobs)
+        values = np.transpose(
+            [tree.values[ends, 0] for tree, ends in zip(ensemble.trees, leaves.T, strict=True)]
+        )
+        for count in range(1, len(ensemble.trees) + 1):
+            yield weighted_median(values[:, :count], ensemble.weights[:count])[:, None]

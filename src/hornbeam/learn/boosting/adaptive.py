@@ -1,0 +1,130 @@
+"""AdaBoost: SAMME for classes (Zhu, Zou, Rosset and Hastie, 2009) and R2 for numbers (Drucker, 1997)."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam.data.table import Table
+from hornbeam.data.targets import Targets
+from hornbeam.model.ensemble import Ensemble, Link, Model
+from hornbeam.model.tree import Tree
+from hornbeam.runtime.jit import kernel
+from hornbeam.serve.predictor import Predictor
+
+Grow = Callable[[np.ndarray, int], Model]
+"""From row weights and a seed to a one-tree model."""
+
+_LIGHTEST = 1e-100  # Beside a total of 1. No row may drop out of sight, or its mistakes would go unseen.
+
+
+class Round(NamedTuple):
+    tree: Tree
+    error: float
+    coefficient: float
+    weights: (
+        np.ndarray
+    )  # Those that the tree was grown on. They sum to 1, and the next round overwrites them.
+
+
+def samme_rounds(
+    grow: Grow, table: Table, targets: Targets, seeds: Iterable[int], rate: float, n_jobs: int | None
+) -> Iterator[Round]:
+    """Rounds until a tree is perfect, or no better than chance."""
+    weights, n_classes = targets.weights / targets.weights.sum(), len(targets.outputs.classes[0])
+    for number, seed in enumerate(seeds):
+        model = grow(weights, seed)
+        (tree,), predictor = model.ensemble.trees, Predictor(model)
+        if tree.spreads:
+            votes = predictor.values(table, n_jobs).argmax(axis=1)
+        else:
+            votes = tree.values.argmax(axis=1).take(predictor.leaves(table, n_jobs)[:, 0])
+        wrong = votes != targets.y[:, 0]
+        error = _weigh_mistakes(weights, wrong)
+        if error == 0:
+            yield Round(tree, 0.0, 1.0, weights)
+            return
+        if error >= 1 - 1 / n_classes - 1e-12:
+            if number == 0 and tree.node_count > 1:
+                raise ValueError(
+                    "AdaBoost's first tree is no better than chance. Give it a deeper estimator."
+                )
+            if number == 0:
+                yield Round(
+                    tree, error, 1.0, weights
+                )  # Nothing can be split, so this is all there is to know.
+            return
+        coefficient = rate * math.log((1 - error) / error * (n_classes - 1))
+        yield Round(tree, error, coefficient, weights)
+        eased = math.exp(-min(coefficient, 200))  # Lightening the right rows cannot overflow.
+        _reweigh(weights, wrong, eased, 1 / (error + (1 - error) * eased))
+
+
+def r2_rounds(
+    grow: Grow,
+    table: Table,
+    targets: Targets,
+    seeds: Iterable[int],
+    rate: float,
+    loss: str,
+    n_jobs: int | None,
+) -> Iterator[Round]:
+    """Rounds until a tree is perfect, or its mean loss reaches a half. Each tree gets rows drawn by weight."""
+    weights, counted = targets.weights / targets.weights.sum(), targets.weights > 0
+    for number, seed in enumerate(seeds):
+        counts = np.zeros(len(weights))
+        _draw_by_weight(
+            weights, np.random.default_rng(seed).standard_exponential(counted.sum() + 1).cumsum(), counts
+        )
+        model = grow(counts, seed)
+        losses = np.abs(Predictor(model).values(table, n_jobs)[:, 0] - targets.y[:, 0]) * counted
+        losses /= losses.max() or 1
+        losses = (
+            np.square(losses) if loss == "square" else -np.expm1(-losses) if loss == "exponential" else losses
+        )
+        tree, error = model.ensemble.trees[0], float((weights * losses).sum())
+        if error == 0 or error >= 0.5:
+            if error == 0 or number == 0:
+                yield Round(tree, error, 1.0, weights)
+            return
+        coefficient = rate * math.log((1 - error) / error)
+        yield Round(tree, error, coefficient, weights)
+        weights = np.maximum(weights * np.exp(coefficient * (losses - losses.max())), _LIGHTEST) * counted
+        weights /= weights.sum()
+
+
+def combine(trees: tuple[Tree, ...], coefficients: np.ndarray, n_classes: int) -> Ensemble:
+    """A weighted median for numbers. For K classes, scores of (K * share of the votes - 1) / (K - 1)^2."""
+    if not n_classes:
+        return Ensemble(trees, coefficients, np.zeros(1), Link.MEDIAN)
+    unit = 1 / max(n_classes - 1, 1) ** 2
+    weights = coefficients / coefficients.sum() * n_classes * unit
+    return Ensemble(trees, weights, np.full(n_classes, -unit), Link.SOFTMAX, votes=True)
+
+
+@kernel
+def _weigh_mistakes(weights: np.ndarray, wrong: np.ndarray) -> float:
+    total = 0.0
+    for row in range(len(weights)):
+        total += weights[row] * wrong[row]
+    return total
+
+
+@kernel
+def _reweigh(weights: np.ndarray, wrong: np.ndarray, eased: float, scale: float) -> None:
+    for row in range(len(weights)):
+        weights[row] = max(weights[row] * (scale if wrong[row] else scale * eased), _LIGHTEST) * (
+            weights[row] > 0
+        )
+
+
+@kernel
+def _draw_by_weight(weights: np.ndarray, points: np.ndarray, counts: np.ndarray) -> None:
+    """Running sums of exponentials, over the last of them, are uniform draws that are already in order."""
+    reached, drawn = 0.0, 0
+    for row in range(len(weights)):
+        reached += weights[row] * points[-1]
+        while drawn < len(points) - 1 and points[drawn] < reached:
+            counts[row] += 1
+            drawn += 1

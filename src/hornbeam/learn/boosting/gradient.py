@@ -1,0 +1,164 @@
+"""The rounds of gradient boosting."""
+
+import contextlib
+import queue
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from hornbeam.data.table import Table
+from hornbeam.learn.boosting.bins import bin_table
+from hornbeam.learn.boosting.exact_tree import ExactGrower
+from hornbeam.learn.boosting.histogram_tree import HistogramGrower
+from hornbeam.learn.boosting.losses import Loss
+from hornbeam.learn.boosting.state import Limits
+from hornbeam.learn.cart.learner import count_features, count_of
+from hornbeam.learn.forest.sampling import ROW_DRAWS, Urn
+from hornbeam.model.tree import Tree
+from hornbeam.runtime.jit import kernel
+from hornbeam.runtime.threads import count_threads, thread_map
+
+MAX_ROWS = 2**27  # A histogram's cell has 64 bits for the count and the curvatures together.
+_RAREST_CATEGORY = 10
+_CELLS_WORTH_THREADS = 20_000
+_COLUMNS_A_MEMBER = 4
+
+Grower = HistogramGrower | ExactGrower
+
+
+class Booster:
+    """Adds trees to the `scores` of the training rows. `settings` has a `GradientBoosting...`'s parameters.
+
+    With one score the threads share each tree. With a score for each class they take a tree each.
+    """
+
+    def __init__(
+        self, table: Table, loss: Loss, scores: np.ndarray, directions: np.ndarray, settings: Any
+    ) -> None:
+        self._loss, self._scores, self._directions, self._rate = (
+            loss,
+            scores,
+            directions,
+            float(settings.learning_rate),
+        )
+        rows = np.flatnonzero(loss.weights).astype(np.uint32)
+        self._sample = Urn(rows, table.n_rows, max(int(settings.subsample * len(rows)), 1), False, ROW_DRAWS)
+        self._weighted = bool(np.any(loss.weights[rows] != 1))
+        n_threads = (
+            count_threads(settings.n_jobs) if len(rows) * len(directions) >= _CELLS_WORTH_THREADS else 1
+        )
+        self._growers = _make_growers(table, loss.weights, rows, directions, settings, n_threads, len(scores))
+        self.mean_loss = loss.move_to(scores)
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        with self._growers[0].team():
+            yield
+
+    def add_round(self, seed: int) -> list[Tree]:
+        """A tree for each score."""
+        weights = (
+            self._loss.weights if self._sample.takes_all else self._loss.weights * self._sample.counts(seed)
+        )
+        if len(self._growers) == 1:
+            trees = [
+                self._add_tree(self._growers[0], score, weights, seed) for score in range(len(self._scores))
+            ]
+        else:
+            idle: queue.SimpleQueue[Grower] = queue.SimpleQueue()
+            for grower in self._growers:
+                idle.put(grower)
+
+            def add(score: int) -> Tree:
+                grower = idle.get()
+                tree = self._add_tree(grower, score, weights, seed)
+                idle.put(grower)
+                return tree
+
+            trees = thread_map(add, range(len(self._scores)), len(self._growers))
+        self.mean_loss = self._loss.move_to(self._scores)
+        return trees
+
+    def _add_tree(self, grower: Grower, score: int, weights: np.ndarray, seed: int) -> Tree:
+        self._loss.derive(score, weights, grower.residuals, grower.curvatures)
+        tree = grower.grow(seed ^ score)
+        steps = self._loss.steps(tree.values[:, 0], grower.ends, weights, self._rate)
+        sizes = (
+            np.bincount(grower.ends, weights, len(steps)) if self._weighted else tree.nodes["weight"].copy()
+        )
+        _settle(tree.nodes, steps, sizes, self._directions, np.empty((len(steps), 2)))
+        _add_steps(self._scores[score], steps, grower.ends)
+        return Tree(tree.nodes, steps[:, None], tree.pairs)
+
+
+def _make_growers(
+    table: Table,
+    weights: np.ndarray,
+    rows: np.ndarray,
+    directions: np.ndarray,
+    settings: Any,
+    n_threads: int,
+    n_scores: int,
+) -> list[Grower]:
+    n_growers = min(n_threads, n_scores)
+    if settings.max_bins is None or table.is_sparse:
+        first = ExactGrower(table, weights, settings)
+        return [first, *(first.twin() for _ in range(n_growers - 1))]
+    if table.n_rows > MAX_ROWS:
+        raise ValueError(f"X has {table.n_rows:,} rows; the limit for gradient boosting is {MAX_ROWS:,}.")
+    team_size = 1 if n_scores > 1 else min(n_threads, max(len(directions) // _COLUMNS_A_MEMBER, 2))
+    min_leaf_rows = count_of(settings.min_samples_leaf, len(rows))
+    rarest = min(min_leaf_rows, _RAREST_CATEGORY)
+    bins = bin_table(table, rows, int(settings.max_bins), rarest, n_threads, team_size)
+    max_depth = int(min(settings.max_depth or len(rows), len(rows)))
+    limits = Limits(
+        max_leaves=int(
+            max(
+                min(
+                    settings.max_leaf_nodes or len(rows), len(rows) // min_leaf_rows, 2 ** min(max_depth, 32)
+                ),
+                1,
+            )
+        ),
+        max_depth=max_depth,
+        max_features=count_features(settings.max_features, max(len(bins.columns), 1)),
+        min_leaf_rows=min_leaf_rows,
+        rarest=rarest,
+        l2=float(settings.l2_regularization),
+        count_bits=table.n_rows.bit_length(),
+    )
+    return [HistogramGrower(bins, limits, directions, team_size) for _ in range(n_growers)]
+
+
+@kernel
+def _settle(
+    nodes: np.ndarray, steps: np.ndarray, weights: np.ndarray, directions: np.ndarray, bounds: np.ndarray
+) -> None:
+    """From the leaves' steps and weights, give each node its own, and hold all to the monotonic constraints.
+
+    The search respected those for Newton's steps, but a loss may have changed the steps since.
+    """
+    for index in range(len(nodes) - 1, -1, -1):
+        node, left = nodes[index], nodes[index].first_child
+        if node.n_children:
+            weights[index] = weights[left] + weights[left + 1]
+            steps[index] = (weights[left] * steps[left] + weights[left + 1] * steps[left + 1]) / weights[
+                index
+            ]
+        node.impurity, node.weight = node.impurity * node.weight / weights[index], weights[index]
+    bounds[0, 0], bounds[0, 1] = -np.inf, np.inf
+    for index in range(len(nodes)):
+        node, floor, ceiling = nodes[index], bounds[index, 0], bounds[index, 1]
+        steps[index] = min(max(steps[index], floor), ceiling)
+        for slot in range(node.n_children):
+            between = min(max((steps[node.first_child] + steps[node.first_child + 1]) / 2, floor), ceiling)
+            rises = directions[node.column] * (2 * slot - 1)
+            bounds[node.first_child + slot, 0] = between if rises > 0 else floor
+            bounds[node.first_child + slot, 1] = between if rises < 0 else ceiling
+
+
+@kernel
+def _add_steps(scores: np.ndarray, steps: np.ndarray, ends: np.ndarray) -> None:
+    for row in range(len(scores)):
+        scores[row] += steps[ends[row]]

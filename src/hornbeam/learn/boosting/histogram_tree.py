@@ -1,0 +1,242 @@
+"""Growing one tree from histograms, best-first."""
+
+import contextlib
+from collections.abc import Iterator
+
+import numpy as np
+
+from hornbeam.learn.boosting.bins import Bins
+from hornbeam.learn.boosting.search import CUT_MASK, cell_of, cut_of, gain_of, order_categories, step_of
+from hornbeam.learn.boosting.state import Limits, State, allocate, count_in, curvature_in
+from hornbeam.learn.boosting.tasks import BEGIN, LABEL, PARTITION, SEARCH, help_until_dismissed, run_phase
+from hornbeam.learn.heap import move_best_last, sift_up
+from hornbeam.learn.sorting import item_of
+from hornbeam.model.tree import PAIR, Tree, copy_records
+from hornbeam.runtime.jit import Record, inline, kernel, routine
+from hornbeam.runtime.random import draw, draw_below
+from hornbeam.runtime.reference import by_reference
+from hornbeam.runtime.simd import lane_sum, load, maximum, quad
+from hornbeam.runtime.team import helpers
+
+
+class HistogramGrower:
+    """Grows trees on whatever `residuals` and `curvatures` hold, and leaves each row's leaf in `ends`."""
+
+    def __init__(self, bins: Bins, limits: Limits, directions: np.ndarray, team_size: int) -> None:
+        self._state = allocate(bins, limits, directions, team_size)
+        self.residuals, self.curvatures, self.ends = (
+            self._state.residuals,
+            self._state.curvatures,
+            self._state.ends,
+        )
+
+    @contextlib.contextmanager
+    def team(self) -> Iterator[None]:
+        """Let the helpers join in every tree that is grown within this block."""
+        state = self._state
+        with helpers(state.board, len(state.spans), lambda member: _work(state, member, 0)):
+            yield
+
+    def grow(self, seed: int) -> Tree:
+        """A tree of Newton steps, whose nodes weigh their rows and whose impurities add up its gains."""
+        while not _work(self._state, 0, seed):  # Helpers never touch the pairs, so they need not know.
+            self._state = self._state._replace(pairs=np.empty(4 * len(self._state.pairs), PAIR))
+        state, job = self._state, self._state.job[0]
+        nodes, steps = copy_records(state.nodes[: job["n_nodes"]]), state.steps[: job["n_nodes"], None].copy()
+        return Tree(nodes, steps, state.pairs[: job["n_pairs"]].copy())
+
+
+@kernel
+def _work(fields: State, member: int, seed: int) -> bool:
+    """Member 0 grows a tree, and returns False if its pairs do not fit. The others help."""
+    state = by_reference(fields)
+    if member:
+        help_until_dismissed(state, member)
+        return True
+    job, heap, pending, nodes = state.job[0], state.heap, state.pending, state.nodes
+    _begin(state, seed)
+    n_waiting = _queue_pending(state, 0, 1)
+    while n_waiting and job.n_nodes < len(nodes):
+        if job.n_pairs + len(state.goes_right) > len(state.pairs):
+            return False
+        n_waiting -= 1
+        move_best_last(heap, n_waiting)
+        pending[0] = heap[n_waiting]
+        if pending[0].histogram < 0:
+            pending[0].histogram, job.n_filling = _take_histogram(state), 1
+            run_phase(state, SEARCH)
+        pending[2] = pending[0]
+        _split(state, pending[2])
+        run_phase(state, PARTITION)
+        n_waiting = _queue_pending(state, n_waiting, 2)
+    run_phase(state, LABEL)
+
+    for index in range(job.n_nodes - 1, -1, -1):  # So far a node's impurity is its own gain.
+        node = nodes[index]
+        for child in range(node.first_child, node.first_child + node.n_children):
+            node.impurity += nodes[child].impurity * nodes[child].weight
+        node.impurity /= node.weight
+    return True
+
+
+@inline
+def _begin(state: State, seed: int) -> None:
+    """Choose units, powers of two, in which no sum overflows, and make the root the pending bud."""
+    job, residuals, curvatures, root = state.job[0], state.residuals, state.curvatures, state.pending[0]
+    sizes = squares = totals = quad(0.0, 0.0, 0.0, 0.0)
+    for row in range(0, len(residuals) - 3, 4):
+        some = load(residuals, row)
+        sizes, squares, totals = (
+            sizes + maximum(some, 0.0 - some),
+            squares + some * some,
+            totals + load(curvatures, row),
+        )
+    size, square, total = lane_sum(sizes), lane_sum(squares), lane_sum(totals)
+    for row in range(len(residuals) & ~3, len(residuals)):
+        size, square, total = (
+            size + abs(residuals[row]),
+            square + residuals[row] ** 2,
+            total + curvatures[row],
+        )
+    job.residual_unit = _power_of_two_below(max(size, 1e-250)) * 2.0**-60
+    job.curvature_unit = _power_of_two_below(total) * 2.0 ** (state.limits.count_bits - 61)
+    job.noise, job.seed, job.n_nodes, job.n_pairs, job.n_free = square / total, seed, 1, 0, len(state.free)
+    for place in range(len(state.free)):
+        state.free[place] = len(state.free) - 1 - place
+    run_phase(state, BEGIN)
+    root.node = root.depth = root.residual = root.packed = 0
+    root.floor, root.ceiling = -np.inf, np.inf
+    for spans in state.spans:
+        root.residual, root.packed = root.residual + spans[1, 0], root.packed + spans[1, 1]
+
+
+@inline
+def _power_of_two_below(number: float) -> float:
+    return np.int64(np.float64(number).view(np.int64) >> 52 << 52).view(np.float64)
+
+
+@inline
+def _take_histogram(state: State) -> int:
+    state.job[0].n_free -= 1
+    return state.free[state.job[0].n_free]
+
+
+@routine
+def _queue_pending(state: State, n_waiting: int, n_pending: int) -> int:
+    """Make leaves of the pending buds, search them, and add those that can be split to the heap."""
+    job, limits, columns, any_open = state.job[0], state.limits, state.bins.columns, False
+    for turn in range(n_pending):
+        bud = state.pending[turn]
+        node, n_rows = state.nodes[bud.node], count_in(state, bud.packed)
+        node.n_rows = node.weight = n_rows
+        node.threshold = node.impurity = node.column = node.first_child = node.n_children = (
+            node.first_pair
+        ) = 0
+        node.n_pairs = node.unlisted_slot = node.missing_slot = node.saw_missing = 0
+        state.steps[bud.node] = step_of(state, bud, bud.residual, bud.packed)
+        is_open = (
+            n_rows >= 2 * limits.min_leaf_rows
+            and bud.depth < limits.max_depth
+            and job.n_nodes < len(state.nodes)
+        )
+        any_open |= is_open
+        wanted, seed = limits.max_features * is_open, draw(job.seed, bud.node)
+        for place in range(len(columns)):
+            left = len(columns) - place
+            state.drawn[turn, place] = wanted >= left or (
+                wanted > 0 and draw_below(seed, place, left) < wanted
+            )
+            wanted -= state.drawn[turn, place]
+    state.pending[0].histogram, job.n_filling = _take_histogram(state), n_pending
+    if any_open:
+        run_phase(state, SEARCH)
+
+    for turn in range(n_pending):
+        bud, best = state.pending[turn], 0
+        for place in range(len(columns) * any_open):
+            found = state.found[place, turn]
+            tied = (
+                found | CUT_MASK == best | CUT_MASK
+                and best > 0
+                and columns[place].position < columns[bud.column].position
+            )
+            if found > best | CUT_MASK or tied:
+                best, bud.column = found, place
+        bud.gain, bud.cut = gain_of(best), cut_of(best)
+        unsplit = (bud.residual * job.residual_unit) ** 2 / curvature_in(state, bud.packed)
+        splittable = bud.gain > 1e-12 * unsplit  # Otherwise the gain is only rounding.
+        if not splittable or job.n_free < 2:  # Two must stay free for the next split.
+            state.free[job.n_free], bud.histogram = bud.histogram, -1
+            job.n_free += 1
+        if splittable:
+            state.heap[n_waiting] = bud
+            sift_up(state.heap, n_waiting)
+            n_waiting += 1
+    return n_waiting
+
+
+@inline
+def _split(state: State, bud: Record) -> None:
+    """Describe a bud's split in its node and in `goes_right`, and make its children the pending buds."""
+    job, node, column = state.job[0], state.nodes[bud.node], state.bins.columns[bud.column]
+    cells, goes_right = state.histograms[bud.histogram, 2 * column.first_bin :], state.goes_right
+    node.column, node.first_child, node.n_children, node.impurity = column.position, job.n_nodes, 2, bud.gain
+    node.saw_missing = column.has_missing and cells[1] != 0
+    job.splitting, job.column, job.n_nodes = bud.node, bud.column, job.n_nodes + 2
+    if column.categorical:
+        residual, packed = _list_categories(state, bud, node)
+    else:
+        last, missing_left = bud.cut >> 1, bud.cut & 1
+        residual, packed = cells[2 * last], cells[2 * last + 1]
+        only_missing_right = packed == bud.packed
+        last = column.n_bins - 1 if only_missing_right else last
+        if node.saw_missing and not missing_left:
+            residual, packed = residual - cells[0], packed - cells[1]
+        heavier = 2 * count_in(state, packed) < count_in(state, bud.packed)
+        node.threshold = state.bins.meanings[column.first_bin + last]
+        node.missing_slot = 1 - missing_left if node.saw_missing else heavier
+        for bin in range(column.n_bins):
+            goes_right[bin] = bin > last
+        goes_right[0] = node.missing_slot if column.has_missing else 0
+
+    right_is_smaller = 2 * count_in(state, packed) > count_in(state, bud.packed)
+    sums = (residual, packed), (bud.residual - residual, bud.packed - packed)
+    between = (step_of(state, bud, *sums[0]) + step_of(state, bud, *sums[1])) / 2
+    for slot in range(2):
+        state.pending[slot ^ right_is_smaller] = bud
+        child, rises = state.pending[slot ^ right_is_smaller], state.directions[bud.column] * (2 * slot - 1)
+        child.node, child.depth = node.first_child + slot, bud.depth + 1
+        child.residual, child.packed = sums[slot]
+        child.floor, child.ceiling = (
+            between if rises > 0 else bud.floor,
+            between if rises < 0 else bud.ceiling,
+        )
+
+
+@inline
+def _list_categories(state: State, bud: Record, node: Record) -> tuple[int, int]:
+    """Send the chosen run of categories left, and write their pairs. Returns the left child's cell."""
+    job, column, goes_right = state.job[0], state.bins.columns[bud.column], state.goes_right
+    cells = state.histograms[bud.histogram, 2 * column.first_bin :]
+    n, residual, packed = order_categories(state, bud, bud.column, 0), 0, 0
+    for bin in range(column.n_bins):
+        goes_right[bin] = 1
+    for i in range((bud.cut >> 1) + 1):
+        bin = item_of(state.scratch.entries[0, n - 1 - i if bud.cut & 1 else i])
+        own = cell_of(cells, bin)
+        goes_right[bin], residual, packed = 0, residual + own[0], packed + own[1]
+    node.threshold, node.unlisted_slot, node.first_pair = np.nan, 1, job.n_pairs
+    node.missing_slot = goes_right[0] if column.has_missing else 1
+    for bin in range(column.has_missing, column.n_bins - 1):
+        state.pairs[job.n_pairs].category, state.pairs[job.n_pairs].slot = (
+            state.bins.meanings[column.first_bin + bin],
+            0,
+        )
+        job.n_pairs += 1 - goes_right[bin]
+    node.n_pairs = job.n_pairs - node.first_pair
+    if not node.n_pairs:  # The run is the missing values alone: "is missing" has them on the right.
+        node.threshold, node.missing_slot, node.unlisted_slot, node.first_pair = np.inf, 1, 0, 0
+        for bin in range(column.n_bins):
+            goes_right[bin] ^= 1
+        return bud.residual - residual, bud.packed - packed
+    return residual, packed
