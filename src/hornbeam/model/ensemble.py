@@ -11,6 +11,9 @@ from hornbeam.data.schema import Schema
 from hornbeam.data.targets import Outputs
 from hornbeam.model.tree import Tree
 
+TIE = 1e-12
+"""Probabilities or costs this close, for their size, are equal. So no label hangs on the order of a sum."""
+
 
 class Link(StrEnum):
     """How an ensemble's scores become probabilities or predicted numbers."""
@@ -119,9 +122,9 @@ class Model:
     def choose(self, probabilities: np.ndarray) -> np.ndarray:
         """The class to predict from one output's probabilities: the cheapest, and of equals the first."""
         if self.costs is None:
-            return probabilities.argmax(axis=-1)
+            return (probabilities >= probabilities.max(axis=-1, keepdims=True) * (1 - TIE)).argmax(axis=-1)
         expected = probabilities @ self.costs
-        return (expected <= expected.min(axis=-1, keepdims=True) * (1 + 1e-12)).argmax(axis=-1)
+        return (expected <= expected.min(axis=-1, keepdims=True) * (1 + TIE)).argmax(axis=-1)
 
     def chosen_slots(self, values: np.ndarray) -> np.ndarray:
         """(rows, outputs): the slot of the class that each output predicts."""

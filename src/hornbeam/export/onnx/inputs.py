@@ -1,0 +1,57 @@
+"""The graph's inputs, and the one matrix of doubles that its trees read."""
+
+import numpy as np
+
+from hornbeam.data.schema import Column, Kind
+from hornbeam.export.columns import Held, fit_doubles, held_as
+from hornbeam.export.onnx.graph import Graph, integers
+from hornbeam.model.conditions import Condition
+from hornbeam.model.ensemble import Model
+
+# A category's number in the matrix. None is 0 or NaN, which runtimes treat unevenly in a test of membership.
+_MISSING, _UNSEEN, _NOTHING, _FIRST_LEVEL = 1, 2, 3, 4
+
+
+def members(condition: Condition) -> list[int]:
+    """The numbers that pass a test of categories or, if it is negated, that fail it."""
+    missing = [_MISSING] * (condition.missing != condition.negated)
+    return missing + [code + _FIRST_LEVEL for code in condition.codes or ()] or [_NOTHING]
+
+
+def read_inputs(graph: Graph, model: Model) -> tuple[str, list[int]]:
+    """The matrix, and the position in the schema of each of its columns."""
+    columns = model.schema.columns
+    used = model.used_columns or [0]  # Even a lone leaf must know how many rows there are.
+    if model.schema.named or any(map(_is_text, columns)):
+        if "" in model.schema.names:
+            raise ValueError("ONNX cannot have an input with an empty name. Name that column.")
+        raw = [graph.input(c.name, object if _is_text(c) else np.float64, ["n", 1]) for c in columns]
+        inputs = [raw[position] for position in used]
+    else:
+        matrix = graph.input("X", np.float64, ["n", len(columns)])
+        if not model.schema.categorical.any():
+            return matrix, list(range(len(columns)))
+        inputs = [graph("Gather", matrix, integers(position), axis=1) for position in used]
+    numbers = [_encode(graph, columns[position], value) for position, value in zip(used, inputs, strict=True)]
+    return graph("Concat", *numbers, axis=1), used
+
+
+def _is_text(column: Column) -> bool:
+    return column.kind is Kind.CATEGORY and (not column.levels or isinstance(column.levels[-1], str))
+
+
+def _encode(graph: Graph, column: Column, value: str) -> str:
+    if column.kind is not Kind.CATEGORY:
+        return value
+    what = f"the categories of column {column.name!r}"
+    if held_as(column.levels or [""], what, "ONNX") is Held.TEXT:
+        keys = np.array(["", *column.levels], object)
+    elif fit_doubles(column.levels):
+        keys = np.array([np.nan, *column.levels], np.float64)
+    else:
+        raise ValueError(f"An ONNX input of doubles cannot tell {what} apart. Make them text.")
+    numbers = np.append(_MISSING, np.arange(len(column.levels)) + _FIRST_LEVEL).astype(np.int64)
+    coded = graph(
+        "LabelEncoder", value, keys_tensor=keys, values_tensor=numbers, default_tensor=integers(_UNSEEN)
+    )
+    return graph.cast(coded, np.float64)

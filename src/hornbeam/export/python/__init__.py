@@ -1,0 +1,1 @@
+"""A model as a Python module that needs only the standard library."""

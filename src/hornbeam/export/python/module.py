@@ -1,0 +1,121 @@
+"""Writing a model's trees as functions, and setting them into the template. Users' text goes in only by `repr`."""
+
+import datetime as dt
+import math
+import re
+from collections.abc import Iterator
+from importlib import resources
+from typing import Any
+
+import numpy as np
+
+from hornbeam.data.schema import Column, Kind, as_level
+from hornbeam.export.walk import forks
+from hornbeam.model.conditions import Condition
+from hornbeam.model.ensemble import TIE, Model
+from hornbeam.model.tree import SPREAD, STOP
+
+
+def to_python(model: Model) -> str:
+    template = resources.files(__package__).joinpath("template.py").read_text("utf-8")
+    before, after = re.split(r"# <model>.*# </model>", re.sub(r"  # noqa.*", "", template), flags=re.DOTALL)
+    return before + "\n".join(_definitions(model)) + after
+
+
+def _definitions(model: Model) -> Iterator[str]:
+    ensemble, columns = model.ensemble, [model.schema.columns[position] for position in model.used_columns]
+    yield "COLUMNS = {"
+    yield from (f"    {column.name!r}: {_kind(column)!r}," for column in columns)
+    yield "}"
+    yield f"CLASSES = {[list(map(_label, classes)) for classes in model.outputs.classes]!r}"
+    yield f"COSTS = {None if model.costs is None else model.costs.tolist()}  # By true class, then predicted class."
+    yield f"TIE = {TIE}  # Probabilities or costs this close, for their size, are equal."
+    yield f"LINK = {ensemble.link.value!r}"
+    yield f"VOTES = {ensemble.votes}"
+    yield f"BASE = {ensemble.base.tolist()}"
+    for index in range(len(ensemble.trees)):
+        yield from _TreeCode(model, index).lines()
+    yield "\n\nTREES = [  # Each with its weight, and the first score that it adds to."
+    for index, weight in enumerate(ensemble.weights.tolist()):
+        yield f"    (_tree_{index}, {weight!r}, {ensemble.scores_of(index).start}),"
+    yield "]"
+
+
+class _TreeCode:
+    """One function for a tree or, if rows can spread, one for each split, so that each can be gone on with."""
+
+    def __init__(self, model: Model, index: int) -> None:
+        self._name, self._tree = f"_tree_{index}", model.ensemble.trees[index]
+        self._forks = dict(forks(model.schema, self._tree))
+        self._values = self._tree.values.tolist()
+        self._notes = [""] * len(self._values)
+        if len(model.ensemble.trees) == len(model.outputs.classes) == 1 and model.ensemble.is_average:
+            notes = np.array([f"  # {_label(label)!r}" for label in model.outputs.classes[0]], object)
+            self._notes = notes[model.choose(self._tree.values)].tolist()
+
+    def lines(self) -> Iterator[str]:
+        for start in reversed(self._forks) if self._tree.spreads else [0]:
+            yield f"\n\ndef {self._function(start)}(x):"
+            yield from self._body(start)
+
+    def _body(self, start: int) -> Iterator[str]:
+        waiting: list[tuple[str, int, Condition | None, int]] = [("    ", start, None, start)]
+        while waiting:
+            indent, parent, condition, target = waiting.pop()
+            if condition is not None:
+                yield f"{indent}if {_test(condition)}:"
+                indent += "    "
+            if target in self._forks and (target == start or not self._tree.spreads):
+                *tested, last = self._forks[target]
+                waiting.append((indent, target, None, last.target))
+                waiting += [(indent, target, *branch) for branch in reversed(tested)]
+            elif target == SPREAD:
+                yield f"{indent}return {self._spread(parent)}"
+            else:
+                end = parent if target == STOP else target
+                ends_here = target == STOP or target not in self._forks
+                result = f"{self._values[end]}{self._notes[end]}" if ends_here else self._function(end)
+                yield f"{indent}return {result}"
+
+    def _function(self, node: int) -> str:
+        return f"{self._name}_node_{self._tree.ids[node]}" if node else self._name
+
+    def _spread(self, node: int) -> str:
+        weights = self._tree.nodes["weight"]
+        children = ", ".join(
+            f"({weights[child]}, {self._function(child) if child in self._forks else self._values[child]})"
+            for child in self._tree.children(node)
+        )
+        return f"{{'spread': [{children}], 'of': {weights[node]}}}"
+
+
+def _test(condition: Condition) -> str:
+    value = f"x[{condition.column.name!r}]"
+    if condition.codes is not None:
+        listed = [*condition.levels, *[None] * (condition.missing != condition.negated)]
+        if not listed:
+            return str(condition.negated)
+        return f"{value} {'not in' if condition.negated else 'in'} {{{', '.join(map(repr, listed))}}}"
+    if condition.above == math.inf and condition.missing:
+        return f"isnan({value})"
+    test = f"{value} <= {condition.up_to}" if condition.above is None else f"{value} > {condition.above}"
+    return f"{test} or isnan({value})" if condition.missing else test
+
+
+def _kind(column: Column) -> str:
+    if column.kind is not Kind.CATEGORY:
+        return column.kind.scale.value
+    text = {isinstance(level, str) for level in column.levels}
+    return "category" if len(text) != 1 else "text category" if any(text) else "number category"
+
+
+def _label(label: Any) -> Any:
+    """A value whose `repr` the module can run."""
+    if isinstance(label, np.generic):
+        label = (
+            label.astype(f"{label.dtype.kind}8[us]") if label.dtype.str.endswith("[ns]") else label
+        ).item()
+    if isinstance(label, dt.datetime):
+        moment = label.astimezone(dt.UTC) if label.tzinfo else label
+        return dt.datetime.combine(moment.date(), moment.timetz())
+    return label if type(label) in (dt.date, dt.time, dt.timedelta, bytes) else as_level(label)

@@ -1,0 +1,140 @@
+"""A decision-tree model, exported by Hornbeam. It needs only the standard library.
+
+`predict(row)` takes a dict by column name. None, NaN and empty text are missing values.
+Dates and times are compared as microseconds since 1970 (UTC) or since midnight.
+"""
+
+import datetime
+import math
+from collections.abc import Callable, Mapping
+from math import inf, isnan  # noqa: F401
+from typing import Any
+
+Row = Mapping[str, Any]
+
+# <model> `module.py` puts a model in place of these lines.
+COLUMNS: dict[str, str] = {}
+CLASSES: list[list[Any]] = []
+COSTS: list[list[float]] | None = None
+TIE, LINK, VOTES = 0.0, "identity", False
+BASE: list[float] = []
+TREES: list[tuple[Callable[[Row], Any], float, int]] = []
+# </model>
+
+
+def predict(row: Row) -> Any:
+    """The label or number for one row. With several outputs, a list."""
+    values = _values(row)
+    if CLASSES:
+        values = [labels[_choose(part)] for labels, part in zip(CLASSES, _by_output(values), strict=True)]
+    return values[0] if len(values) == 1 else values
+
+
+def predict_proba(row: Row) -> Any:
+    """A dict of each class's probability. With several outputs, a list of them."""
+    if not CLASSES:
+        raise ValueError("This model predicts numbers, not classes.")
+    parts = zip(CLASSES, _by_output(_values(row)), strict=True)
+    outputs = [dict(zip(labels, part, strict=True)) for labels, part in parts]
+    return outputs[0] if len(outputs) == 1 else outputs
+
+
+def _values(row: Row) -> list[float]:
+    x = {name: _read(row, name, kind) for name, kind in COLUMNS.items()}
+    if LINK == "median":
+        return [_median([(_follow(tree, x)[0], weight) for tree, weight, _ in TREES])]
+    scores = list(BASE)
+    for tree, weight, first_score in TREES:
+        values = _follow(tree, x)
+        for score, value in enumerate(_vote(values) if VOTES else values, first_score):
+            scores[score] += weight * value
+    if LINK == "exp":
+        return [math.exp(score) for score in scores]
+    if LINK == "identity":
+        return scores
+    scores = [0.0, *scores] if LINK == "logistic" else scores
+    top = max(scores)
+    odds = [math.exp(score - top) for score in scores]
+    whole = sum(odds)
+    return [part / whole for part in odds]
+
+
+def _read(row: Row, name: str, kind: str) -> Any:
+    """A category, or None if it is missing. Any other value as a float, or NaN if it is missing."""
+    if name not in row:
+        raise ValueError(f"The row has no column {name!r}.")
+    value = row[name].item() if hasattr(row[name], "item") else row[name]  # NumPy's scalars.
+    if value is None or type(value).__name__ == "NAType" or value != value or value == "":
+        return None if kind.endswith("category") else math.nan
+    if kind.endswith("category"):
+        value = value if type(value) in (int, float, bool) else str(value)
+        found = "text category" if isinstance(value, str) else "number category"
+    else:
+        found, value = _measure(value)
+    if not found.endswith(kind):
+        raise ValueError(f"Column {name!r} holds {row[name]!r}, but was fitted as: {kind}.")
+    return value
+
+
+def _measure(value: Any) -> tuple[str, float]:
+    epoch = datetime.datetime(1970, 1, 1)
+    if isinstance(value, datetime.datetime) and value.tzinfo:
+        kind, span = "datetime with a time zone", value - epoch.replace(tzinfo=datetime.timezone.utc)  # noqa: UP017
+    elif isinstance(value, datetime.date):
+        kind, span = "datetime", value - (epoch if isinstance(value, datetime.datetime) else epoch.date())
+    elif isinstance(value, datetime.time):
+        kind, span = "time of day", datetime.datetime.combine(epoch, value, tzinfo=None) - epoch
+    elif isinstance(value, datetime.timedelta):
+        kind, span = "duration", value
+    else:
+        return ("number", float(value)) if hasattr(value, "__float__") else ("text", math.nan)
+    return kind, span // datetime.timedelta(microseconds=1) + getattr(span, "nanoseconds", 0) % 1000 / 1000
+
+
+def _follow(tree: Callable[[Row], Any], x: Row) -> list[float]:
+    """A function gives a node's values, another function to go on with, or how the row is to be spread."""
+    sums: list[float] = []
+    waiting: list[tuple[Any, float]] = [(tree, 1.0)]
+    while waiting:
+        found, share = waiting.pop()
+        while callable(found):
+            found = found(x)
+        if isinstance(found, dict):
+            waiting += [(child, share * weight / found["of"]) for weight, child in found["spread"] if weight]
+        else:
+            sums = [
+                sum_ + share * value for sum_, value in zip(sums or [0.0] * len(found), found, strict=True)
+            ]
+    return sums
+
+
+def _by_output(values: list[float]) -> list[list[float]]:
+    remaining = iter(values)
+    return [[next(remaining) for _ in labels] for labels in CLASSES]
+
+
+def _vote(values: list[float]) -> list[float]:
+    winners = [(part, part.index(max(part))) for part in _by_output(values)]
+    return [float(place == winner) for part, winner in winners for place in range(len(part))]
+
+
+def _median(weighted: list[tuple[float, float]]) -> float:
+    """The least value that has half the weight at or below it."""
+    reached, steps = 0.0, []
+    for value, weight in sorted(weighted, key=lambda pair: pair[0]):
+        reached += weight
+        steps.append((value, reached))
+    return next(value for value, below in steps if below >= 0.5 * reached)
+
+
+def _choose(probabilities: list[float]) -> int:
+    """The most probable class, or the cheapest. Of equals, the first."""
+    if COSTS is None:
+        least = max(probabilities) * (1 - TIE)
+        return [probability >= least for probability in probabilities].index(True)
+    expected = [
+        sum(probability * cost for probability, cost in zip(probabilities, costs, strict=True))
+        for costs in zip(*COSTS, strict=True)
+    ]
+    most = min(expected) * (1 + TIE)
+    return [cost <= most for cost in expected].index(True)

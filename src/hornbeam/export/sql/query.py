@@ -1,0 +1,170 @@
+"""The whole query: read the columns, add up the trees, apply the link, choose the label."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from hornbeam.export.columns import addends, held_as, output_suffixes, plain_labels
+from hornbeam.export.sql.dialects import Dialect, find_dialect
+from hornbeam.export.sql.inputs import Inputs, identifier, literal, source_column
+from hornbeam.export.sql.steps import Steps, extreme, total
+from hornbeam.export.sql.trees import TreeSql
+from hornbeam.model.ensemble import TIE, Link, Model
+
+_LARGEST_EXPONENT = 500.0  # Some databases raise an error where a double would become 0 or infinite.
+
+
+def to_sql(
+    model: Model,
+    table: str | Sequence[str],
+    dialect: str = "duckdb",
+    keep: str | Sequence[str] = (),
+    probabilities: bool = True,
+) -> str:
+    """One query that gives the kept columns, the prediction and the probabilities for each row of a table."""
+    return _Query(model, find_dialect(dialect), _listed(table), _listed(keep)).sql(probabilities)
+
+
+class _Query:
+    def __init__(self, model: Model, dialect: Dialect, table: list[str], keep: list[str]) -> None:
+        self.model, self.dialect, self.inputs = model, dialect, Inputs(model, dialect)
+        self.kept = {f"kept_{place}": name for place, name in enumerate(keep)}
+        self.steps = Steps(
+            dialect,
+            ".".join(identifier(part, dialect) for part in table or [""]),
+            {alias: source_column(name, dialect) for alias, name in self.kept.items()},
+            self.inputs.readings,
+        )
+
+    def sql(self, probabilities: bool) -> str:
+        model, ensemble = self.model, self.model.ensemble
+        if len(ensemble.trees) == 1 and ensemble.is_average and not ensemble.trees[0].spreads:
+            values, predictions = self._one_tree()
+        else:
+            values = self._median() if ensemble.link is Link.MEDIAN else self._link(self._scores())
+            predictions = [self._choose(output, part) for output, part in enumerate(self._by_output(values))]
+        columns = [(name, alias) for alias, name in self.kept.items()]
+        for output, suffix in enumerate(output_suffixes(model)):
+            columns.append((f"prediction{suffix}", predictions[output]))
+            if probabilities and model.outputs.classes:
+                names = [
+                    f"probability{suffix}_{label}" for label in plain_labels(model.outputs.classes[output])
+                ]
+                columns += zip(names, self._by_output(values)[output], strict=True)
+        if len(dict(columns)) < len(columns):
+            names = [name for name, _ in columns]
+            raise ValueError(f"The query would have two columns named {max(names, key=names.count)!r}.")
+        return self.steps.finish([(identifier(name, self.dialect), sql) for name, sql in columns])
+
+    def _trees(self) -> Iterator[TreeSql]:
+        for tree in self.model.ensemble.trees:
+            yield TreeSql(self.model.schema, tree, self.inputs, self.dialect)
+
+    def _by_output(self, values: list[str]) -> list[list[str]]:
+        return [part.tolist() for part in self.model.outputs.split(np.array(values, object))]
+
+    def _labels(self, output: int) -> list[str]:
+        labels = plain_labels(self.model.outputs.classes[output])
+        held = held_as(labels, "the labels", "SQL")
+        return [literal(label, held, self.dialect) for label in labels]
+
+    def _one_tree(self) -> tuple[list[str], list[str]]:
+        """The query that a person would write, with the labels in the tree itself."""
+        (tree,), by_node = self._trees(), self.model.ensemble.trees[0].values
+        values = [tree.number(column, defaultdict(dict)) for column in by_node.T]
+        if not self.model.outputs.classes:
+            return values, values
+        return values, [
+            tree.look_up(np.array(self._labels(output), object)[self.model.choose(part)].tolist())
+            for output, part in enumerate(self.model.outputs.split(by_node))
+        ]
+
+    def _scores(self) -> list[str]:
+        ensemble, earlier = self.model.ensemble, defaultdict[int, dict[str, str]](dict)
+        terms = [[self.dialect.double(base)] if base else [] for base in ensemble.base.tolist()]
+        for index, tree in enumerate(self._trees()):
+            for score, values in zip(
+                terms[ensemble.scores_of(index)], addends(self.model, index, "SQL").T, strict=True
+            ):
+                score.append(tree.number(values, earlier))
+        for step in sorted(earlier):
+            self.steps.add(earlier[step])
+        return self._step("score", [total(score, "\n  ") for score in terms])
+
+    def _link(self, scores: list[str]) -> list[str]:
+        link, dialect = self.model.ensemble.link, self.dialect
+        low, high = dialect.double(-_LARGEST_EXPONENT), dialect.double(_LARGEST_EXPONENT)
+        if link is Link.EXP:
+            return [f"EXP({score})" for score in scores]
+        if link is Link.LOGISTIC:
+            score = f"{dialect.least}({dialect.greatest}({scores[0]}, {low}), {high})"
+            return self._step("p", [f"1 / (1 + EXP({sign}{score}))" for sign in ("", "-")])
+        if link is Link.SOFTMAX:
+            (top,) = self.steps.add({"top_score": extreme(dialect.greatest, scores)})
+            odds = self._step(
+                "odds", [f"EXP({dialect.greatest}({score} - {top}, {low}))" for score in scores]
+            )
+            (whole,) = self.steps.add({"all_odds": total(odds)})
+            return self._step("p", [f"{part} / {whole}" for part in odds])
+        return scores
+
+    def _median(self) -> list[str]:
+        """A row cannot sort its own columns. So each tree gives the rank of its value among all the values that
+        the trees have, and the median's rank is found by bisection, a bit in each step."""
+        ensemble, double = self.model.ensemble, self.dialect.double
+        ordered = np.unique(np.concatenate([tree.values[:, 0] for tree in ensemble.trees]))
+        ranks = self._step(
+            "tree",
+            [
+                sql.look_up(list(map(str, np.searchsorted(ordered, tree.values[:, 0]).tolist())))
+                for sql, tree in zip(self._trees(), ensemble.trees, strict=True)
+            ],
+        )
+        found, half = "0", double(float(ensemble.weights.sum() / 2))
+        for bit in reversed(range(len(ordered).bit_length())):
+            below = [
+                f"CASE WHEN {rank} < {found} + {2**bit} THEN {double(weight)} ELSE 0 END"
+                for rank, weight in zip(ranks, ensemble.weights.tolist(), strict=True)
+            ]
+            (found,) = self.steps.add(
+                {f"rank_{bit}": f"{found} + CASE WHEN {total(below)} < {half} THEN {2**bit} ELSE 0 END"}
+            )
+        whens = "".join(
+            f"\n    WHEN {rank} THEN {double(value)}" for rank, value in enumerate(ordered.tolist())
+        )
+        return [f"CASE {found}{whens} END"]
+
+    def _choose(self, output: int, values: list[str]) -> str:
+        """As `Model.choose`."""
+        model, dialect = self.model, self.dialect
+        if not model.outputs.classes:
+            return values[0]
+        if model.costs is None:
+            sign, limit = ">=", f"{extreme(dialect.greatest, values)} * {dialect.double(1 - TIE)}"
+        else:
+            expected = [
+                total(
+                    [f"{value} * {dialect.double(cost)}" for value, cost in zip(values, costs, strict=True)]
+                )
+                for costs in model.costs.T.tolist()
+            ]
+            values = self.steps.add({f"cost_{place}": sql for place, sql in enumerate(expected)})
+            sign, limit = "<=", f"{extreme(dialect.least, values)} * {dialect.double(1 + TIE)}"
+        (best,) = self.steps.add({f"best_{output}": limit})
+        pairs = zip(values, self._labels(output), strict=True)
+        return (
+            "CASE"
+            + "".join(f"\n    WHEN {value} {sign} {best} THEN {label}" for value, label in pairs)
+            + " END"
+        )
+
+    def _step(self, stem: str, expressions: list[str]) -> list[str]:
+        return self.steps.replace({f"{stem}_{place}": sql for place, sql in enumerate(expressions)})
+
+
+def _listed(names: str | Sequence[str]) -> list[str]:
+    listed = [names] if isinstance(names, str) else names
+    if not isinstance(listed, Sequence) or not all(isinstance(name, str) for name in listed):
+        raise TypeError(f"A table or a column is named by text or a list of text, not by {names!r}.")
+    return list(listed)
