@@ -1,7 +1,9 @@
 """A branch as a condition on one column. Text, rules, pictures and exports only format these."""
 
+import json
 import math
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -35,36 +37,81 @@ class Condition:
         """Whether a category that training never saw takes this branch."""
         return (len(self.column.levels) in (self.codes or ())) != self.negated
 
-    def __str__(self) -> str:
-        return f"{printable(self.column.name)} {self.answer()}"
+    def __and__(self, other: "Condition") -> "Condition":
+        """The values that pass both tests of this column."""
+        above = max((c.above for c in (self, other) if c.above is not None), default=None)
+        up_to = min((c.up_to for c in (self, other) if c.up_to is not None), default=None)
+        listed = [set(c.codes) for c in (self, other) if c.codes is not None and not c.negated]
+        barred = {code for c in (self, other) if c.negated for code in c.codes or ()}
+        codes = set.intersection(*listed) - barred if listed else barred
+        return Condition(
+            self.column,
+            above,
+            None if up_to == math.inf and above is not None else up_to,
+            None if self.codes is None and other.codes is None else tuple(sorted(codes)),
+            not listed and (self.negated or other.negated),
+            self.missing and other.missing,
+            self.saw_missing or other.saw_missing,
+        )
 
-    def answer(self) -> str:
+    def whole(self) -> "Condition":
+        """On a column of integers, the same test with integers as its limits."""
+        if self.column.kind is not Kind.INTEGER:
+            return self
+        above, up_to = (at if at is None else float(np.floor(at)) for at in (self.above, self.up_to))
+        return replace(self, above=above, up_to=up_to)
+
+    @property
+    def only_missing(self) -> bool:
+        no_range = self.above is not None and self.above >= (math.inf if self.up_to is None else self.up_to)
+        return no_range or (self.codes == () and not self.negated)
+
+    def __str__(self) -> str:
+        return self.phrase()
+
+    def phrase(self, exact: bool = False) -> str:
+        """Such as `30 < age <= 45`. If `exact`, it also holds for unseen categories and to the last bit."""
+        name = printable(self.column.name)
+        if self.above is None or self.up_to is None or self.only_missing:
+            return f"{name} {self.answer(exact)}"
+        sign, low = _limit(self.column, self.above, ("<", "<="), exact)
+        return f"{low} {sign} {name} {replace(self, above=None).answer(exact)}"
+
+    def answer(self, exact: bool = False) -> str:
         """The condition without its column's name, such as `<= 2.5 or missing`."""
-        if self.above == math.inf:
+        if self.only_missing:
             return "is missing"
-        if self.up_to == math.inf and self.above is None:
-            return "is not missing"
         if self.codes is not None:
-            test = self._category_test()
+            test = self._category_test(exact)
+        elif self.up_to == math.inf and self.above is None:
+            return "is not missing"
         elif self.column.kind is Kind.BOOLEAN and 0 <= (self.above or self.up_to or 0) < 1:
             test = f"= {self.above is not None}"
         else:
             limits = [(self.above, (">", ">=")), (self.up_to, ("<=", "<"))]
             test = " and ".join(
-                _comparison(self.column, at, *signs) for at, signs in limits if at is not None
+                " ".join(_limit(self.column, at, signs, exact)) for at, signs in limits if at is not None
             )
         return test + (" or missing" if self.missing and self.saw_missing else "")
 
-    def _category_test(self) -> str:
-        """Names the known categories that pass, unless those that do not are fewer."""
-        levels, negated = self.levels, self.negated
-        if negated and len(levels) < len(self.column.levels) <= 2 * len(levels):
-            listed = set(levels)
-            levels, negated = [level for level in self.column.levels if level not in listed], False
-        names = [_category(level) for level in levels]
+    def shortest_list(self, slack: int = 0) -> tuple[list[Level], bool]:
+        """The known categories that pass, or else, if fewer by more than `slack`, those that do not (True)."""
+        levels, known = self.levels, self.column.levels
+        if self.negated and len(levels) < len(known) <= 2 * len(levels) + slack:
+            barred = set(levels)
+            return [level for level in known if level not in barred], False
+        return levels, self.negated
+
+    def _category_test(self, exact: bool) -> str:
+        levels, negated = self.shortest_list(-1 if exact else 0)
+        names = [category_text(level) for level in levels]
         if len(names) == 1:
-            return f"{'!=' if negated else '='} {names[0]}"
-        return f"{'not in' if negated else 'in'} {{{', '.join(names)}}}"
+            test = f"{'!=' if negated else '='} {names[0]}"
+        else:
+            test = f"{'not in' if negated else 'in'} {{{', '.join(names)}}}"
+        if exact and self.unseen != negated:
+            test += " or unseen" if self.unseen else " and not unseen"
+        return test
 
 
 def branch_conditions(schema: Schema, tree: Tree, index: int) -> list[Condition]:
@@ -93,19 +140,23 @@ def printable(text: object) -> str:
     return "".join(c if c.isprintable() or c == "\u3000" else ascii(c)[1:-1] for c in str(text))
 
 
-def _category(level: Level) -> str:
-    text = printable(level)
-    return f'"{text}"' if text != text.strip() or any(mark in text for mark in ",{}") else text
+def category_text(level: Level) -> str:
+    """A category as it is or, where that could be misread, as a JSON string."""
+    text = str(level)
+    plain = text == printable(text).strip() and not re.search(r'[,{}]|^"| (or|and) (not |missing|unseen)', text)
+    if plain:
+        return text
+    return "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in json.dumps(text, ensure_ascii=False))
 
 
-def _comparison(column: Column, threshold: float, sign: str, sign_for_next: str) -> str:
-    """A midpoint of two short decimals can miss the decimal between them by one rounding step. Then that
-    decimal is shown, with the sign that sends it where the model does."""
+def _limit(column: Column, threshold: float, signs: tuple[str, str], exact: bool) -> tuple[str, str]:
+    """A sign and a value. A midpoint of two short decimals can miss the decimal between them by one rounding
+    step. Then that decimal is shown, with the sign that sends it where the model does."""
     if column.kind.scale is not Kind.NUMBER and math.isfinite(threshold):
-        return f"{sign} {column.decode(threshold)}"
-    short = float(f"{threshold:.12g}")
-    if short == math.nextafter(threshold, math.inf):
-        sign, threshold = sign_for_next, short
-    elif short == math.nextafter(threshold, -math.inf):
+        return signs[0], str(column.decode(threshold))
+    short, sign = float(f"{threshold:.12g}"), signs[0]
+    if short == math.nextafter(threshold, math.inf) != threshold:
+        sign, threshold = signs[1], short
+    elif short == math.nextafter(threshold, -math.inf) and not exact:
         threshold = short
-    return f"{sign} {repr(threshold).removesuffix('.0')}"
+    return sign, repr(threshold).removesuffix(".0")

@@ -1,12 +1,16 @@
 """A tree's nodes as plain Python values."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from hornbeam.model.conditions import Condition, branch_conditions
 from hornbeam.model.ensemble import Model
+from hornbeam.model.tree import Tree
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,10 @@ class Node:
     prediction: Any
 
 
+Route = dict[str, Condition]
+"""The conditions on the way to a node, merged into one for each column, in the order first asked."""
+
+
 def walk(model: Model, max_depth: int | None = None) -> Iterator[tuple[int, Condition | None]]:
     """Each node of a one-tree model in preorder, with the condition that leads to it."""
     (tree,) = model.ensemble.trees
@@ -55,6 +63,43 @@ def walk(model: Model, max_depth: int | None = None) -> Iterator[tuple[int, Cond
         yield index, condition
         if (children := tree.children(index)) and tree.depths[index] != max_depth:
             stack += reversed(list(zip(children, branch_conditions(model.schema, tree, index), strict=True)))
+
+
+def extend(route: Route, condition: Condition) -> Route:
+    name = condition.column.name
+    return route | {name: route[name] & condition if name in route else condition}
+
+
+def walk_routes(model: Model) -> Iterator[tuple[int, Route]]:
+    """Each node of a one-tree model in preorder, with its route."""
+    depths, routes = model.ensemble.trees[0].depths, list[Route]()
+    for index, condition in walk(model):
+        routes[depths[index] :] = [extend(routes[depths[index] - 1], condition) if condition else {}]
+        yield index, routes[-1]
+
+
+def route_to(model: Model, index: int) -> Route:
+    (tree,) = model.ensemble.trees
+    route: Route = {}
+    for parent, child in itertools.pairwise(path_to(tree, index)):
+        route = extend(route, branch_conditions(model.schema, tree, parent)[tree.children(parent).index(child)])
+    return route
+
+
+def path_to(tree: Tree, index: int) -> list[int]:
+    """The nodes from the root to this one."""
+    path = [index]
+    while path[-1]:
+        path.append(int(tree.parents[path[-1]]))
+    return path[::-1]
+
+
+def subtree_totals(tree: Tree, amounts: np.ndarray) -> np.ndarray:
+    """For each node, the sum of its own amount and all those below it."""
+    totals, parents = amounts.tolist(), tree.parents.tolist()
+    for index in range(tree.node_count - 1, 0, -1):
+        totals[parents[index]] += totals[index]
+    return np.array(totals)
 
 
 def describe_nodes(model: Model, max_depth: int | None = None) -> Iterator[Node]:

@@ -1,0 +1,182 @@
+"""Why one row got its prediction, in words."""
+
+import html
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from hornbeam.explain.row import Row
+from hornbeam.explain.shap.values import explainer_of
+from hornbeam.export.listing import Listing
+from hornbeam.export.wording import (
+    Outcome,
+    counted,
+    number,
+    percent,
+    prediction_text,
+    slot_names,
+    target_name,
+)
+from hornbeam.model.conditions import printable
+from hornbeam.model.ensemble import Link, Model
+from hornbeam.model.nodes import path_to, route_to
+from hornbeam.model.tree import SPREAD, STOP, slot_of
+from hornbeam.serve.predictor import Predictor
+
+_SCALES = {Link.LOGISTIC: "log-odds of", Link.SOFTMAX: "score of", Link.EXP: "logarithm of"}
+
+Part = str | Listing
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """It prints as text and shows in a notebook.
+
+    Attributes
+    ----------
+    prediction
+        As `predict_one` gives it.
+    reasons : list of dict
+        For a tree, each `column`, its `value` and the `condition` that it met. For an ensemble, each
+        `column`, its `value` and its `contribution`, largest first.
+    notes : list of str
+        What happened to values that were missing or never seen.
+    """
+
+    prediction: Any
+    reasons: Listing
+    notes: list[str]
+    parts: list[Part]
+
+    def __repr__(self) -> str:
+        return "\n\n".join(map(str, [*self.parts, *self.notes]))
+
+    def _repr_html_(self) -> str:
+        return "".join(
+            part._repr_html_() if isinstance(part, Listing) else f"<p>{html.escape(part)}</p>"
+            for part in [*self.parts, *self.notes]
+        )
+
+
+def explain_tree(model: Model, row: Row, top: int) -> Explanation:
+    """The way to the row's leaf or, if the row spreads, to the `top` leaves that get most of it."""
+    (tree,) = model.ensemble.trees
+    _, ends, shares = Predictor.of(model).arrivals(row.table)
+    largest = np.argsort(-shares, kind="stable")
+    prediction, headline = _headline(model, row)
+    parts: list[Part] = [headline]
+    reasons, notes = Listing(), dict[int, str]()
+    for end, share in zip(ends[largest[:top]].tolist(), shares[largest].tolist(), strict=False):
+        met = _conditions_met(model, row, end)
+        who = "The row" if len(ends) == 1 else f"{percent(share)} of the row"
+        where = f"reaches leaf {tree.ids[end]}" if tree.is_leaf[end] else f"stops at node {tree.ids[end]}"
+        parts += [f"{who} {where}, which predicts {Outcome.of(model, end)}.", *[met] * bool(met)]
+        reasons += [reason for reason in met if reason not in reasons]
+        notes |= _detours(model, row, end)
+    if len(ends) > top:
+        rest = percent(shares[largest[top:]].sum())
+        parts.append(f"The other {rest} reaches {counted(len(ends) - top, 'more leaf', 'more leaves')}.")
+    return Explanation(prediction, reasons, list(notes.values()), parts)
+
+
+def explain_ensemble(model: Model, row: Row, top: int, n_jobs: int | None) -> Explanation:
+    """The `top` largest SHAP values of the predicted class or number, for each output."""
+    if model.ensemble.link is Link.MEDIAN:
+        return _explain_median(model, row, top)
+    explainer, link = explainer_of(model), model.ensemble.link
+    found, values = explainer.values(row.table, n_jobs)[0], Predictor.of(model).values(row.table)
+    prediction, headline = _headline(model, row)
+    parts: list[Part] = [headline]
+    reasons = Listing()
+    for slot in model.chosen_slots(values)[0] if model.outputs.classes else range(values.shape[1]):
+        # The one score of a logistic model speaks for the second class.
+        score, sign = (0, 2 * slot - 1) if link is Link.LOGISTIC else (slot, 1)
+        start, amounts = sign * explainer.expected[score], sign * found[:, score]
+        scale = _SCALES.get(link, "probability of" if model.outputs.classes else "predicted")
+        order = np.argsort(-np.abs(amounts), kind="stable")[: np.count_nonzero(amounts)]
+        listed = Listing(
+            {"column": model.schema.names[place], "value": row.text(place), "contribution": amounts[place].item()}
+            for place in order[:top].tolist()
+        )
+        reasons += listed
+        if len(order) > top:
+            others = f"({counted(len(order) - top, 'other')})"
+            listed.append({"column": others, "value": "", "contribution": amounts[order[top:]].sum().item()})
+        parts.append(
+            f"The {scale} {printable(slot_names(model)[slot])} is {number(start, 4)} on average, "
+            f"and {number(start + amounts.sum(), 4)} for this row."
+        )
+        parts += [_signed(listed)] * bool(listed)
+    unusual = [place for place in model.used_columns if row.is_missing(place) or row.is_unseen(place)]
+    return Explanation(prediction, reasons, [f"{_oddity(row, place)}." for place in unusual], parts)
+
+
+def _signed(listed: Listing) -> Listing:
+    """The contributions with their signs, all to the same decimal place."""
+    largest = max(abs(line["contribution"]) for line in listed)
+    decimals = max(3 - int(np.floor(np.log10(largest))), 0)
+    return Listing(line | {"contribution": f"{line['contribution']:+12.{decimals}f}"} for line in listed)
+
+
+def _explain_median(model: Model, row: Row, top: int) -> Explanation:
+    """A median is one tree's own prediction, so that tree is the reason."""
+    predictor, trees = Predictor.of(model), model.ensemble.trees
+    said = [tree.values[end, 0] for tree, end in zip(trees, predictor.leaves(row.table)[0], strict=True)]
+    index = said.index(predictor.values(row.table)[0, 0])
+    found = explain_tree(model.member(index), row, top)
+    source = (
+        f"That is the weighted median of {counted(len(trees), 'tree')}, whose predictions run from "
+        f"{number(min(said))} to {number(max(said))}. It comes from tree {index}."
+    )
+    return replace(found, parts=[found.parts[0], source, *found.parts[1:]])
+
+
+def _headline(model: Model, row: Row) -> tuple[Any, str]:
+    values = Predictor.of(model).values(row.table)
+    prediction = model.decide(values).tolist()[0]
+    text = f"Prediction: {printable(target_name(model))} = {prediction_text(model, prediction)}"
+    if len(model.outputs.classes) == 1:
+        text += f", with probability {percent(values[0, model.choose(values[0])])}"
+        text += "" if model.costs is None else " and the least expected cost"
+    return prediction, text + "."
+
+
+def _conditions_met(model: Model, row: Row, end: int) -> Listing:
+    met = Listing()
+    for name, condition in route_to(model, end).items():
+        place = model.schema.names.index(name)
+        condition = replace(condition, saw_missing=row.is_missing(place))
+        whole = condition.whole() if row.table.values[0, place].is_integer() else condition
+        met.append({"column": name, "value": row.text(place), "condition": whole.phrase(row.is_unseen(place))})
+    return met
+
+
+def _detours(model: Model, row: Row, end: int) -> dict[int, str]:
+    """By column, what the first test on the way did with a value that has no branch of its own."""
+    (tree,) = model.ensemble.trees
+    notes: dict[int, str] = {}
+    for index in path_to(tree, end)[: -1 if tree.is_leaf[end] else None]:
+        node = tree.nodes.view(np.recarray)[index]
+        place = int(node.column)
+        slot = slot_of(node, tree.pairs.view(np.recarray), row.table.values[0, place])
+        if slot == SPREAD:
+            fate = "the row is shared among the branches, in proportion to their training rows"
+        elif slot == STOP:
+            fate = "the row stops at that test"
+        elif row.is_missing(place) and node.saw_missing:
+            fate = "the row takes the branch learned for missing values"
+        elif row.is_missing(place) or row.is_unseen(place):
+            fate = "the row takes the branch that had more training rows"
+        else:
+            continue
+        notes.setdefault(place, f"{_oddity(row, place)}, so {fate}.")
+    return notes
+
+
+def _oddity(row: Row, place: int) -> str:
+    name = printable(row.table.schema.names[place])
+    if row.is_missing(place):
+        return f"{name} is missing"
+    where = "in training" if row.is_unseen(place) else "in this part of the tree"
+    return f"{name} is {printable(row.given[place])}, which was never seen {where}"
