@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hornbeam.data.schema import Column, Kind
 from hornbeam.model.conditions import printable
 from hornbeam.model.ensemble import Model
 
@@ -23,6 +24,15 @@ def number(value: float, digits: int = 6, commas: bool = False) -> str:
     """Rounded to significant digits, but never short of its units."""
     whole = 10 ** (digits - 1) <= abs(value) < 1e15
     return format(value + 0.0, ("," if commas else "") + (".0f" if whole else f".{digits}g"))
+
+
+def value_text(column: Column, value: float) -> str:
+    """A rounded value of a column, for an axis."""
+    if column.kind.scale is Kind.NUMBER and column.kind is not Kind.BOOLEAN:
+        return number(value, 4)
+    if column.kind in (Kind.DATETIME, Kind.INSTANT):
+        return f"{column.decode(value):%Y-%m-%d %H:%M}".removesuffix(" 00:00")
+    return str(column.decode(value)).partition(".")[0]
 
 
 def target_name(model: Model) -> str:

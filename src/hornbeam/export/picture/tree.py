@@ -1,0 +1,102 @@
+"""A tree from the top down: questions in boxes, and answers on edges as wide as their rows."""
+
+import itertools
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from hornbeam.data.table import Table
+from hornbeam.export.picture.cards import TEXT_WIDTH, Cards
+from hornbeam.export.picture.drawing import PAPER, PLAIN, SMALL, TITLE, Drawing, framed, paragraph, stack
+from hornbeam.export.picture.histograms import Histograms
+from hornbeam.export.picture.layout import centres
+from hornbeam.export.picture.outline import Branch, Limits, outline
+from hornbeam.export.picture.palette import tint
+from hornbeam.export.picture.picture import Picture
+from hornbeam.export.wording import counted, target_name
+from hornbeam.model.conditions import printable
+from hornbeam.model.ensemble import Model
+
+_GAP = 12
+_WIDEST_EDGE = 26
+_FADED = 0.38
+
+
+@dataclass(frozen=True)
+class Highlight:
+    """One row's way through the tree."""
+
+    nodes: frozenset[int] = frozenset()
+    values: dict[int, str] = field(default_factory=dict)
+    """The row's values as text, by column."""
+
+
+def draw_tree(
+    model: Model,
+    max_depth: int | None = None,
+    max_branches: int = 12,
+    criterion: str | None = None,
+    title: str | None = None,
+    highlight: Highlight | None = None,
+    data: tuple[Table, np.ndarray | None] | None = None,
+) -> Picture:
+    (tree,) = model.ensemble.trees
+    highlight = highlight or Highlight()
+    # What is nearly small enough for a slide is shown whole.
+    limits = Limits(max_depth, max_branches, ends=24 if tree.n_leaves <= 24 else 16, deepest=12)
+    branches = outline(model, limits, highlight.nodes)
+    cards = Cards(model, branches, criterion)
+    histograms = Histograms(model, cards.palette, *data) if data else None
+
+    def card(branch: Branch) -> Drawing:
+        marked = branch.nodes[0] in highlight.nodes
+        column = tree.nodes["column"][branch.nodes[0]]
+        remark = f"this row: {highlight.values[column]}" if marked and branch.children else ""
+        return cards.draw(branch, histograms.draw(branch) if histograms else None, remark, marked)
+
+    faded = {branch for branch in branches if highlight.nodes and branch.nodes[0] not in highlight.nodes}
+    body = _arrange(branches, {branch: card(branch) for branch in branches}, cards, faded)
+    width = min(max(body.width, 420), 1400)
+    notes = cards.notes() + ["Histograms show the rows given; dashes mark the cut."] * bool(data)
+    heading = [paragraph(title, TITLE, width, "start")] if title else []
+    header = stack([*heading, cards.palette.legend(width)], 6, centred=False)
+    page = Drawing()
+    page.place(header, 0, 0)
+    page.place(body, max(width - body.width, 0) / 2, header.height + 14)
+    if notes:
+        page.place(paragraph(" ".join(notes), SMALL, width, "start"), 0, page.height + 16)
+    leaves = counted(tree.n_leaves, "leaf", "leaves")
+    return Picture(page, f"a decision tree for {printable(target_name(model))}, with {leaves}")
+
+
+def _arrange(branches: list[Branch], boxes: dict[Branch, Drawing], cards: Cards, faded: set[Branch]) -> Drawing:
+    """Each level has a band for edges, one for answers and one for boxes, so that no text is ever crossed."""
+    labels = {b: framed(paragraph(b.answer, PLAIN, TEXT_WIDTH), 4, 1, PAPER, rx=4) for b in branches[1:]}
+    xs = centres(branches, {b: max(boxes[b].width, labels.get(b, boxes[b]).width) for b in branches}, _GAP)
+    lines, fronts, tops, bottom = Drawing(), Drawing(), {branches[0]: 0.0}, 0.0
+    for _, grouped in itertools.groupby(branches, lambda branch: branch.depth):
+        level = list(grouped)
+        bottom = tops[level[0]] + max(boxes[branch].height for branch in level)
+        if not (children := [(branch, child) for branch in level for child in branch.children]):
+            break
+        reach = max(abs(xs[parent] - xs[child]) for parent, child in children)
+        landing = bottom + min(26 + reach / 9, 90)
+        top = landing + max(labels[child].height for _, child in children) + 7
+        for parent in level:
+            widths = [max(_WIDEST_EDGE * cards.share(child), 1.3) for child in parent.children]
+            starts = xs[parent] + np.cumsum(widths) - np.array(widths) / 2 - sum(widths) / 2
+            for child, x, width in zip(parent.children, starts, widths, strict=True):
+                tops[child], end, bend = top, xs[child], (bottom + landing) / 2
+                way = f"M{x:.1f} {tops[parent] + boxes[parent].height:.1f}V{bottom:.1f}"
+                way += f"C{x:.1f} {bend:.1f} {end:.1f} {bend:.1f} {end:.1f} {landing:.1f}V{top:.1f}"
+                stroke = tint(cards.colour(child), 0.2 if child in faded else 0.6)
+                lines.add("path", d=way, fill="none", stroke=stroke, stroke_width=width)
+    for branch in branches:
+        opacity = _FADED if branch in faded else None
+        if label := labels.get(branch):
+            y = tops[branch] - 5 - label.height
+            lines.rect(xs[branch] - _WIDEST_EDGE / 2, y, _WIDEST_EDGE, label.height, PAPER)
+            fronts.place(label, xs[branch] - label.width / 2, y, opacity=opacity, class_="answer")
+        fronts.place(boxes[branch], xs[branch] - boxes[branch].width / 2, tops[branch], opacity=opacity, class_="node")
+    lines.place(fronts, 0, 0)
+    return lines
