@@ -1,6 +1,7 @@
 """Why one row got its prediction, in words."""
 
 import html
+import numbers
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,7 +16,7 @@ from hornbeam.export.wording import (
     number,
     percent,
     prediction_text,
-    slot_names,
+    score_name,
     target_name,
 )
 from hornbeam.model.conditions import printable
@@ -23,8 +24,6 @@ from hornbeam.model.ensemble import Link, Model
 from hornbeam.model.nodes import path_to, route_to
 from hornbeam.model.tree import SPREAD, STOP, slot_of
 from hornbeam.serve.predictor import Predictor
-
-_SCALES = {Link.LOGISTIC: "log-odds of", Link.SOFTMAX: "score of", Link.EXP: "logarithm of"}
 
 Part = str | Listing
 
@@ -59,7 +58,16 @@ class Explanation:
         )
 
 
-def explain_tree(model: Model, row: Row, top: int) -> Explanation:
+def explain(model: Model, row: Row, top: int) -> Explanation:
+    if not isinstance(top, numbers.Integral) or top < 1:
+        raise ValueError(f"top must be an integer of at least 1, not {top!r}.")
+    if model.ensemble.link is Link.MEDIAN:
+        return _explain_median(model, row, top)
+    single = len(model.ensemble.trees) == 1 and model.ensemble.is_average
+    return (_explain_tree if single else _explain_sum)(model, row, top)
+
+
+def _explain_tree(model: Model, row: Row, top: int) -> Explanation:
     """The way to the row's leaf or, if the row spreads, to the `top` leaves that get most of it."""
     (tree,) = model.ensemble.trees
     _, ends, shares = Predictor.of(model).arrivals(row.table)
@@ -80,12 +88,10 @@ def explain_tree(model: Model, row: Row, top: int) -> Explanation:
     return Explanation(prediction, reasons, list(notes.values()), parts)
 
 
-def explain_ensemble(model: Model, row: Row, top: int, n_jobs: int | None) -> Explanation:
+def _explain_sum(model: Model, row: Row, top: int) -> Explanation:
     """The `top` largest SHAP values of the predicted class or number, for each output."""
-    if model.ensemble.link is Link.MEDIAN:
-        return _explain_median(model, row, top)
     explainer, link = explainer_of(model), model.ensemble.link
-    found, values = explainer.values(row.table, n_jobs)[0], Predictor.of(model).values(row.table)
+    found, values = explainer.values(row.table)[0], Predictor.of(model).values(row.table)
     prediction, headline = _headline(model, row)
     parts: list[Part] = [headline]
     reasons = Listing()
@@ -93,10 +99,13 @@ def explain_ensemble(model: Model, row: Row, top: int, n_jobs: int | None) -> Ex
         # The one score of a logistic model speaks for the second class.
         score, sign = (0, 2 * slot - 1) if link is Link.LOGISTIC else (slot, 1)
         start, amounts = sign * explainer.expected[score], sign * found[:, score]
-        scale = _SCALES.get(link, "probability of" if model.outputs.classes else "predicted")
         order = np.argsort(-np.abs(amounts), kind="stable")[: np.count_nonzero(amounts)]
         listed = Listing(
-            {"column": model.schema.names[place], "value": row.text(place), "contribution": amounts[place].item()}
+            {
+                "column": model.schema.names[place],
+                "value": row.text(place),
+                "contribution": amounts[place].item(),
+            }
             for place in order[:top].tolist()
         )
         reasons += listed
@@ -104,7 +113,7 @@ def explain_ensemble(model: Model, row: Row, top: int, n_jobs: int | None) -> Ex
             others = f"({counted(len(order) - top, 'other')})"
             listed.append({"column": others, "value": "", "contribution": amounts[order[top:]].sum().item()})
         parts.append(
-            f"The {scale} {printable(slot_names(model)[slot])} is {number(start, 4)} on average, "
+            f"The {printable(score_name(model, slot))} is {number(start, 4)} on average, "
             f"and {number(start + amounts.sum(), 4)} for this row."
         )
         parts += [_signed(listed)] * bool(listed)
@@ -124,7 +133,7 @@ def _explain_median(model: Model, row: Row, top: int) -> Explanation:
     predictor, trees = Predictor.of(model), model.ensemble.trees
     said = [tree.values[end, 0] for tree, end in zip(trees, predictor.leaves(row.table)[0], strict=True)]
     index = said.index(predictor.values(row.table)[0, 0])
-    found = explain_tree(model.member(index), row, top)
+    found = _explain_tree(model.member(index), row, top)
     source = (
         f"That is the weighted median of {counted(len(trees), 'tree')}, whose predictions run from "
         f"{number(min(said))} to {number(max(said))}. It comes from tree {index}."
@@ -148,7 +157,9 @@ def _conditions_met(model: Model, row: Row, end: int) -> Listing:
         place = model.schema.names.index(name)
         condition = replace(condition, saw_missing=row.is_missing(place))
         whole = condition.whole() if row.table.values[0, place].is_integer() else condition
-        met.append({"column": name, "value": row.text(place), "condition": whole.phrase(row.is_unseen(place))})
+        met.append(
+            {"column": name, "value": row.text(place), "condition": whole.phrase(row.is_unseen(place))}
+        )
     return met
 
 

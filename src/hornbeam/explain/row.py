@@ -10,7 +10,11 @@ from hornbeam.data.cells import Numbers
 from hornbeam.data.frames import Frame, as_frame
 from hornbeam.data.schema import Kind, Schema
 from hornbeam.data.table import Table, encode_row, is_sparse
+from hornbeam.export.picture.tree import Highlight
 from hornbeam.model.conditions import category_text
+from hornbeam.model.ensemble import Model
+from hornbeam.model.nodes import path_to
+from hornbeam.serve.predictor import Predictor
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,13 @@ class Row:
             by_name = {str(name): value for name, value in row.items()}
             return cls(table, [by_name[name] for name in schema.names])
         return cls(table, list(row))
+
+    def highlight(self, model: Model) -> Highlight:
+        """Every node of a one-tree model that the row passes."""
+        (tree,) = model.ensemble.trees
+        _, ends, _ = Predictor.of(model).arrivals(self.table)
+        nodes = frozenset(index for end in ends.tolist() for index in path_to(tree, end))
+        return Highlight(nodes, {place: self.text(place) for place in model.used_columns})
 
     def is_missing(self, place: int) -> bool:
         return bool(np.isnan(self.table.values[0, place]))

@@ -65,7 +65,7 @@ class Rule:
 class Rules(Sequence[Rule]):
     """One rule for each leaf, in the tree's order. It prints as text; `table()` has a row for each rule."""
 
-    def __init__(self, model: Model, complete: bool = True) -> None:
+    def __init__(self, model: Model, complete: bool = True, most: int | None = None) -> None:
         (tree,) = model.ensemble.trees
         self._model = model
         self._rules: list[Rule] = []
@@ -73,7 +73,9 @@ class Rules(Sequence[Rule]):
         """Where rows can stop short of a leaf (ID3): a rule for each such node, to be tried in order."""
         self.note = _SPREADING if tree.spreads else ""
         stops = (tree.nodes["missing_slot"] == STOP) | (tree.nodes["unlisted_slot"] == STOP)
-        for index, rule in _make_rules(model, tree.is_leaf | stops, complete):
+        leaves, wanted = np.flatnonzero(tree.is_leaf), stops.copy()
+        wanted[leaves[np.argsort(-tree.nodes["weight"][leaves], kind="stable")[:most]]] = True
+        for index, rule in _make_rules(model, wanted, complete):
             (self.fallbacks if stops[index] else self._rules).append(rule)
         self.fallbacks.reverse()  # Each node then comes after all that lie below it.
 
@@ -115,7 +117,12 @@ def _make_rules(model: Model, wanted: np.ndarray, complete: bool) -> Iterator[tu
                 replace(condition, saw_missing=complete or name in gapped).whole().phrase(exact=True)
                 for name, condition in route.items()
             )
-            figures = int(tree.nodes["n_rows"][index]), float(supports[index]), confidences[index], lifts[index]
+            figures = (
+                int(tree.nodes["n_rows"][index]),
+                float(supports[index]),
+                confidences[index],
+                lifts[index],
+            )
             yield index, Rule(int(tree.ids[index]), conditions, predictions[index], *figures)
 
 

@@ -22,13 +22,19 @@ def to_dot(model: Model, max_depth: int | None = None, criterion: str | None = N
         "  edge [arrowhead=none, fontname=Helvetica];",
     ]
     for branch in branches:
-        (heading, details), name, colour = cards.caption(branch), tree.ids[branch.nodes[0]], cards.colour(branch)
+        (heading, details), name, colour = (
+            cards.caption(branch),
+            tree.ids[branch.nodes[0]],
+            cards.colour(branch),
+        )
         look = "" if branch.children else f', color="{colour}", fillcolor="{tint(colour, 0.13)}"'
         look += ', style="rounded,filled,dashed"' if cards.hidden_leaves(branch) else ""
         lines.append(f"  {name} [label={_label(heading, *details)}{look}];")
         for child in branch.children:
             look = f'color="{tint(cards.colour(child), 0.6)}", penwidth={1 + 9 * cards.share(child):.2f}'
-            lines.append(f"  {name} -> {tree.ids[child.nodes[0]]} [label={_label(' ' + child.answer)}, {look}];")
+            lines.append(
+                f"  {name} -> {tree.ids[child.nodes[0]]} [label={_label(' ' + child.answer)}, {look}];"
+            )
     return "\n".join([*lines, "}", ""])
 
 

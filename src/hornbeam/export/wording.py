@@ -6,7 +6,9 @@ import numpy as np
 
 from hornbeam.data.schema import Column, Kind
 from hornbeam.model.conditions import printable
-from hornbeam.model.ensemble import Model
+from hornbeam.model.ensemble import Link, Model
+
+_SCALES = {Link.LOGISTIC: "log-odds of", Link.SOFTMAX: "score of", Link.EXP: "logarithm of"}
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
@@ -50,6 +52,18 @@ def slot_names(model: Model) -> list[str]:
         for name, labels in zip(names, model.outputs.classes, strict=True)
         for label in labels.tolist()
     ]
+
+
+def score_name(model: Model, slot: int) -> str:
+    """What the trees add up to for a class or an output, such as `log-odds of yes`."""
+    scale = _SCALES.get(model.ensemble.link, "probability of" if model.outputs.classes else "predicted")
+    return f"{scale} {slot_names(model)[slot]}"
+
+
+def step_name(model: Model, tree: int) -> str:
+    """What the values of a gradient-boosted tree are."""
+    slot = 1 if model.ensemble.link is Link.LOGISTIC else model.ensemble.scores_of(tree).start
+    return f"change in {score_name(model, slot)}"
 
 
 def prediction_text(model: Model, prediction: object) -> str:

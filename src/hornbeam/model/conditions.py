@@ -143,10 +143,14 @@ def printable(text: object) -> str:
 def category_text(level: Level) -> str:
     """A category as it is or, where that could be misread, as a JSON string."""
     text = str(level)
-    plain = text == printable(text).strip() and not re.search(r'[,{}]|^"| (or|and) (not |missing|unseen)', text)
+    plain = text == printable(text).strip() and not re.search(
+        r'[,{}]|^"| (or|and) (not |missing|unseen)', text
+    )
     if plain:
         return text
-    return "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in json.dumps(text, ensure_ascii=False))
+    return "".join(
+        c if c.isprintable() else json.dumps(c)[1:-1] for c in json.dumps(text, ensure_ascii=False)
+    )
 
 
 def _limit(column: Column, threshold: float, signs: tuple[str, str], exact: bool) -> tuple[str, str]:

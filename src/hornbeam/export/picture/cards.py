@@ -43,7 +43,8 @@ class Cards:
         self.model, self._branches = model, branches
         (self.tree,) = model.ensemble.trees
         self.palette = palette_for(model, [index for branch in branches for index in branch.nodes])
-        self._criterion = criterion if criterion in _SPREADS and len(model.outputs.names) == 1 else None
+        varied = len(model.outputs.names) == 1 and self.tree.nodes["impurity"][self.tree.is_leaf].any()
+        self._criterion = criterion if criterion in _SPREADS and varied else None
         self._leaves = subtree_totals(self.tree, self.tree.is_leaf.astype(int))
 
     def n_rows(self, branch: Branch) -> int:
@@ -77,7 +78,9 @@ class Cards:
         spread = [f"± {number(self._spread(branch), 3, True)}"] * bool(self._criterion)
         return Caption(heading, [*spread, rows, *more])
 
-    def draw(self, branch: Branch, chart: Drawing | None = None, remark: str = "", marked: bool = False) -> Drawing:
+    def draw(
+        self, branch: Branch, chart: Drawing | None = None, remark: str = "", marked: bool = False
+    ) -> Drawing:
         """A split is plain, with its `chart` if given. An end is tinted, and dashed if it hides more."""
         heading, details = self.caption(branch)
         lines = [paragraph(heading, STRONG, TEXT_WIDTH), *(paragraph(d, SMALL, TEXT_WIDTH) for d in details)]

@@ -6,7 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam.export.picture.drawing import GREY, INK, PLAIN, RULE, SMALL, Drawing, flow, key, paragraph, stack
+from hornbeam.export.picture.drawing import (
+    GREY,
+    INK,
+    PLAIN,
+    RULE,
+    SMALL,
+    Drawing,
+    flow,
+    key,
+    paragraph,
+    stack,
+)
 from hornbeam.export.picture.lettering import text_width
 from hornbeam.export.picture.palette import COLOURS, tint
 from hornbeam.export.wording import number
@@ -91,7 +102,9 @@ class Plane:
             self.dots(x, y, series.colour)
         self._keys += [key(series.colour, series.name)] * bool(series.name)
 
-    def dots(self, x: np.ndarray, y: np.ndarray, colour: str = COLOURS[0], opacity: float | None = None) -> None:
+    def dots(
+        self, x: np.ndarray, y: np.ndarray, colour: str = COLOURS[0], opacity: float | None = None
+    ) -> None:
         for across, down in zip(self._x(x).tolist(), self._up(y).tolist(), strict=True):
             self._area.add("circle", cx=across, cy=down, r=2.6, fill=colour, opacity=opacity)
 
@@ -120,7 +133,9 @@ class Plane:
 
 
 def line_chart(x: np.ndarray, x_axis: Axis, lines: Sequence[Series], y_title: str, height: float) -> Plane:
-    reached = [line.y + side * (0 if line.error is None else line.error) for line in lines for side in (-1, 1)]
+    reached = [
+        line.y + side * (0 if line.error is None else line.error) for line in lines for side in (-1, 1)
+    ]
     plane = Plane(x_axis, Axis(y_title, np.concatenate(reached), height))
     for line in lines:
         plane.curve(x, line)
@@ -128,7 +143,12 @@ def line_chart(x: np.ndarray, x_axis: Axis, lines: Sequence[Series], y_title: st
 
 
 def bar_chart(
-    names: Sequence[str], values: np.ndarray, labels: Sequence[str], title: str, length: float, colour: str = COLOURS[0]
+    names: Sequence[str],
+    values: np.ndarray,
+    labels: Sequence[str],
+    title: str,
+    length: float,
+    colour: str = COLOURS[0],
 ) -> Drawing:
     """Bars from zero, each with its name on the left and its label on the right."""
     texts = [paragraph(name, PLAIN, length * 0.7, "end") for name in names]

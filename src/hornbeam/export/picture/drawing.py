@@ -52,7 +52,11 @@ class Drawing:
         self.width, self.height = max(self.width, x + part.width), max(self.height, y + part.height)
 
     def to_svg(self, **attributes: Any) -> str:
-        size = {"width": self.width, "height": self.height, "viewBox": f"0 0 {self.width:.1f} {self.height:.1f}"}
+        size = {
+            "width": self.width,
+            "height": self.height,
+            "viewBox": f"0 0 {self.width:.1f} {self.height:.1f}",
+        }
         common = {"xmlns": "http://www.w3.org/2000/svg", "font_family": FONT, "xml:space": "preserve"}
         root = ElementTree.Element("svg", _attributes(common | size | attributes))
         root.extend(self.group)

@@ -117,5 +117,7 @@ def _by_category(drawing: Drawing, column: Column, codes: np.ndarray, branch: Br
         for place, tip in enumerate(tips):
             drawing.text((place + 0.5) * step, _HEIGHT + 11, tip, _TICK)
     else:
-        drawing.text(_WIDTH / 2, _HEIGHT + 11, counted(np.count_nonzero(counts), "category", "categories"), _TICK)
+        drawing.text(
+            _WIDTH / 2, _HEIGHT + 11, counted(np.count_nonzero(counts), "category", "categories"), _TICK
+        )
     return bar_of[codes], tips, cuts[1:]

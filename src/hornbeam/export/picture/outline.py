@@ -70,7 +70,9 @@ def _children(model: Model, parent: Branch, most: int, kept: Collection[int]) ->
         return []
     conditions = dict(zip(children, branch_conditions(model.schema, tree, parent.nodes[0]), strict=True))
     weights = tree.nodes["weight"]
-    alone = sorted((c for c in children if weights[c] or c in kept), key=lambda c: (c not in kept, -weights[c]))
+    alone = sorted(
+        (c for c in children if weights[c] or c in kept), key=lambda c: (c not in kept, -weights[c])
+    )
     if len(alone) + (len(alone) < len(children)) > most:
         alone = alone[: most - 1]
     groups = [[child] for child in sorted(alone)] + [sorted(set(children) - set(alone))]

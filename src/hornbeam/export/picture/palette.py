@@ -9,7 +9,9 @@ from hornbeam.model.ensemble import Model
 # Seven of Okabe and Ito's colours, then three of Paul Tol's.
 COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442"]
 COLOURS += ["#332288", "#882255", "#999933"]
-_RAMP = np.array([(240, 200, 60), (94, 190, 110), (33, 145, 140), (59, 82, 139), (68, 20, 100)])  # Ever darker.
+_RAMP = np.array(
+    [(240, 200, 60), (94, 190, 110), (33, 145, 140), (59, 82, 139), (68, 20, 100)]
+)  # Ever darker.
 _HEADING = Style(13, bold=True)
 
 
@@ -46,7 +48,11 @@ class ClassPalette:
         return drawing
 
     def legend(self, width: float) -> Drawing:
-        keys = [key(colour, name) for colour, name in zip(self.colours, self._names, strict=True) if colour != RULE]
+        keys = [
+            key(colour, name)
+            for colour, name in zip(self.colours, self._names, strict=True)
+            if colour != RULE
+        ]
         keys += [key(RULE, f"{len(self.colours) - len(keys)} more")] * (RULE in self.colours)
         named = [paragraph(name, _HEADING, width, "start") for name in self._model.outputs.names[:1] if name]
         return flow(named + keys, 14, width)
@@ -69,12 +75,15 @@ class NumberPalette:
     def bar(self, values: np.ndarray, spread: float, width: float, height: float) -> Drawing:
         """The prediction's place on the scale, within a band of its spread."""
         low, middle, high = (
-            3 + (width - 6) * float(np.clip(self._position(values[0] + side * spread), 0, 1)) for side in (-1, 0, 1)
+            3 + (width - 6) * float(np.clip(self._position(values[0] + side * spread), 0, 1))
+            for side in (-1, 0, 1)
         )
         drawing, colour = Drawing(width, height), self.colour(values)
         drawing.line(0, height / 2, width, height / 2)
         drawing.rect(low, 0, high - low, height, tint(colour, 0.55), rx=height / 2)
-        drawing.add("circle", cx=middle, cy=height / 2, r=height / 2 + 0.5, fill=colour, stroke=INK, stroke_width=0.7)
+        drawing.add(
+            "circle", cx=middle, cy=height / 2, r=height / 2 + 0.5, fill=colour, stroke=INK, stroke_width=0.7
+        )
         return drawing
 
     def legend(self, width: float) -> Drawing:

@@ -42,7 +42,9 @@ class Picture:
                 scale = min(scale, by_area, _LONGEST_SIDE / max(self.width, self.height))
                 data = self._converter().svg_to_png(self.svg, scale=scale)
             case _:
-                raise ValueError(f"A picture is saved as .svg, .png or .pdf, which {os.fspath(path)!r} is not.")
+                raise ValueError(
+                    f"A picture is saved as .svg, .png or .pdf, which {os.fspath(path)!r} is not."
+                )
         with replace_file(path) as file:
             file.write(data)
 

@@ -69,7 +69,9 @@ def draw_tree(
     return Picture(page, f"a decision tree for {printable(target_name(model))}, with {leaves}")
 
 
-def _arrange(branches: list[Branch], boxes: dict[Branch, Drawing], cards: Cards, faded: set[Branch]) -> Drawing:
+def _arrange(
+    branches: list[Branch], boxes: dict[Branch, Drawing], cards: Cards, faded: set[Branch]
+) -> Drawing:
     """Each level has a band for edges, one for answers and one for boxes, so that no text is ever crossed."""
     labels = {b: framed(paragraph(b.answer, PLAIN, TEXT_WIDTH), 4, 1, PAPER, rx=4) for b in branches[1:]}
     xs = centres(branches, {b: max(boxes[b].width, labels.get(b, boxes[b]).width) for b in branches}, _GAP)
@@ -97,6 +99,8 @@ def _arrange(branches: list[Branch], boxes: dict[Branch, Drawing], cards: Cards,
             y = tops[branch] - 5 - label.height
             lines.rect(xs[branch] - _WIDEST_EDGE / 2, y, _WIDEST_EDGE, label.height, PAPER)
             fronts.place(label, xs[branch] - label.width / 2, y, opacity=opacity, class_="answer")
-        fronts.place(boxes[branch], xs[branch] - boxes[branch].width / 2, tops[branch], opacity=opacity, class_="node")
+        fronts.place(
+            boxes[branch], xs[branch] - boxes[branch].width / 2, tops[branch], opacity=opacity, class_="node"
+        )
     lines.place(fronts, 0, 0)
     return lines

@@ -1,0 +1,77 @@
+"""Partial dependence: the mean prediction when every row is given the same value in one column."""
+
+import numpy as np
+
+from hornbeam.data.schema import Kind
+from hornbeam.data.table import Table
+from hornbeam.export.picture.charts import Axis, Series, bar_chart, line_chart
+from hornbeam.export.picture.drawing import STRONG, paragraph, stack
+from hornbeam.export.picture.palette import class_colours
+from hornbeam.export.picture.picture import Picture
+from hornbeam.export.wording import number, percent, slot_names, value_text
+from hornbeam.model.ensemble import Model
+from hornbeam.serve.predictor import Predictor
+
+_MOST_ROWS = 500
+_MOST_POINTS = 40
+_MOST_CATEGORIES = 10
+_MOST_CLASSES = 4
+_WIDTH, _HEIGHT = 270, 150
+
+
+def partial_dependence(model: Model, table: Table, column: int, grid: np.ndarray) -> np.ndarray:
+    """(grid, slots): probabilities or numbers, averaged over the table's rows."""
+    columns = sorted({*model.used_columns, column})
+    dense, predictor = table.as_matrix(columns), Predictor.of(model)
+    means = []
+    for value in grid:
+        dense.values[:, column] = value
+        means.append(predictor.values(dense).mean(axis=0))
+    return np.array(means)
+
+
+def dependence_charts(model: Model, table: Table, columns: list[int]) -> list[Picture]:
+    """For the first output. A column that has no values in the table gets no chart."""
+    sample = table.take(np.sort(np.random.default_rng(0).permutation(table.n_rows)[:_MOST_ROWS]))
+    means = model.outputs.split(Predictor.of(model).values(sample).mean(axis=0))[0]
+    slots = [1] if len(means) == 2 else sorted(np.argsort(-means, kind="stable")[:_MOST_CLASSES].tolist())
+    dense = sample.as_matrix(model.used_columns)
+    grids = {column: _grid(dense, column) for column in columns}
+    return [
+        _chart(
+            model, column, grid, partial_dependence(model, dense, column, grid), slots, class_colours(means)
+        )
+        for column, grid in grids.items()
+        if len(grid)
+    ]
+
+
+def _grid(table: Table, place: int) -> np.ndarray:
+    """The commonest categories, or values evenly spaced by rank, short of the extremes."""
+    column, values = table.schema.columns[place], table.column(place)
+    values = values[np.isfinite(values)]
+    if column.kind is Kind.CATEGORY:
+        codes, counts = np.unique(values[values < len(column.levels)], return_counts=True)
+        return np.sort(codes[np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]])
+    if len(distinct := np.unique(values)) <= _MOST_POINTS:
+        return distinct
+    return np.unique(np.quantile(values, np.linspace(0.01, 0.99, _MOST_POINTS), method="nearest"))
+
+
+def _chart(
+    model: Model, place: int, grid: np.ndarray, means: np.ndarray, slots: list[int], colours: list[str]
+) -> Picture:
+    column, names, classes = model.schema.columns[place], slot_names(model), bool(model.outputs.classes)
+    if column.kind in (Kind.CATEGORY, Kind.BOOLEAN):
+        slot = max(slots, key=lambda slot: np.ptp(means[:, slot]))  # The class that the column moves most.
+        labels = [percent(mean) if classes else number(mean, 4, True) for mean in means[:, slot]]
+        levels = [str(column.decode(code)) for code in grid]
+        title = f"probability of {names[slot]}" if classes else names[slot]
+        chart = bar_chart(levels, means[:, slot], labels, title, _WIDTH * 0.65, colours[slot])
+    else:
+        timed = column.kind.scale is not Kind.NUMBER
+        axis = Axis("", grid, _WIDTH, label=(lambda value: value_text(column, value)) if timed else None)
+        lines = [Series(names[slot] if classes else "", means[:, slot], colours[slot]) for slot in slots]
+        chart = line_chart(grid, axis, lines, "probability" if classes else names[0], _HEIGHT).finish()
+    heading = paragraph(column.name, STRONG, _WIDTH, "start")
+    return Picture(stack([heading, chart], 4, centred=False), "partial dependence")

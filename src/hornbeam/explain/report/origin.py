@@ -1,0 +1,42 @@
+"""Whether rows are those that a model was fitted on. The model keeps no rows, but its leaves keep counts."""
+
+from enum import Enum
+
+import numpy as np
+
+from hornbeam.data.table import Table
+from hornbeam.model.ensemble import Model
+from hornbeam.serve.predictor import Predictor
+
+_TREES_CHECKED = 10
+
+
+class Origin(Enum):
+    TRAINING = "These are the training rows, so the model looks better here than it will on new rows."
+    OVERLAPPING = (
+        "These rows may be, or include, the training rows: every leaf gets at least as many of them as it was "
+        "grown on. If so, the model looks better here than it will on new rows."
+    )
+    OTHER = (
+        "These are not the training rows. If none of them was used in fitting, the figures show how the model "
+        "does on new rows."
+    )
+
+
+def find_origin(model: Model, table: Table, drawn: np.ndarray | None = None) -> Origin:
+    """`drawn` is the first tree's sample, if the trees were grown on samples of a table of this length."""
+    trees = model.ensemble.trees[:_TREES_CHECKED]
+    surpluses = np.concatenate([_surplus(model.member(index), table) for index in range(len(trees))])
+    if drawn is not None and not _surplus(model.member(0), table.take(np.unique(drawn))).any():
+        surpluses = np.minimum(surpluses, 0)
+    if surpluses.min() < 0:
+        return Origin.OTHER
+    return Origin.TRAINING if not surpluses.any() and trees[0].n_leaves > 1 else Origin.OVERLAPPING
+
+
+def _surplus(model: Model, table: Table) -> np.ndarray:
+    """How many more of these rows each leaf gets than it had in training."""
+    (tree,) = model.ensemble.trees
+    _, ends, shares = Predictor(model).arrivals(table)
+    surplus = (np.bincount(ends, shares, tree.node_count) - tree.nodes["n_rows"])[tree.is_leaf]
+    return np.where(np.abs(surplus) < 1, 0, surplus)  # Shares of rows were counted to the nearest row.
