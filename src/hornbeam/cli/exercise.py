@@ -77,5 +77,6 @@ def _use(estimator: Any, X: Any, y: np.ndarray) -> None:
     if hasattr(loaded, "get_n_leaves"):
         loaded.to_text(2)
         loaded.pruning_table()
+    loaded.shap_values(X[:2])
     if isinstance(X, np.ndarray):
         loaded.predict_one(X[0])

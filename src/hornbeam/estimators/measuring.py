@@ -35,7 +35,7 @@ def _classes(truth: np.ndarray, predicted: np.ndarray, probabilities: np.ndarray
     present, sizes = np.unique(truth, return_counts=True)
     found = [
         ("accuracy", percent(np.mean(truth == predicted))),
-        ("accuracy of always guessing the commonest", percent(sizes.max() / len(truth))),
+        ("share of the commonest class", percent(sizes.max() / len(truth))),
         (
             "balanced accuracy",
             percent(metrics.recall_score(truth, predicted, labels=present, average="macro")),

@@ -125,7 +125,7 @@ class ShowingManyTrees(Showing):
         model, fitted = self._model, vars(self)
         if self._steps:
             losses = {"training": fitted["train_score_"], "validation": fitted["validation_score_"]}
-            name = f"mean {fitted['loss_'][0].replace('_', ' ').removesuffix(' loss')} loss"
+            name = f"loss ({fitted['loss_'][0].replace('_', ' ')})"
             return {"Loss by round": loss_curve({k: v for k, v in losses.items() if len(v)}, "rounds", name)}
         if "estimator_errors_" in fitted:
             errors = np.asarray(fitted["estimator_errors_"][: len(model.ensemble.trees)])

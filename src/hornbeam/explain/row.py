@@ -27,9 +27,9 @@ class Row:
     def read(cls, row: Any, schema: Schema) -> "Row":
         """From a dict, a sequence, a pandas Series, or a table or matrix of one row."""
         row = row.toarray() if is_sparse(row) else row
-        if len(shape := getattr(row, "shape", ())) == 2:
-            if shape[0] != 1:
-                raise ValueError(f"Give one row, not a table of {shape[0]:,}.")
+        if len(getattr(row, "shape", ())) == 2:
+            if len(row) != 1:
+                raise ValueError(f"Give one row, not a table of {len(row):,}.")
             row = _first_row(frame, schema.named) if (frame := as_frame(row)) else np.asarray(row)[0]
         if isinstance(row, str) or not hasattr(row, "__len__"):
             raise ValueError(f"A row is a dict or a sequence of its values, such as X.iloc[0], not {row!r}.")

@@ -1,6 +1,6 @@
 """Numbers, counts and predictions as a person reads them, the same in text, pictures and pages."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -66,7 +66,7 @@ def step_name(model: Model, tree: int) -> str:
     return f"change in {score_name(model, slot)}"
 
 
-def prediction_text(model: Model, prediction: object) -> str:
+def prediction_text(model: Model, prediction: Any) -> str:
     """A label or a number, or a list of them for several outputs."""
     parts = prediction if isinstance(prediction, list) else [prediction]
     return ", ".join(printable(part) if model.outputs.classes else number(part) for part in parts)

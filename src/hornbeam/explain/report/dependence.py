@@ -4,7 +4,7 @@ import numpy as np
 
 from hornbeam.data.schema import Kind
 from hornbeam.data.table import Table
-from hornbeam.export.picture.charts import Axis, Series, bar_chart, line_chart
+from hornbeam.export.picture.charts import Axis, Plane, Series, bar_chart
 from hornbeam.export.picture.drawing import STRONG, paragraph, stack
 from hornbeam.export.picture.palette import class_colours
 from hornbeam.export.picture.picture import Picture
@@ -36,14 +36,15 @@ def dependence_charts(model: Model, table: Table, columns: list[int]) -> list[Pi
     means = model.outputs.split(Predictor.of(model).values(sample).mean(axis=0))[0]
     slots = [1] if len(means) == 2 else sorted(np.argsort(-means, kind="stable")[:_MOST_CLASSES].tolist())
     dense = sample.as_matrix(model.used_columns)
-    grids = {column: _grid(dense, column) for column in columns}
-    return [
-        _chart(
-            model, column, grid, partial_dependence(model, dense, column, grid), slots, class_colours(means)
-        )
-        for column, grid in grids.items()
-        if len(grid)
-    ]
+    grids = {column: grid for column in columns if len(grid := _grid(dense, column))}
+    found = {column: partial_dependence(model, dense, column, grid) for column, grid in grids.items()}
+    if not found:
+        return []
+    # One scale for all, so that a weak column looks weak.
+    title = "probability" if model.outputs.classes else slot_names(model)[0]
+    scale = Axis(title, np.concatenate([part[:, slots].ravel() for part in found.values()]), _HEIGHT)
+    colours = {slot: class_colours(means)[slot] for slot in slots}
+    return [_chart(model, column, grids[column], found[column], colours, scale) for column in found]
 
 
 def _grid(table: Table, place: int) -> np.ndarray:
@@ -59,11 +60,11 @@ def _grid(table: Table, place: int) -> np.ndarray:
 
 
 def _chart(
-    model: Model, place: int, grid: np.ndarray, means: np.ndarray, slots: list[int], colours: list[str]
+    model: Model, place: int, grid: np.ndarray, means: np.ndarray, colours: dict[int, str], scale: Axis
 ) -> Picture:
     column, names, classes = model.schema.columns[place], slot_names(model), bool(model.outputs.classes)
     if column.kind in (Kind.CATEGORY, Kind.BOOLEAN):
-        slot = max(slots, key=lambda slot: np.ptp(means[:, slot]))  # The class that the column moves most.
+        slot = max(colours, key=lambda slot: np.ptp(means[:, slot]))  # The class that the column moves most.
         labels = [percent(mean) if classes else number(mean, 4, True) for mean in means[:, slot]]
         levels = [str(column.decode(code)) for code in grid]
         title = f"probability of {names[slot]}" if classes else names[slot]
@@ -71,7 +72,9 @@ def _chart(
     else:
         timed = column.kind.scale is not Kind.NUMBER
         axis = Axis("", grid, _WIDTH, label=(lambda value: value_text(column, value)) if timed else None)
-        lines = [Series(names[slot] if classes else "", means[:, slot], colours[slot]) for slot in slots]
-        chart = line_chart(grid, axis, lines, "probability" if classes else names[0], _HEIGHT).finish()
+        plane = Plane(axis, scale)
+        for slot, colour in colours.items():
+            plane.curve(grid, Series(names[slot] if classes else "", means[:, slot], colour))
+        chart = plane.finish()
     heading = paragraph(column.name, STRONG, _WIDTH, "start")
     return Picture(stack([heading, chart], 4, centred=False), "partial dependence")

@@ -65,8 +65,7 @@ class Cards:
         index, rows = branch.nodes[0], counted(self.n_rows(branch), "row")
         node, hidden = self.tree.nodes[index], self.hidden_leaves(branch)
         if branch.children:
-            shared = ["missing: shared out"] * bool(node["saw_missing"] and node["missing_slot"] == SPREAD)
-            return Caption(self.model.schema.names[node["column"]], [rows, *shared])
+            return Caption(self.model.schema.names[node["column"]], [rows])
         more = [f"{counted(hidden, 'leaf', 'leaves')} hidden"] * bool(hidden)
         if hidden and len(branch.nodes) > 1:
             return Caption(f"{len(branch.nodes):,} branches", [rows, *more])
@@ -107,7 +106,8 @@ class Cards:
         if hidden := sum(map(self.hidden_leaves, self._branches)):
             cut = [b.depth for b in self._branches if len(b.nodes) == 1 and self.hidden_leaves(b)]
             notes += [f"Cut at depth {min(cut)} of {self.tree.max_depth:,}."] if cut else []
-            notes.append(f"Dashed boxes hide {hidden:,} of the {self.tree.n_leaves:,} leaves.")
+            which = "all" if hidden == self.tree.n_leaves else f"{hidden:,} of the"
+            notes.append(f"Dashed boxes hide {which} {self.tree.n_leaves:,} leaves.")
         if self._criterion:
             notes.append(f"± is the {_SPREADS[self._criterion]}.")
         if self.model.outputs.classes and abs(nodes["weight"][0] - nodes["n_rows"][0]) > 1e-6:

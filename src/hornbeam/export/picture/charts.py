@@ -58,11 +58,11 @@ class Axis:
             rough = (high - low) / 6
             unit = 10.0 ** math.floor(math.log10(rough))
             step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough)
-            step = max(step, 1) if values.dtype.kind in "iu" else step
+            step = max(step, 1) if np.all(values % 1 == 0) and high - low > 1 else step
             ticks = [place * step for place in range(math.floor(low / step), math.ceil(high / step) + 1)]
         digits = 3 + int(math.log10(max(abs(low), abs(high)) / (high - low) + 1))
         inside = (tick for tick in ticks if 0 <= self(tick) <= length)
-        self.ticks = {tick: label(tick) if label else number(tick, digits, True) for tick in inside}
+        self.ticks = {tick: label(tick) if label else number(tick, digits, high >= 1e4) for tick in inside}
 
     def __call__(self, values: np.ndarray | float) -> np.ndarray:
         return (self._transform(values) - self._low) / (self._high - self._low) * self.length
@@ -96,8 +96,9 @@ class Plane:
             error = series.error[known[firsts]]
             band = self._points(np.append(x, x[::-1]), np.append(y + error, (y - error)[::-1]))
             self._area.add("polygon", points=band, fill=series.colour, opacity=0.18)
-        line = {"fill": "none", "stroke": series.colour, "stroke_width": 2, "stroke_linejoin": "round"}
-        self._area.add("polyline", points=self._points(x, y), **line)
+        self._area.add(
+            "polyline", points=self._points(x, y), fill="none", stroke=series.colour, stroke_width=2
+        )
         if len(x) <= 30:
             self.dots(x, y, series.colour)
         self._keys += [key(series.colour, series.name)] * bool(series.name)
@@ -121,8 +122,9 @@ class Plane:
         drawing, width = Drawing(), self._x.length + self._margin
         drawing.place(flow([paragraph(self._y.title, SMALL, width, "start"), *self._keys], 14, width), 0, 0)
         drawing.place(self._area, self._margin, drawing.height + 10)
-        title = paragraph(self._x.title, PLAIN, self._x.length)
-        drawing.place(title, self._margin + (self._x.length - title.width) / 2, drawing.height + 2)
+        if self._x.title:
+            title = paragraph(self._x.title, PLAIN, self._x.length)
+            drawing.place(title, self._margin + (self._x.length - title.width) / 2, drawing.height + 2)
         return drawing
 
     def _up(self, values: np.ndarray | float) -> np.ndarray:

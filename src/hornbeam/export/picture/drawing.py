@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
-from hornbeam.export.picture.lettering import FONT, text_width, wrap
+from hornbeam.export.listing import display_width
+from hornbeam.export.picture.lettering import FONT, WIDE_FONT, text_width, wrap
 from hornbeam.model.conditions import printable
 
 INK, GREY, RULE, PAPER = "#1c2430", "#56606e", "#b9c0ca", "#ffffff"
@@ -43,8 +44,16 @@ class Drawing:
 
     def text(self, x: float, y: float, text: str, style: Style, anchor: str = "middle") -> None:
         """One line, whose middle is at the height `y`."""
-        look = {"font_size": style.size, "fill": style.colour, "font_weight": "bold" if style.bold else None}
-        self.add("text", x=x, y=y + 0.35 * style.size, text_anchor=anchor, **look).text = printable(text)
+        self.add(
+            "text",
+            x=x,
+            y=y + 0.35 * style.size,
+            text_anchor=anchor,
+            fill=style.colour,
+            font_size=style.size,
+            font_weight="bold" if style.bold else None,
+            font_family=WIDE_FONT if display_width(text) > len(text) else None,
+        ).text = printable(text)
 
     def place(self, part: "Drawing", x: float, y: float, **attributes: Any) -> None:
         """Put another drawing in this one, which grows to hold it."""

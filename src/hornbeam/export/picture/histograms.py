@@ -80,8 +80,10 @@ def _by_range(drawing: Drawing, column: Column, values: np.ndarray, threshold: f
     low, high = float(values.min()), float(values.max())
     cut = threshold if np.isfinite(threshold) else low
     step = (max(high, cut) / _MOST_BARS - min(low, cut) / _MOST_BARS) or 1.0
-    if np.all(values == np.floor(values)):  # Each bar then takes equally many whole numbers.
-        step, cut = np.ceil(step), np.floor(cut) + 0.5
+    distinct = np.unique(values)
+    if len(distinct) > 1 and (unit := np.diff(distinct).min()) > step / 8:
+        # Values on a coarse scale: each bar takes equally many of its steps, or the bars would form a comb.
+        step, cut = np.ceil(step / unit) * unit, low + (np.floor((cut - low) / unit + 1e-6) + 0.5) * unit
     places = np.ceil(values / step - cut / step).astype(np.int64)  # 0 is the last bar left of the cut.
     first, last = min(places.min(), 0), max(places.max(), 1)
     ends = [value_text(column, end) for end in (low, high)]
@@ -118,6 +120,6 @@ def _by_category(drawing: Drawing, column: Column, codes: np.ndarray, branch: Br
             drawing.text((place + 0.5) * step, _HEIGHT + 11, tip, _TICK)
     else:
         drawing.text(
-            _WIDTH / 2, _HEIGHT + 11, counted(np.count_nonzero(counts), "category", "categories"), _TICK
+            _WIDTH / 2, _HEIGHT + 11, counted(int(np.count_nonzero(counts)), "category", "categories"), _TICK
         )
     return bar_of[codes], tips, cuts[1:]

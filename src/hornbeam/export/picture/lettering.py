@@ -3,11 +3,13 @@
 import functools
 import re
 import unicodedata
+from collections.abc import Iterator
 
 from hornbeam.export.listing import display_width
 from hornbeam.model.conditions import printable
 
 FONT = "Helvetica, Arial, 'Liberation Sans', Arimo, sans-serif"
+WIDE_FONT = "'PingFang SC', 'Microsoft YaHei', 'Noto Sans CJK SC', sans-serif"
 
 # The named fonts share these widths, in ems. Each is the upper end of its group.
 _GROUPS = {
@@ -24,7 +26,8 @@ _GROUPS = {
 }
 _WIDTHS = {character: width for width, characters in _GROUPS.items() for character in characters}
 _BOLD = 1.1
-_PIECE = re.compile(r"[^\s_/\u2e80-\ud7ff]+[\s_/]*|.[\s，。、）]*")  # A word, or one Chinese character.
+_WORD = re.compile(r"[^\s\u2e80-\ud7ff]+\s*|.[\s,，。、）]*")  # Each Chinese character is one.
+_WORD_PART = re.compile(r"[^_/-]+[_/-]*|.")
 
 
 def text_width(text: str, size: float, bold: bool = False) -> float:
@@ -43,14 +46,20 @@ def _character_width(character: str) -> float:
 
 def wrap(text: str, width: float, size: float, bold: bool = False) -> list[str]:
     """Lines no wider than `width`, broken between words where possible, and wherever the text has a break."""
+
+    def fits(part: str) -> bool:
+        return text_width(part.rstrip(), size, bold) <= width
+
+    def pieces(paragraph: str) -> Iterator[str]:
+        for word in _WORD.findall(printable(paragraph)):
+            for part in [word] if fits(word) else _WORD_PART.findall(word):
+                yield from [part] if fits(part) else part
+
     lines = []
     for paragraph in re.split(r"\r?\n", text):
-        line = ""
-        for piece in _PIECE.findall(printable(paragraph)):
-            for part in [piece] if text_width(piece.rstrip(), size, bold) <= width else piece:
-                if line and text_width((line + part).rstrip(), size, bold) > width:
-                    lines.append(line.rstrip())
-                    line = ""
-                line += part
-        lines.append(line)
+        lines.append("")
+        for piece in pieces(paragraph):
+            if lines[-1] and not fits(lines[-1] + piece):
+                lines[-1:] = lines[-1].rstrip(), ""
+            lines[-1] += piece
     return lines

@@ -11,7 +11,7 @@ from hornbeam.model.conditions import Condition, branch_conditions
 from hornbeam.model.ensemble import Model
 from hornbeam.model.nodes import Route, extend
 
-_LONGEST_LIST = 150  # Characters.
+_SHORT_LIST, _LONGEST_LIST = 70, 240  # Characters.
 
 
 @dataclass(eq=False)
@@ -100,10 +100,11 @@ def edge_label(condition: Condition) -> str:
         return answer.replace("<=", "≤").replace(">=", "≥")
     levels, negated = condition.shortest_list(slack=2)
     names = [f'"{name}"' if "," in name and len(levels) > 1 else name for name in map(str, levels)]
-    n_fitting = max(int(np.searchsorted(np.cumsum([len(name) + 2 for name in names]), _LONGEST_LIST)), 1)
-    if len(names) > n_fitting + 1:
+    ends = np.cumsum([len(name) + 2 for name in names])
+    if negated or not names or (condition.negated and len(names) > 1 and ends[-1] > _SHORT_LIST):
+        listed = "any other"  # Than those on the edge beside it.
+    elif len(names) > (n_fitting := max(int(np.searchsorted(ends, _LONGEST_LIST)), 1)) + 1:
         listed = f"{', '.join(names[:n_fitting])} and {counted(len(names) - n_fitting, 'other')}"
     else:
         listed = ", ".join(names)
-    missing = " or missing" if condition.missing and condition.saw_missing else ""
-    return ("any other" if negated or not names else listed) + missing
+    return listed + (" or missing" if condition.missing and condition.saw_missing else "")

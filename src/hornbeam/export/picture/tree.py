@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from hornbeam.data.table import Table
+from hornbeam.export.listing import display_width
 from hornbeam.export.picture.cards import TEXT_WIDTH, Cards
-from hornbeam.export.picture.drawing import PAPER, PLAIN, SMALL, TITLE, Drawing, framed, paragraph, stack
+from hornbeam.export.picture.drawing import PLAIN, SMALL, TITLE, Drawing, Style, framed, paragraph, stack
 from hornbeam.export.picture.histograms import Histograms
 from hornbeam.export.picture.layout import centres
 from hornbeam.export.picture.outline import Branch, Limits, outline
@@ -19,7 +20,7 @@ from hornbeam.model.ensemble import Model
 
 _GAP = 12
 _WIDEST_EDGE = 26
-_FADED = 0.38
+_FADED = 0.5
 
 
 @dataclass(frozen=True)
@@ -73,34 +74,37 @@ def _arrange(
     branches: list[Branch], boxes: dict[Branch, Drawing], cards: Cards, faded: set[Branch]
 ) -> Drawing:
     """Each level has a band for edges, one for answers and one for boxes, so that no text is ever crossed."""
-    labels = {b: framed(paragraph(b.answer, PLAIN, TEXT_WIDTH), 4, 1, PAPER, rx=4) for b in branches[1:]}
-    xs = centres(branches, {b: max(boxes[b].width, labels.get(b, boxes[b]).width) for b in branches}, _GAP)
-    lines, fronts, tops, bottom = Drawing(), Drawing(), {branches[0]: 0.0}, 0.0
+    labels = {branch: _label(branch.answer) for branch in branches}
+    xs = centres(branches, {b: max(boxes[b].width, labels[b].width) for b in branches}, _GAP)
+    lines, fronts, tops = Drawing(), Drawing(), {branches[0]: 0.0}
     for _, grouped in itertools.groupby(branches, lambda branch: branch.depth):
         level = list(grouped)
-        bottom = tops[level[0]] + max(boxes[branch].height for branch in level)
-        if not (children := [(branch, child) for branch in level for child in branch.children]):
+        if not (edges := [(parent, child) for parent in level for child in parent.children]):
             break
-        reach = max(abs(xs[parent] - xs[child]) for parent, child in children)
-        landing = bottom + min(26 + reach / 9, 90)
-        top = landing + max(labels[child].height for _, child in children) + 7
+        bottom = tops[level[0]] + max(boxes[branch].height for branch in level)
+        landing = bottom + min(22 + max(abs(xs[parent] - xs[child]) for parent, child in edges) / 10, 80)
+        top, bend = landing + max(labels[child].height for _, child in edges), (bottom + landing) / 2
         for parent in level:
-            widths = [max(_WIDEST_EDGE * cards.share(child), 1.3) for child in parent.children]
-            starts = xs[parent] + np.cumsum(widths) - np.array(widths) / 2 - sum(widths) / 2
+            widths = np.array([max(_WIDEST_EDGE * cards.share(child), 1.5) for child in parent.children])
+            starts = xs[parent] + np.cumsum(widths) - widths / 2 - widths.sum() / 2
             for child, x, width in zip(parent.children, starts, widths, strict=True):
-                tops[child], end, bend = top, xs[child], (bottom + landing) / 2
+                tops[child], end = top, xs[child]
                 way = f"M{x:.1f} {tops[parent] + boxes[parent].height:.1f}V{bottom:.1f}"
-                way += f"C{x:.1f} {bend:.1f} {end:.1f} {bend:.1f} {end:.1f} {landing:.1f}V{top:.1f}"
-                stroke = tint(cards.colour(child), 0.2 if child in faded else 0.6)
+                way += f"C{x:.1f} {bend:.1f} {end:.1f} {bend:.1f} {end:.1f} {landing:.1f}"
+                way += f"V{top - labels[child].height:.1f}"
+                stroke = tint(cards.colour(child), 0.22 if child in faded else 0.65)
                 lines.add("path", d=way, fill="none", stroke=stroke, stroke_width=width)
     for branch in branches:
-        opacity = _FADED if branch in faded else None
-        if label := labels.get(branch):
-            y = tops[branch] - 5 - label.height
-            lines.rect(xs[branch] - _WIDEST_EDGE / 2, y, _WIDEST_EDGE, label.height, PAPER)
-            fronts.place(label, xs[branch] - label.width / 2, y, opacity=opacity, class_="answer")
-        fronts.place(
-            boxes[branch], xs[branch] - boxes[branch].width / 2, tops[branch], opacity=opacity, class_="node"
-        )
+        box, label, opacity = boxes[branch], labels[branch], _FADED if branch in faded else None
+        if branch.depth:
+            corner = xs[branch] - label.width / 2, tops[branch] - label.height
+            fronts.place(label, *corner, opacity=opacity, class_="answer")
+        fronts.place(box, xs[branch] - box.width / 2, tops[branch], opacity=opacity, class_="node")
     lines.place(fronts, 0, 0)
     return lines
+
+
+def _label(answer: str) -> Drawing:
+    """A long list of categories is set smaller and wider."""
+    long = display_width(answer) > 60
+    return framed(paragraph(answer, Style(12) if long else PLAIN, 260 if long else TEXT_WIDTH), 2, 3, "none")
