@@ -22,6 +22,8 @@ _GAP = 12
 _WIDEST_EDGE = 26
 _FADED = 0.5
 
+Point = tuple[float, float]
+
 
 @dataclass(frozen=True)
 class Highlight:
@@ -83,17 +85,15 @@ def _arrange(
             break
         bottom = tops[level[0]] + max(boxes[branch].height for branch in level)
         landing = bottom + min(22 + max(abs(xs[parent] - xs[child]) for parent, child in edges) / 10, 80)
-        top, bend = landing + max(labels[child].height for _, child in edges), (bottom + landing) / 2
+        top = landing + max(labels[child].height for _, child in edges)
         for parent in level:
             widths = np.array([max(_WIDEST_EDGE * cards.share(child), 1.5) for child in parent.children])
             starts = xs[parent] + np.cumsum(widths) - widths / 2 - widths.sum() / 2
             for child, x, width in zip(parent.children, starts, widths, strict=True):
-                tops[child], end = top, xs[child]
-                way = f"M{x:.1f} {tops[parent] + boxes[parent].height:.1f}V{bottom:.1f}"
-                way += f"C{x:.1f} {bend:.1f} {end:.1f} {bend:.1f} {end:.1f} {landing:.1f}"
-                way += f"V{top - labels[child].height:.1f}"
-                stroke = tint(cards.colour(child), 0.22 if child in faded else 0.65)
-                lines.add("path", d=way, fill="none", stroke=stroke, stroke_width=width)
+                start = x, tops[parent] + boxes[parent].height
+                ribbon = _ribbon(start, (xs[child], top - labels[child].height), bottom, landing, width)
+                lines.add("path", d=ribbon, fill=tint(cards.colour(child), 0.22 if child in faded else 0.65))
+                tops[child] = top
     for branch in branches:
         box, label, opacity = boxes[branch], labels[branch], _FADED if branch in faded else None
         if branch.depth:
@@ -102,6 +102,17 @@ def _arrange(
         fronts.place(box, xs[branch] - box.width / 2, tops[branch], opacity=opacity, class_="node")
     lines.place(fronts, 0, 0)
     return lines
+
+
+def _ribbon(start: Point, end: Point, high: float, low: float, width: float) -> str:
+    """A band that drops from `start`, swings across between the heights `high` and `low`, and drops to `end`."""
+    (x0, y0), (x1, y1), half, middle = start, end, width / 2, (high + low) / 2
+    # Its two sides bend at different heights, so that it keeps its width where it runs flat.
+    shift = min(width / 1.5, 0.48 * (low - high)) * np.tanh((x1 - x0) / (2 * (low - high)))
+    left, right = middle + shift, middle - shift
+    numbers = [x0 - half, y0, high, x0 - half, left, x1 - half, left, x1 - half, low, y1]
+    numbers += [x1 + half, low, x1 + half, right, x0 + half, right, x0 + half, high, y0]
+    return "M{} {}V{}C{} {} {} {} {} {}V{}H{}V{}C{} {} {} {} {} {}V{}Z".format(*np.round(numbers, 1))
 
 
 def _label(answer: str) -> Drawing:
