@@ -7,6 +7,7 @@ import scipy.sparse
 
 from hornbeam.estimators.pruning import Prunable
 from hornbeam.estimators.showing import ShowingOneTree
+from hornbeam.explain.worksheet import Worksheet
 from hornbeam.export.text import to_text
 from hornbeam.model.nodes import Node, describe_nodes
 from hornbeam.model.tree import Tree
@@ -57,6 +58,44 @@ class SingleTree(ShowingOneTree, Prunable):
     def to_text(self, max_depth: int | None = None) -> str:
         """The tree as indented text, down to `max_depth` if given."""
         return to_text(self._model, max_depth)
+
+    def trace(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        max_nodes: int = 30,
+        max_candidates: int = 10,
+        decimals: int = 6,
+    ) -> Worksheet:
+        """The worked solution: each node's candidates and their scores, why each leaf stopped, and the pruning.
+
+        It prints as text and shows as HTML. The tree is grown again from what `fit` would take, so the estimator
+        need not be fitted, and is not changed.
+
+        Parameters
+        ----------
+        max_nodes : int
+            The most nodes to show, nearest the root first, and the most pruning steps.
+        max_candidates : int
+            The most columns to show at a node. A binary tree lists all of a node's tests if they are no more
+            than three times as many.
+        decimals : int
+        """
+        from hornbeam.explain.trace.tree import trace_tree  # It imports every learner.
+        from hornbeam.explain.trace.view import View
+
+        view = View(max_nodes, max_candidates, decimals)
+        table, targets = self._read_training(X, y, sample_weight)
+        return trace_tree(
+            self._learner(table, targets, many=True),
+            lambda learner: self._grow_and_prune(learner, targets.weights, self._seed(), self.n_jobs, groups),
+            self,
+            vars(self).get("model_"),
+            view,
+        )
 
 
 def path_matrix(tree: Tree, ends: np.ndarray) -> scipy.sparse.csr_matrix:

@@ -15,6 +15,9 @@ from hornbeam.model.tree import NODE, PAIR, SPREAD, STOP, Tree
 from hornbeam.runtime.jit import Record, inline, kernel
 from hornbeam.runtime.reference import by_reference
 
+_MOST_SPREAD_OVER = 256
+"""At a wider node a row stops, and so takes the mean of the children, without a walk through each."""
+
 KeysOf = Callable[[int], np.ndarray]
 """From a column to the distinct keys that the tree's rows have in it, in order and without MISSING."""
 
@@ -119,6 +122,8 @@ def _lay_out(problem_fields: Problem, sapling: Sapling, layout: _Layout) -> tupl
         if categorical and sapling.twigs[twig.first_child + 1].category != MISSING:
             node.threshold, node.first_pair = np.nan, n_pairs
             _list_categories(problem, sapling.twigs, twig, node, layout)
+            if node.n_children > _MOST_SPREAD_OVER and node.missing_slot == SPREAD:
+                node.missing_slot = node.unlisted_slot = STOP
         else:
             node.threshold = (
                 np.inf if categorical else threshold_of(problem, twig.column, twig.cut, twig.next_key)

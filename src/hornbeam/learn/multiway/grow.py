@@ -52,7 +52,7 @@ def grow(problem: Problem, rows: np.ndarray, n_jobs: int | None, in_branches: bo
         while branch.walk.progress["n_visits"][0]:
             stop_if_cancelled()
             branch.walk = walk = with_room(branch.walk)
-            if _grow(problem, work, walk, branch.depth, least_rows):
+            if _grow(problem, work, walk, branch.depth, least_rows, EFFORT):
                 n_above = int(walk.progress["n_visits"][0])
                 twig, start, stop, *_ = walk.visits[n_above].tolist()
                 own = work.rows[start:stop]
@@ -71,6 +71,7 @@ def grow(problem: Problem, rows: np.ndarray, n_jobs: int | None, in_branches: bo
 def search_root(problem: Problem, rows: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, float, int]:
     """Every column's candidate for these rows, their average gain, and the winner's place or -1."""
     work = allocate(problem, rows, shares)
+    problem = problem._replace(rules=problem.rules._replace(thorough=True))
     winner = _search_root(problem, work, np.empty(problem.n_classes))
     return work.candidates, float(work.focus["average_gain"][0]), winner
 
@@ -102,11 +103,16 @@ def _join(branches: list[_Branch]) -> Sapling:
 
 @kernel
 def _grow(
-    problem_fields: Problem, work_fields: Workspace, walk_fields: Walk, depth: int, least_rows: int
+    problem_fields: Problem,
+    work_fields: Workspace,
+    walk_fields: Walk,
+    depth: int,
+    least_rows: int,
+    effort: int,
 ) -> bool:
     """Grow for a while. Returns True if it left the visit just past the last for another task to make."""
     problem, work, walk = by_reference(problem_fields), by_reference(work_fields), by_reference(walk_fields)
-    rules, progress, effort = problem.rules, walk.progress[0], EFFORT
+    rules, progress = problem.rules, walk.progress[0]
     while effort > 0 and can_step(work, walk):
         visit = walk.visits[progress.n_visits - 1]
         twig, rows = walk.twigs[visit.twig], work.rows[visit.start : visit.stop]
@@ -150,7 +156,8 @@ def _search_unless_constant(
     if constant[0] <= depth and walk.visits[constant[0]].twig == constant[1]:
         found.admitted = False
         return 1
-    if not score_column(problem, work, problem.columns[place], rows, found):
+    score_column(problem, work, problem.columns[place], rows, found)
+    if not found.varies:
         constant[0], constant[1] = depth, walk.visits[depth].twig
     return len(rows) * (1 + work.focus[0].n_classes // 4) + 16
 

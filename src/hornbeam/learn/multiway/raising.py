@@ -51,7 +51,7 @@ def prune_and_raise(
     while walk.progress["n_visits"][0]:
         stop_if_cancelled()
         walk, log = with_room(walk), np.empty(4096, VERDICT)
-        n_logged = _prune(problem, work, walk, confidence, deviate(confidence), log)
+        n_logged = _prune(problem, work, walk, confidence, deviate(confidence), log, EFFORT)
         if verdicts is not None:
             verdicts.append(log[:n_logged])
     return walk.sapling(), root
@@ -62,7 +62,7 @@ def collapse(problem_fields: Problem, twigs: np.ndarray, sums: np.ndarray) -> No
     """Make a leaf of each subtree that makes no fewer mistakes on the training rows than a leaf would."""
     problem = by_reference(problem_fields)
     for index in range(len(twigs) - 1, -1, -1):
-        twig, as_leaf = twigs[index], _decide(problem, sums[index])[0]
+        twig, as_leaf = twigs[index], _decide(sums[index], problem.costs, problem.rows_per_weight)[0]
         twig.errors = 0.0 if twig.n_children else as_leaf
         for child in range(twig.first_child, twig.first_child + twig.n_children):
             twig.errors += twigs[child].errors
@@ -71,9 +71,9 @@ def collapse(problem_fields: Problem, twigs: np.ndarray, sums: np.ndarray) -> No
 
 
 @routine
-def _decide(problem: Problem, sums: np.ndarray) -> tuple[float, float, float, float]:
+def _decide(sums: np.ndarray, costs: np.ndarray, to_rows: float) -> tuple[float, float, float, float]:
     """A leaf's cost, rows and mistakes, and the mean cost of a mistake of the kind that it makes."""
-    costs, total, chosen = problem.costs, 0.0, 0
+    total, chosen = 0.0, 0
     for label in range(len(sums)):
         total += sums[label]
         chosen = label if sums[label] > sums[chosen] else chosen
@@ -84,14 +84,22 @@ def _decide(problem: Problem, sums: np.ndarray) -> tuple[float, float, float, fl
             cost, prices = cost + sums[label] * costs[label, guess], prices + costs[label, guess]
         if cost < least * (1 - 1e-12):
             least, chosen, price = cost, guess, prices / max(len(sums) - 1, 1)
-    to_rows = problem.rows_per_weight
     return least * to_rows, total * to_rows, (total - sums[chosen]) * to_rows, price
 
 
 @routine
-def _estimate(problem: Problem, sums: np.ndarray, confidence: float, z: float) -> float:
-    cost, n, mistakes, price = _decide(problem, sums)
+def _estimate(sums: np.ndarray, costs: np.ndarray, to_rows: float, confidence: float, z: float) -> float:
+    cost, n, mistakes, price = _decide(sums, costs, to_rows)
     return cost + price * added_errors(n, mistakes, confidence, z)
+
+
+@kernel
+def estimate_leaves(
+    counts: np.ndarray, costs: np.ndarray, confidence: float, z: float, errors: np.ndarray
+) -> None:
+    """The estimated errors of a leaf with each row of class counts."""
+    for index in range(len(counts)):
+        errors[index] = _estimate(counts[index], costs, 1.0, confidence, z)
 
 
 @kernel
@@ -102,10 +110,11 @@ def _prune(
     confidence: float,
     z: float,
     log: np.ndarray,
+    effort: int,
 ) -> int:
     """Prune for a while. Returns the number of verdicts written."""
     problem, work, walk = by_reference(problem_fields), by_reference(work_fields), by_reference(walk_fields)
-    progress, twigs, effort, n_logged = walk.progress[0], walk.twigs, EFFORT, 0
+    progress, twigs, n_logged = walk.progress[0], walk.twigs, 0
     while effort > 0 and n_logged < len(log) and can_step(work, walk):
         visit = walk.visits[progress.n_visits - 1]
         twig, sums = twigs[visit.twig], walk.sums[visit.twig]
@@ -114,7 +123,7 @@ def _prune(
             visit.stage = _DIVIDED
             if not _follow_model(problem, work, walk, visit):
                 twig.size = weigh_rows(problem, work, work.rows[visit.start : visit.stop], sums)
-                twig.errors = _estimate(problem, sums, confidence, z)
+                twig.errors = _estimate(sums, problem.costs, problem.rows_per_weight, confidence, z)
                 progress.n_visits -= 1
                 continue
         if visit.stage == _DIVIDED:
@@ -134,7 +143,7 @@ def _prune(
         said = log[n_logged]
         n_logged += 1
         said.twig, said.subtree = twig.origin, twig.errors
-        said.leaf = said.raised = _estimate(problem, sums, confidence, z)
+        said.leaf = said.raised = _estimate(sums, problem.costs, problem.rows_per_weight, confidence, z)
         if visit.stage == _TRIED:
             said.raised, progress.n_twigs = twigs[visit.slot].errors, visit.slot
         if said.leaf <= min(said.subtree, said.raised) + ERROR_BASED_SLACK + SIZE_ROUNDING:

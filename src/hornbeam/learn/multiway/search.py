@@ -41,13 +41,13 @@ def information(problem: Problem, sums: np.ndarray) -> float:
 
 
 @routine
-def score_column(problem: Problem, work: Workspace, position: int, rows: np.ndarray, found: Record) -> bool:
-    """Describe the column's best test in `found`. Returns whether the column varies in the node."""
+def score_column(problem: Problem, work: Workspace, position: int, rows: np.ndarray, found: Record) -> None:
+    """Describe the column's best test in `found`."""
     focus, rules, entries, known = work.focus[0], problem.rules, work.entries, work.known
-    found.possible = found.admitted = found.missing_left = False
+    found.varies = found.possible = found.admitted = found.missing_left = False
     n = order_cells(problem, work, position, rows)
     if n == 0:
-        return False
+        return
     for label in range(focus.n_classes):
         known[label] = work.totals[label]
     n_known, weight = n, focus.weight
@@ -55,12 +55,13 @@ def score_column(problem: Problem, work: Workspace, position: int, rows: np.ndar
         n_known -= 1
     if problem.traits[position].spreads and n_known < n:
         if key_of(entries[0]) == key_of(entries[n_known - 1]):
-            return False
+            return
         for i in range(n_known, n):
             known[work.classes[item_of(entries[i])]] -= work.weights[item_of(entries[i])]
             weight -= work.weights[item_of(entries[i])]
         n = n_known
 
+    found.varies = True
     if problem.keys.columns[position].categorical:
         _score_categories(problem, work, n, weight, problem.traits[position].n_levels > MANY_LEVELS, found)
     else:
@@ -72,7 +73,6 @@ def score_column(problem: Problem, work: Workspace, position: int, rows: np.ndar
         found.score = found.gain
         if rules.by_ratio:
             found.score = found.gain / found.split_information if found.split_information > 1e-12 else 0.0
-    return True
 
 
 @inline
@@ -133,7 +133,7 @@ def _score_cuts(
         # Release 8 charges the bits that it takes to say which cut was chosen.
         penalty = _f(problem, float(n_cuts)) / n_cuts / problem.rows_per_weight if rules.release_8 else 0.0
         found.possible, found.penalty = True, penalty / work.focus[0].weight
-        bar = penalty if penalty else best - margin
+        bar = penalty if penalty and not rules.thorough else best - margin
         place, gain, left_weight = _scan(problem, work, entries, first, last, weight, bar)
         if place >= 0 and (gain > best + margin or key_of(entries[place]) < found.cut):
             best, found.missing_left = gain, missing_left

@@ -26,6 +26,7 @@ class Rules(NamedTuple):
     min_score: float
     category_penalty: float
     tie: float  # Scores closer than this are equal.
+    thorough: bool = False  # Find a column's best cut even if it cannot pay its penalty.
 
 
 TRAITS = np.dtype(
@@ -57,7 +58,8 @@ class Problem(NamedTuple):
 
 CANDIDATE = np.dtype(
     [
-        ("possible", np.bool_),  # Whether the column has a test that the size limits allow.
+        ("varies", np.bool_),  # Whether the column has several values in the node.
+        ("possible", np.bool_),  # Whether it has a test that the size limits allow.
         ("admitted", np.bool_),  # Whether it also gains more than its penalty.
         ("eligible", np.bool_),  # Whether it also reaches the average gain.
         ("missing_left", np.bool_),

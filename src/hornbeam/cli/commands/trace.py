@@ -1,0 +1,53 @@
+"""`hornbeam trace`."""
+
+import click
+
+from hornbeam.cli.destination import check_destination
+from hornbeam.cli.models import Recipe, model_flags
+from hornbeam.cli.options import Roles, data_argument, note, reading_flags, role_flags
+from hornbeam.data.files.options import ReadOptions
+
+_COUNT = click.IntRange(1)
+
+
+@click.command()
+@data_argument
+@role_flags
+@click.option("--max-nodes", metavar="N", type=_COUNT, help="Show this many nodes, and pruning steps.")
+@click.option("--max-candidates", metavar="N", type=_COUNT, help="Show this many columns at each node.")
+@click.option("--decimals", metavar="N", type=click.IntRange(1, 17), help="Show this many decimals.")
+@click.option(
+    "-o", "--output", metavar="FILE", type=click.Path(dir_okay=False), help="Write text, or HTML to .html."
+)
+@reading_flags
+@model_flags
+def trace(
+    data: str, roles: Roles, output: str | None, reading: ReadOptions, recipe: Recipe, **view: int | None
+) -> None:
+    """Show how a tree is grown and pruned, step by step.
+
+    \b
+    Examples:
+      hornbeam trace loans.csv --target repaid --model id3
+      hornbeam trace penguins.csv --target species --model c45 --decimals 3 -o working.html
+    """
+    from hornbeam.cli.training import read_training
+    from hornbeam.data.atomic import replace_file
+
+    check_destination(output, data)
+    training = read_training(data, roles, reading, recipe)
+    estimator = training.estimator(recipe)
+    if not hasattr(estimator, "trace"):
+        raise ValueError(f"--model {recipe.model} has no trace. Single trees do: cart, tree, id3 and c45.")
+    note(training.summary())
+    for name, why in training.left_out.items():
+        note(f"Left out {name!r}: {why}.")
+    working = estimator.trace(training.X, training.y, **{name: n for name, n in view.items() if n})
+    if output is None:
+        click.echo(str(working))
+        return
+    with replace_file(output) as file:
+        file.write(
+            (working.to_html() if output.lower().endswith((".html", ".htm")) else f"{working}\n").encode()
+        )
+    note(f"Wrote {output}.")

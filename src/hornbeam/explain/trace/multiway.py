@@ -1,0 +1,149 @@
+"""The working of ID3 and C4.5: each column's test, as the learner's own search scores it."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from hornbeam.explain.trace.nodes import Visit, values_of
+from hornbeam.explain.trace.view import View, brief, tallied, tally
+from hornbeam.export.listing import Listing, display_width
+from hornbeam.export.wording import counted
+from hornbeam.learn.multiway.finish import settle_cuts, threshold_of
+from hornbeam.learn.multiway.grow import search_root
+from hornbeam.learn.multiway.learner import MultiwayLearner
+from hornbeam.learn.multiway.search import SIZE_ROUNDING
+from hornbeam.model.conditions import Condition, printable
+from hornbeam.model.tree import Tree
+
+_ROWS_TO_COUNT_BY_HAND = 50
+_WIDEST = 48
+
+_GAIN = "A test's gain is the node's entropy less the mean entropy of its branches, in bits."
+_RATIO = "Its gain ratio is the gain over the split information, which is the entropy of the branches' sizes."
+_RULES = {
+    "id3": f"{_GAIN} The greatest gain wins.",
+    "textbook": f"{_GAIN} {_RATIO} The greatest ratio wins.",
+    "release-8": f"{_GAIN} A threshold pays a penalty of log2(cuts tried) / rows out of its gain. {_RATIO} "
+    "Of the tests with at least the average gain, the greatest ratio wins.",
+}
+
+
+class MultiwayScorer:
+    def __init__(self, learner: MultiwayLearner, weights: np.ndarray, tree: Tree, view: View) -> None:
+        self._table, self._outputs, self._tree, self._view = (
+            learner.table,
+            learner.targets.outputs,
+            tree,
+            view,
+        )
+        self._problem, _, self._keys_of = learner.pose(weights, None)
+        self.rule = _RULES[learner.variant]
+        if tree.nodes["saw_missing"].any() and self._problem.rules.by_ratio:
+            self.rule += (
+                " Rows that lack a column's value add nothing to its gain, and count as one more branch."
+            )
+
+    def impurity(self, node: int) -> str:
+        return f"Entropy {self._view.figure(self._tree.nodes['impurity'][node])}."
+
+    def weigh(self, visit: Visit) -> tuple[list[str | Listing], str]:
+        rules, view = self._problem.rules, self._view
+        node = self._tree.nodes[visit.node]
+        if not node["n_children"] and visit.shares.sum() < 2 * rules.min_leaf_size - SIZE_ROUNDING:
+            return [], f"it has too few rows for two branches of min_samples_leaf={rules.min_leaf_size:g}"
+        found, average, best = search_root(self._problem, visit.rows.astype(np.uint32), visit.shares)
+        if not (varied := np.flatnonzero(found["varies"])).size:
+            return [], "no column tells its rows apart"
+        winner = int(node["column"]) if node["n_children"] else -1
+        ranking = np.lexsort((-found["score"], ~found["eligible"], ~found["admitted"], ~found["possible"]))
+        shown = sorted({*ranking[found["varies"][ranking]][: view.max_candidates].tolist(), winner} - {-1})
+        if rules.by_ratio:
+            settled = np.isin(np.arange(len(found)), shown) & found["possible"]
+            settle_cuts(self._problem, np.where(settled, np.arange(len(found)), -1), found, self._keys_of)
+        penalised = bool(found["penalty"][shown].any())
+        rows = Listing({"test": self._name(position, found[position])} for position in shown)
+        if len(visit.rows) <= _ROWS_TO_COUNT_BY_HAND and (heading := tallied(self._outputs)):
+            tallies = [self._tally(visit, position, found[position]) for position in shown]
+            for row, branches in zip(rows, tallies, strict=True):
+                row |= (
+                    {f"branches ({heading})": branches} if max(map(display_width, tallies)) <= _WIDEST else {}
+                )
+        for row, position in zip(rows, shown, strict=True):
+            row |= self._scores(node, found, position, winner, penalised)
+        parts: list[str | Listing] = [rows]
+        if len(shown) < len(varied):
+            parts.append(f"Not shown: {counted(len(varied) - len(shown), 'weaker column')}.")
+        if rules.release_8 and not math.isnan(average):
+            parts.append(f"Average gain {view.figure(average, 1)}.")
+        return parts, self._why_leaf(found, best)
+
+    def _scores(
+        self, node: Any, found: np.ndarray, position: int, winner: int, penalised: bool
+    ) -> dict[str, Any]:
+        test, figure, rules = found[position], self._view.figure, self._problem.rules
+        gain = test["gain"] if test["possible"] else math.nan
+        information, score = (
+            test[name] if test["admitted"] else math.nan for name in ("split_information", "score")
+        )
+        row: dict[str, Any] = {}
+        if not rules.by_ratio:
+            row["entropy after"] = figure(node["impurity"] - gain, 1)
+        if penalised:
+            row |= {
+                "raw gain": figure(gain + test["penalty"], 1),
+                "penalty": figure(test["penalty"] or math.nan),
+            }
+        row["gain"] = figure(gain, 1)
+        if rules.by_ratio:
+            row |= {"split information": figure(information), "gain ratio": figure(score, 1)}
+        if position == winner:
+            note = "<- chosen"
+        elif not test["possible"]:
+            note = "branches too small"
+        elif not test["admitted"]:
+            note = "no gain"
+        elif not test["eligible"]:
+            note = "gain below average"
+        else:
+            tied = winner >= 0 and abs(score - found["score"][winner]) <= rules.tie
+            note = "tie: the earlier column wins" if tied else ""
+        return row | {"note": note}
+
+    def _name(self, position: int, test: Any) -> str:
+        column = self._table.schema.columns[position]
+        if self._table.schema.categorical[position] or not test["possible"]:
+            return printable(column.name)
+        threshold = threshold_of(self._problem, position, test["cut"], test["next_key"])
+        return brief(Condition(column, up_to=threshold, missing=bool(test["missing_left"]), saw_missing=True))
+
+    def _tally(self, visit: Visit, position: int, test: Any) -> str:
+        """Each branch's weight by class, from which a reader can work out the scores."""
+        problem, values = self._problem, values_of(self._table, position, visit.rows)
+        column, missing = self._table.schema.columns[position], np.isnan(values)
+        if self._table.schema.categorical[position]:
+            codes = np.unique(values[~missing])
+            branches = [(printable(column.decode(code)), values == code) for code in codes]
+        elif test["possible"]:
+            threshold = threshold_of(problem, position, test["cut"], test["next_key"])
+            branches = [("<=", values <= threshold), (">", values > threshold)]
+        else:
+            return ""
+        y, weights = problem.y[visit.rows], problem.weights[visit.rows] * visit.shares
+        return ", ".join(
+            f"{name} {tally(np.bincount(y[inside], weights[inside], problem.n_classes))}"
+            for name, inside in [*branches, ("missing", missing)]
+            if inside.any()
+        )
+
+    def _why_leaf(self, found: np.ndarray, best: int) -> str:
+        rules = self._problem.rules
+        if best >= 0:
+            return "it was split, but collapsed, since that did not lower the mistakes on the training rows"
+        if not found["possible"].any():
+            return "no test leaves two branches that are large enough"
+        if rules.min_score and found["eligible"].any():
+            return (
+                f"the best {'gain ratio' if rules.by_ratio else 'gain'} is below min_gain={rules.min_score:g}"
+            )
+        return "no test gains enough"

@@ -1,0 +1,153 @@
+"""A section for each node: its rows, the tests that were weighed, and the winner or why there was none."""
+
+from collections import deque
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from hornbeam.data.table import Table
+from hornbeam.explain.trace.view import View, amount, brief
+from hornbeam.explain.worksheet import Section
+from hornbeam.export.listing import Listing
+from hornbeam.export.wording import counted
+from hornbeam.model.conditions import branch_conditions, printable
+from hornbeam.model.ensemble import Model
+from hornbeam.model.tree import SPREAD, Tree, slot_of
+from hornbeam.runtime.jit import kernel
+
+_MOST_LISTED = 6  # Classes, branches and conditions, in one line.
+
+
+class Visit(NamedTuple):
+    """A node of the grown tree and its training rows."""
+
+    node: int
+    path: tuple[str, ...]
+    rows: np.ndarray
+    shares: np.ndarray
+
+
+class Scorer(Protocol):
+    """What differs from one way of growing to another."""
+
+    rule: str
+    """How a test is chosen, in words."""
+
+    def impurity(self, node: int) -> str:
+        """The node's impurity, with its name."""
+
+    def weigh(self, visit: Visit) -> tuple[list[str | Listing], str]:
+        """The candidates, and why the node would be a leaf in spite of them."""
+
+
+def node_sections(
+    model: Model, table: Table, weights: np.ndarray, scorer: Scorer, settings: Any, view: View
+) -> list[Section]:
+    """The nodes nearest the root, in preorder."""
+    (tree,) = model.ensemble.trees
+    sections = {}
+    for visit in _visits(model, table, np.flatnonzero(weights), view.max_nodes):
+        index = visit.node
+        path = ["...", *visit.path[-3:]] if len(visit.path) > _MOST_LISTED else visit.path
+        section = Section(f"Node {tree.ids[index]}: {' and '.join(path) or 'all rows'}")
+        section.parts.append(f"{_describe_rows(model, visit, view)} {scorer.impurity(index)}")
+        if not (why := _plain_reason(tree, visit, settings)):
+            parts, why = scorer.weigh(visit)
+            section.parts += parts
+        section.parts.append(
+            _describe_split(model, index)
+            if tree.children(index)
+            else f"Leaf: {why}. It predicts {_prediction(model, index, view)}."
+        )
+        sections[int(tree.ids[index])] = section
+    return [sections[node_id] for node_id in sorted(sections)]
+
+
+def values_of(table: Table, position: int, rows: np.ndarray) -> np.ndarray:
+    column = table.values[:, [position]].toarray()[:, 0] if table.is_sparse else table.column(position)
+    return column[rows].astype(np.float64)
+
+
+def slots_of(tree: Tree, index: int, table: Table, rows: np.ndarray) -> np.ndarray:
+    """Where each row goes from a node."""
+    slots = np.empty(len(rows), np.int64)
+    _find_slots(tree.nodes, index, tree.pairs, values_of(table, tree.nodes["column"][index], rows), slots)
+    return slots
+
+
+@kernel
+def _find_slots(
+    nodes: np.ndarray, index: int, pairs: np.ndarray, values: np.ndarray, slots: np.ndarray
+) -> None:
+    for i in range(len(values)):
+        slots[i] = slot_of(nodes[index], pairs, values[i])
+
+
+def _visits(model: Model, table: Table, rows: np.ndarray, max_nodes: int) -> Iterator[Visit]:
+    (tree,) = model.ensemble.trees
+    waiting, room = deque([Visit(0, (), rows, np.ones(len(rows)))]), max_nodes - 1
+    while waiting:
+        yield (visit := waiting.popleft())
+        if not (room and (children := tree.children(visit.node))):
+            continue
+        slots = slots_of(tree, visit.node, table, visit.rows)
+        conditions = branch_conditions(model.schema, tree, visit.node)
+        weights = tree.nodes["weight"][children]
+        # One wide split must not use up all the room: its heaviest branches speak for it.
+        shown = np.argsort(-weights, kind="stable")[: min(room, max(max_nodes // 3, 2))].tolist()
+        for slot in sorted(shown):
+            shares = visit.shares * np.where(slots < 0, weights[slot] / weights.sum(), slots == slot)
+            path = (*visit.path, brief(conditions[slot]))
+            waiting.append(Visit(children[slot], path, visit.rows[shares > 0], shares[shares > 0]))
+        room -= len(shown)
+
+
+def _describe_rows(model: Model, visit: Visit, view: View) -> str:
+    (tree,) = model.ensemble.trees
+    size, weight = float(visit.shares.sum()), tree.nodes["weight"][visit.node]
+    text = "1 row" if amount(size) == "1" else f"{amount(size)} rows"
+    text += f" of weight {amount(weight)}" if amount(weight) != amount(size) else ""
+    if len(model.outputs.classes) != 1:
+        return f"{text}, value {_prediction(model, visit.node, view)}."
+    counts, labels = tree.values[visit.node] * weight, model.outputs.classes[0].tolist()
+    heaviest = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+    listed = [f"{printable(labels[i])}: {amount(counts[i])}" for i in sorted(heaviest[:_MOST_LISTED])]
+    rest = [counted(len(heaviest) - _MOST_LISTED, "more class", "more classes")] * (
+        len(heaviest) > len(listed)
+    )
+    return f"{text} ({', '.join(listed + rest)})." if listed else f"{text}."
+
+
+def _prediction(model: Model, index: int, view: View) -> str:
+    values = model.decide(model.ensemble.trees[0].values[index : index + 1]).ravel().tolist()
+    return ", ".join(
+        printable(value) if model.outputs.classes else f"{view.figure(value)}" for value in values
+    )
+
+
+def _plain_reason(tree: Tree, visit: Visit, settings: Any) -> str:
+    """Why a leaf was not even searched, or nothing if it was."""
+    if tree.children(visit.node):
+        return ""
+    if not len(visit.rows):
+        return "no training row comes here, so it follows its parent"
+    if tree.nodes["impurity"][visit.node] == 0:
+        return "it has only one row" if len(visit.rows) == 1 else "all its rows have the same target"
+    if tree.depths[visit.node] == settings.max_depth:
+        return f"it is at max_depth={settings.max_depth}"
+    return ""
+
+
+def _describe_split(model: Model, index: int) -> str:
+    (tree,) = model.ensemble.trees
+    children = tree.children(index)
+    pairs = zip(branch_conditions(model.schema, tree, index)[:_MOST_LISTED], children, strict=False)
+    branches = [f"{brief(condition)} -> node {tree.ids[child]}" for condition, child in pairs]
+    branches += [f"and {len(children) - _MOST_LISTED:,} more"] * (len(children) > _MOST_LISTED)
+    node = tree.nodes[index]
+    spread = node["saw_missing"] and node["missing_slot"] == SPREAD
+    return (
+        f"Split: {'; '.join(branches)}."
+        + " Rows that lack the value are shared among the branches." * int(spread)
+    )

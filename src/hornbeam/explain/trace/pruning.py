@@ -1,0 +1,182 @@
+"""The pruning steps: verdicts from the leaves up, and the weakest links with their g(t)."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hornbeam.data.table import Table
+from hornbeam.data.targets import Targets
+from hornbeam.explain.trace.view import View, name_test
+from hornbeam.explain.worksheet import Section
+from hornbeam.export.listing import Listing
+from hornbeam.export.wording import counted
+from hornbeam.learn.multiway.finish import to_tree
+from hornbeam.learn.multiway.learner import MultiwayLearner
+from hornbeam.learn.multiway.raising import KEPT, MADE_LEAF, VERDICT, estimate_leaves, prune_and_raise
+from hornbeam.learn.pruning import bottom_up
+from hornbeam.learn.pruning.cost_complexity import Subtrees
+from hornbeam.learn.pruning.errors import held_out_errors
+from hornbeam.model.ensemble import Model
+from hornbeam.model.tree import Tree
+
+_FEW_SPLITS = 6  # Then each step shows the g(t) of every split, and not only the least.
+_OUTCOMES = ("kept", "made a leaf", "largest branch raised")
+_EXPLANATIONS = {
+    "error-based": "A leaf's errors are estimated as its mistakes at their upper confidence limit "
+    "(confidence={confidence:g}), and a subtree's as the sum over its leaves. From the leaves up, the smaller "
+    "tree is taken unless its estimate is more than 0.1 greater.",
+    "reduced-error": "The tree was grown on two thirds of the rows, and these are its errors on the others. From "
+    "the leaves up, a subtree becomes a leaf unless that makes more of them.",
+}
+
+
+class Pruned(NamedTuple):
+    """A grown tree, and what pruning from the leaves up made of it."""
+
+    grown: Model
+    left: Model
+    ids: np.ndarray  # For each split that is left, its id in the grown tree.
+    verdicts: np.ndarray  # With nodes of the grown tree in place of twigs.
+
+
+def not_pruned(grown: Model) -> Pruned:
+    return Pruned(grown, grown, grown.ensemble.trees[0].ids, np.empty(0, VERDICT))
+
+
+def replay_raising(learner: MultiwayLearner, like: Model, confidence: float, n_jobs: int | None) -> Pruned:
+    problem, rows, keys_of = learner.pose(learner.targets.weights, None)
+    sapling, log = learner.grow_sapling(problem, rows, keys_of, n_jobs), list[np.ndarray]()
+    grown, twigs = to_tree(problem, sapling, 0, keys_of)
+    nodes = np.zeros(len(sapling.twigs), np.int64)
+    nodes[twigs[~grown.is_leaf]] = np.flatnonzero(~grown.is_leaf)
+    sapling, root = prune_and_raise(problem, rows, sapling, confidence, log)
+    left, twigs = to_tree(problem, sapling, root, keys_of)
+    verdicts = np.concatenate(log)
+    verdicts["twig"] = nodes[verdicts["twig"]]
+    ids = grown.ids[nodes[np.where(left.is_leaf, 0, sapling.twigs["origin"][twigs])]]
+    before, after = (Model.of_tree(like.schema, like.outputs, tree, like.costs) for tree in (grown, left))
+    return Pruned(before, after, ids, verdicts)
+
+
+def replay_estimates(grown: Model, confidence: float) -> Pruned:
+    (tree,) = grown.ensemble.trees
+    estimates = np.full(tree.node_count, math.nan)
+    if len(grown.outputs.classes) == 1:
+        sums = (
+            tree.values * (tree.nodes["weight"] * tree.nodes["n_rows"][0] / tree.nodes["weight"][0])[:, None]
+        )
+        costs = np.empty((0, 0)) if grown.costs is None else grown.costs
+        estimate_leaves(sums, costs, confidence, bottom_up.deviate(confidence), estimates)
+    return _replay_mask(grown, bottom_up.error_based(grown, confidence), estimates, np.zeros(tree.node_count))
+
+
+def replay_held_out(grown: Model, table: Table, targets: Targets, loss: int) -> Pruned:
+    passing, ending = held_out_errors(grown, table, targets, loss, 1)
+    return _replay_mask(
+        grown, bottom_up.reduced_error(grown, table, targets, loss, 1), passing[:, 0], ending[:, 0]
+    )
+
+
+def _replay_mask(grown: Model, mask: np.ndarray, as_leaf: np.ndarray, ending: np.ndarray) -> Pruned:
+    (tree,) = grown.ensemble.trees
+    upward = tree.preorder[::-1]
+    as_subtree, parents = ending.copy(), tree.parents.tolist()
+    for node in upward[:-1].tolist():
+        as_subtree[parents[node]] += as_leaf[node] if mask[node] else as_subtree[node]
+    splits = upward[~tree.is_leaf[upward]]
+    columns = (
+        splits,
+        np.where(mask[splits], MADE_LEAF, KEPT),
+        as_leaf[splits],
+        as_subtree[splits],
+        splits * math.nan,
+    )
+    ids = Tree(tree.nodes, tree.ids[:, None], tree.pairs).collapse(mask).values[:, 0]
+    return Pruned(grown, grown.pruned(mask), ids, np.array(np.rec.fromarrays(columns, VERDICT)))
+
+
+def verdict_section(pruned: Pruned, settings: Any, view: View) -> Section:
+    (grown,), (left,), verdicts = pruned.grown.ensemble.trees, pruned.left.ensemble.trees, pruned.verdicts
+    shown = np.sort(np.argsort(grown.depths[verdicts["twig"]], kind="stable")[: view.max_nodes])
+    raising, rows = not np.isnan(verdicts["raised"]).all(), Listing()
+    for node, verdict, as_leaf, as_subtree, raised in verdicts[shown].tolist():
+        row = {"node": int(grown.ids[node]), "test": name_test(pruned.grown, node)}
+        row |= {"as a leaf": view.figure(as_leaf), "as a subtree": view.figure(as_subtree)}
+        row |= {"its largest branch": view.figure(raised)} if raising else {}
+        rows.append(row | {"verdict": _OUTCOMES[verdict]})
+    section = Section(f"Pruning: {settings.pruning}")
+    section.parts += [
+        _EXPLANATIONS[settings.pruning].format(confidence=getattr(settings, "confidence", 0)),
+        rows,
+    ]
+    if len(np.unique(verdicts["twig"][shown])) < len(shown):
+        section.parts.append("A raised branch takes all its parent's rows, so its tests are judged again.")
+    if len(shown) < len(verdicts):
+        section.parts.append(f"Not shown: {counted(len(verdicts) - len(shown), 'verdict')} on deeper nodes.")
+    section.parts.append(f"Leaves: {grown.n_leaves:,} before, {left.n_leaves:,} after.")
+    return section
+
+
+def weakest_link_section(
+    pruned: Pruned, alpha: float, attributes: dict[str, Any], settings: Any, view: View
+) -> Section:
+    subtrees = Subtrees(pruned.left)
+    tree, (links, removed) = subtrees.tree, subtrees.steps()
+    validated = "cv_errors_" in attributes
+    n_taken = int(subtrees.mask(alpha)[links].sum()) if alpha or validated else 0
+    # The steps around the last one taken say the most. If none is, those near the root do.
+    first = max(min((n_taken or len(links)) - view.max_nodes // 2, len(links) - view.max_nodes), 0)
+    steps = range(len(links))[first : first + view.max_nodes]
+    leaves, rows = tree.n_leaves - np.cumsum(removed), Listing()
+    with_rivals = tree.node_count - tree.n_leaves <= _FEW_SPLITS
+    for step, node, n_leaves, saving in _links(subtrees, steps, with_rivals):
+        cost, weakest = subtrees.costs[node], node == links[step]
+        row = {"step": step + 1, "node t": int(pruned.ids[node]), "test": name_test(pruned.left, node)}
+        row |= {"C(t)": view.figure(cost), "C(Tt)": view.figure(cost - saving, cost), "|Tt|": n_leaves}
+        row["g(t)"] = view.figure(saving / (n_leaves - 1), cost)
+        if validated:
+            subtree = np.searchsorted(subtrees.alphas, subtrees.node_alphas[node])
+            row["cv error"] = view.figure(attributes["cv_errors_"][subtree] if weakest else math.nan)
+        outcome = (
+            f"{'cut' if step < n_taken else 'would be cut'}: {counted(leaves[step], 'leaf', 'leaves')} left"
+        )
+        rows.append(row | {"note": outcome if weakest else ""})
+    meaning = "impurity" if pruned.left.costs is None else "mean cost of mistakes"
+    section = Section("Pruning: cost-complexity")
+    section.parts += [
+        f"C(t) is node t's {meaning} times its share of the rows. C(Tt) is the sum of that over the |Tt| leaves "
+        "below it. Each step cuts the node with the least g(t) = (C(t) - C(Tt)) / (|Tt| - 1). The steps with "
+        "g(t) <= alpha are taken.",
+        rows,
+    ]
+    if len(steps) < len(links):
+        section.parts.append(f"Shown: steps {steps[0] + 1:,} to {steps[-1] + 1:,} of {len(links):,}.")
+    if validated:
+        rule = "the least" if settings.pruning == "cv" else "within one standard error of the least"
+        section.parts.append(
+            f"At alpha = 0 the cross-validated error is {view.figure(attributes['cv_errors_'][0])}. "
+            f"The smallest tree whose error is {rule} is taken, unless ccp_alpha cuts more."
+        )
+    taken = f"alpha = {view.figure(alpha)}: {n_taken:,} of {counted(len(links), 'step')} taken."
+    section.parts.append(taken if alpha or validated else "No step is taken, since ccp_alpha is 0.")
+    return section
+
+
+def _links(subtrees: Subtrees, steps: range, with_rivals: bool) -> Iterator[tuple[int, int, int, float]]:
+    """Each step's weakest link, or all the splits still standing: step, node, its leaves, and the cost they save."""
+    tree, (links, removed) = subtrees.tree, subtrees.steps()
+    savings = subtrees.node_alphas[links] * removed
+    for step in steps:
+        if not with_rivals:
+            yield step, int(links[step]), int(removed[step]) + 1, savings[step]
+            continue
+        standing = {0}
+        for node in tree.preorder.tolist():
+            if node in standing and node not in links[:step]:
+                standing.update(tree.children(node))
+        ends = [node for node in standing if not standing.intersection(tree.children(node))]
+        for node in sorted(standing.difference(ends), key=tree.ids.__getitem__):
+            below = [end for end in ends if tree.ids[node] in tree.paths_to(np.array([end]))[1]]
+            yield step, node, len(below), subtrees.costs[node] - subtrees.costs[below].sum()

@@ -1,0 +1,67 @@
+"""How much of the working to show, and the words and numbers that all its parts share."""
+
+import numbers
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from hornbeam.data.targets import Outputs
+from hornbeam.explain.worksheet import Figure
+from hornbeam.model.conditions import Condition, branch_conditions, printable
+from hornbeam.model.ensemble import Model
+
+_LONGEST_TEST = 60
+_MOST_TALLIED = 3
+
+
+@dataclass(frozen=True)
+class View:
+    max_nodes: int
+    max_candidates: int
+    decimals: int
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if not isinstance(value, numbers.Integral) or value < 1:
+                raise ValueError(f"{field.name} must be an integer of at least 1, not {value!r}.")
+
+    def figure(self, value: float, scale: float = 0.0) -> Figure:
+        """`scale` is the size of the numbers that the value is a difference of: their rounding shows as 0."""
+        return Figure(0.0 if abs(value) < 1e-12 * scale else value, self.decimals)
+
+
+def amount(value: float) -> str:
+    """A count, which may be fractional or weighted."""
+    return f"{value:.3g}" if value < 0.1 else f"{value:,.3f}".rstrip("0").removesuffix(".")
+
+
+def tallied(outputs: Outputs) -> str:
+    """The heading for counts by class, such as `no:yes`, or nothing if they would be too many to read."""
+    if len(outputs.classes) != 1 or len(outputs.classes[0]) > _MOST_TALLIED:
+        return ""
+    heading = ":".join(map(printable, outputs.classes[0].tolist()))
+    return heading if len(heading) <= _LONGEST_TEST // 2 else "by class"
+
+
+def tally(weights: np.ndarray) -> str:
+    return ":".join(map(amount, weights.tolist()))
+
+
+def brief(condition: Condition) -> str:
+    """A condition, with a long list of categories cut short."""
+    text, n_listed = str(condition), len(condition.levels)
+    if len(text) <= _LONGEST_TEST or n_listed < 3:
+        return text
+    first, word = printable(condition.levels[0]), "not in" if condition.negated else "in"
+    return f"{printable(condition.column.name)} {word} {{{first} and {n_listed - 1:,} more}}"
+
+
+def name_test(model: Model, index: int) -> str:
+    """What a node of a one-tree model asks: its first branch, or the column if each category has its own."""
+    (tree,) = model.ensemble.trees
+    node = tree.nodes[index]
+    if node["unlisted_slot"] < 0:
+        return printable(model.schema.names[node["column"]])
+    first, second = branch_conditions(model.schema, tree, index)
+    return brief(second if first.negated else first)
