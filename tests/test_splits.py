@@ -149,6 +149,7 @@ def test_monotonic_constraints_hold_everywhere(criterion, leaves, seed, splitter
         -1, 3
     )
     surface = model.predict_proba(grid)[:, -1] if hasattr(model, "classes_") else model.predict(grid)
+    assert min(node.n_rows for node in model.nodes()) > 0
     assert np.all(np.diff(surface.reshape(20, 20, 4), axis=0) >= 0)
     assert np.all(np.diff(surface.reshape(20, 20, 4), axis=1) <= 0)
 

@@ -89,7 +89,9 @@ def from_array(name: str, values: np.ndarray, categorical: bool = False) -> Cell
         unit = np.datetime_data(values.dtype)[0]
         kind = Kind.DURATION if letter == "m" else Kind.DATE if unit in "YMWD" else Kind.DATETIME
         numbers = to_microseconds(values)
-        coarse = np.any(np.abs(numbers) > _EXACT_INTEGERS) or (unit == "ns" and np.any(numbers % 1 > 0))
+        coarse = np.any(np.abs(numbers) > _EXACT_INTEGERS) or (
+            unit == "ns" and np.any(values.view(np.int64) % 1000)
+        )
         return Numbers(kind, numbers, values if coarse else None)
     if letter == "c":
         raise ValueError(f"Complex data not supported: column {name!r}.")

@@ -16,6 +16,8 @@ from hornbeam.runtime.threads import count_threads, thread_map
 MISSING = 2**31 - 1
 """The key of a missing value, above all others."""
 
+_CELLS_WITH_LEVELS = 2**23
+
 COLUMN = np.dtype(
     [
         ("width", np.int64),  # Bytes in a code.
@@ -54,7 +56,7 @@ def key_table(
     words_each = n_rows if n_rows >= 2**16 else (n_rows + 1) // 2
     words = np.empty(n_columns * words_each, np.uint32)  # Pages that narrow codes leave alone cost nothing.
     columns = np.empty(n_columns, COLUMN)
-    most_kept = n_rows if keep_levels or n_rows * n_columns <= 2**23 else n_rows // 8
+    most_kept = n_rows if keep_levels or n_rows * n_columns <= _CELLS_WITH_LEVELS else n_rows // 8
     categorical = table.schema.categorical.tolist()
 
     def encode(position: int) -> tuple[np.ndarray, np.ndarray]:

@@ -69,7 +69,7 @@ class AdaBoostClassifier(boosting.AdaClassifier, AdaBoost, BoostedClassifier):
 
     def _staged_scores(self, X: Any) -> Iterator[np.ndarray]:
         ensemble = self._model.ensemble
-        shares = np.cumsum(ensemble.weights) / ensemble.weights.sum()
+        shares = np.cumsum(ensemble.weights) / ensemble.weights.sum() if ensemble.weights.any() else [1.0]
         sums = self._predictor().running_sums(self._read(X), self.n_jobs)
         return (ensemble.base + votes / share for votes, share in zip(sums, shares, strict=True))
 

@@ -7,7 +7,8 @@ in planes, every node's first byte before any second one, which puts the zeros t
 
 import numpy as np
 
-from hornbeam.model.tree import NODE, PAIR, Tree, copy_records, writable
+from hornbeam.model.tree import NODE, PAIR, Tree
+from hornbeam.runtime.arrays import copy_records, writable
 from hornbeam.runtime.jit import inline, kernel
 
 

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from hornbeam.runtime.arrays import writable
 from hornbeam.runtime.jit import Record, inline, kernel, signed
 from hornbeam.runtime.random import draw_fraction
 
@@ -135,16 +136,6 @@ class Tree:
         pairs = self.pairs[np.repeat(nodes["first_pair"] - starts, counts) + np.arange(counts.sum())]
         nodes["first_pair"] = np.where(counts, starts, 0)
         return Tree(nodes, self.values[kept], pairs)
-
-
-def copy_records(records: np.ndarray) -> np.ndarray:
-    """NumPy copies packed records field by field, ten times slower than their bytes."""
-    return records.view(np.uint8).copy().view(records.dtype)
-
-
-def writable(array: np.ndarray) -> np.ndarray:
-    """A read-only array, as from a memory-mapped pickle, would make Numba compile its kernel again."""
-    return array if array.flags.writeable else array.copy()
 
 
 @inline

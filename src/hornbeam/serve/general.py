@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from hornbeam.model.tree import SPREAD, STOP, Tree, slot_of, writable
+from hornbeam.model.tree import SPREAD, STOP, Tree, slot_of
+from hornbeam.runtime.arrays import writable
 from hornbeam.runtime.jit import kernel
 from hornbeam.serve.blocks import Block
 

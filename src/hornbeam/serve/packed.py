@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.model.ensemble import Model
-from hornbeam.model.tree import writable
+from hornbeam.runtime.arrays import writable
 from hornbeam.runtime.jit import inline, kernel, routine, signed, unsigned
 from hornbeam.serve.blocks import Block
 

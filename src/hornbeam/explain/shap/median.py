@@ -6,7 +6,8 @@ import numpy as np
 
 from hornbeam.data.table import Table
 from hornbeam.model.ensemble import Model
-from hornbeam.model.tree import SPREAD, STOP, slot_of, writable
+from hornbeam.model.tree import SPREAD, STOP, slot_of
+from hornbeam.runtime.arrays import writable
 from hornbeam.runtime.jit import kernel
 from hornbeam.runtime.threads import count_threads, thread_map
 from hornbeam.serve.predictor import weighted_median

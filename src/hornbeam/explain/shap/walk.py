@@ -16,7 +16,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam.model.tree import SPREAD, STOP, Tree, slot_of, writable
+from hornbeam.model.tree import SPREAD, STOP, Tree, slot_of
+from hornbeam.runtime.arrays import writable
 from hornbeam.runtime.jit import Record, inline, kernel
 from hornbeam.runtime.reference import by_reference
 from hornbeam.runtime.simd import load, quad, store

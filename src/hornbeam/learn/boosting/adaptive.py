@@ -51,9 +51,7 @@ def samme_rounds(
                     "AdaBoost's first tree is no better than chance. Give it a deeper estimator."
                 )
             if number == 0:
-                yield Round(
-                    tree, error, 1.0, weights
-                )  # Nothing can be split, so this is all there is to know.
+                yield Round(tree, error, 0.0, weights)  # Nothing to split, and all classes are alike.
             return
         coefficient = rate * math.log((1 - error) / error * (n_classes - 1))
         yield Round(tree, error, coefficient, weights)
@@ -99,8 +97,8 @@ def combine(trees: tuple[Tree, ...], coefficients: np.ndarray, n_classes: int) -
     if not n_classes:
         return Ensemble(trees, coefficients, np.zeros(1), Link.MEDIAN)
     unit = 1 / max(n_classes - 1, 1) ** 2
-    weights = coefficients / coefficients.sum() * n_classes * unit
-    return Ensemble(trees, weights, np.full(n_classes, -unit), Link.SOFTMAX, votes=True)
+    weights = coefficients / (coefficients.sum() or 1) * n_classes * unit
+    return Ensemble(trees, weights, np.full(n_classes, -unit * coefficients.any()), Link.SOFTMAX, votes=True)
 
 
 @kernel

@@ -11,7 +11,8 @@ from hornbeam.learn.boosting.state import Limits, State, allocate, count_in, cur
 from hornbeam.learn.boosting.tasks import BEGIN, LABEL, PARTITION, SEARCH, help_until_dismissed, run_phase
 from hornbeam.learn.heap import move_best_last, sift_up
 from hornbeam.learn.sorting import item_of
-from hornbeam.model.tree import PAIR, Tree, copy_records
+from hornbeam.model.tree import PAIR, Tree
+from hornbeam.runtime.arrays import copy_records
 from hornbeam.runtime.jit import Record, inline, kernel, routine
 from hornbeam.runtime.random import draw, draw_below
 from hornbeam.runtime.reference import by_reference

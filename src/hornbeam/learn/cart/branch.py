@@ -8,7 +8,8 @@ from hornbeam.learn.cart.split import apply_split, find_split
 from hornbeam.learn.cart.summary import sample_target, summarise
 from hornbeam.learn.cart.workspace import Problem, Workspace, allocate
 from hornbeam.learn.heap import move_best_last, sift_up
-from hornbeam.model.tree import NODE, PAIR, Tree, copy_records
+from hornbeam.model.tree import NODE, PAIR, Tree
+from hornbeam.runtime.arrays import copy_records, with_room
 from hornbeam.runtime.jit import kernel
 from hornbeam.runtime.random import draw
 from hornbeam.runtime.reference import by_reference
@@ -74,19 +75,11 @@ class Grower:
                 return tree, buds[:n_buds].copy()
             stop_if_cancelled()
             self._growth = self._growth._replace(
-                nodes=_with_room(nodes, n_nodes + 2),
-                values=_with_room(values, n_nodes + 2),
-                pairs=_with_room(pairs, n_pairs + self._pair_room),
-                buds=_with_room(buds, n_buds + 2),
+                nodes=with_room(nodes, n_nodes + 2),
+                values=with_room(values, n_nodes + 2),
+                pairs=with_room(pairs, n_pairs + self._pair_room),
+                buds=with_room(buds, n_buds + 2),
             )
-
-
-def _with_room(array: np.ndarray, needed: int) -> np.ndarray:
-    if needed <= len(array):
-        return array
-    larger = np.empty((2 * needed, *array.shape[1:]), array.dtype)
-    larger.view(np.uint8)[: len(array)] = array.view(np.uint8)
-    return larger
 
 
 @kernel

@@ -66,8 +66,8 @@ def offer(
 ) -> None:
     """Make a cut that passed the bar the best one, if the rules allow it. The sums are of its left side."""
     focus, rules = work.focus[0], problem.rules
-    if focus.leading and gain <= focus.gain + focus.tie and cut >= focus.cut:
-        return
+    if cut == MISSING or (focus.leading and gain <= focus.gain + focus.tie and cut >= focus.cut):
+        return  # The first is "is missing" the wrong way round; the second ties with a lower cut.
     if min(n_rows, focus.n_rows - n_rows) < rules.min_leaf_rows:
         return
     if min(weight, focus.weight - weight) < rules.min_leaf_weight - _ROUNDING * focus.weight:

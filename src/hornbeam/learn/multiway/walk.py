@@ -13,6 +13,7 @@ from hornbeam.data.keys import MISSING
 from hornbeam.learn.multiway.cells import gather_keys
 from hornbeam.learn.multiway.workspace import MANY_LEVELS, Problem, Workspace
 from hornbeam.learn.sorting import entry, key_of, sort_entries
+from hornbeam.runtime.arrays import with_room
 from hornbeam.runtime.jit import Record, inline, routine, signed, unsigned
 from hornbeam.runtime.random import draw_below
 
@@ -83,17 +84,9 @@ def with_room(walk: Walk) -> Walk:
     n_twigs, n_visits, n_needed = walk.progress.item()
     n_twigs += n_needed + 256
     twigs, sums, visits = (
-        _at_least(*pair) for pair in zip(walk[1:], (n_twigs, n_twigs, n_visits + 2), strict=True)
+        with_room(*pair) for pair in zip(walk[1:], (n_twigs, n_twigs, n_visits + 2), strict=True)
     )
     return Walk(walk.progress, twigs, sums, visits)
-
-
-def _at_least(array: np.ndarray, needed: int) -> np.ndarray:
-    if needed <= len(array):
-        return array
-    larger = np.zeros((3 * needed, *array.shape[1:]), array.dtype)
-    larger[: len(array)].view(np.uint8)[:] = array.view(np.uint8)
-    return larger
 
 
 @inline

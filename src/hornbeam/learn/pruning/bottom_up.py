@@ -9,7 +9,8 @@ from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
 from hornbeam.learn.pruning.errors import held_out_errors, training_errors
 from hornbeam.model.ensemble import Model
-from hornbeam.model.tree import Tree, writable
+from hornbeam.model.tree import Tree
+from hornbeam.runtime.arrays import writable
 from hornbeam.runtime.jit import inline, kernel
 
 ERROR_BASED_SLACK = 0.1

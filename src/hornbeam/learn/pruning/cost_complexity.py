@@ -11,7 +11,8 @@ import numpy as np
 
 from hornbeam.learn.pruning.errors import training_errors
 from hornbeam.model.ensemble import Model
-from hornbeam.model.tree import Tree, writable
+from hornbeam.model.tree import Tree
+from hornbeam.runtime.arrays import writable
 from hornbeam.runtime.jit import inline, kernel
 
 _ROUNDING = 1e-10

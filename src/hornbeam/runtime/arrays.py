@@ -1,0 +1,22 @@
+"""Arrays on their way into and out of kernels."""
+
+import numpy as np
+
+
+def writable(array: np.ndarray) -> np.ndarray:
+    """A read-only array, as from a memory-mapped pickle, would make Numba compile its kernel again."""
+    return array if array.flags.writeable else array.copy()
+
+
+def copy_records(records: np.ndarray) -> np.ndarray:
+    """NumPy copies packed records field by field, ten times slower than their bytes."""
+    return records.view(np.uint8).copy().view(records.dtype)
+
+
+def with_room(array: np.ndarray, needed: int) -> np.ndarray:
+    """The array, or a longer one that begins with it."""
+    if needed <= len(array):
+        return array
+    larger = np.zeros((2 * needed, *array.shape[1:]), array.dtype)
+    larger[: len(array)].view(np.uint8)[:] = array.view(np.uint8)
+    return larger

@@ -1,0 +1,99 @@
+import dataclasses
+import os
+import struct
+import zlib
+
+import numpy as np
+import pytest
+import zstandard
+from kinds import every_kind, make, mixed_table, outputs
+
+import hornbeam as hb
+from hornbeam.model import file
+
+
+@every_kind
+def test_a_saved_model_opens_whole(name, tmp_path):
+    X, y = mixed_table(300)
+    model = make(name).fit(X, y, np.random.default_rng(0).random(300))
+    model.save(tmp_path / "model")
+    loaded = hb.load(tmp_path / "model")
+    assert repr(loaded) == repr(model)
+    np.testing.assert_equal(vars(loaded) | {"model_": None}, vars(model) | {"model_": None})
+    for ours, theirs in zip(model.model_.ensemble.trees, loaded.model_.ensemble.trees, strict=True):
+        assert [part.tobytes() for part in dataclasses.astuple(ours)] == [
+            p.tobytes() for p in dataclasses.astuple(theirs)
+        ]
+    assert np.array_equal(outputs(loaded, X), outputs(model, X))
+
+
+def test_parameters_of_every_type_are_saved(tmp_path):
+    X, y = mixed_table(100)
+    tree = hb.DecisionTreeClassifier(
+        class_weight={False: 2},
+        cost_matrix={(False, True): 3.5},
+        monotonic_cst=np.array([1, 0, 0]),
+        max_depth=np.int8(3),
+    )
+    model = hb.BaggingClassifier(tree, categorical_features=("count",), random_state=np.random.RandomState(1))
+    model.fit(X, y > 0).save(tmp_path / "model")
+    loaded = hb.load(tmp_path / "model")
+    np.testing.assert_equal(loaded.estimator.get_params(), tree.get_params())
+    assert np.array_equal(loaded.fit(X, y > 0).predict_proba(X), model.fit(X, y > 0).predict_proba(X))
+
+
+@pytest.fixture
+def saved(tmp_path):
+    X, y = mixed_table(200)
+    model = hb.RandomForestClassifier(2, max_depth=3, random_state=0).fit(X, y)
+    model.save(tmp_path / "model")
+    return tmp_path / "model", X, model
+
+
+def test_any_cut_or_changed_byte_is_an_error(saved):
+    path, random = saved[0], np.random.default_rng(0)
+    whole = path.read_bytes()
+    for place in [*range(16), *random.integers(len(whole), size=100), len(whole) - 1]:
+        for damaged in (whole[:place], whole[:place] + bytes([whole[place] ^ 16]) + whole[place + 1 :]):
+            path.write_bytes(damaged)
+            with pytest.raises(ValueError, match=r"damaged|not a Hornbeam model|format version"):
+                hb.load(path)
+
+
+def test_an_edited_file_with_a_mended_checksum_is_refused_or_safe_to_use(saved):
+    (path, X, _), random = saved, np.random.default_rng(0)
+    whole, n_refused = path.read_bytes(), 0
+    content = zstandard.ZstdDecompressor().stream_reader(whole[12:-4]).read()
+    for place in random.integers(len(content), size=600):
+        edited = bytearray(content)
+        edited[place] = random.choice([0, 1, 2, 255, ord("9"), ord("-"), random.integers(256)])
+        body = whole[:12] + zstandard.compress(bytes(edited))
+        path.write_bytes(body + struct.pack("<I", zlib.crc32(body)))
+        try:
+            assert hb.load(path).predict_proba(X).shape == (200, 3)
+        except ValueError:
+            n_refused += 1
+    assert 200 < n_refused < 600
+
+
+def test_a_newer_format_asks_for_an_upgrade(saved, monkeypatch):
+    path, _, model = saved
+    with monkeypatch.context() as patch:
+        patch.setattr(file, "FORMAT_VERSION", file.FORMAT_VERSION + 1)
+        model.save(path)
+    with pytest.raises(ValueError, match="Upgrade"):
+        hb.load(path)
+
+
+def test_a_failed_save_leaves_the_earlier_file(saved, monkeypatch):
+    path, X, _ = saved
+    before = path.read_bytes()
+
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match="No space"):
+        hb.DecisionTreeRegressor().fit(X, X["count"]).save(path)
+    assert path.read_bytes() == before
+    assert list(path.parent.iterdir()) == [path]

@@ -1,0 +1,139 @@
+"""Threads, forks, interrupts and the compile cache."""
+
+import _thread
+import io
+import multiprocessing
+import os
+import shutil
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from kinds import every_kind, make, mixed_table, outputs
+
+import hornbeam as hb
+from hornbeam.runtime import progress, threads
+
+
+@every_kind
+@pytest.mark.parametrize("two_classes", [False, True])
+def test_the_model_is_the_same_for_any_number_of_threads(name, two_classes):
+    X, y = mixed_table(16_000)
+    y, weights = y > 0 if two_classes else y, np.random.default_rng(0).random(len(y))
+    one, several = (make(name, n_jobs=n_jobs).fit(X, y, weights) for n_jobs in (1, 3))
+    for ours, theirs in zip(one.model_.ensemble.trees, several.model_.ensemble.trees, strict=True):
+        assert (
+            ours.nodes.tobytes() + ours.values.tobytes() == theirs.nodes.tobytes() + theirs.values.tobytes()
+        )
+    assert np.array_equal(outputs(one, X), outputs(several, X))
+
+
+@every_kind
+def test_eight_threads_get_the_results_of_one(name):
+    X, y = mixed_table(7_000)
+    shared = make(name, n_jobs=2).fit(X, y > 0)
+    with ThreadPoolExecutor(8) as pool:
+        predicted = list(pool.map(lambda _: outputs(shared, X), range(8)))
+        fitted = list(pool.map(lambda _: outputs(make(name, n_jobs=2).fit(X, y > 0), X), range(8)))
+    assert all(np.array_equal(result, outputs(shared, X)) for result in predicted + fitted)
+
+
+def fit_and_predict(name):
+    X = np.random.default_rng(0).random((20_000, 4))
+    return outputs(make(name, n_jobs=2).fit(X, X[:, 0] > X[:, 1]), X)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize(
+    "name", ["DecisionTreeClassifier", "RandomForestClassifier", "GradientBoostingClassifier"]
+)
+def test_a_forked_child_can_fit_with_threads(name):
+    expected = fit_and_predict(name)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert np.array_equal(pool.apply_async(fit_and_predict, [name]).get(timeout=120), expected)
+
+
+@pytest.mark.parametrize(
+    "endless",
+    [
+        hb.DecisionTreeRegressor(n_jobs=2),
+        hb.RandomForestRegressor(10**5, max_depth=3, n_jobs=2),
+        hb.GradientBoostingRegressor(10**6, n_jobs=2),
+        hb.AdaBoostClassifier(n_estimators=10**6, learning_rate=0.01, n_jobs=2),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_ctrl_c_ends_a_fit_and_its_threads(endless):
+    X, y = np.arange(300_000)[:, None], np.arange(300_000) % 2  # One tree of this is 300,000 deep.
+    y = y if hasattr(endless, "max_depth") and not hasattr(endless, "n_estimators") else y * (X[:, 0] > 1000)
+    make(type(endless).__name__).fit(X[:3000], y[:3000])  # Compiling cannot be interrupted cleanly.
+    before = threading.active_count()
+    (timer := threading.Timer(0.3, _thread.interrupt_main)).start()
+    with pytest.raises(KeyboardInterrupt):
+        endless.fit(X, y)
+    timer.join()
+    assert threading.active_count() == before
+    assert not hasattr(endless, "model_")
+
+
+def test_a_joblib_worker_uses_only_its_share_of_the_cores(monkeypatch):
+    monkeypatch.setattr(threads, "_usable_cores", lambda: 8)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    assert [threads.count_threads(n_jobs) for n_jobs in (None, -1, -2, -20, 3)] == [8, 8, 7, 1, 3]
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    assert [threads.count_threads(n_jobs) for n_jobs in (None, 3)] == [2, 3]
+
+
+@pytest.mark.parametrize("terminal", [False, True])
+@pytest.mark.parametrize(
+    "name", ["RandomForestClassifier", "GradientBoostingClassifier", "AdaBoostClassifier"]
+)
+def test_a_long_fit_shows_progress_only_on_a_terminal(name, terminal, monkeypatch):
+    stream = type("Stream", (io.StringIO,), {"isatty": lambda _: terminal})()
+    monkeypatch.setattr(sys, "stderr", stream)
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr(multiprocessing, "parent_process", lambda: None)
+    monkeypatch.setattr(threading, "main_thread", threading.current_thread)
+    make(name).fit(*mixed_table(100))
+    assert ("1/6" in stream.getvalue()) == terminal
+
+
+def run_with_copy(folder, code, **environment):
+    plain = {key: value for key, value in os.environ.items() if key != "NUMBA_CACHE_DIR"}
+    environment = plain | {"PYTHONPATH": str(folder), "PYTHONDONTWRITEBYTECODE": "1"} | environment
+    done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+@pytest.fixture
+def package_copy(tmp_path):
+    shutil.copytree(
+        Path(hb.__file__).parent, tmp_path / "hornbeam", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    return tmp_path
+
+
+SEEDS = "from hornbeam.learn.forest.sampling import tree_seeds; print(tree_seeds(0, 1))"
+
+
+def test_a_changed_callee_in_another_file_is_compiled_again(package_copy):
+    before = run_with_copy(package_copy, SEEDS)
+    assert list(package_copy.glob("hornbeam/learn/forest/__pycache__/*.nbc"))
+    callee = package_copy / "hornbeam/runtime/random.py"
+    callee.write_text(callee.read_text().replace("position + 1", "position + 2"))
+    assert run_with_copy(package_copy, SEEDS) != before
+
+
+def test_kernels_run_where_no_cache_can_be_written(package_copy):
+    for folder in [path for path in package_copy.rglob("*") if path.is_dir()]:
+        (folder / "__pycache__").touch()  # A file in a folder's place stops even root.
+    nowhere = str(package_copy / "hornbeam/__pycache__/home")
+    printed = run_with_copy(package_copy, SEEDS, HOME=nowhere, XDG_CACHE_HOME=nowhere)
+    assert printed == run_with_copy(Path(hb.__file__).parents[1], SEEDS)
+    assert not list(package_copy.rglob("*.nbc"))
