@@ -15,6 +15,7 @@ class Dialect:
     title: str
     most_columns = sys.maxsize
     longest_name = sys.maxsize
+    names_have_case = False
     greatest, least = "GREATEST", "LEAST"
     fence = ""
     """Ends a step, so that the planner does not paste its expressions into every place that uses them."""
@@ -46,6 +47,10 @@ class Dialect:
     def infinity(self, sign: str) -> str:
         return f"CAST('{sign}Infinity' AS DOUBLE)"
 
+    def among(self, value: str, literals: list[str], negated: bool) -> str:
+        """Never true for NULL."""
+        return f"{value} {'NOT IN' if negated else 'IN'} ({', '.join(literals)})"
+
 
 _TIMES = (Kind.DATE, Kind.DATETIME, Kind.INSTANT, Kind.TIME, Kind.DURATION)
 
@@ -53,13 +58,23 @@ _TIMES = (Kind.DATE, Kind.DATETIME, Kind.INSTANT, Kind.TIME, Kind.DURATION)
 class DuckDB(Dialect):
     title = "DuckDB"
     as_text = 'CAST({0} AS VARCHAR) COLLATE "binary"'
-    as_microseconds: ClassVar = dict.fromkeys(_TIMES, "CAST(epoch_us({0}) AS DOUBLE)")
+    as_microseconds: ClassVar = dict.fromkeys(_TIMES, "CAST(epoch_us({0}) AS DOUBLE)") | {
+        Kind.DATETIME: "CAST(epoch_us({0}) AS DOUBLE) + nanosecond({0}) % 1000 / 1e3"
+    }
+
+    def among(self, value: str, literals: list[str], negated: bool) -> str:
+        """DuckDB makes each longer IN a join, and a forest's thousands of joins take it quadratic time."""
+        if len(literals) < 5:
+            return super().among(value, literals, negated)
+        place = f"list_position([{', '.join(literals)}], {value})"
+        return f"({value} IS NOT NULL AND {place} IS NULL)" if negated else f"{place} IS NOT NULL"
 
 
 class PostgreSQL(Dialect):
     title = "PostgreSQL"
     most_columns = 1600
     longest_name = 63
+    names_have_case = True
     fence = "OFFSET 0"
     as_double = "NULLIF(CAST({0} AS float8), 'NaN')"
     as_text = 'CAST({0} AS text) COLLATE "C"'
@@ -76,7 +91,7 @@ class PostgreSQL(Dialect):
 # SQLite's date functions round to the millisecond, so the fraction of a second is read apart from the rest.
 _ISO_MICROSECONDS = (
     "CAST(strftime('%s', substr({0}, 1, 19) || ltrim(substr({0}, 20), '.0123456789')) * 1000000"
-    " + CASE WHEN substr({0}, 20, 1) = '.' THEN CAST(round(substr({0}, 20) * 1e6) AS INTEGER) ELSE 0 END AS REAL)"
+    " + CASE WHEN substr({0}, 20, 1) = '.' THEN round(substr({0}, 20) * 1e9) / 1e3 ELSE 0 END AS REAL)"
 )
 
 

@@ -26,18 +26,18 @@ class Inputs:
             alias = "_".join([f"x{position}", *re.findall("[a-z0-9]+", column.name.lower()[:40])])
             self._aliases[column.name] = alias
             self.readings[alias] = self._read(column).format(source_column(column.name, dialect))
-        if dialect.title != "PostgreSQL":
+        if not dialect.names_have_case:
             _refuse_lookalikes(self._aliases, model.schema.names, dialect)
 
     def test(self, condition: Condition) -> str:
         """True for the rows that meet a condition, and false or NULL for the others."""
         alias = self._aliases[condition.column.name]
+        test: str | None
         if condition.codes is None:
             test = self._comparison(alias, condition)
         elif condition.codes:
             levels = self._levels[condition.column.name]
-            listed = ", ".join([levels[code] for code in condition.codes])
-            test = f"{alias} {'NOT IN' if condition.negated else 'IN'} ({listed})"
+            test = self._dialect.among(alias, [levels[code] for code in condition.codes], condition.negated)
         else:
             test = f"{alias} IS NOT NULL" if condition.negated else None
         if not condition.missing:

@@ -116,5 +116,6 @@ class TreeSql:
                 whens.append(f"WHEN {spreading} THEN {total(spread)}")
             if whens:
                 terms.append(f"CASE {' '.join(whens)} ELSE {zero} END")
-            parts[node] = _Part(total(terms or [zero], "\n    "), brackets, step)
+            # A long sum is a deep expression too, and 1,000 is the most that SQLite and DuckDB allow.
+            parts[node] = _Part(total(terms or [zero], "\n    "), brackets + len(terms) // 10, step)
         return parts[0].sql
