@@ -61,6 +61,8 @@ def _nodes(model: Model, index: int) -> Iterator[dict[str, Any]]:
         ]
         for node, found in forks(model.schema, tree)
     }
+    has_quantiles = model.ensemble.is_average and not model.outputs.classes and tree.values.shape[1] == 1
+    samples = tree.samples[order].tolist() if has_quantiles else None
     fields = tree.nodes[["n_rows", "weight", "impurity", "column", "saw_missing"]][order].tolist()
     for place, (value, (rows, weight, impurity, column, saw_missing)) in enumerate(
         zip(tree.values[order].tolist(), fields, strict=True)
@@ -68,6 +70,8 @@ def _nodes(model: Model, index: int) -> Iterator[dict[str, Any]]:
         node = {"id": place, "rows": rows, "weight": weight, "impurity": _value(impurity), "value": value}
         if place in branches:
             node |= {"column": column, "saw_missing": bool(saw_missing), "branches": branches.pop(place)}
+        elif samples:
+            node["sample"] = _value(samples[place])
         yield node
 
 
