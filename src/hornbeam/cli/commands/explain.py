@@ -29,8 +29,7 @@ def explain(model_file: str, data: str, row: int, top: int, reading: ReadOptions
     """
     import numpy as np
 
-    from hornbeam.cli.scoring import read_rows
-    from hornbeam.data.files.text import match_names
+    from hornbeam.cli.scoring import _find_inputs, read_rows
     from hornbeam.explain import reasons
     from hornbeam.explain.row import Row
     from hornbeam.model.file import read_model
@@ -40,9 +39,8 @@ def explain(model_file: str, data: str, row: int, top: int, reading: ReadOptions
     for rows in read_rows(data, Predictor.of(model), reading):
         if (place := row - n_before) < rows.table.n_rows:
             table = rows.table.take(np.array([place])).as_matrix(model.used_columns)
-            cells, schema = rows.cells.row(place, named=True), model.schema
-            names = match_names(schema.names, list(cells)) if schema.named else list(cells)
-            click.echo(repr(reasons.explain(model, Row(table, [cells[name] for name in names]), top)))
+            given = rows.cells[_find_inputs(model.schema, rows.cells.columns)].row(place)
+            click.echo(repr(reasons.explain(model, Row(table, list(given)), top)))
             return
         n_before += rows.table.n_rows
     raise ValueError(f"There is no row {row}: the table has {counted(n_before, 'row')}, counted from 0.")

@@ -8,7 +8,8 @@ from typing import Any
 import click
 
 from hornbeam.cli.destination import check_destination
-from hornbeam.cli.options import model_argument
+from hornbeam.cli.options import model_argument, reading_flags
+from hornbeam.data.files.options import ReadOptions
 
 
 def _exporter(module: str, function: str) -> Callable[..., Any]:
@@ -25,6 +26,8 @@ FORMATS: dict[str, Callable[..., str | bytes]] = {
     ".sql": lambda model, **options: _exporter("sql.query", "to_sql")(model, **options) + "\n",
 }
 """By extension, what makes a file's content from a model."""
+DRAWINGS = (".svg", ".png", ".pdf", ".html", ".dot")
+_EXTENSIONS = " ".join([*DRAWINGS, *FORMATS])
 
 
 @click.command()
@@ -34,7 +37,7 @@ FORMATS: dict[str, Callable[..., str | bytes]] = {
     "--output",
     required=True,
     type=click.Path(dir_okay=False),
-    help=f"The file, whose extension chooses the format: {' '.join(FORMATS)}",
+    help=f"The file, whose extension chooses the format: {_EXTENSIONS}",
 )
 @click.option(
     "--dialect", metavar="NAME", help="For SQL: duckdb (the default), sqlite, postgresql, mysql and more."
@@ -45,11 +48,24 @@ FORMATS: dict[str, Callable[..., str | bytes]] = {
     "--keep", metavar="COLUMN", multiple=True, help="For SQL: copy a column through. Can be repeated."
 )
 @click.option("--no-proba", is_flag=True, help="For SQL: leave out the class probabilities.")
-def export(model_file: str, output: str, **sql_flags: Any) -> None:
-    """Write a model for another language or tool.
+@click.option(
+    "--data",
+    type=click.Path(exists=True, dir_okay=False, allow_dash=True),
+    help="Rows with their true values, for a report's metrics or a picture's histograms.",
+)
+@click.option("--target", metavar="COLUMN", help="The true values in --data. By default the column fitted.")
+@click.option("--max-depth", metavar="N", type=click.IntRange(0), help="Draw a tree down to this depth.")
+@click.option(
+    "--tree", metavar="N", type=click.IntRange(0), help="Which tree of an ensemble to draw, from 0."
+)
+@reading_flags
+def export(model_file: str, output: str, reading: ReadOptions, **flags: Any) -> None:
+    """Write a model as a picture or a report, or for another language or tool.
 
     \b
     Examples:
+      hornbeam export penguins.hb -o tree.png
+      hornbeam export penguins.hb -o report.html --data held-out.csv
       hornbeam export penguins.hb -o penguins.onnx
       hornbeam export penguins.hb -o score.sql --dialect postgresql --table penguins --keep id
     """
@@ -57,13 +73,20 @@ def export(model_file: str, output: str, **sql_flags: Any) -> None:
     from hornbeam.model.file import read_model
 
     extension = Path(output).suffix.lower()
-    if extension not in FORMATS:
-        raise ValueError(f"{output} must end in one of: {' '.join(FORMATS)}")
-    if extension != ".sql" and any(sql_flags.values()):
+    drawing_flags = {name: flags.pop(name) for name in ("data", "target", "max_depth", "tree")}
+    if extension not in (*FORMATS, *DRAWINGS):
+        raise ValueError(f"{output} must end in one of: {_EXTENSIONS}")
+    if extension != ".sql" and any(flags.values()):
         raise ValueError("--dialect, --table, --schema, --keep and --no-proba apply only to a .sql file.")
-    check_destination(output, model_file)
-    options = _sql_options(**sql_flags) if extension == ".sql" else {}
+    if extension not in DRAWINGS and any(value is not None for value in drawing_flags.values()):
+        raise ValueError(f"--data, --target, --max-depth and --tree apply only to: {' '.join(DRAWINGS)}")
+    check_destination(output, model_file, *filter(None, [drawing_flags["data"]]))
+    options = _sql_options(**flags) if extension == ".sql" else {}
     try:
+        if extension in DRAWINGS:
+            from hornbeam.cli.drawing import draw
+
+            return draw(model_file, output, reading, **drawing_flags)
         content = FORMATS[extension](read_model(model_file)[0], **options)
     except ImportError as error:  # An extra is not installed.
         raise click.ClickException(str(error)) from error

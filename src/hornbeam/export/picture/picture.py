@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from hornbeam.data.atomic import replace_file
+from hornbeam.export.extras import import_extra
 from hornbeam.export.picture.drawing import PAPER, PLAIN, Drawing, framed
 
 _MOST_PIXELS = 64e6
@@ -49,10 +50,7 @@ class Picture:
             file.write(data)
 
     def _converter(self) -> Any:
-        try:
-            import vl_convert
-        except ImportError:
-            raise ImportError("PNG and PDF need `pip install hornbeam[pictures]`. SVG does not.") from None
+        vl_convert = import_extra("vl_convert", "pictures", "Saving a PNG or PDF")
 
         def render(character: str) -> bytes:
             drawing = Drawing(30, 30)
