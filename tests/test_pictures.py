@@ -39,7 +39,7 @@ def test_questions_are_in_nodes_and_answers_on_edges():
         "flipper_length_mm\n344 rows",
         "bill_length_mm\n215 rows",
         "island\n129 rows",
-        "Adelie\n96.7% of 152 rows",
+        "Adelie\n96.1% of 152 rows",
     ]
     assert groups(picture, "answer")[-2:] == ["Biscoe", "Dream, Torgersen"]
     assert sum("or missing" in answer for answer in groups(picture, "answer")) == 2
@@ -55,6 +55,22 @@ def test_a_regression_leaf_has_its_mean_and_spread_and_dates_are_dates():
         "2\n± 1\n2 rows",
         "25\n± 5\n2 rows",
     ]
+
+
+def test_thresholds_are_rounded_only_on_request():
+    tree = hb.DecisionTreeClassifier().fit([[1.000001], [1.000002]], [0, 1])
+    assert groups(tree.plot(), "answer") == ["≤ 1.0000015", "> 1.0000015"]
+    assert groups(tree.plot(digits=3), "answer") == ["≤ 1", "> 1"]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "values", [[-np.inf, 0, 1, np.inf], [-1.7e308, 0, 1, 1.7e308], [0, 5e-324, 1e-323, 2e-323]]
+)
+def test_extreme_values_give_finite_shapes(values):
+    X, y = np.array(values)[:, None], [0, 1, 2, 3]
+    tree = hb.DecisionTreeClassifier().fit(X, y)
+    assert not re.search(r'="[^"]*\b(nan|inf)\b', tree.plot(X, y).svg + tree.report(X, y).html)
 
 
 def test_counts_stay_true_under_class_weights():

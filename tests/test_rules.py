@@ -144,6 +144,7 @@ def test_the_deepest_and_the_smallest_tree():
     assert (
         repr(leaf.rules()) == "Rule 1: 1 row, support 100%, confidence 100%, lift 1\n  always\n  then y = a"
     )
+    assert hb.GradientBoostingRegressor(n_estimators=2).fit([[1]], [5]).explain([3]).reasons == []
     assert "reaches leaf 0, which predicts a (100% of 1 row)" in repr(leaf.explain([3]))
 
 

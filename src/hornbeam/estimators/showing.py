@@ -29,6 +29,7 @@ class Showing(Explaining):
         row: Any = None,
         max_depth: int | None = None,
         max_branches: int = 12,
+        digits: int | None = None,
         title: str | None = None,
         tree: int = 0,
     ) -> "Picture":
@@ -44,6 +45,8 @@ class Showing(Explaining):
             By default a tree of more than 24 leaves is cut to fit a slide.
         max_branches : int
             A split with more branches shows its smallest as one.
+        digits : int, optional
+            Round thresholds to so many significant digits. By default they are shown in full.
         title : str, optional
         tree : int
             Which tree of an ensemble.
@@ -56,7 +59,9 @@ class Showing(Explaining):
             title = f"Tree {tree % n_trees} of {n_trees:,}"
         data = (table, None if truth is None or self._steps else truth[:, 0]) if table else None
         highlight = None if row is None else Row.read(row, model.schema).highlight(model)
-        return draw_tree(model, max_depth, max_branches, self._leaf_criterion(), title, highlight, data)
+        return draw_tree(
+            model, max_depth, max_branches, digits, self._leaf_criterion(), title, highlight, data
+        )
 
     def rules(self, *, complete: bool = True, tree: int = 0) -> "Rules":
         """One if-then rule for each leaf, with its support, confidence and lift. `table()` gives them as rows.

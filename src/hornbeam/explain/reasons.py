@@ -1,7 +1,6 @@
 """Why one row got its prediction, in words."""
 
 import html
-import numbers
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,6 +11,7 @@ from hornbeam.explain.shap.values import explainer_of
 from hornbeam.export.listing import Listing
 from hornbeam.export.wording import (
     Outcome,
+    check_count,
     counted,
     number,
     percent,
@@ -59,8 +59,7 @@ class Explanation:
 
 
 def explain(model: Model, row: Row, top: int) -> Explanation:
-    if not isinstance(top, numbers.Integral) or top < 1:
-        raise ValueError(f"top must be an integer of at least 1, not {top!r}.")
+    check_count("top", top, 1)
     if model.ensemble.link is Link.MEDIAN:
         return _explain_median(model, row, top)
     single = len(model.ensemble.trees) == 1 and model.ensemble.is_average
@@ -116,7 +115,7 @@ def _explain_sum(model: Model, row: Row, top: int) -> Explanation:
             f"The {printable(score_name(model, slot))} is {number(start, 4)} on average, "
             f"and {number(start + amounts.sum(), 4)} for this row."
         )
-        parts += [_signed(listed)] * bool(listed)
+        parts += [_signed(listed)] if listed else []
     unusual = [place for place in model.used_columns if row.is_missing(place) or row.is_unseen(place)]
     return Explanation(prediction, reasons, [f"{_oddity(row, place)}." for place in unusual], parts)
 

@@ -33,7 +33,7 @@ def to_dot(model: Model, max_depth: int | None = None, criterion: str | None = N
         for child in branch.children:
             look = f'color="{tint(cards.colour(child), 0.6)}", penwidth={1 + 9 * cards.share(child):.2f}'
             lines.append(
-                f"  {name} -> {tree.ids[child.nodes[0]]} [label={_label(' ' + child.answer)}, {look}];"
+                f"  {name} -> {tree.ids[child.nodes[0]]} [label={_label(' ' + child.answer())}, {look}];"
             )
     return "\n".join([*lines, "}", ""])
 

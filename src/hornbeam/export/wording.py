@@ -1,5 +1,6 @@
 """Numbers, counts and predictions as a person reads them, the same in text, pictures and pages."""
 
+import numbers
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,11 @@ _SCALES = {Link.LOGISTIC: "log-odds of", Link.SOFTMAX: "score of", Link.EXP: "lo
 
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def check_count(name: str, value: Any, least: int) -> None:
+    if not isinstance(value, numbers.Integral) or value < least:
+        raise ValueError(f"{name} must be an integer of at least {least}, not {value!r}.")
 
 
 def percent(share: float) -> str:

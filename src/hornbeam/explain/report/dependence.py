@@ -4,7 +4,7 @@ import numpy as np
 
 from hornbeam.data.schema import Kind
 from hornbeam.data.table import Table
-from hornbeam.export.picture.charts import Axis, Plane, Series, bar_chart
+from hornbeam.export.picture.charts import LARGEST, Axis, Plane, Series, bar_chart
 from hornbeam.export.picture.drawing import STRONG, paragraph, stack
 from hornbeam.export.picture.palette import class_colours
 from hornbeam.export.picture.picture import Picture
@@ -50,7 +50,7 @@ def dependence_charts(model: Model, table: Table, columns: list[int]) -> list[Pi
 def _grid(table: Table, place: int) -> np.ndarray:
     """The commonest categories, or values evenly spaced by rank, short of the extremes."""
     column, values = table.schema.columns[place], table.column(place)
-    values = values[np.isfinite(values)]
+    values = values[np.abs(values) < LARGEST]
     if column.kind is Kind.CATEGORY:
         codes, counts = np.unique(values[values < len(column.levels)], return_counts=True)
         return np.sort(codes[np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]])

@@ -8,7 +8,7 @@ from hornbeam.export.picture.charts import Axis, Plane
 from hornbeam.export.picture.palette import COLOURS, tint
 from hornbeam.export.picture.picture import Picture
 
-_MOST_CLASSES = 25
+_MOST_CLASSES = 30
 _MOST_DOTS = 1500
 
 

@@ -131,7 +131,7 @@ def _boxes(branches: list[Branch], cards: Cards) -> Iterator[dict[str, Any]]:
         branch = waiting.pop()
         waiting += reversed(branch.children)
         yield {
-            "answer": branch.answer,
+            "answer": branch.answer(),
             "card": Markup(cards.draw(branch).to_svg()),
             "colour": tint(cards.colour(branch), 0.6),
             "width": f"{max(16 * cards.share(branch), 1.5):.1f}",

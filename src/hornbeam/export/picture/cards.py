@@ -57,9 +57,9 @@ class Cards:
         return self.palette.colour(self._values(branch))
 
     def hidden_leaves(self, branch: Branch) -> int:
-        weights = self.tree.nodes["weight"][branch.nodes]
-        plain = self.tree.is_leaf[branch.nodes].all() and (len(weights) == 1 or not weights.any())
-        return 0 if branch.children or plain else int(self._leaves[branch.nodes].sum())
+        empty = len(branch.nodes) > 1 and not self.tree.nodes["weight"][branch.nodes].any()
+        below = 0 if branch.children or empty else int(self._leaves[branch.nodes].sum())
+        return below if below > 1 else 0
 
     def caption(self, branch: Branch) -> Caption:
         index, rows = branch.nodes[0], counted(self.n_rows(branch), "row")

@@ -22,6 +22,8 @@ from hornbeam.export.picture.lettering import text_width
 from hornbeam.export.picture.palette import COLOURS, tint
 from hornbeam.export.wording import number
 
+LARGEST = 1e300
+"""Values beyond this are left out of charts, like infinity: their differences would overflow."""
 _MOST_POINTS = 600
 
 
@@ -45,8 +47,8 @@ class Axis:
     ) -> None:
         values = values[np.isfinite(values)]
         low, high = (float(values.min()), float(values.max())) if len(values) else (0.0, 1.0)
-        if high - low <= 1e-12 * abs(high):
-            low, high = low - (abs(low) or 1) / 2, high + (abs(high) or 1) / 2
+        if high - low <= max(1e-12 * abs(high), 1 / LARGEST):
+            low, high = low - max(abs(low), 1) / 2, high + max(abs(high), 1) / 2
         self.title, self.length = title, length
         self._transform = np.log if logarithmic else np.asarray
         ends = self._transform([low, high])

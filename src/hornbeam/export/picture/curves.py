@@ -8,7 +8,7 @@ from hornbeam.export.listing import Listing
 from hornbeam.export.picture.charts import Axis, Series, bar_chart, line_chart
 from hornbeam.export.picture.palette import COLOURS
 from hornbeam.export.picture.picture import Picture
-from hornbeam.export.wording import counted, number, percent
+from hornbeam.export.wording import check_count, counted, number, percent
 
 _WIDTH, _HEIGHT = 440, 230
 
@@ -38,6 +38,7 @@ def loss_curve(losses: dict[str, np.ndarray], step_name: str, loss_name: str) ->
 
 
 def importance_bars(names: Sequence[str], amounts: np.ndarray, top: int, out_of_bag: bool = False) -> Picture:
+    check_count("top", top, 1)
     order = np.argsort(-amounts, kind="stable")
     shown = order[: min(top, max(np.count_nonzero(amounts > 0), 1))]
     title = "rise in out-of-bag error when shuffled" if out_of_bag else "share of the impurity removed"

@@ -4,6 +4,7 @@ import numpy as np
 
 from hornbeam.data.schema import Column, Kind
 from hornbeam.data.table import Table
+from hornbeam.export.picture.charts import LARGEST
 from hornbeam.export.picture.drawing import GREY, INK, RULE, Drawing, Style
 from hornbeam.export.picture.lettering import text_width
 from hornbeam.export.picture.outline import Branch
@@ -35,7 +36,7 @@ class Histograms:
         node, first = self._tree.nodes[index], self._tree.ids[index]
         here = slice(*np.searchsorted(self._ids, [first, first + self._sizes[index]]))
         values = self._table.column(node["column"])[self._rows[here]].astype(np.float64)
-        if not branch.children or not (known := np.isfinite(values)).any():
+        if not branch.children or not (known := np.abs(values) < LARGEST).any():
             return None
         column, values = self._table.schema.columns[node["column"]], values[known]
         drawing = Drawing(_WIDTH, _HEIGHT + 17)
@@ -78,7 +79,7 @@ Bars = tuple[np.ndarray, list[str], list[float]]
 def _by_range(drawing: Drawing, column: Column, values: np.ndarray, threshold: float) -> Bars:
     """Bars of one width, laid so that the cut falls between two of them."""
     low, high = float(values.min()), float(values.max())
-    cut = threshold if np.isfinite(threshold) else low
+    cut = threshold if abs(threshold) < LARGEST else low
     step = (max(high, cut) / _MOST_BARS - min(low, cut) / _MOST_BARS) or 1.0
     distinct = np.unique(values)
     if len(distinct) > 1 and (unit := np.diff(distinct).min()) > step / 8:
@@ -94,7 +95,7 @@ def _by_range(drawing: Drawing, column: Column, values: np.ndarray, threshold: f
         f"about {value_text(column, float(np.clip(cut + (place - 0.5) * step, low, high)))}"
         for place in range(first, last + 1)
     ]
-    return places - first, tips, [1 - first] * bool(np.isfinite(threshold))
+    return places - first, tips, [1 - first] * (abs(threshold) < LARGEST)
 
 
 def _by_category(drawing: Drawing, column: Column, codes: np.ndarray, branch: Branch) -> Bars:

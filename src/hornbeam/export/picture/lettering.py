@@ -55,6 +55,8 @@ def wrap(text: str, width: float, size: float, bold: bool = False) -> list[str]:
             for part in [word] if fits(word) else _WORD_PART.findall(word):
                 yield from [part] if fits(part) else part
 
+    if text.isprintable() and fits(text):
+        return [text]
     lines = []
     for paragraph in re.split(r"\r?\n", text):
         lines.append("")

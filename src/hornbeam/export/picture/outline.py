@@ -1,12 +1,12 @@
 """The part of a tree that a picture shows, and the answer on each of its edges."""
 
-import numbers
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from hornbeam.export.wording import counted
+from hornbeam.data.schema import Kind
+from hornbeam.export.wording import check_count, counted
 from hornbeam.model.conditions import Condition, branch_conditions
 from hornbeam.model.ensemble import Model
 from hornbeam.model.nodes import Route, extend
@@ -24,9 +24,14 @@ class Branch:
     condition: Condition | None = None
     children: list["Branch"] = field(default_factory=list)
 
-    @property
-    def answer(self) -> str:
-        return edge_label(self.condition) if self.condition else ""
+    def answer(self, digits: int | None = None) -> str:
+        """What its edge says, with a threshold rounded to so many significant `digits` if given."""
+        if not (condition := self.condition):
+            return ""
+        if digits and condition.column.kind is Kind.NUMBER:
+            above, up_to = (at and float(f"{at:.{digits}g}") for at in (condition.above, condition.up_to))
+            condition = replace(condition, above=above, up_to=up_to)
+        return _edge_label(condition)
 
 
 @dataclass(frozen=True)
@@ -38,9 +43,8 @@ class Limits:
     deepest: int
 
     def __post_init__(self) -> None:
-        for name, value, least in [("max_depth", self.depth or 0, 0), ("max_branches", self.branches, 2)]:
-            if not isinstance(value, numbers.Integral) or value < least:
-                raise ValueError(f"{name} must be an integer of at least {least}, not {value!r}.")
+        check_count("max_depth", self.depth or 0, 0)
+        check_count("max_branches", self.branches, 2)
 
 
 def outline(model: Model, limits: Limits, kept: Collection[int] = ()) -> list[Branch]:
@@ -93,7 +97,7 @@ def _either(siblings: list[Condition]) -> Condition:
     return replace(siblings[0], codes=codes, missing=any(sibling.missing for sibling in siblings))
 
 
-def edge_label(condition: Condition) -> str:
+def _edge_label(condition: Condition) -> str:
     """Such as `≤ 2.5`, or `Dream, Torgersen or missing`."""
     if condition.codes is None or condition.only_missing:
         answer = condition.whole().answer().removeprefix("= ").removeprefix("is ")

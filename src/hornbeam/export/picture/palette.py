@@ -1,5 +1,7 @@
 """Colours that stay apart for colour-blind readers, and what they stand for in a tree."""
 
+import functools
+
 import numpy as np
 
 from hornbeam.export.picture.drawing import INK, PLAIN, RULE, Drawing, Style, flow, key, paragraph
@@ -15,6 +17,7 @@ _RAMP = np.array(
 _HEADING = Style(13, bold=True)
 
 
+@functools.lru_cache(1024)
 def tint(colour: str, strength: float) -> str:
     """The colour mixed with white."""
     return _as_hex(255 - (255 - np.array(list(bytes.fromhex(colour[1:])))) * strength)

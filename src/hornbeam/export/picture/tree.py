@@ -14,7 +14,7 @@ from hornbeam.export.picture.layout import centres
 from hornbeam.export.picture.outline import Branch, Limits, outline
 from hornbeam.export.picture.palette import tint
 from hornbeam.export.picture.picture import Picture
-from hornbeam.export.wording import counted, target_name
+from hornbeam.export.wording import check_count, counted, target_name
 from hornbeam.model.conditions import printable
 from hornbeam.model.ensemble import Model
 
@@ -38,12 +38,14 @@ def draw_tree(
     model: Model,
     max_depth: int | None = None,
     max_branches: int = 12,
+    digits: int | None = None,
     criterion: str | None = None,
     title: str | None = None,
     highlight: Highlight | None = None,
     data: tuple[Table, np.ndarray | None] | None = None,
 ) -> Picture:
     (tree,) = model.ensemble.trees
+    check_count("digits", 1 if digits is None else digits, 1)
     highlight = highlight or Highlight()
     # What is nearly small enough for a slide is shown whole.
     limits = Limits(max_depth, max_branches, ends=24 if tree.n_leaves <= 24 else 16, deepest=12)
@@ -58,9 +60,12 @@ def draw_tree(
         return cards.draw(branch, histograms.draw(branch) if histograms else None, remark, marked)
 
     faded = {branch for branch in branches if highlight.nodes and branch.nodes[0] not in highlight.nodes}
-    body = _arrange(branches, {branch: card(branch) for branch in branches}, cards, faded)
+    body = _arrange(
+        {b: card(b) for b in branches}, {b: _label(b.answer(digits)) for b in branches}, cards, faded
+    )
     width = min(max(body.width, 420), 1400)
     notes = cards.notes() + ["Histograms show the rows given; dashes mark the cut."] * bool(data)
+    notes += ["Thresholds are rounded."] * bool(digits)
     heading = [paragraph(title, TITLE, width, "start")] if title else []
     header = stack([*heading, cards.palette.legend(width)], 6, centred=False)
     page = Drawing()
@@ -73,10 +78,10 @@ def draw_tree(
 
 
 def _arrange(
-    branches: list[Branch], boxes: dict[Branch, Drawing], cards: Cards, faded: set[Branch]
+    boxes: dict[Branch, Drawing], labels: dict[Branch, Drawing], cards: Cards, faded: set[Branch]
 ) -> Drawing:
     """Each level has a band for edges, one for answers and one for boxes, so that no text is ever crossed."""
-    labels = {branch: _label(branch.answer) for branch in branches}
+    branches = list(boxes)
     xs = centres(branches, {b: max(boxes[b].width, labels[b].width) for b in branches}, _GAP)
     lines, fronts, tops = Drawing(), Drawing(), {branches[0]: 0.0}
     for _, grouped in itertools.groupby(branches, lambda branch: branch.depth):
