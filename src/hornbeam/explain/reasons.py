@@ -154,11 +154,11 @@ def _conditions_met(model: Model, row: Row, end: int) -> Listing:
     met = Listing()
     for name, condition in route_to(model, end).items():
         place = model.schema.names.index(name)
-        condition = replace(condition, saw_missing=row.is_missing(place))
-        whole = condition.whole() if row.table.values[0, place].is_integer() else condition
-        met.append(
-            {"column": name, "value": row.text(place), "condition": whole.phrase(row.is_unseen(place))}
-        )
+        value, condition = row.table.values[0, place], replace(condition, saw_missing=row.is_missing(place))
+        if row.is_missing(place) or value.is_integer():
+            condition = condition.whole()
+        exact = row.is_unseen(place) or value in (condition.above, condition.up_to)
+        met.append({"column": name, "value": row.text(place), "condition": condition.phrase(exact)})
     return met
 
 
