@@ -91,7 +91,7 @@ def test_the_path_is_scikit_learns(name, data):
     X, y = data(return_X_y=True)
     X, w = X.astype(np.float32), np.random.default_rng(0).uniform(1, 2, len(y))
     ours, theirs = (
-        getattr(module, name)(min_samples_leaf=12).cost_complexity_pruning_path(X, y, w)
+        getattr(module, name)(min_samples_leaf=12, random_state=0).cost_complexity_pruning_path(X, y, w)
         for module in (hb, sklearn.tree)
     )
     assert ours.ccp_alphas == pytest.approx(theirs.ccp_alphas)

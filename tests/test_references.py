@@ -30,7 +30,11 @@ def test_grows_scikit_learns_tree(criterion, setting):
     classify = criterion in ("gini", "entropy")
     y = y > 14 if classify else y
     name = "DecisionTreeClassifier" if classify else "DecisionTreeRegressor"
-    parameters = {"criterion": criterion, "min_samples_leaf": 25} | setting  # Large leaves rule out ties.
+    parameters = {
+        "criterion": criterion,
+        "random_state": 0,
+        "min_samples_leaf": 25,
+    } | setting  # Large leaves rule out ties.
     ours, theirs = (getattr(module, name)(**parameters).fit(X, y, w) for module in (hb, sklearn.tree))
     predict = "predict_proba" if classify else "predict"
     assert ours.get_n_leaves() == theirs.get_n_leaves()

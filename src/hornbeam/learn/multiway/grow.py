@@ -13,8 +13,8 @@ from hornbeam.learn.multiway.walk import (
     begin_walk,
     can_step,
     divide,
+    enlarged,
     visit_next_child,
-    with_room,
 )
 from hornbeam.learn.multiway.workspace import Problem, Workspace, allocate
 from hornbeam.runtime.jit import Record, inline, kernel
@@ -51,7 +51,7 @@ def grow(problem: Problem, rows: np.ndarray, n_jobs: int | None, in_branches: bo
         assert work is not None
         while branch.walk.progress["n_visits"][0]:
             stop_if_cancelled()
-            branch.walk = walk = with_room(branch.walk)
+            branch.walk = walk = enlarged(branch.walk)
             if _grow(problem, work, walk, branch.depth, least_rows, EFFORT):
                 n_above = int(walk.progress["n_visits"][0])
                 twig, start, stop, *_ = walk.visits[n_above].tolist()

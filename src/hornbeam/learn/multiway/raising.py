@@ -18,8 +18,8 @@ from hornbeam.learn.multiway.walk import (
     begin_walk,
     can_step,
     divide,
+    enlarged,
     visit_next_child,
-    with_room,
 )
 from hornbeam.learn.multiway.workspace import Problem, Workspace, allocate
 from hornbeam.learn.pruning.bottom_up import ERROR_BASED_SLACK, added_errors, deviate
@@ -50,7 +50,7 @@ def prune_and_raise(
     walk.twigs["origin"][:root], walk.twigs["model"][root] = np.arange(root), 0
     while walk.progress["n_visits"][0]:
         stop_if_cancelled()
-        walk, log = with_room(walk), np.empty(4096, VERDICT)
+        walk, log = enlarged(walk), np.empty(4096, VERDICT)
         n_logged = _prune(problem, work, walk, confidence, deviate(confidence), log, EFFORT)
         if verdicts is not None:
             verdicts.append(log[:n_logged])

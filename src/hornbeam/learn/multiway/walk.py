@@ -80,7 +80,7 @@ def begin_walk(earlier: Sapling, n_rows: int) -> Walk:
     return walk
 
 
-def with_room(walk: Walk) -> Walk:
+def enlarged(walk: Walk) -> Walk:
     n_twigs, n_visits, n_needed = walk.progress.item()
     n_twigs += n_needed + 256
     twigs, sums, visits = (
