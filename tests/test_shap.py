@@ -134,10 +134,10 @@ def test_several_outputs():
 
 @pytest.mark.parametrize("depth", [100, 300])
 def test_a_deep_path_of_distinct_columns_loses_no_digits(depth):
-    X = np.vstack([-np.eye(depth), np.zeros((depth, depth))])
+    X = np.vstack([np.eye(depth), np.zeros((depth, depth))])
     model = hb.DecisionTreeRegressor().fit(X, np.append(1 + np.arange(depth) / depth / 100, np.zeros(depth)))
     assert model.get_depth() == depth
-    rows = np.vstack([X[depth - 20 : depth + 1], -np.ones(depth)])
+    rows = np.vstack([X[depth - 20 : depth + 1], np.ones(depth)])
     found = model.shap_values(rows)
     np.testing.assert_allclose(
         found.sum(axis=1) + model.expected_value_, model.predict(rows), rtol=0, atol=1e-11

@@ -6,7 +6,7 @@ import numpy as np
 
 from hornbeam.data.table import Table
 from hornbeam.explain.shap.median import MedianGame
-from hornbeam.explain.shap.walk import LANES, TreeWalk
+from hornbeam.explain.shap.walk import LANES, Grove, Term, plant
 from hornbeam.model.ensemble import Link, Model
 from hornbeam.model.nodes import path_to
 from hornbeam.model.tree import Tree
@@ -41,14 +41,14 @@ class SumGame:
         found = np.zeros((table.n_rows, len(table.schema.columns), len(ensemble.base)))
         n_threads, largest = count_threads(n_jobs), max(tree.node_count for tree in ensemble.trees)
         most = min(_STEPS_A_CALL // largest, _MOST_ROWS_A_CALL, table.n_rows // n_threads)
-        step, walks = (most // LANES + 1) * LANES, self._walks
+        step, groves = (most // LANES + 1) * LANES, self._groves
 
         def fill(start: int) -> None:
             rows = np.arange(start, min(start + step, table.n_rows))
             cells = _in_lanes(table.take(rows), used)
             sums = np.zeros((len(cells), len(used), len(ensemble.base) * LANES))
-            for index, walk in enumerate(walks):
-                walk.add(cells, sums, 1 if self._mirrored else ensemble.scores_of(index).start)
+            for grove in groves:
+                grove.add(cells, sums)
                 stop_if_cancelled()
             by_row = sums.reshape(len(cells), len(used), -1, LANES).transpose(0, 3, 1, 2)
             found[start : start + step, used] = by_row.reshape(-1, *by_row.shape[2:])[: len(rows)]
@@ -62,13 +62,15 @@ class SumGame:
         return found
 
     @cached_property
-    def _walks(self) -> list[TreeWalk]:
+    def _groves(self) -> list[Grove]:
+        ensemble, skipped = self._model.ensemble, int(self._mirrored)
         places = np.zeros(len(self._model.schema.columns), np.int64)
         places[self._model.used_columns] = np.arange(len(self._model.used_columns))
-        return [
-            TreeWalk(tree, self._addends(index)[:, int(self._mirrored) :], places)
-            for index, tree in enumerate(self._model.ensemble.trees)
-        ]
+        terms = (
+            Term(tree, self._addends(index)[:, skipped:], ensemble.scores_of(index).start + skipped)
+            for index, tree in enumerate(ensemble.trees)
+        )
+        return plant(terms, places)
 
     def _addends(self, index: int) -> np.ndarray:
         """What each node of a tree adds to the scores."""

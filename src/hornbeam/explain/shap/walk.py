@@ -1,4 +1,4 @@
-"""One tree's SHAP values, in one walk for sixteen rows at a time.
+"""Trees' SHAP values, in one walk for sixteen rows at a time.
 
 Of the rows that meet a column's tests on the way to a leaf, a column lets through `cover`, its share of the
 training weight, while it is unknown, and `share` of this row (1 or 0, unless the row spreads) once known.
@@ -12,17 +12,20 @@ Gauss-Legendre points give it exactly. Its terms are all positive: nothing cance
 """
 
 import functools
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam.model.tree import SPREAD, STOP, Tree, slot_of
+from hornbeam.model.tree import NODE, SPREAD, STOP, Tree, slot_of
 from hornbeam.runtime.arrays import writable
 from hornbeam.runtime.jit import Record, inline, kernel
 from hornbeam.runtime.reference import by_reference
 from hornbeam.runtime.simd import load, quad, store
 
 LANES = 16
+_NODES_A_GROVE = 2048
 _LEAST_COVER = 1e-150  # For a branch that no training row took, so that `passed` can be divided by.
 
 _LEVEL = np.dtype(
@@ -38,6 +41,7 @@ class _Walk(NamedTuple):
     nodes: np.ndarray
     pairs: np.ndarray
     values: np.ndarray
+    first_slots: np.ndarray
     order: np.ndarray
     parents: np.ndarray
     depths: np.ndarray
@@ -54,28 +58,61 @@ class _Walk(NamedTuple):
     scoring: np.ndarray  # The slots in which the current leaf's value is not zero.
 
 
-class TreeWalk:
-    """Adds a tree's SHAP values to running sums. Any number of threads may share one."""
+class Term(NamedTuple):
+    tree: Tree
+    values: np.ndarray
+    """What each node adds to the scores, from `first_slot` on."""
+    first_slot: int
 
-    def __init__(self, tree: Tree, values: np.ndarray, places: np.ndarray) -> None:
-        nodes, order = writable(tree.nodes), tree.preorder
-        self._n_levels = tree.max_depth + 2
-        n_columns = _most_columns(nodes, order, tree.depths, *np.zeros((2, self._n_levels), np.int64))
-        self._n_points, self._n_slots = max((n_columns + 1) // 2, 1), values.shape[1]
-        arrays = nodes, writable(tree.pairs), np.ascontiguousarray(values), order, tree.parents, tree.depths
-        self._fixed = (*arrays, places, *quadrature(self._n_points))
 
-    def add(self, cells: np.ndarray, sums: np.ndarray, first_slot: int) -> None:
+class Grove:
+    """Trees that need equally many points, end to end, so that one call walks them all. Threads may share it."""
+
+    def __init__(self, terms: Sequence[Term], n_points: int, places: np.ndarray) -> None:
+        trees = [term.tree for term in terms]
+        sizes, n_pairs = [tree.node_count for tree in trees], [len(tree.pairs) for tree in trees]
+        offsets = np.repeat(np.cumsum(sizes) - sizes, sizes).astype(np.int32)
+        nodes = np.concatenate([tree.nodes.view(np.uint8) for tree in trees]).view(NODE)
+        nodes["first_child"] += offsets
+        nodes["first_pair"] += np.repeat(np.cumsum(n_pairs) - n_pairs, sizes).astype(np.int32)
+        self._n_levels, self._n_points = max(tree.max_depth for tree in trees) + 2, n_points
+        self._fixed = (
+            nodes,
+            np.concatenate([tree.pairs for tree in trees]),
+            np.ascontiguousarray(np.concatenate([term.values for term in terms])),
+            np.repeat(np.array([term.first_slot for term in terms], np.int32), sizes),
+            np.concatenate([tree.preorder for tree in trees]) + offsets,
+            np.concatenate([tree.parents for tree in trees]) + offsets,
+            np.concatenate([tree.depths for tree in trees]),
+            places,
+            *_quadrature(n_points),
+        )
+
+    def add(self, cells: np.ndarray, sums: np.ndarray) -> None:
         """`cells` is (groups, places, lanes), and `sums` is (groups, places, slots * lanes)."""
         by_lane, by_point = (self._n_levels, LANES), (self._n_levels, self._n_points * LANES)
         way = np.ones(self._n_levels, _LEVEL), np.empty(by_lane), np.ones(by_lane)
-        marks = np.empty(self._n_levels, bool), np.empty(self._n_slots, np.int64)
+        marks = np.empty(self._n_levels, bool), np.empty(sums.shape[2] // LANES, np.int64)
         fields = (*self._fixed, *way, np.empty(by_point), np.ones(by_point), *marks)
-        _add_values(_Walk(*fields), cells, sums, first_slot)
+        _add_values(_Walk(*fields), cells, sums)
+
+
+def plant(terms: Iterable[Term], places: np.ndarray) -> list[Grove]:
+    """A large tree has a grove to itself."""
+    groves, waiting = [], defaultdict[int, list[Term]](list)
+    for term in terms:
+        tree, scratch = term.tree, np.zeros((2, term.tree.max_depth + 1), np.int64)
+        n_points = max(
+            (_most_columns(writable(tree.nodes), tree.preorder, tree.depths, *scratch) + 1) // 2, 1
+        )
+        waiting[n_points].append(term)
+        if sum(term.tree.node_count for term in waiting[n_points]) >= _NODES_A_GROVE:
+            groves.append(Grove(waiting.pop(n_points), n_points, places))
+    return groves + [Grove(rest, n_points, places) for n_points, rest in waiting.items()]
 
 
 @functools.cache
-def quadrature(n_points: int) -> tuple[np.ndarray, np.ndarray]:
+def _quadrature(n_points: int) -> tuple[np.ndarray, np.ndarray]:
     """Points in (0, 1), and weights, that integrate any polynomial of a degree below 2 * n_points."""
     points, weights = np.polynomial.legendre.leggauss(n_points)
     return (points + 1) / 2, weights / 2
@@ -98,7 +135,7 @@ def _most_columns(
 
 
 @kernel
-def _add_values(fields: _Walk, cells: np.ndarray, sums: np.ndarray, first_slot: int) -> None:
+def _add_values(fields: _Walk, cells: np.ndarray, sums: np.ndarray) -> None:
     walk = by_reference(fields)
     for at in range(walk.reach.shape[1]):
         walk.reach[0, at] = walk.point_weights[at // LANES]
@@ -108,12 +145,12 @@ def _add_values(fields: _Walk, cells: np.ndarray, sums: np.ndarray, first_slot: 
             if depth and (node.n_children or _find_scoring(walk, index)):
                 _descend(walk, depth, index - parent.first_child, node.weight / parent.weight)
                 if not node.n_children:
-                    _credit(walk, depth, index, sums[group], first_slot)
+                    _credit(walk, depth, index, sums[group])
             if node.n_children:
                 _ask(walk, depth + 1, node, cells[group])
                 if node.missing_slot == STOP or node.unlisted_slot == STOP:
                     _descend(walk, depth + 1, STOP, 0.0)  # As to one more leaf, with this node's value.
-                    _credit(walk, depth + 1, index, sums[group], first_slot)
+                    _credit(walk, depth + 1, index, sums[group])
 
 
 @inline
@@ -156,9 +193,9 @@ def _find_scoring(walk: _Walk, index: int) -> int:
 
 
 @inline
-def _credit(walk: _Walk, depth: int, index: int, sums: np.ndarray, first_slot: int) -> None:
+def _credit(walk: _Walk, depth: int, index: int, sums: np.ndarray) -> None:
     """Share a leaf's value among the columns on the way to it."""
-    n_scoring, reach = _find_scoring(walk, index), walk.reach[depth]
+    n_scoring, reach, first_slot = _find_scoring(walk, index), walk.reach[depth], walk.first_slots[index]
     for above in range(1, depth + 1):
         walk.replaced[above] = False
         walk.replaced[walk.levels[above].earlier] = True
