@@ -60,6 +60,12 @@ class Ensemble:
         plain = self.link is Link.IDENTITY and not self.votes and not self.base.any()
         return plain and bool(np.all(self.weights == 1 / len(self.trees)))
 
+    @cached_property
+    def divisor(self) -> int:
+        """The number of trees, if they are averaged. Dividing their sum once keeps a mean of ones at 1."""
+        averaged = not self.base.any() and np.all(self.weights == 1 / len(self.trees))
+        return len(self.trees) if averaged and self.link is Link.IDENTITY else 1
+
     def scores_of(self, index: int) -> slice:
         """The scores that a tree adds to: all of them or, if it has one value a node, each in its turn."""
         width = self.trees[index].values.shape[1]

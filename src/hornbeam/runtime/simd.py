@@ -1,7 +1,7 @@
 """Vector arithmetic for kernels, in portable LLVM: each processor gets its own instructions.
 
-A quad is four float64 lanes. `+ - * /` and `maximum` work lane by lane, and a float stands for four
-copies of itself, so one formula can serve a single number and four at once.
+A quad is four float64 lanes, and an octet eight. `+ - * /` and `maximum` work lane by lane, and a float
+stands for copies of itself, so one formula can serve a single number and several at once.
 """
 
 import operator
@@ -14,23 +14,24 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 Quad = Any
-"""A quad, or a float where a function takes either."""
+"""A quad, or an octet or a float where a function takes any of them."""
 
-_LANES = ir.VectorType(ir.DoubleType(), 4)
 _INDEX = ir.IntType(32)
 
 
-class _QuadType(types.Type):
-    pass
+class _Lanes(types.Type):
+    def __init__(self, count: int) -> None:
+        self.count = count
+        super().__init__(f"lanes{count}")
 
 
-_QUAD = _QuadType("quad")
+_QUAD, _OCTET = _Lanes(4), _Lanes(8)
 
 
-@register_model(_QuadType)
-class _QuadModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, quad_type: _QuadType) -> None:
-        super().__init__(manager, quad_type, _LANES)
+@register_model(_Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _Lanes) -> None:
+        super().__init__(manager, kind, ir.VectorType(ir.DoubleType(), kind.count))
 
 
 def _vector(builder: Any, values: Any) -> Any:
@@ -41,7 +42,7 @@ def _vector(builder: Any, values: Any) -> Any:
 
 
 def _lanes(builder: Any, vector: Any) -> list[Any]:
-    return [builder.extract_element(vector, _INDEX(lane)) for lane in range(4)]
+    return [builder.extract_element(vector, _INDEX(lane)) for lane in range(vector.type.count)]
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, width: int) -> Any:
@@ -55,17 +56,24 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any, width: 
     return builder.bitcast(builder.gep(array.data, [start]), ir.VectorType(item, width).as_pointer())
 
 
+def _alike(builder: Any, values: Any) -> list[Any]:
+    """The values, with any floats among vectors copied into every lane."""
+    count = max(getattr(value.type, "count", 0) for value in values)
+    return [
+        value if getattr(value.type, "count", 0) == count else _vector(builder, [value] * count)
+        for value in values
+    ]
+
+
 def _lane_wise(function: Any, instruction: Callable[[Any, Any, Any], Any]) -> None:
     @type_callable(function)
     def result_type(_: Any) -> Any:
-        return lambda a, b: _QUAD if _QUAD in (a, b) else None
+        return lambda a, b: a if isinstance(a, _Lanes) else b if isinstance(b, _Lanes) else None
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        a, b = (value if value.type == _LANES else _vector(builder, [value] * 4) for value in arguments)
-        return instruction(builder, a, b)
-
-    for operands in [(_QUAD, _QUAD), (_QUAD, types.float64), (types.float64, _QUAD)]:
-        lower_builtin(function, *operands)(generate)
+    for operands in [(_Lanes, _Lanes), (_Lanes, types.float64), (types.float64, _Lanes)]:
+        lower_builtin(function, *operands)(
+            lambda _, builder, __, values: instruction(builder, *_alike(builder, values))
+        )
 
 
 def _larger(builder: Any, a: Any, b: Any) -> Any:
@@ -84,8 +92,7 @@ def maximum(_: Any, a: Any, b: Any) -> Any:
     """The larger of `a` and `b`, or `b` where `a` is NaN. One instruction, unlike `max`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first, second = arguments
-        return _larger(builder, first, second if a == b else _vector(builder, [second] * 4))
+        return _larger(builder, *_alike(builder, arguments))
 
     return a(a, b), generate
 
@@ -96,7 +103,7 @@ def log(_: Any, x: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         kind = arguments[0].type
-        name = "llvm.log.v4f64" if x == _QUAD else "llvm.log.f64"
+        name = f"llvm.log.v{x.count}f64" if isinstance(x, _Lanes) else "llvm.log.f64"
         function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind]), name)
         return builder.call(function, arguments)
 
@@ -128,14 +135,36 @@ def lane_sum(_: Any, value: Any) -> Any:
 
 
 @intrinsic
-def any_above(_: Any, a: Any, b: Any) -> Any:
-    """Whether a lane of `a` exceeds that of `b`."""
+def lanes_above(_: Any, a: Any, b: Any) -> Any:
+    """A bit for each lane: set where `a` exceeds `b`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        mask = builder.bitcast(builder.fcmp_ordered(">", *arguments), ir.IntType(4))
-        return builder.icmp_unsigned("!=", mask, mask.type(0))
+        above = builder.fcmp_ordered(">", *_alike(builder, arguments))
+        return builder.zext(builder.bitcast(above, ir.IntType(above.type.count)), ir.IntType(64))
 
-    return types.boolean(_QUAD, _QUAD), generate
+    return types.int64(a, b), generate
+
+
+@intrinsic
+def add_unless_above(_: Any, total: Any, amount: Any, a: Any, b: Any) -> Any:
+    """`total + amount`, but just `total` in the lanes where `a` exceeds `b`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        before, added, first, second = _alike(builder, arguments)
+        return builder.select(builder.fcmp_ordered(">", first, second), before, builder.fadd(before, added))
+
+    return total(total, amount, a, b), generate
+
+
+@intrinsic
+def load_octet(_: Any, array: Any, start: Any) -> Any:
+    """The 32-bit integers `array[start:start + 8]`, which are below 2**31, as an octet."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        integers = builder.load(_address(context, builder, signature, arguments, 8), align=4)
+        return builder.sitofp(integers, context.get_value_type(_OCTET))
+
+    return _OCTET(array, types.intp), generate
 
 
 @intrinsic
@@ -150,12 +179,12 @@ def load(_: Any, array: Any, start: Any) -> Any:
 
 @intrinsic
 def store(_: Any, array: Any, start: Any, value: Any) -> Any:
-    """`array[start:start + 4] = value`."""
+    """Write the lanes from `array[start]` on."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        builder.store(arguments[2], _address(context, builder, signature, arguments, 4), align=8)
+        builder.store(arguments[2], _address(context, builder, signature, arguments, value.count), align=8)
 
-    return types.void(array, types.intp, _QUAD), generate
+    return types.void(array, types.intp, value), generate
 
 
 @intrinsic

@@ -9,6 +9,7 @@ from hornbeam.data.table import Table
 from hornbeam.runtime.threads import count_threads, thread_map
 
 _CELLS_A_BLOCK = 2**18
+_CELLS_A_STEP = 40  # Checking this many cells for NaN costs what one walk saves by not having to.
 _STEPS_WORTH_THREADS = 30_000
 _STEPS_A_BLOCK = 2**21  # Rows times trees: some tens of milliseconds, so that Ctrl-C is prompt.
 
@@ -20,6 +21,7 @@ class Block(NamedTuple):
     n_rows: int
     row_step: int
     places: np.ndarray
+    may_lack_values: bool = True
 
 
 def one_row(values: np.ndarray, places: np.ndarray) -> Block:
@@ -39,7 +41,7 @@ def for_each_block(
         and (values.flags.c_contiguous or values.flags.f_contiguous)
         and values.flags.aligned
     )
-    n_rows = max(_STEPS_A_BLOCK // n_trees, 64)
+    n_rows = max(min(_STEPS_A_BLOCK // n_trees, 2**16), 64)
     if not in_place:
         n_rows = min(n_rows, max(_CELLS_A_BLOCK // (len(used) + 1), 64 if table.is_sparse else 2048))
     n_blocks = -(-table.n_rows // (n_rows * n_threads)) * n_threads
@@ -48,7 +50,11 @@ def for_each_block(
     def run(index: int) -> None:
         rows = slice(bounds[index], bounds[index + 1])
         if rows.start < rows.stop:
-            work(_view(values, rows) if in_place else _copy(table, values, used, rows), rows)
+            block = _view(values, rows) if in_place else _copy(table, values, used, rows)
+            if _CELLS_A_STEP * n_trees > (len(block.places) if in_place else len(used)):
+                cells = values[rows] if in_place else block.cells
+                block = block._replace(may_lack_values=bool(np.isnan(cells.min())))
+            work(block, rows)
 
     thread_map(run, range(n_blocks), n_threads)
 

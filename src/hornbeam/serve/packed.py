@@ -30,6 +30,7 @@ class Packed(NamedTuple):
     roots: np.ndarray
     weights: np.ndarray
     values: np.ndarray
+    n_classes: int  # The first rows of the values are for leaves with one class.
 
 
 def pack(model: Model) -> Packed | None:
@@ -51,9 +52,10 @@ def pack(model: Model) -> Packed | None:
         return None
     steps = np.empty(n_nodes, _STEP)
     roots = np.cumsum([0] + [tree.node_count for tree in ensemble.trees[:-1]])
-    values = np.eye(n_classes + n_rows, width)  # Pure leaves share the first rows.
+    values = np.eye(n_classes + n_rows, width)
+    weights = ensemble.weights.copy() if ensemble.divisor == 1 else np.ones(len(roots))
     bits = np.zeros(1 + n_bit_words, np.uint32)
-    packed = Packed(steps, steps.view(np.int64), bits, roots, ensemble.weights.copy(), values)
+    packed = Packed(steps, steps.view(np.int64), bits, roots, weights, values, n_classes)
     sizes[:] = 0, 1, n_classes
     for tree in ensemble.trees:
         arrays = writable(tree.nodes), writable(tree.values), writable(tree.pairs)
@@ -148,47 +150,81 @@ def _walk(packed: Packed, block: Block, walkers: np.ndarray, leaves: np.ndarray,
     for first_tree in range(0, n_trees, trees_together):
         trees = range(first_tree, min(first_tree + trees_together, n_trees))
         for first_row in range(0, block.n_rows, rows_together):
-            n_rows, n = min(rows_together, block.n_rows - first_row), 0
+            n_rows, n = min(rows_together, block.n_rows - first_row), unsigned(0)
             for tree in trees:
-                for row in range(n_rows):
+                root = packed.roots[tree]
+                for row in range(unsigned(n_rows)):
                     at[n + row], offsets[n + row], names[n + row] = (
-                        packed.roots[tree],
-                        row * block.row_step,
+                        root,
+                        row * unsigned(block.row_step),
                         n + row,
                     )
-                n += n_rows
-            _descend(packed, block.cells[first_row * block.row_step :], block.places, walkers, n)
+                n += unsigned(n_rows)
+            _descend(packed, block, block.cells[first_row * block.row_step :], walkers, signed(n))
             for tree in trees:
-                tree_ends, weight = ends[(tree - first_tree) * n_rows :], packed.weights[tree]
-                first_score = tree % n_scores if width < n_scores else 0
-                for row in range(n_rows):
-                    if not n_scores:
+                tree_ends = ends[(tree - first_tree) * n_rows :][:n_rows]
+                if n_scores:
+                    score = tree % n_scores if width < n_scores else 0
+                    _add_leaves(packed, tree_ends, packed.weights[tree], sums[first_row:], unsigned(score))
+                else:
+                    for row in range(n_rows):
                         leaves[first_row + row, tree] = tree_ends[row] - packed.roots[tree]
-                        continue
-                    value_row = packed.words[2 * signed(tree_ends[row])] & 0xFFFFFFFF
-                    for slot in range(width):
-                        sums[first_row + row, first_score + slot] += weight * packed.values[value_row, slot]
+
+
+@inline
+def _add_leaves(packed: Packed, ends: np.ndarray, weight: float, sums: np.ndarray, score: int) -> None:
+    values, width = packed.values, packed.values.shape[1]
+    for row in range(len(ends)):
+        own = packed.words[2 * signed(ends[row])] & 0xFFFFFFFF
+        if width == 1:
+            sums[row, score] += weight * values[own, 0]
+        elif own < packed.n_classes:
+            sums[row, own] += weight
+        else:
+            for slot in range(width):
+                sums[row, slot] += weight * values[own, slot]
 
 
 @routine
-def _descend(packed: Packed, cells: np.ndarray, places: np.ndarray, walkers: np.ndarray, n: int) -> None:
+def _descend(packed: Packed, block: Block, cells: np.ndarray, walkers: np.ndarray, n: int) -> None:
     at, offsets, names, ends = walkers[0], walkers[1], walkers[2], walkers[3]
-    steps, bits, has_lookups = packed.steps, packed.bits, len(packed.bits) > 1
     while n:
         for _ in range(_STEPS_A_ROUND):
-            for i in range(n):
-                step = steps[at[i]]
-                value = cells[offsets[i] + places[step.test & _COLUMN]]
-                right = (value > step.threshold) | ((value != value) & (step.test >= _MISSING_RIGHT))
-                if has_lookups:
-                    looked_up = ((step.test & _LOOKUP) > 0) & (value == value)
-                    bit = ((packed.words[2 * signed(at[i])] & 0xFFFFFFFF) * 32 + signed(value)) * looked_up
-                    right |= bits[unsigned(bit >> 5)] >> (bit & 31) & 1 > 0
-                at[i] = step.left + right
+            if len(packed.bits) > 1:
+                _advance(packed, cells, block.places, at, offsets, n, True, True)
+            elif block.may_lack_values:
+                _advance(packed, cells, block.places, at, offsets, n, True, False)
+            else:
+                _advance(packed, cells, block.places, at, offsets, n, False, False)
         n_left = unsigned(0)
         for i in range(n):
             node, name = at[i], names[i]
             ends[name] = at[n_left] = node
             offsets[n_left], names[n_left] = offsets[i], name
-            n_left += unsigned((steps[node].test & _LEAF) == 0)
+            n_left += unsigned((packed.steps[node].test & _LEAF) == 0)
         n = signed(n_left)
+
+
+@inline
+def _advance(
+    packed: Packed,
+    cells: np.ndarray,
+    places: np.ndarray,
+    at: np.ndarray,
+    offsets: np.ndarray,
+    n: int,
+    missing: bool,
+    lookups: bool,
+) -> None:
+    """Take every walker a step down. The flags are constants, so what they leave out costs nothing."""
+    for i in range(n):
+        step = packed.steps[at[i]]
+        value = cells[offsets[i] + places[step.test & _COLUMN]]
+        right = value > step.threshold
+        if missing:
+            right |= (value != value) & (step.test >= _MISSING_RIGHT)
+        if lookups:
+            looked_up = ((step.test & _LOOKUP) > 0) & (value == value)
+            bit = ((packed.words[2 * signed(at[i])] & 0xFFFFFFFF) * 32 + signed(value)) * looked_up
+            right |= packed.bits[unsigned(bit >> 5)] >> (bit & 31) & 1 > 0
+        at[i] = step.left + right

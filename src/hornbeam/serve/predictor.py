@@ -113,6 +113,7 @@ class Predictor:
             )
         elif self._packed:
             packed.add_values(self._packed, block, sums)
+            sums /= ensemble.divisor
         else:
             for index, tree in enumerate(ensemble.trees):
                 values = general.find_values(tree, block)

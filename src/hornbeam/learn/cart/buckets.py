@@ -20,7 +20,7 @@ def fill_buckets(problem: Problem, work: Workspace, low: int, shift: int, n_buck
     n_rows, width, n_outputs = work.focus[0].n_rows, work.focus[0].width, problem.n_outputs
     first_row, size = work.first_row, n_buckets + 1
     # Adding to the bucket that was just written has to wait for it. So rows take turns among copies.
-    turns = 3 if 16 * size <= n_rows and 4 * size <= MAX_BUCKETS else 0
+    turns = 3 if (8 + 2 * width) * size <= n_rows and 4 * size <= MAX_BUCKETS else 0
     n_groups = size * (turns + 1)
     for at in range(0, 4 * n_groups, 4):
         store(tallies, at, quad(0.0, 0.0, 0.0, 0.0))

@@ -12,7 +12,7 @@ A wide node adds these up over its slots.
 
 from hornbeam.learn.cart.workspace import ABOVE, EXCESS, LOGS, WEIGHT, Problem, Workspace
 from hornbeam.runtime.jit import Record, inline, routine
-from hornbeam.runtime.simd import Quad, any_above, lane_sum, lanes, load, log, maximum, quad
+from hornbeam.runtime.simd import Quad, lane_sum, lanes, lanes_above, load, log, maximum, quad
 
 _TINY = 1e-300
 
@@ -88,7 +88,7 @@ def narrow_may_beat(problem: Problem, focus: Record, weight: float, excess: floa
     rising, falling = rise * (1 / focus.reach_up), fall * (-1 / focus.reach_down)
     weights = weight + quad(rising, tally[WEIGHT] - falling, falling, tally[WEIGHT] - rising)
     gains, scales = narrow_gain(problem, focus, weights, excess + quad(rise, rise, fall, fall))
-    return any_above(gains, scales * focus.bar)
+    return lanes_above(gains, scales * focus.bar) > 0
 
 
 @inline

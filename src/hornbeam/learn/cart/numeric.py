@@ -7,14 +7,13 @@ passes the best gain so far are opened, and their rows sorted.
 
 import numpy as np
 
-from hornbeam.data.keys import MISSING, seek
+from hornbeam.data.keys import MISSING
 from hornbeam.learn.cart.buckets import bucket_of, fill_buckets, merge_groups
 from hornbeam.learn.cart.criteria import narrow_may_beat, wide_may_beat
 from hornbeam.learn.cart.scan import clear_left, move_left, scan
 from hornbeam.learn.cart.workspace import ABSOLUTE, EXCESS, MAX_BUCKETS, ROWS, WEIGHT, Problem, Workspace
 from hornbeam.learn.sorting import bit_length, entry, item_of, key_of, sort_entries
 from hornbeam.runtime.jit import Record, inline, signed, unsigned
-from hornbeam.runtime.random import draw_fraction
 from hornbeam.runtime.simd import load, quad, store
 
 _SORTED_ROWS = 48
@@ -101,22 +100,26 @@ def _open_promising(work: Workspace, n: int, low: int, shift: int, n_buckets: in
 
 @inline
 def draw_cut(
-    problem: Problem, work: Workspace, column: Record, low: int, high: int, seed: int
+    problem: Problem, work: Workspace, column: Record, low: int, high: int, fraction: float
 ) -> tuple[int, float]:
-    """Draw a threshold between the node's extremes, and leave the keys as 0, 1 or MISSING by it.
-
-    Returns the last key on its left, and the threshold.
-    """
+    """The threshold at a fraction of the way between the node's extremes, after a key that cuts as it does."""
     lows, highs = problem.keys.lows[column.first_level :], problem.keys.highs[column.first_level :]
-    least, most, fraction = highs[low], lows[high], draw_fraction(seed, 0)
+    least, most, keys, n_rows = highs[unsigned(low)], lows[unsigned(high)], work.keys, work.focus[0].n_rows
     threshold = least * (1 - fraction) + most * fraction
     if not least <= threshold < most:  # An extreme is infinite, or there is just one key.
         threshold = highs[low + int(fraction * (high - low))]
-    cut = seek(lows, low + 1, high, np.nextafter(threshold, np.inf)) - 1
-    keys = work.keys
-    for i in range(work.focus[0].n_rows):
-        keys[i] = MISSING if keys[i] == MISSING else keys[i] > cut
-    return cut, max(threshold, highs[cut])
+    cut, span = low, high - low
+    if (
+        n_rows <= _SORTED_ROWS and span > 4 * n_rows
+    ):  # Their values load together; a search's loads take turns.
+        for i in range(n_rows):
+            key = min(signed(keys[i]), high)
+            cut = max(cut, key * (lows[unsigned(key)] <= threshold))
+    else:
+        while span > 1:
+            half = span >> 1
+            cut, span = cut + half * (lows[unsigned(cut + half)] <= threshold), span - half
+    return cut, max(threshold, highs[unsigned(cut)])
 
 
 @inline

@@ -5,12 +5,13 @@ import numpy as np
 from hornbeam.data.keys import MISSING
 from hornbeam.learn.cart.absolute import cost_cuts
 from hornbeam.learn.cart.criteria import narrow_gain, wide_gain
-from hornbeam.learn.cart.workspace import ABSOLUTE, EXCESS, LOGS, ROWS, WEIGHT, Problem, Workspace
+from hornbeam.learn.cart.workspace import ABSOLUTE, EXCESS, FEW_ROWS, LOGS, ROWS, WEIGHT, Problem, Workspace
 from hornbeam.learn.sorting import item_of, key_of
-from hornbeam.runtime.jit import inline, routine, unsigned
-from hornbeam.runtime.simd import load, quad, store
+from hornbeam.runtime.jit import inline, routine, signed, unsigned
+from hornbeam.runtime.simd import add_unless_above, lanes, lanes_above, load, load_octet, quad, store
 
 _ROUNDING = 1e-12
+_ONE_LANE = np.array([0.0, 0, 0, 1, 0, 0, 0])
 
 
 @routine
@@ -50,6 +51,56 @@ def scan(problem: Problem, work: Workspace, entries: np.ndarray, n: int) -> None
         for i in range(n):
             work.spare_entries[i] = entries[i + n_present if i + n_present < n else i + n_present - n]
         entries = work.spare_entries
+
+
+@inline
+def scan_few(problem: Problem, work: Workspace, high: int) -> None:
+    """The same for a few rows of a node that is not wide, with none missing, without sorting them.
+
+    Each row's key is a cut, and eight cuts at a time add up all rows at or below them.
+    """
+    focus, keys, tried, n = work.focus[0], work.keys, work.tried, work.focus[0].n_rows
+    tallies, passed = work.tallies[4 * work.first_row :], 0
+    for start in range(0, n, 8):
+        cuts = load_octet(keys, start)
+        weights = excesses = cuts * 0.0
+        for i in range(n):
+            key = float(keys[i])
+            weights = add_unless_above(weights, tallies[4 * i + WEIGHT], key, cuts)
+            excesses = add_unless_above(excesses, tallies[4 * i + EXCESS], key, cuts)
+        gains, scales = narrow_gain(problem, focus, weights, excesses)
+        passed |= (lanes_above(gains, scales * focus.bar) & lanes_above(float(high), cuts)) << start
+        store(tried, start, gains / scales)
+        store(tried, FEW_ROWS + start, weights)
+        store(tried, 2 * FEW_ROWS + start, excesses)
+
+    passed &= (1 << n) - 1
+    while passed:  # The greatest gain first, so that the others seldom need an offer.
+        best, greatest = 0, -np.inf
+        for i in range(n):
+            better = (passed >> i & 1) & (tried[i] > greatest)
+            best, greatest = i if better else best, tried[i] if better else greatest
+        n_left = 0
+        for i in range(n):
+            n_left += keys[i] <= keys[best]
+        cut, weight, excess = signed(keys[best]), tried[FEW_ROWS + best], tried[2 * FEW_ROWS + best]
+        offer(problem, work, greatest, cut, 0, float(n_left), weight, excess, 0)
+        for i in range(n):
+            passed &= ~(((keys[i] == cut) | (not tried[i] > focus.bar)) << i)
+
+
+@inline
+def scan_one(problem: Problem, work: Workspace, cut: int) -> None:
+    """Offer a single cut of a node that is not wide, with no value missing."""
+    focus, keys, first = work.focus[0], work.keys, 4 * work.first_row
+    left = quad(0.0, 0.0, 0.0, 0.0)
+    last = left + float(cut)
+    for i in range(focus.n_rows):
+        left = add_unless_above(left, load(work.tallies, first + 4 * i), float(keys[i]), last)
+    tally = lanes(left)
+    gain, scale = narrow_gain(problem, focus, tally[WEIGHT], tally[EXCESS])
+    if gain > focus.bar * scale:
+        offer(problem, work, gain / scale, cut, 0, tally[ROWS], tally[WEIGHT], tally[EXCESS], 0)
 
 
 @routine
@@ -110,4 +161,9 @@ def move_left(problem: Problem, work: Workspace, item: int, sign: float) -> None
     else:
         first = (item - work.first_row) * problem.n_outputs
         for at in range(unsigned(first), unsigned(first + problem.n_outputs)):
-            left[work.slots[at]] += work.amounts[at] * sign
+            slot = signed(work.slots[at])  # A whole quad is written, or reading it back would stall.
+            store(
+                left,
+                slot & ~3,
+                load(left, slot & ~3) + load(_ONE_LANE, 3 - (slot & 3)) * (work.amounts[at] * sign),
+            )

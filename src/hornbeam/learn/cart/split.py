@@ -5,11 +5,14 @@ import numpy as np
 from hornbeam.data.keys import MISSING, gather
 from hornbeam.learn.cart.categorical import search_categorical
 from hornbeam.learn.cart.numeric import draw_cut, search_numeric, search_stored
+from hornbeam.learn.cart.scan import scan_few, scan_one
 from hornbeam.learn.cart.summary import TIE
-from hornbeam.learn.cart.workspace import ABSOLUTE, Problem, Workspace
+from hornbeam.learn.cart.workspace import ABSOLUTE, FEW_ROWS, LOGS, Problem, Workspace
 from hornbeam.learn.sorting import item_of, key_of, sort_entries
 from hornbeam.runtime.jit import Record, inline, signed, unsigned
-from hornbeam.runtime.random import draw, draw_below
+from hornbeam.runtime.random import draw, draw_below, draw_fraction
+
+_COLUMN_DRAWS = 2**32  # Where, among a node's random numbers, each column's own begin.
 
 
 @inline
@@ -28,14 +31,14 @@ def find_split(problem: Problem, work: Workspace, start: int, stop: int, seed: i
     n_drawn, any_varied = 0, False
     while n_drawn < n_columns and (n_drawn < rules.max_features or not any_varied):
         if drawing:
-            other = n_drawn + draw_below(seed, n_drawn, n_columns - n_drawn)
+            other = work.swaps[n_drawn] = n_drawn + draw_below(seed, n_drawn, n_columns - n_drawn)
             shuffled[n_drawn], shuffled[other] = shuffled[other], shuffled[n_drawn]
         position = problem.columns[shuffled[n_drawn]]
         n_drawn += 1
         if constant[position, 0] <= start and stop <= constant[position, 1]:
             continue
         focus.leading, focus.bar, focus.direction = 0, focus.gain + focus.tie, problem.directions[position]
-        if _search_column(problem, work, position, rows, draw(seed, n_columns + position)):
+        if _search_column(problem, work, position, rows, seed):
             any_varied = True
         else:
             constant[position, 0], constant[position, 1] = start, stop
@@ -45,8 +48,7 @@ def find_split(problem: Problem, work: Workspace, start: int, stop: int, seed: i
                 break
     while drawing and n_drawn:  # Undo the shuffle, so that the next node's draws depend on its seed alone.
         n_drawn -= 1
-        other = n_drawn + draw_below(seed, n_drawn, n_columns - n_drawn)
-        shuffled[n_drawn], shuffled[other] = shuffled[other], shuffled[n_drawn]
+        shuffled[n_drawn], shuffled[work.swaps[n_drawn]] = n_drawn, work.swaps[n_drawn]
     return focus.column >= 0
 
 
@@ -66,13 +68,25 @@ def _search_column(problem: Problem, work: Workspace, position: int, rows: np.nd
         return False
     low, high = signed(least), signed(past_present) - 1
     if column.categorical:
-        search_categorical(problem, work, low, high, seed)
+        search_categorical(problem, work, low, high, draw(seed, _COLUMN_DRAWS + position))
         return True
     cut, threshold = 0, 0.0
+    simple = most != MISSING and not focus.width and rules.family != ABSOLUTE
     if rules.random_cuts:
-        cut, threshold = draw_cut(problem, work, column, low, high, seed)
+        cut, threshold = draw_cut(
+            problem, work, column, low, high, draw_fraction(seed, _COLUMN_DRAWS + position)
+        )
+        if simple:
+            scan_one(problem, work, cut)
+            focus.threshold = threshold if focus.leading else focus.threshold
+            return True
+        for i in range(len(rows)):
+            keys[i] = MISSING if keys[i] == MISSING else keys[i] > cut
         low, high = 0, 1
-    search_numeric(problem, work, low, high)
+    if simple and len(rows) <= (FEW_ROWS if rules.family != LOGS else 0):
+        scan_few(problem, work, high)
+    else:
+        search_numeric(problem, work, low, high)
     if rules.random_cuts and focus.leading:
         focus.cut, focus.threshold = (MISSING - 1 if focus.cut else cut), threshold
     return True

@@ -14,6 +14,7 @@ ROWS, WEIGHT, EXCESS, ABOVE = range(4)
 """The lanes of a tally."""
 
 MAX_BUCKETS = 4096
+FEW_ROWS = 32
 
 
 class Rules(NamedTuple):
@@ -100,6 +101,7 @@ class Workspace(NamedTuple):
     first_row: int  # Items below this are groups.
     tallies: np.ndarray  # A quad for each item.
     keys: np.ndarray  # By row, in the column being searched.
+    tried: np.ndarray  # For a few rows: the gain, weight and excess of the cut at each one's key.
     entries: np.ndarray
     spare_entries: np.ndarray
     digits: np.ndarray  # For the radix sort.
@@ -118,6 +120,7 @@ class Workspace(NamedTuple):
     chosen: np.ndarray  # The best subset so far, as entries whose item is the side.
     # Columns.
     shuffled: np.ndarray
+    swaps: np.ndarray
     constant: np.ndarray  # A stretch of rows in which each was found constant.
     places: np.ndarray  # For a sparse table: each row's place in the node.
     medians: Medians
@@ -136,7 +139,8 @@ def allocate(problem: Problem, n_rows: int) -> Workspace:
         focus=np.zeros(1, FOCUS),
         first_row=n_groups,
         tallies=_aligned(4 * (n_groups + n_rows)),
-        keys=np.empty(n_rows, np.uint32),
+        keys=np.zeros(n_rows + 8, np.uint32),
+        tried=_aligned(3 * FEW_ROWS),
         entries=np.empty(n_entries, np.int64),
         spare_entries=np.empty(n_entries, np.int64),
         digits=np.empty(1 << RADIX_BITS, np.uint32),
@@ -152,6 +156,7 @@ def allocate(problem: Problem, n_rows: int) -> Workspace:
         scores=np.empty(n_groups),
         chosen=np.empty(n_groups + SORT_PADDING, np.int64),
         shuffled=np.arange(len(columns)),
+        swaps=np.empty(len(columns), np.int64),
         constant=np.zeros((len(columns), 2), np.int64),
         places=np.zeros(len(problem.weights) if problem.keys.zero_key >= 0 else 0, np.uint32),
         medians=Medians(

@@ -75,7 +75,7 @@ class Walk(NamedTuple):
 def begin_walk(earlier: Sapling, n_rows: int) -> Walk:
     """A walk from a new root, which comes after the earlier twigs."""
     root = len(earlier.twigs)
-    walk = with_room(Walk(np.array([(root + 1, 1, 0)], _PROGRESS), *earlier, np.zeros(64, VISIT)))
+    walk = enlarged(Walk(np.array([(root + 1, 1, 0)], _PROGRESS), *earlier, np.zeros(64, VISIT)))
     walk.visits[["twig", "stop"]][0] = root, n_rows
     return walk
 

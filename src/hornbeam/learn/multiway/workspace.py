@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.data.keys import Keys
-from hornbeam.learn.cart.workspace import RADIX_BITS, SORT_PADDING
+from hornbeam.learn.sorting import RADIX_BITS, SORT_PADDING
 
 MANY_LEVELS = 64
 """C4.5 was made for columns of a few categories. Above this many it needs guarding."""
