@@ -1,14 +1,9 @@
-"""SHAP values against shap's TreeExplainer, XGBoost and LightGBM, in CPU time on one thread.
+"""SHAP values against shap's TreeExplainer, XGBoost and LightGBM, in CPU time on one thread."""
 
-python benchmarks/shap_speed.py [--data FOLDER] [TABLE ...]
-"""
-
-import argparse
 import time
 
 import lightgbm
 import shap
-import tables
 import xgboost
 from sklearn import ensemble
 
@@ -52,24 +47,14 @@ def boosting(kind, X, y, rows):
     return f"boosting {own:.0f} us; {', '.join(ratios)}"
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "names", nargs="*", default=["digits", "continuous-5k", "regression-100k", "survey-200k"]
-    )
-    parser.add_argument("--data", help="A folder of Parquet tables.")
-    arguments = parser.parse_args()
-    print("Our time for a row, and how many times longer each peer takes.")
-    for name in arguments.names:
-        table = tables.load(name, arguments.data)
-        (X, rows), (y, _) = table.split(table.codes), table.split(table.y)
-        given = (
-            "Classifier" if table.classify else "Regressor",
-            X[:MOST_TRAINING_ROWS],
-            y[:MOST_TRAINING_ROWS],
-        )
-        print(f"{name}: {forests(*given, rows)}; {boosting(*given, rows)}", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+def run(loaded):
+    print("\nshap: our time for a row, and how many times longer each peer takes")
+    for table in loaded:
+        if table.X.shape[1] <= 100 and len(table.y) > 1_000:
+            (X, rows), (y, _) = table.split(table.codes), table.split(table.y)
+            given = (
+                "Classifier" if table.classify else "Regressor",
+                X[:MOST_TRAINING_ROWS],
+                y[:MOST_TRAINING_ROWS],
+            )
+            print(f"{table.name}: {forests(*given, rows)}; {boosting(*given, rows)}", flush=True)

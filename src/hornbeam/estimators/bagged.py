@@ -6,11 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse
-from sklearn.metrics import r2_score
 
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
-from hornbeam.estimators.base import Regressor, SeveralOutputs
+from hornbeam.estimators.base import Regressor, SeveralOutputs, r_squared
 from hornbeam.estimators.many_trees import ManyTrees
 from hornbeam.estimators.single_tree import path_matrix
 from hornbeam.learn.forest.out_of_bag import permutation_importances, score_out_of_bag
@@ -52,9 +51,9 @@ class Bagged(SeveralOutputs, ManyTrees):
         def grow(seed: int) -> Tree:
             weights = self._weigh(targets, rows.counts(seed))
             chosen = None if columns.takes_all else np.flatnonzero(columns.counts(seed))
-            model, _ = member._grow_and_prune(learner, weights, seed, 1, columns=chosen)
+            tree = member._grow_member(learner, weights, seed, 1, chosen)
             progress.advance()
-            return model.ensemble.trees[0]
+            return tree
 
         with Progress(self.n_estimators - len(kept), "tree", bool(self.verbose)) as progress:
             trees = (*kept, *thread_map(grow, seeds[len(kept) :].tolist(), n_threads))
@@ -140,7 +139,7 @@ class Bagged(SeveralOutputs, ManyTrees):
         if not len(y):
             return float("nan")
         if not model.outputs.classes:
-            metric = self.oob_score if callable(self.oob_score) else r2_score
+            metric = self.oob_score if callable(self.oob_score) else r_squared
             return float(metric(model.decide(y), model.decide(values)))
         if callable(self.oob_score):
             truth = np.concatenate(model.outputs.classes)[y.astype(np.intp)]

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.metrics import r2_score
 from sklearn.utils import Tags, check_random_state
 
 from hornbeam.data.table import Table, training_table
@@ -42,7 +41,7 @@ class Estimator(Exporting, BaseEstimator):
         outputs = self._model.outputs
         truth = read_targets(y, sample_weight, len(predicted), bool(outputs.classes))
         if not outputs.classes:
-            return float(r2_score(truth.y, predicted, sample_weight=truth.weights))
+            return r_squared(truth.y, predicted, truth.weights)
         labels = np.concatenate(truth.outputs.classes, dtype=object)[truth.y.astype(np.intp)]
         truth.under(outputs)  # Labels of another type would otherwise just score zero.
         return float(
@@ -144,6 +143,12 @@ class SeveralOutputs:
         if tags.classifier_tags:
             tags.classifier_tags.multi_label = True
         return tags
+
+
+def r_squared(y: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = None) -> float:
+    from sklearn.metrics import r2_score  # A tenth of a second, which fitting and predicting need not wait.
+
+    return float(r2_score(y, predicted, sample_weight=weights))
 
 
 def _one_or_list(by_output: list[Any]) -> Any:

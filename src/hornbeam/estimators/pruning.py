@@ -25,6 +25,7 @@ from hornbeam.learn.pruning.cross_validation import (
 )
 from hornbeam.learn.pruning.errors import LOSSES, MISTAKES, read_costs, training_errors
 from hornbeam.model.ensemble import Model
+from hornbeam.model.tree import Tree
 from hornbeam.serve.predictor import Predictor
 
 _HELD_OUT_FOLDS = 3
@@ -78,6 +79,14 @@ class Prunable(Estimator):
             model = self._prune_by_estimate(model)
         return model.pruned(Subtrees(model).mask(self.ccp_alpha)) if self.ccp_alpha else model, {}
 
+    def _grow_member(
+        self, learner: Learner, weights: np.ndarray, seed: int, n_jobs: int | None, columns: np.ndarray | None
+    ) -> Tree:
+        """The same, for an ensemble, which needs only the tree."""
+        if self.pruning is None and not self.ccp_alpha:
+            return learner.grow(weights, seed, n_jobs, columns)
+        return self._grow_and_prune(learner, weights, seed, n_jobs, columns=columns)[0].ensemble.trees[0]
+
     def _prune_by_estimate(self, model: Model) -> Model:
         if not model.outputs.classes:
             raise ValueError('pruning="error-based" counts mistakes, so it needs a classifier. Use "cv".')
@@ -121,10 +130,7 @@ class Prunable(Estimator):
         An error is the share of mistakes, their mean cost, or the mean of the regression criterion.
         """
         subtrees = self._subtrees
-        errors = (
-            subtrees.totals(training_errors(subtrees.model), subtrees.alphas)
-            / subtrees.tree.nodes["weight"][0]
-        )
+        errors = subtrees.totals(training_errors(subtrees.model)) / subtrees.tree.nodes["weight"][0]
         columns = {"alpha": subtrees.alphas, "leaves": subtrees.leaves, "training_error": errors}
         if "cv_errors_" in vars(self):
             columns["cv_error"], columns["cv_standard_error"] = (

@@ -6,7 +6,6 @@ import os
 from typing import Any
 
 import numpy as np
-from sklearn import model_selection
 
 from hornbeam.model.ensemble import Model
 from hornbeam.model.file import read_model, write_model
@@ -44,7 +43,7 @@ def _describe(value: Any) -> dict[str, Any]:
         return {"class": "RandomState", "parameters": {"state": value.get_state()}}
     name = next((kind.__name__ for kind in type(value).__mro__ if kind.__name__ in ESTIMATORS), None)
     kind = _find_class(name) if name else type(value)
-    if not name and getattr(model_selection, kind.__name__, None) is not kind:
+    if not name and _splitter_named(kind.__name__) is not kind:
         return {"class": None, "parameters": {"repr": repr(value)}}  # Its code cannot be saved.
     held = vars(value) | getattr(value, "cvargs", {})
     arguments = {key: held[key] for key in inspect.signature(kind).parameters if key in held}
@@ -76,7 +75,11 @@ def _build(described: dict[str, Any]) -> Any:
 def _find_class(name: str) -> type:
     if name in ESTIMATORS:
         return getattr(importlib.import_module(f"hornbeam.estimators.{ESTIMATORS[name][0]}"), name)
-    splitter = getattr(model_selection, name, None)
+    splitter = _splitter_named(name)
     if not (isinstance(splitter, type) and hasattr(splitter, "split")):
         raise ValueError(f"it names the unknown class {name!r}")
     return splitter
+
+
+def _splitter_named(name: str) -> Any:
+    return getattr(importlib.import_module("sklearn.model_selection"), name, None)  # Slow, and seldom needed.

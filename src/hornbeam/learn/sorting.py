@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numba.cpython.unsafe.numbers import leading_zeros
 
 from hornbeam.runtime.jit import inline, routine, signed
 from hornbeam.runtime.simd import count_below
@@ -71,7 +72,4 @@ def sort_entries(work: Any, entries: np.ndarray, n: int, low: int, high: int) ->
 
 @inline
 def bit_length(number: int) -> int:
-    length = 0
-    while number >> length:
-        length += 1
-    return length
+    return 64 - leading_zeros(signed(number))

@@ -10,6 +10,8 @@ import numpy as np
 from hornbeam.data.schema import Schema
 from hornbeam.data.targets import Outputs
 from hornbeam.model.tree import Tree
+from hornbeam.runtime.arrays import writable
+from hornbeam.runtime.jit import kernel
 
 TIE = 1e-12
 """Probabilities or costs this close, for their size, are equal. So no label hangs on the order of a sum."""
@@ -117,7 +119,7 @@ class Model:
     def used_columns(self) -> list[int]:
         used = np.zeros(len(self.schema.columns), bool)
         for tree in self.ensemble.trees:
-            used[tree.nodes["column"][~tree.is_leaf]] = True
+            tree.mark_columns(used)
         return np.flatnonzero(used).tolist()
 
     def as_votes(self, values: np.ndarray) -> np.ndarray:
@@ -127,10 +129,12 @@ class Model:
 
     def choose(self, probabilities: np.ndarray) -> np.ndarray:
         """The class to predict from one output's probabilities: the cheapest, and of equals the first."""
-        if self.costs is None:
-            return (probabilities >= probabilities.max(axis=-1, keepdims=True) * (1 - TIE)).argmax(axis=-1)
-        expected = probabilities @ self.costs
-        return (expected <= expected.min(axis=-1, keepdims=True) * (1 + TIE)).argmax(axis=-1)
+        merits = probabilities if self.costs is None else -(probabilities @ self.costs)
+        chosen = np.empty(merits.shape[:-1], np.intp)
+        _first_of_best(
+            writable(np.ascontiguousarray(merits)).reshape(-1, merits.shape[-1]), chosen.reshape(-1)
+        )
+        return chosen
 
     def chosen_slots(self, values: np.ndarray) -> np.ndarray:
         """(rows, outputs): the slot of the class that each output predicts."""
@@ -141,7 +145,21 @@ class Model:
         """Predictions from (rows, slots) values: labels or numbers, with a column for each of several outputs."""
         if not self.outputs.classes:
             return values[:, 0] if values.shape[1] == 1 else values
+        if len(self.outputs.classes) == 1:
+            return self.outputs.classes[0].take(self.choose(values))
         parts = zip(self.outputs.classes, self.outputs.split(values), strict=True)
         labels = [classes.take(self.choose(probabilities)) for classes, probabilities in parts]
         alike = len({column.dtype.kind for column in labels}) == 1
-        return labels[0] if len(labels) == 1 else np.stack(labels, axis=1, dtype=None if alike else object)
+        return np.stack(labels, axis=1, dtype=None if alike else object)
+
+
+@kernel
+def _first_of_best(merits: np.ndarray, chosen: np.ndarray) -> None:
+    for row in range(len(merits)):
+        best = merits[row, 0]
+        for slot in range(1, merits.shape[1]):
+            best = max(best, merits[row, slot])
+        first, bar = 0, best * (1 - TIE if best > 0 else 1 + TIE)
+        for slot in range(merits.shape[1] - 1, -1, -1):
+            first = slot if merits[row, slot] >= bar else first
+        chosen[row] = first

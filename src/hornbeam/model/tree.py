@@ -115,6 +115,10 @@ class Tree:
         _list_paths(self.parents, self.ids, np.ascontiguousarray(ends), starts, ids)
         return starts, ids
 
+    def mark_columns(self, used: np.ndarray) -> None:
+        """Set the flag of each column that the tree tests."""
+        _mark_columns(writable(self.nodes), used)
+
     def impurity_decreases(self, n_columns: int) -> np.ndarray:
         """The weighted impurity that each column's splits remove, as a share of the root's weight."""
         cost = self.nodes["weight"] * self.nodes["impurity"]
@@ -171,6 +175,12 @@ def _trace_lineage(
         for child in range(node.first_child, node.first_child + node.n_children):
             parents[child], depths[child], ids[child] = index, depths[index] + 1, next_id
             next_id += sizes[child]
+
+
+@kernel
+def _mark_columns(nodes: np.ndarray, used: np.ndarray) -> None:
+    for node in nodes:
+        used[node.column] |= node.n_children > 0
 
 
 @kernel

@@ -16,7 +16,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import event
+from numba.core import caching, event
 
 from hornbeam.runtime.linking import link_into_callers
 
@@ -38,8 +38,15 @@ def kernel(function: Function) -> Function:
     function.__qualname__ += "_" + _fingerprint(function.__module__)
     compiled = numba.njit(nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)(function)
     with contextlib.suppress(RuntimeError):  # No folder is writable: compile in each process.
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     return cast(Function, compiled)
+
+
+class _Cache(caching.FunctionCache):
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Without first importing all that Numba can compile, which takes longer than a small fit."""
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 def routine(function: Function) -> Function:

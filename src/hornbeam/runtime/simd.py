@@ -158,11 +158,13 @@ def add_unless_above(_: Any, total: Any, amount: Any, a: Any, b: Any) -> Any:
 
 @intrinsic
 def load_octet(_: Any, array: Any, start: Any) -> Any:
-    """The 32-bit integers `array[start:start + 8]`, which are below 2**31, as an octet."""
+    """`array[start:start + 8]` as an octet, from floats or from 32-bit integers below 2**31."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        integers = builder.load(_address(context, builder, signature, arguments, 8), align=4)
-        return builder.sitofp(integers, context.get_value_type(_OCTET))
+        items = builder.load(_address(context, builder, signature, arguments, 8), align=4)
+        return (
+            items if array.dtype == types.float64 else builder.sitofp(items, context.get_value_type(_OCTET))
+        )
 
     return _OCTET(array, types.intp), generate
 

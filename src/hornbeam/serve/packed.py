@@ -20,7 +20,7 @@ _COLUMN, _LEAF, _LOOKUP, _MISSING_RIGHT = 2**24 - 1, 2**29, 2**30, 2**31
 _NAN = 0x7FF8 << 48
 
 _WALKERS = 512
-_STEPS_A_ROUND = 4
+_LONGEST_LATER_STRIDE = 6
 
 
 class Packed(NamedTuple):
@@ -28,6 +28,7 @@ class Packed(NamedTuple):
     words: np.ndarray  # The steps again, as two integers each.
     bits: np.ndarray  # For each lookup, a bit for each category: set if it goes right.
     roots: np.ndarray
+    strides: np.ndarray  # By tree: the steps to take before first looking for walkers that have arrived.
     weights: np.ndarray
     values: np.ndarray
     n_classes: int  # The first rows of the values are for leaves with one class.
@@ -41,13 +42,13 @@ def pack(model: Model) -> Packed | None:
     n_classes = width if [width] == list(map(len, model.outputs.classes)) else 0
     if ensemble.votes and not n_classes:
         return None
-    sizes = np.zeros(3, np.int64)
+    sizes = np.zeros(4, np.int64)
     for tree in ensemble.trees:
         if not _measure(
             writable(tree.nodes), writable(tree.values), n_words, n_classes, ensemble.votes, sizes
         ):
             return None
-    n_nodes, n_bit_words, n_rows = sizes.tolist()
+    n_nodes, n_bit_words, n_rows, _ = sizes.tolist()
     if n_bit_words > 8 * n_nodes + 2**22 or n_nodes >= 2**32:
         return None
     steps = np.empty(n_nodes, _STEP)
@@ -55,8 +56,10 @@ def pack(model: Model) -> Packed | None:
     values = np.eye(n_classes + n_rows, width)
     weights = ensemble.weights.copy() if ensemble.divisor == 1 else np.ones(len(roots))
     bits = np.zeros(1 + n_bit_words, np.uint32)
-    packed = Packed(steps, steps.view(np.int64), bits, roots, weights, values, n_classes)
-    sizes[:] = 0, 1, n_classes
+    packed = Packed(
+        steps, steps.view(np.int64), bits, roots, np.empty_like(roots), weights, values, n_classes
+    )
+    sizes[:] = 0, 1, n_classes, 0
     for tree in ensemble.trees:
         arrays = writable(tree.nodes), writable(tree.values), writable(tree.pairs)
         _pack_tree(*arrays, n_words, n_classes, ensemble.votes, packed, sizes)
@@ -114,7 +117,8 @@ def _pack_tree(
     packed: Packed,
     sizes: np.ndarray,
 ) -> None:
-    root, word, row = sizes[0], sizes[1], sizes[2]
+    """Write one tree at the node, word of bits, row of values and tree that `sizes` has reached."""
+    root, word, row, n_steps = sizes[0], sizes[1], sizes[2], 0
     for index in range(len(nodes)):
         node, step = nodes[index], packed.steps[root + index]
         if node.n_children == 0:
@@ -125,6 +129,7 @@ def _pack_tree(
                     packed.values[own_row, slot] = values[index, slot]
             packed.words[2 * (root + index)], step.left, step.test = _NAN | own_row, root + index, _LEAF
             continue
+        n_steps += node.n_rows
         step.threshold, step.left = node.threshold, root + node.first_child
         step.test = node.column | _MISSING_RIGHT * node.missing_slot
         if node.threshold != node.threshold:
@@ -137,7 +142,9 @@ def _pack_tree(
                     pair.category & 31
                 )
             word += n_words[node.column]
-    sizes[0], sizes[1], sizes[2] = root + len(nodes), word, row
+    mean_depth = min(max(n_steps // max(nodes[0].n_rows, 1), 1), len(nodes))
+    packed.strides[sizes[3]] = mean_depth - mean_depth // 5
+    sizes[0], sizes[1], sizes[2], sizes[3] = root + len(nodes), word, row, sizes[3] + 1
 
 
 @kernel
@@ -160,7 +167,14 @@ def _walk(packed: Packed, block: Block, walkers: np.ndarray, leaves: np.ndarray,
                         n + row,
                     )
                 n += unsigned(n_rows)
-            _descend(packed, block, block.cells[first_row * block.row_step :], walkers, signed(n))
+            _descend(
+                packed,
+                block,
+                block.cells[first_row * block.row_step :],
+                walkers,
+                signed(n),
+                packed.strides[first_tree],
+            )
             for tree in trees:
                 tree_ends = ends[(tree - first_tree) * n_rows :][:n_rows]
                 if n_scores:
@@ -186,10 +200,12 @@ def _add_leaves(packed: Packed, ends: np.ndarray, weight: float, sums: np.ndarra
 
 
 @routine
-def _descend(packed: Packed, block: Block, cells: np.ndarray, walkers: np.ndarray, n: int) -> None:
+def _descend(
+    packed: Packed, block: Block, cells: np.ndarray, walkers: np.ndarray, n: int, stride: int
+) -> None:
     at, offsets, names, ends = walkers[0], walkers[1], walkers[2], walkers[3]
     while n:
-        for _ in range(_STEPS_A_ROUND):
+        for _ in range(stride):
             if len(packed.bits) > 1:
                 _advance(packed, cells, block.places, at, offsets, n, True, True)
             elif block.may_lack_values:
@@ -202,7 +218,7 @@ def _descend(packed: Packed, block: Block, cells: np.ndarray, walkers: np.ndarra
             ends[name] = at[n_left] = node
             offsets[n_left], names[n_left] = offsets[i], name
             n_left += unsigned((packed.steps[node].test & _LEAF) == 0)
-        n = signed(n_left)
+        n, stride = signed(n_left), min(stride // 4 + 2, _LONGEST_LATER_STRIDE)
 
 
 @inline

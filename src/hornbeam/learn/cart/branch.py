@@ -15,22 +15,23 @@ from hornbeam.runtime.random import draw
 from hornbeam.runtime.reference import by_reference
 from hornbeam.runtime.threads import stop_if_cancelled
 
-BUD = np.dtype(
-    [
-        ("node", np.int64),
-        ("start", np.int64),  # Its stretch of the problem's rows.
-        ("stop", np.int64),
-        ("depth", np.int64),
-        ("seed", np.int64),
-        ("floor", np.float64),
-        ("ceiling", np.float64),
-        ("gain", np.float64),  # Infinite until it is searched.
-        ("n_left", np.int64),
-        ("between", np.float64),
-    ]
-)
-"""A node that waits to be searched or, in best-first growth, to be split."""
 
+class Bud(NamedTuple):
+    """A node that waits to be searched or, in best-first growth, to be split."""
+
+    node: int = 0
+    start: int = 0  # Its stretch of the problem's rows.
+    stop: int = 0
+    depth: int = 0
+    seed: int = 0
+    floor: float = -np.inf
+    ceiling: float = np.inf
+    gain: float = np.inf  # Infinite until it is searched.
+    n_left: int = 0
+    between: float = 0.0
+
+
+_BUD = np.dtype(list(Bud.__annotations__.items()))
 _PROGRESS = np.dtype([(name, np.int64) for name in ("n_nodes", "n_pairs", "n_buds")])
 _ROWS_BETWEEN_PAUSES = 20_000_000  # Times the columns searched: some tens of milliseconds.
 
@@ -57,22 +58,21 @@ class Grower:
             np.empty(n_nodes, NODE),
             np.empty((n_nodes, n_slots)),
             np.empty(4 * self._pair_room, PAIR),
-            np.empty(64, BUD),
+            np.empty(64, _BUD),
         )
 
-    def grow(self, problem: Problem, bud: np.ndarray, whole: bool = True) -> tuple[Tree, np.ndarray]:
+    def grow(self, problem: Problem, bud: Bud, whole: bool = True) -> tuple[Tree, list[Bud]]:
         """The branch below a bud. Unless `whole`, it is split only once, and its new buds are returned."""
-        self._work.constant[:] = 0
+        self._work.constant.fill(0)
         self._growth.progress[0] = 1, 0, 1
-        self._growth.buds[0] = bud
-        self._growth.buds["node"][0] = 0
+        self._growth.buds[0] = (0, *bud[1:])
         while True:
             _grow(problem, self._work, self._growth, _ROWS_BETWEEN_PAUSES if whole else 1)
             _, nodes, values, pairs, buds = self._growth
             n_nodes, n_pairs, n_buds = self._growth.progress.item()
             if not (whole and n_buds):
                 tree = Tree(copy_records(nodes[:n_nodes]), values[:n_nodes].copy(), pairs[:n_pairs].copy())
-                return tree, buds[:n_buds].copy()
+                return tree, [Bud(*buds.item(place)) for place in range(n_buds)]
             stop_if_cancelled()
             self._growth = self._growth._replace(
                 nodes=with_room(nodes, n_nodes + 2),

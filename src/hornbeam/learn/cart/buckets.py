@@ -4,7 +4,9 @@ from hornbeam.data.keys import MISSING
 from hornbeam.learn.cart.workspace import MAX_BUCKETS, ROWS, Problem, Workspace
 from hornbeam.learn.sorting import entry
 from hornbeam.runtime.jit import inline, routine, signed, unsigned
-from hornbeam.runtime.simd import load, quad, store
+from hornbeam.runtime.simd import lane_sum, load, quad, store
+
+_UNCOUNTED = 2.0  # The rows of a bucket that has some, perhaps several.
 
 
 @inline
@@ -27,15 +29,25 @@ def fill_buckets(problem: Problem, work: Workspace, low: int, shift: int, n_buck
     for at in range(0, width * n_groups, 4):
         store(sums, at, quad(0.0, 0.0, 0.0, 0.0))
 
-    for i in range(n_rows):
-        group = bucket_of(keys[i], low, shift, n_buckets) + (i & turns) * size
-        store(tallies, 4 * group, load(tallies, 4 * group) + load(tallies, 4 * (first_row + i)))
-        if width:
-            for at in range(unsigned(i * n_outputs), unsigned((i + 1) * n_outputs)):
-                sums[unsigned(group * width + work.slots[at])] += work.amounts[at]
+    # Where leaves have no least size, rows need no counting, and a class's sums give the weight.
+    only_classes = width > 0 and n_outputs == 1 and problem.rules.min_leaf_rows == 1
+    for i in range(0 if only_classes else n_rows):
+        at = 4 * (bucket_of(keys[i], low, shift, n_buckets) + (i & turns) * size)
+        store(tallies, at, load(tallies, at) + load(tallies, 4 * (first_row + i)))
+    for output in range(n_outputs if width else 0):
+        slots, amounts = work.slots[output * n_rows :], work.amounts[output * n_rows :]
+        for i in range(n_rows):
+            group = bucket_of(keys[i], low, shift, n_buckets) + (i & turns) * size
+            sums[unsigned(group * width + slots[i])] += amounts[i]
 
     for group in range(n_groups - 1, size - 1, -1):
         merge_groups(work, group - size, group)
+    for bucket in range(size if only_classes else 0):
+        weights = load(sums, bucket * width)
+        for slot in range(4, width, 4):
+            weights += load(sums, bucket * width + slot)
+        weight = lane_sum(weights)
+        store(tallies, 4 * bucket, quad(_UNCOUNTED * (weight > 0), weight, 0.0, 0.0))
     n = 0
     for bucket in range(size):
         last_key = low + ((bucket + 1) << shift) - 1 if bucket < n_buckets else MISSING

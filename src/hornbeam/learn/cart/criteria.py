@@ -96,6 +96,17 @@ def wide_may_beat(problem: Problem, work: Workspace, weight: float, bucket: int)
     """The same for many classes: each class's term is at most its greatest over four corners of its own."""
     focus, bound = work.focus[0], quad(0.0, 0.0, 0.0, 0.0)
     size = work.tallies[4 * bucket + WEIGHT]
+    if problem.rules.family != LOGS:  # A looser bound, with no division, settles most buckets.
+        for slot in range(0, focus.width, 4):
+            means, own = load(work.means, slot), load(work.sums, bucket * focus.width + slot)
+            highest = _slot_excess(problem, work, weight, slot) + own - own * means
+            farthest = maximum(highest, own - own * means + (size - own) * means - highest)
+            bound += farthest * farthest
+        if lane_sum(bound) <= focus.bar * min(
+            _balance(focus.weight, weight), _balance(focus.weight, weight + size)
+        ):
+            return False
+        bound = bound * 0.0
     for slot in range(0, focus.width, 4):
         means, own = load(work.means, slot), load(work.sums, bucket * focus.width + slot)
         excess, greatest = _slot_excess(problem, work, weight, slot), own * 0.0

@@ -5,7 +5,7 @@ import threading
 import numpy as np
 
 from hornbeam.data.table import Table
-from hornbeam.learn.cart.branch import BUD, Grower
+from hornbeam.learn.cart.branch import Bud, Grower
 from hornbeam.learn.cart.split import midpoint
 from hornbeam.learn.cart.workspace import Problem
 from hornbeam.model.tree import NODE, PAIR, Tree
@@ -16,13 +16,9 @@ _CELLS_WORTH_A_TASK = 20_000
 _BRANCHES = 8
 
 
-def root_bud(problem: Problem, seed: int) -> np.ndarray:
-    return np.array((0, 0, len(problem.rows), 0, seed, -np.inf, np.inf, np.inf, 0, 0.0), BUD)
-
-
 def grow_alone(problem: Problem, seed: int, grower: Grower) -> Tree:
     """A tree, on the calling thread."""
-    tree, _ = grower.grow(problem, root_bud(problem, seed))
+    tree, _ = grower.grow(problem, Bud(stop=len(problem.rows), seed=seed))
     if problem.rules.max_leaves:  # Some nodes were searched, but never had their turn to be split.
         tree.nodes["n_children"][tree.nodes["first_child"] == 0] = 0
         tree = tree.collapse(tree.is_leaf)
@@ -39,25 +35,23 @@ def grow_branches(problem: Problem, seed: int, n_jobs: int | None) -> list[tuple
     if problem.rules.max_leaves or n_rows <= 2 * largest_whole:
         return [(0, grow_alone(problem, seed, Grower(problem, n_rows)))]
     local = threading.local()
-    grown: dict[tuple[int, int], tuple[Tree, np.ndarray]] = {}
+    grown: dict[tuple[int, int], tuple[Tree, list[Bud]]] = {}
 
-    def grow(bud: np.ndarray) -> np.ndarray:
-        size = int(bud["stop"] - bud["start"])
+    def grow(bud: Bud) -> list[Bud]:
+        size = bud.stop - bud.start
         grower = getattr(local, "grower", None)
         if grower is None or not size <= grower.n_rows <= max(2 * size, 2**18):
             local.grower = grower = None  # Memory that the root needed is freed as the nodes shrink.
             local.grower = grower = Grower(problem, max(size, min(n_rows, 2**17)))
-        _, buds = grown[int(bud["depth"]), int(bud["start"])] = grower.grow(
-            problem, bud, size <= largest_whole
-        )
+        _, buds = grown[bud.depth, bud.start] = grower.grow(problem, bud, size <= largest_whole)
         return buds
 
-    run_tasks(grow, [root_bud(problem, seed)], count_threads(n_jobs))
+    run_tasks(grow, [Bud(stop=len(problem.rows), seed=seed)], count_threads(n_jobs))
     branches, roots, n_nodes = [], {(0, 0): 0}, 1
     for place in sorted(grown):
         branch, buds = grown[place]
         branches.append((roots[place], branch))
-        roots.update({(depth, start): n_nodes - 1 + node for node, start, _, depth, *_ in buds.tolist()})
+        roots.update({(bud.depth, bud.start): n_nodes - 1 + bud.node for bud in buds})
         n_nodes += branch.node_count - 1
     return branches
 

@@ -1,5 +1,6 @@
 """From an estimator's parameters and a table to binary trees."""
 
+import functools
 import math
 import numbers
 import threading
@@ -16,6 +17,7 @@ from hornbeam.learn.cart.branch import Grower
 from hornbeam.learn.cart.grow import graft, grow_alone, grow_branches, settle_thresholds
 from hornbeam.learn.cart.workspace import ABSOLUTE, LOGS, SQUARES, Problem, Rules
 from hornbeam.model.tree import Tree
+from hornbeam.runtime.jit import kernel, unsigned
 
 _FAMILIES = {"gini": SQUARES, "squared_error": SQUARES, "absolute_error": ABSOLUTE}
 
@@ -28,11 +30,18 @@ class CartLearner:
 
     def __init__(self, table: Table, targets: Targets, settings: Any, many: bool) -> None:
         self.table, self.targets, self._settings, self._many = table, targets, settings, many
-        self._directions = read_directions(settings.monotonic_cst, table.schema, targets)
+        directions, outputs, y = (
+            read_directions(settings.monotonic_cst, table.schema, targets),
+            targets.outputs,
+            targets.y.ravel(),
+        )
         if settings.criterion == "poisson":
             check_counts(targets)
-        self._y_ranks = (
-            rank(targets.y.ravel())[0] if settings.criterion == "absolute_error" else np.empty(0, np.uint32)
+        y_ranks = rank(y)[0] if settings.criterion == "absolute_error" else np.empty(0, np.uint32)
+        self._constants = directions, len(outputs.names), sum(map(len, outputs.classes)), y, y_ranks
+        self._all_columns, self._rules = (
+            np.arange(len(directions)),
+            functools.cache(functools.partial(_resolve, settings)),
         )
         keep_levels = many or settings.splitter == "random"
         self._keys: Keys | None = key_table(
@@ -68,39 +77,43 @@ class CartLearner:
 
     def _pose(self, weights: np.ndarray, columns: np.ndarray | None) -> Problem:
         assert self._keys is not None, "This learner was made for one tree."
-        settings, outputs = self._settings, self.targets.outputs
-        rows = np.flatnonzero(weights > 0).astype(np.uint32)
-        columns = np.arange(len(self._directions)) if columns is None else columns
-        total_weight = float(weights.sum())
-        min_leaf_rows = count_of(settings.min_samples_leaf, len(rows))
-        rules = Rules(
-            family=_FAMILIES.get(settings.criterion, LOGS),
-            random_cuts=settings.splitter == "random",
-            one_vs_rest=settings.categorical_split == "one_vs_rest",
-            max_features=count_features(settings.max_features, len(columns)),
-            max_depth=int(min(settings.max_depth or len(rows), len(rows))),
-            max_leaves=int(min(settings.max_leaf_nodes or 0, len(rows))),
-            min_split_rows=max(count_of(settings.min_samples_split, len(rows)), 2 * min_leaf_rows),
-            min_leaf_rows=min_leaf_rows,
-            min_leaf_weight=float(settings.min_weight_fraction_leaf) * total_weight,
-            min_gain=float(settings.min_impurity_decrease) * total_weight,
-            category_penalty=float(settings.category_penalty),
-            l2=float(getattr(settings, "l2_regularization", 0.0)),
+        settings, rows = self._settings, np.empty(len(weights), np.uint32)
+        rows = rows[: _list_weighted(weights, rows)]
+        columns = self._all_columns if columns is None else columns
+        total_weight = (
+            float(weights.sum())
+            if settings.min_weight_fraction_leaf or settings.min_impurity_decrease
+            else 0.0
         )
-        n_classes = sum(map(len, outputs.classes))
-        y = self.targets.y.ravel()
-        return Problem(
-            self._keys,
-            rules,
-            columns,
-            self._directions,
-            len(outputs.names),
-            n_classes,
-            y,
-            self._y_ranks,
-            weights,
-            rows,
-        )
+        rules = self._rules(len(rows), len(columns), total_weight)
+        return Problem(self._keys, rules, columns, *self._constants, weights, rows)
+
+
+def _resolve(settings: Any, n_rows: int, n_columns: int, total_weight: float) -> Rules:
+    min_leaf_rows = count_of(settings.min_samples_leaf, n_rows)
+    return Rules(
+        family=_FAMILIES.get(settings.criterion, LOGS),
+        random_cuts=settings.splitter == "random",
+        one_vs_rest=settings.categorical_split == "one_vs_rest",
+        max_features=count_features(settings.max_features, n_columns),
+        max_depth=int(min(settings.max_depth or n_rows, n_rows)),
+        max_leaves=int(min(settings.max_leaf_nodes or 0, n_rows)),
+        min_split_rows=max(count_of(settings.min_samples_split, n_rows), 2 * min_leaf_rows),
+        min_leaf_rows=min_leaf_rows,
+        min_leaf_weight=float(settings.min_weight_fraction_leaf) * total_weight,
+        min_gain=float(settings.min_impurity_decrease) * total_weight,
+        category_penalty=float(settings.category_penalty),
+        l2=float(getattr(settings, "l2_regularization", 0.0)),
+    )
+
+
+@kernel
+def _list_weighted(weights: np.ndarray, rows: np.ndarray) -> int:
+    count = 0
+    for row in range(len(weights)):
+        rows[unsigned(count)] = row
+        count += weights[row] > 0
+    return count
 
 
 def count_of(size: float, n_rows: int) -> int:

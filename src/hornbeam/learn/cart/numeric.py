@@ -109,8 +109,8 @@ def draw_cut(
     if not least <= threshold < most:  # An extreme is infinite, or there is just one key.
         threshold = highs[low + int(fraction * (high - low))]
     cut, span = low, high - low
-    if (
-        n_rows <= _SORTED_ROWS and span > 4 * n_rows
+    if n_rows <= 12 or (
+        n_rows <= 256 and span > 8 * n_rows
     ):  # Their values load together; a search's loads take turns.
         for i in range(n_rows):
             key = min(signed(keys[i]), high)

@@ -1,6 +1,7 @@
 """Finding the best cut of entries in order. Leaf sizes, constraints, ties and the missing side live here."""
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from hornbeam.data.keys import MISSING
 from hornbeam.learn.cart.absolute import cost_cuts
@@ -11,6 +12,7 @@ from hornbeam.runtime.jit import inline, routine, signed, unsigned
 from hornbeam.runtime.simd import add_unless_above, lanes, lanes_above, load, load_octet, quad, store
 
 _ROUNDING = 1e-12
+_NONE_OR_ALL = np.repeat([0.0, 1.0], 4)
 _ONE_LANE = np.array([0.0, 0, 0, 1, 0, 0, 0])
 
 
@@ -76,17 +78,22 @@ def scan_few(problem: Problem, work: Workspace, high: int) -> None:
 
     passed &= (1 << n) - 1
     while passed:  # The greatest gain first, so that the others seldom need an offer.
-        best, greatest = 0, -np.inf
-        for i in range(n):
-            better = (passed >> i & 1) & (tried[i] > greatest)
-            best, greatest = i if better else best, tried[i] if better else greatest
-        n_left = 0
-        for i in range(n):
-            n_left += keys[i] <= keys[best]
-        cut, weight, excess = signed(keys[best]), tried[FEW_ROWS + best], tried[2 * FEW_ROWS + best]
-        offer(problem, work, greatest, cut, 0, float(n_left), weight, excess, 0)
-        for i in range(n):
-            passed &= ~(((keys[i] == cut) | (not tried[i] > focus.bar)) << i)
+        best, waiting = trailing_zeros(passed), passed & (passed - 1)
+        while waiting:
+            i, waiting = trailing_zeros(waiting), waiting & (waiting - 1)
+            best = i if tried[i] > tried[best] else best
+        cut, n_left = signed(keys[best]), 0.0
+        for i in range(n if problem.rules.min_leaf_rows > 1 else 0):
+            n_left += keys[i] <= cut
+        offer(
+            problem, work, tried[best], cut, 0, n_left, tried[FEW_ROWS + best], tried[2 * FEW_ROWS + best], 0
+        )
+        still = 0
+        for start in range(0, n, 8):
+            cuts = load_octet(keys, start)
+            other_cuts = lanes_above(cuts, float(cut)) | lanes_above(float(cut), cuts)
+            still |= (lanes_above(load_octet(tried, start), focus.bar) & other_cuts) << start
+        passed &= still
 
 
 @inline
@@ -94,9 +101,8 @@ def scan_one(problem: Problem, work: Workspace, cut: int) -> None:
     """Offer a single cut of a node that is not wide, with no value missing."""
     focus, keys, first = work.focus[0], work.keys, 4 * work.first_row
     left = quad(0.0, 0.0, 0.0, 0.0)
-    last = left + float(cut)
     for i in range(focus.n_rows):
-        left = add_unless_above(left, load(work.tallies, first + 4 * i), float(keys[i]), last)
+        left += load(work.tallies, first + 4 * i) * load(_NONE_OR_ALL, 4 * (keys[i] <= cut))  # No branch.
     tally = lanes(left)
     gain, scale = narrow_gain(problem, focus, tally[WEIGHT], tally[EXCESS])
     if gain > focus.bar * scale:
@@ -119,7 +125,7 @@ def offer(
     focus, rules = work.focus[0], problem.rules
     if cut == MISSING or (focus.leading and gain <= focus.gain + focus.tie and cut >= focus.cut):
         return  # The first is "is missing" the wrong way round; the second ties with a lower cut.
-    if min(n_rows, focus.n_rows - n_rows) < rules.min_leaf_rows:
+    if rules.min_leaf_rows > 1 and min(n_rows, focus.n_rows - n_rows) < rules.min_leaf_rows:
         return
     if min(weight, focus.weight - weight) < rules.min_leaf_weight - _ROUNDING * focus.weight:
         return
@@ -159,8 +165,8 @@ def move_left(problem: Problem, work: Workspace, item: int, sign: float) -> None
         for slot in range(0, width, 4):
             store(left, slot, load(left, slot) + load(work.sums, item * width + slot) * sign)
     else:
-        first = (item - work.first_row) * problem.n_outputs
-        for at in range(unsigned(first), unsigned(first + problem.n_outputs)):
+        for output in range(problem.n_outputs):
+            at = unsigned(output * work.focus[0].n_rows + item - work.first_row)
             slot = signed(work.slots[at])  # A whole quad is written, or reading it back would stall.
             store(
                 left,

@@ -73,7 +73,7 @@ def _centre(problem: Problem, work: Workspace, output: int) -> None:
         elif deviation > -mean:
             cost += weight * (mean + deviation) * math.log1p(deviation / mean)
         if n_outputs > 1:
-            work.slots[i * n_outputs + output], work.amounts[i * n_outputs + output] = output, excess
+            work.slots[output * focus.n_rows + i], work.amounts[output * focus.n_rows + i] = output, excess
     work.means[output] = mean
     focus.cost += max(cost, 0.0)
 
@@ -92,7 +92,7 @@ def _weigh_classes(problem: Problem, work: Workspace, output: int, value: np.nda
         slot, weight = unsigned(tallies[4 * i + EXCESS]), tallies[4 * i + WEIGHT]
         value[slot] += weight
         if problem.n_classes > 2 or n_outputs > 1:
-            work.slots[i * n_outputs + output], work.amounts[i * n_outputs + output] = slot, weight
+            work.slots[output * focus.n_rows + i], work.amounts[output * focus.n_rows + i] = slot, weight
     if output == n_outputs - 1:
         for slot in range(len(value)):
             value[slot] /= focus.weight

@@ -107,7 +107,7 @@ class Workspace(NamedTuple):
     digits: np.ndarray  # For the radix sort.
     marks: np.ndarray  # By group: what the step at hand needs to note.
     # Wide nodes.
-    slots: np.ndarray  # By row and output: the slot that it adds to, and how much.
+    slots: np.ndarray  # By output and row: the slot that it adds to, and how much.
     amounts: np.ndarray
     sums: np.ndarray  # By group and slot.
     left: np.ndarray  # By slot.

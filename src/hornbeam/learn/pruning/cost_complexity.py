@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
+from hornbeam.data.ranking import rank
 from hornbeam.learn.pruning.errors import training_errors
 from hornbeam.model.ensemble import Model
 from hornbeam.model.tree import Tree
@@ -39,37 +40,38 @@ class Subtrees:
         return costs / nodes["weight"][0]
 
     @cached_property
-    def node_alphas(self) -> np.ndarray:
-        """The least alpha at which each node is not split. Never more than its parent's; 0 for a leaf."""
+    def _ranked(self) -> tuple[np.ndarray, np.ndarray]:
+        """The subtrees' alphas, and which of them is each node's. Alphas that differ by rounding are one."""
         links = np.zeros(self.tree.node_count, _LINK)
         _weigh_links(writable(self.tree.nodes), self.costs, links)
-        distinct, places = np.unique(links["alpha"], return_inverse=True)
+        places, distinct = rank(links["alpha"])
         apart = np.append(True, np.diff(distinct) > _ROUNDING * distinct[1:])
-        return distinct[apart][np.cumsum(apart) - 1][places]
+        return distinct[apart], (np.cumsum(apart) - 1).take(places)
 
-    @cached_property
+    @property
     def alphas(self) -> np.ndarray:
         """Where each subtree's interval begins. The first is 0."""
-        return np.unique(self.node_alphas)
+        return self._ranked[0]
 
-    def totals(self, as_leaf: np.ndarray, alphas: np.ndarray, ending: np.ndarray | None = None) -> np.ndarray:
-        """The sum of some quantity over the leaves of the subtree at each alpha.
+    @cached_property
+    def node_alphas(self) -> np.ndarray:
+        """The least alpha at which each node is not split. Never more than its parent's; 0 for a leaf."""
+        return self.alphas[self._ranked[1]]
+
+    def totals(self, as_leaf: np.ndarray, ending: np.ndarray | float = 0.0) -> np.ndarray:
+        """For each subtree, the sum of some quantity over its leaves.
 
         `ending` is the part of it that stays with a node even while the node is split.
         """
-        order = np.argsort(self.node_alphas)[::-1]
-        changes = np.where(
-            self.tree.is_leaf, 0, self._split_changes(as_leaf) + (0 if ending is None else ending)
-        )
-        n_split = np.searchsorted(-self.node_alphas[order], -alphas)
-        return np.maximum(as_leaf[0] + np.append(0, np.cumsum(changes[order]))[n_split], 0)
+        changes = np.bincount(self._ranked[1], self._split_changes(as_leaf) + ending, len(self.alphas))
+        return np.maximum(as_leaf[0] + np.append(np.cumsum(changes[:0:-1])[::-1], 0), 0)
 
     def _split_changes(self, as_leaf: np.ndarray) -> np.ndarray:
         return np.bincount(self.tree.parents[1:], as_leaf[1:], len(as_leaf)) - as_leaf
 
     @cached_property
     def leaves(self) -> np.ndarray:
-        return self.totals(np.ones(self.tree.node_count), self.alphas).astype(np.int64)
+        return self.totals(np.ones(self.tree.node_count)).astype(np.int64)
 
     def mask(self, alpha: float) -> np.ndarray:
         return self.node_alphas <= alpha * (1 + _ROUNDING)

@@ -57,7 +57,7 @@ def cross_validate(
             return whole, whole.alphas
         subtrees = grow(fold_weights(targets, fold[0]))
         passing, ending = held_out_errors(subtrees.model, table.take(fold[1]), targets.take(fold[1]), loss, 1)
-        sums = [subtrees.totals(passing[:, power], subtrees.alphas, ending[:, power]) for power in range(2)]
+        sums = [subtrees.totals(passing[:, power], ending[:, power]) for power in range(2)]
         return np.array(sums), subtrees.alphas
 
     large = table.n_rows * len(table.schema.columns) >= _CELLS_WORTH_THREADS

@@ -1,0 +1,173 @@
+"""For each comparison, Hornbeam's estimator and its peers, at equal settings and threads."""
+
+import contextlib
+import functools
+import importlib
+
+import numpy as np
+from sklearn import ensemble, tree
+
+import hornbeam as hb
+
+THREADS = 2
+FOREST_TREES = 20
+
+
+class Ydf:
+    """Yggdrasil Decision Forests behind scikit-learn's two methods."""
+
+    def __init__(self, learner, classify, **settings):
+        ydf = importlib.import_module("ydf")
+        ydf.verbose(0)
+        task = ydf.Task.CLASSIFICATION if classify else ydf.Task.REGRESSION
+        fully_grown = {"max_depth": -1, "min_examples": 1}
+        self.learner = getattr(ydf, learner)(
+            label="y", task=task, num_threads=THREADS, **fully_grown, **settings
+        )
+        self.classify = classify
+
+    def fit(self, X, y):
+        self.model = self.learner.train(self._columns(X) | {"y": y})
+        return self
+
+    def predict(self, X):
+        columns = self._columns(X)
+        return self.model.predict_class(columns).astype(int) if self.classify else self.model.predict(columns)
+
+    def _columns(self, X):
+        return {f"x{place}": column for place, column in enumerate(X.T)}
+
+
+class OneDal:
+    """Intel's forest. With a missing value it would hand the work to scikit-learn, so those become a low number."""
+
+    def __init__(self, kind, **settings):
+        self.model = getattr(importlib.import_module("sklearnex.ensemble"), f"RandomForest{kind}")(**settings)
+
+    def fit(self, X, y):
+        self.model.fit(X, y)
+        return self
+
+    def predict(self, X):
+        return self.model.predict(X)
+
+    @staticmethod
+    def prepare(X):
+        return np.nan_to_num(X, nan=np.nanmin(X) - 1)
+
+
+def _kind(table):
+    return "Classifier" if table.classify else "Regressor"
+
+
+def _estimator(module, name, table, **settings):
+    module = importlib.import_module(module) if isinstance(module, str) else module
+    return getattr(module, name + _kind(table))(**settings)
+
+
+def _installed(**makers):
+    """The contenders whose packages are here."""
+    found = {}
+    for name, make in makers.items():
+        with contextlib.suppress(ImportError):
+            make()
+            found[name] = make
+    return found
+
+
+def _ours(name, table, **settings):
+    return functools.partial(_estimator, hb, name, table, n_jobs=THREADS, **settings)
+
+
+def _one_tree(table):
+    return lambda: _estimator(tree, "DecisionTree", table)
+
+
+def single_tree(table):
+    return _installed(
+        hornbeam=_ours("DecisionTree", table),
+        sklearn=_one_tree(table),
+        ydf=lambda: Ydf("CartLearner", table.classify, validation_ratio=0.0),
+    )
+
+
+def pruned_tree(table):
+    return (
+        _installed(hornbeam=_ours("CART", table), sklearn=_one_tree(table)) if len(table.y) >= 20_000 else {}
+    )
+
+
+def _multiway(name, table):
+    wanted = table.classify and table.is_frame and len(table.y) > 40_000
+    return {"hornbeam": _ours(name, table), "our_cart": _ours("DecisionTree", table)} if wanted else {}
+
+
+def _forest_settings(table):
+    return {"n_estimators": 100 if len(table.y) < 5_000 else FOREST_TREES}
+
+
+def forest(table):
+    settings = _forest_settings(table)
+    drawn = int(table.X.shape[1] ** 0.5) if table.classify else table.X.shape[1]
+    like_ours = {"num_candidate_attributes": drawn, "compute_oob_performances": False}
+    return _installed(
+        hornbeam=_ours("RandomForest", table, **settings),
+        onedal=lambda: OneDal(_kind(table), n_jobs=THREADS, **settings),
+        sklearn=lambda: _estimator(ensemble, "RandomForest", table, n_jobs=THREADS, **settings),
+        ydf=lambda: Ydf(
+            "RandomForestLearner", table.classify, num_trees=settings["n_estimators"], **like_ours
+        ),
+    )
+
+
+def binned_forest(table):
+    settings = _forest_settings(table)
+    return _installed(
+        hornbeam=_ours("RandomForest", table, max_bins=255, **settings),
+        onedal=lambda: OneDal(_kind(table), n_jobs=THREADS, **settings),
+    )
+
+
+def extra_trees(table):
+    settings = _forest_settings(table)
+    return _installed(
+        hornbeam=_ours("ExtraTrees", table, **settings),
+        sklearn=lambda: _estimator(ensemble, "ExtraTrees", table, n_jobs=THREADS, **settings),
+    )
+
+
+def boosting(table):
+    """100 rounds, or on a large table with a tree for each class, about 200 trees."""
+    n_scores = len(np.unique(table.y)) if table.classify else 1
+    rounds = 200 // n_scores if n_scores > 2 and len(table.y) > 5_000 else 100
+    shared = {"n_estimators": rounds, "learning_rate": 0.1}
+    best_first = {"max_leaves": 31, "max_depth": 0, "grow_policy": "lossguide", "max_bin": 255}
+    return _installed(
+        hornbeam=_ours("GradientBoosting", table, **shared),
+        lightgbm=lambda: _estimator("lightgbm", "LGBM", table, n_jobs=THREADS, verbose=-1, **shared),
+        xgboost=lambda: _estimator("xgboost", "XGB", table, n_jobs=THREADS, **shared, **best_first),
+    )
+
+
+def adaboost(table):
+    """scikit-learn takes minutes on the larger tables, and no missing values."""
+    if not table.classify or table.X.size > 1_000_000:
+        return {}
+    theirs = type("AdaBoost", (ensemble.AdaBoostClassifier,), {"prepare": staticmethod(OneDal.prepare)})
+    return {
+        "hornbeam": _ours("AdaBoost", table, n_estimators=200),
+        "sklearn": lambda: theirs(n_estimators=200),
+    }
+
+
+COMPARISONS = {
+    "tree": single_tree,
+    "pruned": pruned_tree,
+    "c45": functools.partial(_multiway, "C45"),
+    "id3": functools.partial(_multiway, "ID3"),
+    "forest": forest,
+    "binned": binned_forest,
+    "extra": extra_trees,
+    "boosting": boosting,
+    "adaboost": adaboost,
+}
