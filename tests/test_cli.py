@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 import pytest
 from click.testing import CliRunner
+from commands import KINDS, PENGUINS, fit, lines_of, predict, refusal, run
 from sklearn import metrics
 
 import hornbeam as hb
@@ -18,38 +19,7 @@ from hornbeam.cli import hornbeam, validation
 from hornbeam.data.files import delimited
 from hornbeam.parameters.catalogue import MODELS
 
-PENGUINS = Path(__file__).parents[1] / "examples" / "penguins.csv"
-KINDS = [(model, task) for model, tasks in MODELS.items() for task in tasks]
-
-
-@pytest.fixture(autouse=True)
-def in_a_folder_of_its_own(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    Path("penguins.csv").write_bytes(PENGUINS.read_bytes())
-
-
-def run(line, *more, stdin=None):
-    result = CliRunner().invoke(hornbeam, [*line.split(), *more], input=stdin, catch_exceptions=False)
-    assert result.exit_code == 0, result.stderr
-    return result
-
-
-def refusal(line, *more, stdin=None):
-    result = CliRunner().invoke(hornbeam, [*line.split(), *more], input=stdin, catch_exceptions=False)
-    assert result.exit_code
-    return result.stderr
-
-
-def fit(table, flags=""):
-    return run(f"fit - --target y --model tree --no-score -o m.hb {flags}", stdin=table).stdout
-
-
-def predict(table, flags=""):
-    return run(f"predict m.hb - {flags}", stdin=table).stdout.splitlines()
-
-
-def lines_of(text):
-    return [" ".join(line.split()) for line in text.splitlines()]
+pytestmark = pytest.mark.usefixtures("in_a_folder_of_its_own")
 
 
 def test_fit_tells_what_it_understood():

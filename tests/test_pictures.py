@@ -211,9 +211,9 @@ def test_the_command_line(tmp_path, monkeypatch):
         return CliRunner().invoke(hornbeam, line.split(), catch_exceptions=False).output
 
     assert run("show m.hb --rules") == f"{tree.rules()}\n"
-    assert run("explain m.hb all.csv --row 3") == f"{tree.explain(X.iloc[3])}\n"
-    assert "island is Atlantis, which was never seen" in run("explain m.hb new.csv --row 200")
-    assert "the table has 344 rows" in run("explain m.hb all.csv --row 344")
+    assert run("explain m.hb all.csv --row 5") == f"{tree.explain(X.iloc[3])}\n"
+    assert "island is Atlantis, which was never seen" in run("explain m.hb new.csv --row 202")
+    assert "the data are in rows 2 to 345" in run("explain m.hb all.csv --row 346")
     for flags, expected in [
         ("a.svg --max-depth 1", tree.plot(max_depth=1).svg),
         ("b.svg --data all.csv", tree.plot(X, y).svg),

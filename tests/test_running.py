@@ -137,3 +137,11 @@ def test_kernels_run_where_no_cache_can_be_written(package_copy):
     printed = run_with_copy(package_copy, SEEDS, HOME=nowhere, XDG_CACHE_HOME=nowhere)
     assert printed == run_with_copy(Path(hb.__file__).parents[1], SEEDS)
     assert not list(package_copy.rglob("*.nbc"))
+
+
+def test_processes_that_start_together_on_a_cold_cache_leave_a_sound_one(package_copy):
+    with ThreadPoolExecutor(2) as pool:
+        printed = set(pool.map(run_with_copy, [package_copy] * 2, [SEEDS] * 2))
+    *log, seeds = run_with_copy(package_copy, SEEDS, NUMBA_DEBUG_CACHE="1").splitlines()
+    assert printed == {seeds}
+    assert "data loaded" in log[-1]

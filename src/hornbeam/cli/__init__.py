@@ -16,6 +16,9 @@ import click
 
 from hornbeam import __version__
 from hornbeam.cli import commands
+from hornbeam.runtime.extras import MissingExtraError
+
+_INTERRUPTED = 130  # As a shell reports Ctrl-C.
 
 
 class _Commands(click.Group):
@@ -33,7 +36,10 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # Click ends quietly.
-        except (ValueError, OSError, MemoryError) as error:
+        except KeyboardInterrupt:
+            click.echo("\nInterrupted.", err=True)
+            ctx.exit(_INTERRUPTED)
+        except (ValueError, OSError, MemoryError, MissingExtraError) as error:
             raise click.ClickException(_explain(error)) from error
 
 

@@ -1,36 +1,89 @@
 """A fitted model in a screenful of text."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from hornbeam.cli.options import counted
+from hornbeam.explain.worksheet import Figure
 from hornbeam.export.listing import Listing
+from hornbeam.export.text import to_text
+from hornbeam.export.wording import counted, target_name
+from hornbeam.model.conditions import printable
+from hornbeam.model.ensemble import Model
 
 _READABLE_LINES = 60
 _TOP_COLUMNS = 15
 
 
 def describe(estimator: Any, max_depth: int | None = None) -> str:
-    """A single tree down to `max_depth`, or else as deep as is readable. For an ensemble, what it relies on."""
-    trees = estimator.model_.ensemble.trees
-    name, leaves = type(estimator).__name__, counted(sum(tree.n_leaves for tree in trees), "leaf", "leaves")
-    if not hasattr(estimator, "get_n_leaves"):
-        return f"{name}: {counted(len(trees), 'tree')}, {leaves}.\n\n{_importances(estimator)!r}"
-    (tree,) = trees
+    """A single tree down to `max_depth`, or else as deep as is readable. For an ensemble, how it did and why."""
+    name, model = type(estimator).__name__, estimator.model_
+    if hasattr(estimator, "get_n_leaves"):
+        text, cut = _tree(name, model, max_depth)
+        return f"{text}\n\n{_importances(estimator)}".rstrip() if cut else text
+    trees = model.ensemble.trees
+    leaves = counted(sum(tree.n_leaves for tree in trees), "leaf", "leaves")
+    heading = f"{name}: {counted(len(trees), 'tree')}, {leaves}."
+    return "\n\n".join([heading, *_course(estimator), _importances(estimator)]).rstrip()
+
+
+def describe_member(member: Model, index: int, n_trees: int, max_depth: int | None) -> str:
+    return _tree(f"Tree {index} of {n_trees:,}, for {printable(target_name(member))}", member, max_depth)[0]
+
+
+def _tree(name: str, model: Model, max_depth: int | None) -> tuple[str, bool]:
+    """The text, and whether it is cut short."""
+    (tree,) = model.ensemble.trees
     if max_depth is None:
         lines_down_to = np.cumsum(np.bincount(tree.depths)) - 1
         max_depth = max(int(np.searchsorted(lines_down_to, _READABLE_LINES, "right")) - 1, 1)
-    text = f"{name}: {leaves}, depth {tree.max_depth}.\n\n{estimator.to_text(max_depth)}"
-    if max_depth < tree.max_depth:
-        text += f"\n\nCut at depth {max_depth}: `hornbeam show MODEL --full` prints it all.\n\n"
-        text += repr(_importances(estimator))
-    return text
+    leaves, cut = counted(tree.n_leaves, "leaf", "leaves"), max_depth < tree.max_depth
+    text = f"{name}: {leaves}, depth {tree.max_depth}.\n\n{to_text(model, max_depth)}"
+    return text + f"\n\nCut at depth {max_depth}: `hornbeam show MODEL --full` prints it all." * cut, cut
 
 
-def _importances(estimator: Any) -> Listing:
-    shares, names = estimator.feature_importances_, estimator.model_.schema.names
-    top = np.argsort(-shares, kind="stable")[:_TOP_COLUMNS]
-    return Listing(
-        {"column": names[place], "importance": f"{shares[place]:10.3f}"} for place in top if shares[place]
+def _course(estimator: Any) -> Iterator[str]:
+    """How the error or the loss went as trees were added, and why that ended."""
+    n_trees = len(estimator.model_.ensemble.trees)
+    if hasattr(estimator, "oob_errors_"):
+        error = "share of mistakes" if estimator.model_.outputs.classes else "mean squared error"
+        yield _curves("trees", {f"out-of-bag {error}": estimator.oob_errors_}, n_trees)
+    elif hasattr(estimator, "estimator_errors_"):
+        errors, coefficients = estimator.estimator_errors_[:n_trees], estimator.estimator_weights_[:n_trees]
+        yield _curves("round", {"its tree's weighted error": errors, "coefficient": coefficients}, n_trees)
+        if n_trees < estimator.n_estimators:
+            why = "perfect" if errors[-1] == 0 else "no better than chance"
+            yield f"It ended after {n_trees:,} of {estimator.n_estimators:,} rounds, at a tree that was {why}."
+    elif hasattr(estimator, "train_score_"):
+        kept = estimator.n_estimators_
+        curves = {"training": estimator.train_score_, "validation": estimator.validation_score_}
+        yield _curves("rounds", {f"{rows} loss": c for rows, c in curves.items() if len(c)}, kept)
+        if estimator.early_stopping:
+            more = " More rounds may do better: raise --n-estimators." * (kept == estimator.n_estimators)
+            yield f"Early stopping kept {kept:,} of the {counted(len(estimator.train_score_), 'round')} grown.{more}"
+
+
+def _curves(unit: str, curves: dict[str, np.ndarray], kept: int) -> str:
+    """Their values after 1, 2, 5, 10, 20, ... steps, at the step that was kept, and at the last."""
+    last = len(next(iter(curves.values())))
+    round_counts = (lead * 10**power for power in range(len(str(last))) for lead in (1, 2, 5))
+    counts = sorted({kept, last, *(count for count in round_counts if count < last)})
+    return repr(
+        Listing({unit: n} | {name: Figure(curve[n - 1], 4) for name, curve in curves.items()} for n in counts)
+    )
+
+
+def _importances(estimator: Any) -> str:
+    """Ranked by the out-of-bag figures, where the fit measured them."""
+    measures = {"importance": estimator.feature_importances_.round(3)}
+    if hasattr(estimator, "oob_importances_"):
+        measures = {"out-of-bag importance": np.nan_to_num(estimator.oob_importances_)} | measures
+    names, leading = estimator.model_.schema.names, next(iter(measures.values()))
+    return repr(
+        Listing(
+            {"column": names[place]} | {name: Figure(amounts[place], 3) for name, amounts in measures.items()}
+            for place in np.argsort(-leading, kind="stable")[:_TOP_COLUMNS]
+            if any(amounts[place] for amounts in measures.values())
+        )
     )

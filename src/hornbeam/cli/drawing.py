@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from hornbeam.cli.options import counted, note
-from hornbeam.cli.scoring import read_rows
+from hornbeam.cli.options import note
+from hornbeam.cli.scoring import read_rows, target_column
 from hornbeam.data.atomic import replace_file
 from hornbeam.data.files.options import ReadOptions
-from hornbeam.data.schema import Column, Kind, as_level
 from hornbeam.data.table import Table
 from hornbeam.estimators.saving import load
+from hornbeam.export.wording import counted
 from hornbeam.model.ensemble import Model
 from hornbeam.serve.predictor import Predictor
 
@@ -47,8 +47,7 @@ def _read(model: Model, path: str, target: str | None, reading: ReadOptions) -> 
     """The rows that have a true value, and those values. Without a target's name, all rows."""
     outputs, column = model.outputs, None
     if len(outputs.names) == 1 and (name := target or outputs.names[0]):
-        labels = tuple(map(as_level, outputs.classes[0])) if outputs.classes else ()
-        column = Column(name, Kind.CATEGORY if labels else Kind.NUMBER, labels)
+        column = target_column(name, outputs)
     batches = list(read_rows(path, Predictor.of(model), reading, column))
     matrix = np.concatenate([rows.table.as_matrix(model.used_columns).values for rows in batches])
     table = Table(model.schema, len(matrix), matrix)

@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from hornbeam.cli import metrics
-from hornbeam.cli.options import counted
-from hornbeam.cli.scoring import read_rows
+from hornbeam.cli.scoring import read_rows, target_column
 from hornbeam.data.files.options import ReadOptions
-from hornbeam.data.schema import Column, Kind, as_level
+from hornbeam.data.schema import Column
 from hornbeam.export.listing import Listing
+from hornbeam.export.wording import counted
 from hornbeam.model.conditions import printable
 from hornbeam.model.ensemble import Model
 from hornbeam.serve.predictor import Predictor
@@ -30,8 +30,8 @@ def measure(model: Model, path: str, target: str | None, reading: ReadOptions) -
     output = names.index(target) if len(names) > 1 else 0
     if (target := target or names[0]) is None:
         raise ValueError("The model does not know its target's name: give it with --target.")
-    labels = tuple(map(as_level, model.outputs.classes[output])) if model.outputs.classes else ()
-    column = Column(target, Kind.CATEGORY if labels else Kind.NUMBER, labels)
+    column = target_column(target, model.outputs, output)
+    labels = column.levels
     predictor, counts = Predictor.of(model), {"rows": 0, "rows_without_target": 0}
 
     def pairs() -> Iterator[tuple[pl.Series, np.ndarray]]:

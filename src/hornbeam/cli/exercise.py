@@ -46,6 +46,14 @@ def _settings(estimator: Any) -> Iterator[dict[str, Any]]:
         ("max_leaf_nodes", 4),
         ("ccp_alpha", 0.01),
         ("oob_score", True),
+        ("oob_importance", True),
+        ("early_stopping", True),
+        ("subsample", 0.5),
+        ("max_features", 0.5),
+        ("max_depth", 3),
+        ("monotonic_cst", {"column_0": 1}),
+        ("subtree_raising", False),
+        ("estimator", Recipe("c45").build("classification")),
     ]
     yield from ({name: value} for name, value in others if hasattr(estimator, name))
 
@@ -71,12 +79,15 @@ def _use(estimator: Any, X: Any, y: np.ndarray) -> None:
     with tempfile.TemporaryDirectory() as folder:
         estimator.save(path := Path(folder, "model.hb"))
         loaded = load(path)
-    for method in ("predict", "apply", "decision_path"):
+    for method in ("predict", "apply", "decision_path", "predict_interval"):
         if hasattr(loaded, method):
             getattr(loaded, method)(X[:_FEW_ROWS])
     if hasattr(loaded, "get_n_leaves"):
         loaded.to_text(2)
         loaded.pruning_table()
+    if X.shape[0] == _FEW_ROWS and hasattr(loaded, "trace"):
+        loaded.trace(X, y, max_nodes=2)
     loaded.shap_values(X[:2])
+    loaded.plot(X[:_FEW_ROWS], y[:_FEW_ROWS], max_depth=1)
     if isinstance(X, np.ndarray):
         loaded.predict_one(X[0])

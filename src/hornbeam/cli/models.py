@@ -12,7 +12,7 @@ import click
 import hornbeam
 from hornbeam.cli.options import flag_name, gathered
 from hornbeam.parameters.catalogue import ESTIMATORS, MODELS
-from hornbeam.parameters.declare import NONE, declarations
+from hornbeam.parameters.declare import BOOLEAN, NONE, declarations
 
 # These name columns or classes, so they have a syntax of their own.
 _ENTRIES = {
@@ -21,6 +21,7 @@ _ENTRIES = {
     "cost_matrix": "TRUE:PREDICTED=COST,...",
     "monotonic_cst": "COLUMN=1|-1,...",
 }
+_TREES = ("cart", "tree", "id3", "c45")
 
 
 @dataclass(frozen=True)
@@ -29,21 +30,28 @@ class Recipe:
 
     model: str
     words: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    member: str | None = None
+    """The kind of tree inside bagging or AdaBoost."""
 
     def build(self, task: str, columns: Sequence[str] = (), labels: Sequence[Any] = ()) -> Any:
         """The estimator, seeded so that a command gives the same result each time."""
-        if task not in MODELS[self.model]:
-            able = ", ".join(model for model, tasks in MODELS.items() if task in tasks)
-            raise ValueError(f"--model {self.model} cannot do {task}. These can: {able}.")
-        declared = _declared(self.model, task)
-        values: dict[str, Any] = {"random_state": 0} if "random_state" in declared else {}
+        own = _declared(self.model, task)
+        if self.member and "estimator" not in own:
+            raise ValueError(f"--model {self.model} has no --estimator. {_having('estimator', task)}")
+        # A flag that an ensemble of any tree lacks goes to that tree.
+        inner = _declared(self.member or "tree", task, "--estimator") if "estimator" in own else {}
+        values: dict[str, Any] = {"random_state": 0} if "random_state" in own else {}
         for name, words in self.words.items():
-            if name not in declared:
-                able = ", ".join(m for m in MODELS if task in MODELS[m] and name in _declared(m, task))
-                hint = f"These have it: {able}." if able else f"No model has it for {task}."
-                raise ValueError(f"--model {self.model} has no {flag_name(name)}. {hint}")
-            values[name] = _parse(declared[name], words, columns, labels)
-        return getattr(hornbeam, MODELS[self.model][task])(**values)
+            if not (declared := own.get(name) or inner.get(name)):
+                chosen = f"--model {self.model}" + f" --estimator {self.member}" * bool(self.member)
+                raise ValueError(f"{chosen} has no {flag_name(name)}. {_having(name, task)}")
+            values[name] = _parse(declared, words, columns, labels)
+        of_member = {name: values.pop(name) for name in list(values) if name not in own}
+        estimator = getattr(hornbeam, MODELS[self.model][task])(**values)
+        if self.member or of_member:
+            tree = Recipe(self.member).build(task) if self.member else estimator._member()
+            estimator.estimator = tree.set_params(**of_member)
+        return estimator
 
     def categorical(self, columns: Sequence[str]) -> list[str]:
         """The columns that --categorical-features names, which the reader must leave as text."""
@@ -51,8 +59,16 @@ class Recipe:
         return [] if words in (("from_dtype",), ("none",)) else _entries(words, columns)
 
 
-def _declared(model: str, task: str) -> dict[str, Field[Any]]:
+def _declared(model: str, task: str, flag: str = "--model") -> dict[str, Field[Any]]:
+    if task not in MODELS[model]:
+        able = ", ".join(m for m in (MODELS if flag == "--model" else _TREES) if task in MODELS[m])
+        raise ValueError(f"{flag} {model} cannot do {task}. These can: {able}.")
     return declarations(ESTIMATORS[MODELS[model][task]][1])
+
+
+def _having(name: str, task: str) -> str:
+    able = ", ".join(model for model in MODELS if task in MODELS[model] and name in _declared(model, task))
+    return f"These have it: {able}." if able else f"No model has it for {task}."
 
 
 def _parse(
@@ -133,18 +149,26 @@ def _parameter_flags() -> dict[str, dict[str, Any]]:
         only = f" For {', '.join(models)}." if len(models) < len(MODELS) else ""
         help = f"{fields[0].metadata['help']} Takes {_takes(fields)}.{only}"
         flags[name] = {"metavar": "VALUE", "multiple": True, "help": help}
+        if BOOLEAN in fields[0].metadata["allowed"]:  # Alone, it means true.
+            flags[name] |= {"metavar": "[VALUE]", "is_flag": False, "flag_value": "true"}
     return flags
 
 
 model_flags = gathered(
     "recipe",
-    lambda model, **words: Recipe(model, {name: given for name, given in words.items() if given}),
+    lambda model, estimator, **words: Recipe(
+        model, {name: given for name, given in words.items() if given}, estimator
+    ),
     {
         "model": {
             "type": click.Choice(list(MODELS)),
             "default": next(iter(MODELS)),
             "show_default": True,
             "help": "The kind of model.",
+        },
+        "estimator": {
+            "type": click.Choice(_TREES),
+            "help": "The kind of tree inside bagging or adaboost. Its flags, such as --max-depth, apply too.",
         },
         **_parameter_flags(),
     },

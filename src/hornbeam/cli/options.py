@@ -36,10 +36,6 @@ def note(message: str) -> None:
     click.echo(printable(message), err=True)
 
 
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
 def gathered(name: str, build: Callable[..., Any], flags: dict[str, dict[str, Any]]) -> Decorator:
     """Give a command these flags, and pass it what `build` makes of them as the one argument `name`."""
 

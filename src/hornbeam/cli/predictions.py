@@ -1,12 +1,13 @@
 """The columns that `predict` adds to its output."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import polars as pl
 
 from hornbeam.data.table import Table
 from hornbeam.serve.predictor import Predictor
+from hornbeam.serve.quantiles import predict_quantiles
 
 
 def prediction_columns(predictor: Predictor, table: Table, proba: bool) -> Iterator[pl.Series]:
@@ -23,6 +24,12 @@ def prediction_columns(predictor: Predictor, table: Table, proba: bool) -> Itera
         if proba:
             for label, chances in zip(labels.cast(pl.String), values.T, strict=True):
                 yield pl.Series(f"probability{output}_{label}", chances)
+
+
+def quantile_columns(predictor: Predictor, table: Table, levels: Mapping[str, float]) -> Iterator[pl.Series]:
+    if levels:
+        quantiles = predict_quantiles(predictor, table, np.array(list(levels.values())), None)
+        yield from map(pl.Series, levels, quantiles.T)
 
 
 def _as_series(labels: np.ndarray) -> pl.Series:

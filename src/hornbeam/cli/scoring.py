@@ -11,13 +11,16 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
-from hornbeam.cli.options import counted, note
+from hornbeam.cli.options import note
+from hornbeam.cli.rewording import reworded
 from hornbeam.data.files.convert import Converter
 from hornbeam.data.files.options import ReadOptions
 from hornbeam.data.files.source import read_batches
 from hornbeam.data.files.text import match_names
-from hornbeam.data.schema import Column, Schema
+from hornbeam.data.schema import Column, Kind, Schema, as_level
 from hornbeam.data.table import Table
+from hornbeam.data.targets import Outputs
+from hornbeam.export.wording import counted
 from hornbeam.serve.predictor import Predictor
 
 Item = TypeVar("Item")
@@ -29,7 +32,17 @@ class Rows:
     """What the model reads."""
     cells: pl.DataFrame
     """Every column, as the file has it."""
+    input_names: list[str]
+    """The model's columns, as the file spells them."""
+    numbers: pl.Series
+    """Each row's, as a spreadsheet shows it."""
     target: pl.Series | None
+
+
+def target_column(name: str, outputs: Outputs, output: int = 0) -> Column:
+    """How to read the true values of one of a model's outputs."""
+    labels = tuple(map(as_level, outputs.classes[output])) if outputs.classes else ()
+    return Column(name, Kind.CATEGORY if labels else Kind.NUMBER, labels)
 
 
 def read_rows(
@@ -47,9 +60,10 @@ def read_rows(
     # A thread that waits on a pipe could not be stopped.
     for batch, values in _one_ahead(converted) if os.path.isfile(path) else converted:
         X = values[found].rename(dict(zip(found, schema.names, strict=True)))
-        table = predictor.read(X)
+        with reworded(batch.row_numbers):
+            table = predictor.read(X)
         unseen.count(table, X)
-        yield Rows(table, batch.cells, values[extra[0].name] if extra else None)
+        yield Rows(table, batch.cells, found, batch.row_numbers, values[extra[0].name] if extra else None)
     unseen.report()
 
 

@@ -1,19 +1,25 @@
 """A file as the rows and columns to learn from, and an account of how it was understood."""
 
 import re
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
 
 from hornbeam.cli.models import Recipe
-from hornbeam.cli.options import Roles, counted
-from hornbeam.data.files.convert import is_opaque
+from hornbeam.cli.options import Roles
+from hornbeam.cli.rewording import reworded
+from hornbeam.cli.scoring import target_column
+from hornbeam.data.files.convert import Converter, is_opaque
 from hornbeam.data.files.numbers import narrow
 from hornbeam.data.files.options import ReadOptions
 from hornbeam.data.files.reader import read_cells, type_columns
 from hornbeam.data.files.text import match_names, means_missing
+from hornbeam.data.table import training_table
+from hornbeam.data.targets import Targets, read_targets
 from hornbeam.export.listing import Listing
+from hornbeam.export.wording import counted
 
 _MOST_NUMBERED_CLASSES = 10
 _ROWS_TO_TELL_AN_ID = 20
@@ -30,6 +36,15 @@ class Training:
     left_out: dict[str, str]
     """Why each of the file's other columns is not used."""
     n_unlabelled: int
+    row_numbers: pl.Series
+    """Those of X's rows in the file."""
+
+    def reworded(self) -> AbstractContextManager[None]:
+        return reworded(self.row_numbers, self.y.name)
+
+    def targets(self) -> Targets:
+        with self.reworded():
+            return read_targets(self.y, None, len(self.y), self.task == "classification")
 
     def estimator(self, recipe: Recipe) -> Any:
         labels = self.y.unique().sort().to_list() if self.task == "classification" else []
@@ -78,7 +93,7 @@ def read_training(path: str, roles: Roles, reading: ReadOptions, recipe: Recipe 
         raise ValueError(
             f"The target {target!r} must hold numbers or classes, but its kind is: {_kind(table[target])}."
         )
-    labelled = table.filter(~_missing(table[target]))
+    labelled = table.filter(has_target := ~_missing(table[target]))
     if labelled.is_empty():
         raise ValueError(f"The target {target!r} is empty in every row.")
     for cells in labelled.drop(target):
@@ -88,8 +103,34 @@ def read_training(path: str, roles: Roles, reading: ReadOptions, recipe: Recipe 
     if not X.width:
         reasons = "".join(f" {name!r} is left out: {why}." for name, why in list(left_out.items())[:5])
         raise ValueError(f"There is no column to predict {target!r} from.{reasons}")
-    training = Training(X, y, roles.task or _choose_task(y), left_out, table.height - labelled.height)
-    return replace(training, y=narrow(y)) if training.task == "classification" else training
+    task = roles.task or _choose_task(y)
+    y = narrow(y) if task == "classification" else y
+    return Training(
+        X, y, task, left_out, table.height - labelled.height, batch.row_numbers.filter(has_target)
+    )
+
+
+def read_validation(path: str, training: Training, reading: ReadOptions) -> tuple[pl.DataFrame, pl.Series]:
+    """X and y from another file, read with the types that the training columns have."""
+    with training.reworded():
+        inputs = training_table(training.X).schema.columns
+    target = target_column(training.y.name, training.targets().outputs)
+    batch, columns = read_cells(path, reading), [*inputs, target]
+    names = match_names([column.name for column in columns], batch.cells.columns)
+    spelt = [replace(column, name=name) for column, name in zip(columns, names, strict=True)]
+    table = Converter(spelt, reading).convert(batch)
+    table.columns = [column.name for column in columns]
+    labelled = table.filter(has_target := ~_missing(table[target.name]))
+    if labelled.is_empty():
+        raise ValueError(f"The table has no row with a value of {target.name!r}.")
+    y, numbers = labelled[target.name], batch.row_numbers.filter(has_target)
+    if target.levels and (
+        new := [label for label in y.unique(maintain_order=True) if label not in target.levels]
+    ):
+        row = numbers[y.index_of(new[0]) or 0]
+        raise ValueError(f"Row {row} has the class {new[0]!r}, which no training row has.")
+    replace(training, y=y, row_numbers=numbers).targets()  # So that a fault is told by this file's rows.
+    return labelled.drop(target.name), y
 
 
 def _choose_task(y: pl.Series) -> str:

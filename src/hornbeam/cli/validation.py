@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from hornbeam.cli.metrics import Metrics, class_metrics, regression_metrics
+from hornbeam.cli.rewording import reworded
 from hornbeam.cli.training import Training
-from hornbeam.data.targets import read_targets
 from hornbeam.learn.pruning.cross_validation import Fold, deal_folds
 
 FOLDS = 5
@@ -41,15 +41,17 @@ class Trial:
         description = f"{len(test):,} held-out rows, after a separate fit on {len(train):,} others"
         return cls(training, [(train, test)], description)
 
-    def score(self, estimator: Any) -> Metrics:
+    def score(self, estimator: Any, **fit_options: Any) -> Metrics:
         """The metrics of all folds' predictions together. The estimator itself is not fitted."""
         X, y = self.training.X, self.training.y
-        predicted = np.concatenate(
-            [
-                _fit_copy(estimator, X[np.sort(train)], y[np.sort(train)]).predict(X[test])
-                for train, test in self.folds
-            ]
-        )
+        parts = []
+        for train, test in self.folds:
+            rows = np.sort(train)
+            with reworded(self.training.row_numbers[rows], y.name):
+                parts.append(
+                    _copy_for(estimator, y[rows]).fit(X[rows], y[rows], **fit_options).predict(X[test])
+                )
+        predicted = np.concatenate(parts)
         truth = y[np.concatenate([test for _, test in self.folds])]
         if self.training.task == "regression":
             return regression_metrics(truth.cast(pl.Float64).to_numpy(), predicted)
@@ -62,11 +64,10 @@ class Trial:
 def _deal(training: Training, n_folds: int) -> list[Fold]:
     if len(training.y) < 2:
         raise ValueError("One row is too few to score a model on.")
-    targets = read_targets(training.y, None, len(training.y), training.task == "classification")
-    return deal_folds(targets, min(n_folds, len(training.y)), seed=0)
+    return deal_folds(training.targets(), min(n_folds, len(training.y)), seed=0)
 
 
-def _fit_copy(estimator: Any, X: pl.DataFrame, y: pl.Series) -> Any:
+def _copy_for(estimator: Any, y: pl.Series) -> Any:
     """A fold may lack a rare class, and then its weight and costs must go too."""
     estimator = copy.deepcopy(estimator)
     if isinstance(weights := getattr(estimator, "class_weight", None), dict):
@@ -74,4 +75,6 @@ def _fit_copy(estimator: Any, X: pl.DataFrame, y: pl.Series) -> Any:
     if costs := getattr(estimator, "cost_matrix", None):
         present = set(y.unique())
         estimator.cost_matrix = {pair: cost for pair, cost in costs.items() if present.issuperset(pair)}
-    return estimator.fit(X, y)
+    if getattr(estimator, "estimator", None) is not None:
+        estimator.estimator = _copy_for(estimator.estimator, y)
+    return estimator

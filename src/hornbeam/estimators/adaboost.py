@@ -11,6 +11,8 @@ from hornbeam.estimators.base import Regressor
 from hornbeam.estimators.binary_trees import DecisionTreeClassifier, DecisionTreeRegressor
 from hornbeam.estimators.boosted import Boosted, BoostedClassifier
 from hornbeam.estimators.many_trees import OverAnyTree
+from hornbeam.explain.worksheet import Worksheet
+from hornbeam.export.wording import check_count
 from hornbeam.learn.boosting.adaptive import Round, combine, r2_rounds, samme_rounds
 from hornbeam.learn.forest.sampling import tree_seeds
 from hornbeam.model.ensemble import Model
@@ -26,7 +28,7 @@ class AdaBoost(OverAnyTree, Boosted):
         table, targets = self._read_training(X, y, sample_weight)
         trees, errors, coefficients = [], np.ones(self.n_estimators), np.zeros(self.n_estimators)
         with Progress(self.n_estimators, "tree", bool(self.verbose)) as progress:
-            for number, found in enumerate(self._rounds(table, targets)):
+            for number, found in enumerate(self._rounds(table, targets, self.n_estimators)):
                 trees.append(found.tree)
                 errors[number], coefficients[number] = found.error, found.coefficient
                 progress.advance()
@@ -37,7 +39,49 @@ class AdaBoost(OverAnyTree, Boosted):
         self._set_fitted(model, estimator_errors_=errors, estimator_weights_=coefficients)
         return self
 
-    def _rounds(self, table: Table, targets: Targets) -> Iterator[Round]:
+    def trace(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        max_rounds: int = 10,
+        max_rows: int = 20,
+        max_nodes: int = 30,
+        decimals: int = 6,
+        row_numbers: Any = None,
+    ) -> Worksheet:
+        """The worked solution: each round's tree, error, coefficient and row weights.
+
+        It prints as text and shows as HTML. The trees are grown again from what `fit` would take, so the
+        estimator need not be fitted, and is not changed.
+
+        Parameters
+        ----------
+        max_rounds : int
+            The most rounds to show in full. A closing table has a line for every round.
+        max_rows : int
+            The most rows to list in a round. Of a longer table, the heaviest are listed.
+        max_nodes : int
+            The most lines of each tree.
+        decimals : int
+        row_numbers : column of integers, optional
+            What to call the rows. By default their positions, from 0.
+        """
+        from hornbeam.explain.trace.adaboost import AdaBoostTrace
+        from hornbeam.explain.trace.view import View
+
+        check_count("max_rounds", max_rounds, 1)
+        check_count("max_rows", max_rows, 1)
+        view = View(max_nodes, 1, decimals)
+        table, targets = self._read_training(X, y, sample_weight)
+        numbers = np.arange(table.n_rows) if row_numbers is None else np.asarray(row_numbers)
+        if numbers.shape != (table.n_rows,):
+            raise ValueError(f"row_numbers has the shape {numbers.shape}, but X has {table.n_rows} rows.")
+        trace = AdaBoostTrace(table, targets, self, view, max_rounds, max_rows, numbers)
+        return trace.worksheet(self._rounds(table, targets, self.n_estimators + 1))
+
+    def _rounds(self, table: Table, targets: Targets, n_rounds: int) -> Iterator[Round]:
         member = self._member()
         if getattr(member, "cost_matrix", None) is not None:
             raise ValueError(
@@ -45,7 +89,7 @@ class AdaBoost(OverAnyTree, Boosted):
             )
         learner, seeds = (
             member._learner(table, targets, many=True),
-            tree_seeds(self._seed(), self.n_estimators).tolist(),
+            tree_seeds(self._seed(), n_rounds).tolist(),
         )
 
         def grow(weights: np.ndarray, seed: int) -> Model:

@@ -2,7 +2,7 @@
 
 import click
 
-from hornbeam.cli.options import counted, data_argument, model_argument, reading_flags
+from hornbeam.cli.options import data_argument, model_argument, reading_flags
 from hornbeam.data.files.options import ReadOptions
 
 
@@ -12,9 +12,9 @@ from hornbeam.data.files.options import ReadOptions
 @click.option(
     "--row",
     metavar="N",
-    type=click.IntRange(0),
+    type=int,
     required=True,
-    help="Which row: 0 is the first below the names.",
+    help="Which row, as a spreadsheet numbers them: below a header in row 1, the first is 2.",
 )
 @click.option("--top", metavar="N", type=click.IntRange(1), default=8, help="List this many contributions.")
 @reading_flags
@@ -25,22 +25,27 @@ def explain(model_file: str, data: str, row: int, top: int, reading: ReadOptions
 
     \b
     Examples:
-      hornbeam explain penguins.hb new.csv --row 0
+      hornbeam explain penguins.hb new.csv --row 2
     """
     import numpy as np
 
-    from hornbeam.cli.scoring import _find_inputs, read_rows
+    from hornbeam.cli.scoring import read_rows
     from hornbeam.explain import reasons
     from hornbeam.explain.row import Row
     from hornbeam.model.file import read_model
     from hornbeam.serve.predictor import Predictor
 
-    model, n_before = read_model(model_file)[0], 0
+    model, ends = read_model(model_file)[0], list[int]()
     for rows in read_rows(data, Predictor.of(model), reading):
-        if (place := row - n_before) < rows.table.n_rows:
-            table = rows.table.take(np.array([place])).as_matrix(model.used_columns)
-            given = rows.cells[_find_inputs(model.schema, rows.cells.columns)].row(place)
+        if len(place := np.flatnonzero(rows.numbers.to_numpy() == row)):
+            table = rows.table.take(place).as_matrix(model.used_columns)
+            given = rows.cells[rows.input_names].row(int(place[0]))
             click.echo(repr(reasons.explain(model, Row(table, list(given)), top)))
             return
-        n_before += rows.table.n_rows
-    raise ValueError(f"There is no row {row}: the table has {counted(n_before, 'row')}, counted from 0.")
+        ends += [*rows.numbers.head(1), *rows.numbers.tail(1)]
+    held = (
+        f"As a spreadsheet numbers them, the data are in rows {ends[0]} to {ends[-1]}."
+        if ends
+        else "No row does."
+    )
+    raise ValueError(f"Row {row} holds no data. {held}")

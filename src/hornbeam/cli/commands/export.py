@@ -82,14 +82,11 @@ def export(model_file: str, output: str, reading: ReadOptions, **flags: Any) -> 
         raise ValueError(f"--data, --target, --max-depth and --tree apply only to: {' '.join(DRAWINGS)}")
     check_destination(output, model_file, *filter(None, [drawing_flags["data"]]))
     options = _sql_options(**flags) if extension == ".sql" else {}
-    try:
-        if extension in DRAWINGS:
-            from hornbeam.cli.drawing import draw
+    if extension in DRAWINGS:
+        from hornbeam.cli.drawing import draw
 
-            return draw(model_file, output, reading, **drawing_flags)
-        content = FORMATS[extension](read_model(model_file)[0], **options)
-    except ImportError as error:  # An extra is not installed.
-        raise click.ClickException(str(error)) from error
+        return draw(model_file, output, reading, **drawing_flags)
+    content = FORMATS[extension](read_model(model_file)[0], **options)
     with replace_file(output) as file:
         file.write(content.encode() if isinstance(content, str) else content)
 

@@ -19,10 +19,22 @@ if TYPE_CHECKING:
 @role_flags
 @click.option("-o", "--output", metavar="MODEL", type=click.Path(dir_okay=False), help="Save the model.")
 @click.option("--no-score", is_flag=True, help="Skip the score, and the extra fits that it takes.")
+@click.option(
+    "--validation",
+    metavar="FILE",
+    type=click.Path(exists=True, dir_okay=False),
+    help="For boosting: rows to measure the loss on after each round, and for --early-stopping to go by.",
+)
 @reading_flags
 @model_flags
 def fit(
-    data: str, roles: Roles, output: str | None, no_score: bool, reading: ReadOptions, recipe: Recipe
+    data: str,
+    roles: Roles,
+    output: str | None,
+    no_score: bool,
+    validation: str | None,
+    reading: ReadOptions,
+    recipe: Recipe,
 ) -> None:
     """Fit a model to a table, score it and print it.
 
@@ -33,30 +45,47 @@ def fit(
       hornbeam fit penguins.csv --target species -o penguins.hb
       hornbeam fit sales.xlsx --sheet 2024 --target revenue --ignore notes --max-depth 4
       hornbeam fit loans.csv --target repaid --cost-matrix no:yes=5 --monotonic-cst income=1
+      hornbeam fit loans.csv --target repaid --model boosting --validation later.csv --early-stopping
     """
     from hornbeam.cli.describe import describe
     from hornbeam.cli.training import read_training
 
-    check_destination(output, data)
+    check_destination(output, data, *filter(None, [validation]))
+    if validation and recipe.model != "boosting":
+        raise ValueError(
+            "--validation is for --model boosting. `hornbeam evaluate` measures any model on a file."
+        )
     training = read_training(data, roles, reading, recipe)
     estimator = training.estimator(recipe)
+    held_out = _held_out(validation, training, reading) if validation else {}
     click.echo(f"{training.columns()!r}\n\n{training.summary()}")
     if not no_score and "oob_score" not in recipe.words and _has_out_of_bag_rows(estimator):
         estimator.oob_score = True
-    estimator.fit(training.X, training.y)
+    with training.reworded():
+        estimator.fit(training.X, training.y, **held_out)
     if output:
         estimator.save(output)
     if not no_score:
-        click.echo(_score(estimator, training, recipe))
+        click.echo(_score(estimator, training, recipe, held_out))
     click.echo(f"\n{describe(estimator)}")
     note(f"Saved {output}." if output else "The model was not saved: -o FILE saves it.")
+
+
+def _held_out(path: str, training: "Training", reading: ReadOptions) -> dict[str, Any]:
+    from hornbeam.cli.training import read_validation
+
+    try:
+        X, y = read_validation(path, training, reading)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+    return {"X_val": X, "y_val": y}
 
 
 def _has_out_of_bag_rows(estimator: Any) -> bool:
     return hasattr(estimator, "oob_score") and bool(getattr(estimator, "bootstrap", False))
 
 
-def _score(fitted: Any, training: "Training", recipe: Recipe) -> str:
+def _score(fitted: Any, training: "Training", recipe: Recipe, held_out: dict[str, Any]) -> str:
     from hornbeam.cli.metrics import in_words
     from hornbeam.cli.validation import Trial
 
@@ -66,7 +95,7 @@ def _score(fitted: Any, training: "Training", recipe: Recipe) -> str:
     else:
         try:
             trial = Trial.affordable(training)
-            how, metrics = trial.description, trial.score(training.estimator(recipe))
+            how, metrics = trial.description, trial.score(training.estimator(recipe), **held_out)
         except ValueError as error:  # Part of a table can be unfit to learn from, although all of it was not.
             return f"Score: none. {error}"
     text = f"Score ({how}): {', '.join(' '.join(pair) for pair in in_words(metrics))}."

@@ -1,5 +1,6 @@
 """`hornbeam predict`."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -9,17 +10,29 @@ import click
 from hornbeam.cli.destination import check_destination
 from hornbeam.cli.options import data_argument, model_argument, reading_flags
 from hornbeam.data.files.options import ReadOptions
+from hornbeam.parameters.catalogue import MODELS
 
 if TYPE_CHECKING:
     import polars as pl
 
     from hornbeam.cli.scoring import Rows
 
+_WITH_QUANTILES = ("forest", "extra-trees", "bagging")
+
 
 @click.command()
 @model_argument
 @data_argument
 @click.option("--proba", is_flag=True, help="Add each class's probability.")
+@click.option(
+    "--interval",
+    metavar="COVERAGE",
+    type=float,
+    help="For a regression forest: add the limits that hold this share of true values, such as 0.9.",
+)
+@click.option(
+    "--quantiles", metavar="Q,...", help="For a regression forest: add these quantiles, such as 0.1,0.5,0.9."
+)
 @click.option("--keep", metavar="COLUMN", multiple=True, help="Copy a column through. Can be repeated.")
 @click.option("--keep-all", is_flag=True, help="Copy every column through.")
 @click.option(
@@ -33,6 +46,8 @@ def predict(
     model_file: str,
     data: str,
     proba: bool,
+    interval: float | None,
+    quantiles: str | None,
     keep: tuple[str, ...],
     keep_all: bool,
     output: str | None,
@@ -45,24 +60,34 @@ def predict(
     \b
     Examples:
       hornbeam predict penguins.hb new.csv --keep id --proba -o scored.csv
+      hornbeam predict prices.hb new.csv --interval 0.9
       cat new.csv | hornbeam predict penguins.hb -
     """
     import polars as pl
 
-    from hornbeam.cli.predictions import prediction_columns
+    from hornbeam.cli.predictions import prediction_columns, quantile_columns
     from hornbeam.cli.scoring import read_rows
     from hornbeam.cli.writing import write_table
     from hornbeam.model.file import read_model
     from hornbeam.serve.predictor import Predictor
 
     check_destination(output, model_file, data)
-    predictor = Predictor(read_model(model_file)[0])
+    levels, (model, described) = _quantile_levels(interval, quantiles), read_model(model_file)
+    if levels and described.get("class") not in [MODELS[kind]["regression"] for kind in _WITH_QUANTILES]:
+        raise ValueError(
+            f"--interval and --quantiles need a regression model of one of the kinds {', '.join(_WITH_QUANTILES)}. "
+            f"This one is {described.get('class')}."
+        )
+    if levels and len(model.outputs.names) > 1:
+        raise ValueError("--interval and --quantiles need a model with one output.")
+    predictor = Predictor(model)
     if proba and not predictor.model.outputs.classes:
         raise ValueError("--proba needs a classifier, but this model predicts numbers.")
 
     def scored() -> Iterator[pl.DataFrame]:
         for rows in read_rows(data, predictor, reading):
             columns = [*_kept(rows, keep, keep_all), *prediction_columns(predictor, rows.table, proba)]
+            columns += quantile_columns(predictor, rows.table, levels)
             name, count = Counter(column.name for column in columns).most_common(1)[0]
             if count > 1:
                 raise ValueError(
@@ -71,6 +96,18 @@ def predict(
             yield pl.DataFrame(columns)
 
     write_table(scored(), output)
+
+
+def _quantile_levels(interval: float | None, quantiles: str | None) -> dict[str, float]:
+    """The quantiles asked for, by the names of their columns."""
+    if interval is not None and not 0 < interval < 1:
+        raise ValueError(f"--interval must lie between 0 and 1, such as 0.9, not {interval:g}.")
+    levels = {} if interval is None else {"lower": (1 - interval) / 2, "upper": (1 + interval) / 2}
+    for word in [] if quantiles is None else quantiles.split(","):
+        if not re.fullmatch(r"0?\.\d+|0|1(\.0+)?", word.strip()):
+            raise ValueError(f"--quantiles takes numbers from 0 to 1, such as 0.1,0.5,0.9, not {word!r}.")
+        levels[f"quantile_{word.strip()}"] = float(word)
+    return levels
 
 
 def _kept(rows: "Rows", keep: tuple[str, ...], keep_all: bool) -> "list[pl.Series]":

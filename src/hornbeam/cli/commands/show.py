@@ -13,25 +13,34 @@ from hornbeam.cli.options import model_argument
 @click.option("--full", is_flag=True, help="Print all of a tree, however large.")
 @click.option("--rules", is_flag=True, help="Print a tree as one if-then rule for each leaf.")
 @click.option("--columns", is_flag=True, help="List the columns that the model needs, and their kinds.")
-def show(model_file: str, max_depth: int | None, full: bool, rules: bool, columns: bool) -> None:
-    """Print a saved tree, or an ensemble's main columns.
+@click.option("--tree", metavar="N", type=click.IntRange(0), help="Print this tree of an ensemble, from 0.")
+def show(
+    model_file: str, tree: int | None, max_depth: int | None, full: bool, rules: bool, columns: bool
+) -> None:
+    """Print a saved tree, or an ensemble's error curve and main columns.
 
     \b
     Examples:
       hornbeam show penguins.hb
       hornbeam show penguins.hb --rules
       hornbeam show flights.hb --max-depth 3
+      hornbeam show forest.hb --tree 0
     """
-    from hornbeam.cli.describe import describe
+    from hornbeam.cli.describe import describe, describe_member
     from hornbeam.estimators.saving import load
     from hornbeam.export.listing import Listing
 
     estimator = load(model_file)
+    n_trees, depth = len(estimator.model_.ensemble.trees), sys.maxsize if full else max_depth
+    if tree is not None and tree >= n_trees:
+        raise ValueError(f"--tree must be from 0 to {n_trees - 1}, not {tree}.")
+    if tree is None and (rules or depth) and not hasattr(estimator, "get_n_leaves"):
+        raise ValueError("--rules, --max-depth and --full need a single tree: choose one with --tree.")
     if columns:
         click.echo(repr(Listing({"column": c.name, "kind": c.kind} for c in estimator.model_.schema.columns)))
     elif rules:
-        if not hasattr(estimator, "get_n_leaves"):
-            raise ValueError("--rules needs a single tree. For an ensemble, use `hornbeam explain`.")
-        click.echo(repr(estimator.rules()))
+        click.echo(repr(estimator.rules(tree=tree or 0)))
+    elif tree is None:
+        click.echo(describe(estimator, depth))
     else:
-        click.echo(describe(estimator, sys.maxsize if full else max_depth))
+        click.echo(describe_member(estimator._shown(tree), tree, n_trees, depth))

@@ -1,10 +1,13 @@
 """`hornbeam trace`."""
 
+import inspect
+from typing import Any
+
 import click
 
 from hornbeam.cli.destination import check_destination
 from hornbeam.cli.models import Recipe, model_flags
-from hornbeam.cli.options import Roles, data_argument, note, reading_flags, role_flags
+from hornbeam.cli.options import Roles, data_argument, flag_name, note, reading_flags, role_flags
 from hornbeam.data.files.options import ReadOptions
 
 _COUNT = click.IntRange(1)
@@ -15,6 +18,8 @@ _COUNT = click.IntRange(1)
 @role_flags
 @click.option("--max-nodes", metavar="N", type=_COUNT, help="Show this many nodes, and pruning steps.")
 @click.option("--max-candidates", metavar="N", type=_COUNT, help="Show this many columns at each node.")
+@click.option("--max-rounds", metavar="N", type=_COUNT, help="For AdaBoost: show this many rounds in full.")
+@click.option("--max-rows", metavar="N", type=_COUNT, help="For AdaBoost: list this many rows in a round.")
 @click.option("--decimals", metavar="N", type=click.IntRange(1, 17), help="Show this many decimals.")
 @click.option(
     "-o", "--output", metavar="FILE", type=click.Path(dir_okay=False), help="Write text, or HTML to .html."
@@ -24,12 +29,13 @@ _COUNT = click.IntRange(1)
 def trace(
     data: str, roles: Roles, output: str | None, reading: ReadOptions, recipe: Recipe, **view: int | None
 ) -> None:
-    """Show how a tree is grown and pruned, step by step.
+    """Show how a tree is grown and pruned, or AdaBoost's rounds.
 
     \b
     Examples:
       hornbeam trace loans.csv --target repaid --model id3
       hornbeam trace penguins.csv --target species --model c45 --decimals 3 -o working.html
+      hornbeam trace penguins.csv --target sex --model adaboost --n-estimators 3
     """
     from hornbeam.cli.training import read_training
     from hornbeam.data.atomic import replace_file
@@ -38,11 +44,18 @@ def trace(
     training = read_training(data, roles, reading, recipe)
     estimator = training.estimator(recipe)
     if not hasattr(estimator, "trace"):
-        raise ValueError(f"--model {recipe.model} has no trace. Single trees do: cart, tree, id3 and c45.")
+        raise ValueError(f"--model {recipe.model} has no trace. These do: cart, tree, id3, c45 and adaboost.")
+    options: dict[str, Any] = {name: count for name, count in view.items() if count}
+    taken = inspect.signature(estimator.trace).parameters
+    if foreign := [name for name in options if name not in taken]:
+        raise ValueError(f"{flag_name(foreign[0])} does not apply to --model {recipe.model}.")
+    if "row_numbers" in taken:
+        options["row_numbers"] = training.row_numbers
     note(training.summary())
     for name, why in training.left_out.items():
         note(f"Left out {name!r}: {why}.")
-    working = estimator.trace(training.X, training.y, **{name: n for name, n in view.items() if n})
+    with training.reworded():
+        working = estimator.trace(training.X, training.y, **options)
     if output is None:
         click.echo(str(working))
         return

@@ -5,15 +5,13 @@ from typing import Any, BinaryIO
 
 from hornbeam.data.files.layout import TOP_ROWS, Batch, find_header, text_frame
 from hornbeam.data.files.options import ReadOptions
+from hornbeam.runtime.extras import import_extra
 
 _LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
 def read_workbook(file: BinaryIO, options: ReadOptions) -> Batch:
-    try:
-        import python_calamine as calamine
-    except ImportError:
-        raise ValueError("Reading a workbook needs an extra: pip install 'hornbeam[xlsx]'") from None
+    calamine = import_extra("python_calamine", "xlsx", "Reading a workbook")
     try:
         book = calamine.load_workbook(file)
         shown = [s.name for s in book.sheets_metadata if s.visible == calamine.SheetVisibleEnum.Visible]

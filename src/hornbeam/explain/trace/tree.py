@@ -9,17 +9,14 @@ from hornbeam.explain.trace import pruning
 from hornbeam.explain.trace.binary import BinaryScorer
 from hornbeam.explain.trace.multiway import MultiwayScorer
 from hornbeam.explain.trace.nodes import Scorer, node_sections
-from hornbeam.explain.trace.view import View
-from hornbeam.explain.worksheet import Section, Verbatim, Worksheet
-from hornbeam.export.text import to_text
+from hornbeam.explain.trace.view import View, tree_text
+from hornbeam.explain.worksheet import Section, Worksheet
 from hornbeam.export.wording import counted
 from hornbeam.learn.learner import Learner
 from hornbeam.learn.multiway.learner import MultiwayLearner
 from hornbeam.learn.pruning.errors import LOSSES, MISTAKES
 from hornbeam.model.ensemble import Model
 from hornbeam.model.tree import Tree
-
-_LINE_END = 60  # Characters kept at each end of a line that lists many categories.
 
 Fit = Callable[[Learner], tuple[Model, dict[str, Any]]]
 """Grows and prunes with a learner, and gives the model and its fitted attributes."""
@@ -87,15 +84,7 @@ def _prune_upward(learner: Learner, grown: Model, weights: np.ndarray, settings:
 
 def _result(final: Model, fitted: Model | None, view: View) -> Section:
     (tree,) = final.ensemble.trees
-    depth = int(np.count_nonzero(np.cumsum(np.bincount(tree.depths)[1:]) <= view.max_nodes))
-    lines = [
-        line if len(line) <= 2 * _LINE_END else f"{line[:_LINE_END]} ... {line[-_LINE_END:]}"
-        for line in to_text(final, max(depth, 1)).split("\n")
-    ]
-    section = Section(f"The tree: {counted(tree.n_leaves, 'leaf', 'leaves')}")
-    section.parts.append(
-        Verbatim("\n".join(lines[: view.max_nodes] + ["..."] * (len(lines) > view.max_nodes)))
-    )
+    section = Section(f"The tree: {counted(tree.n_leaves, 'leaf', 'leaves')}", [tree_text(final, view)])
     if fitted and not _same_tests(tree, fitted.ensemble.trees[0]):
         section.parts.append(
             "This is not the fitted tree: that had other rows or other random draws, or was pruned afterwards."

@@ -1,17 +1,19 @@
 """How much of the working to show, and the words and numbers that all its parts share."""
 
-import numbers
 from dataclasses import dataclass, fields
 
 import numpy as np
 
 from hornbeam.data.targets import Outputs
-from hornbeam.explain.worksheet import Figure
+from hornbeam.explain.worksheet import Figure, Verbatim
+from hornbeam.export.text import to_text
+from hornbeam.export.wording import check_count
 from hornbeam.model.conditions import Condition, branch_conditions, printable
 from hornbeam.model.ensemble import Model
 
 _LONGEST_TEST = 60
 _MOST_TALLIED = 3
+_LINE_END = 60  # Characters kept at each end of a line that lists many categories.
 
 
 @dataclass(frozen=True)
@@ -22,9 +24,7 @@ class View:
 
     def __post_init__(self) -> None:
         for field in fields(self):
-            value = getattr(self, field.name)
-            if not isinstance(value, numbers.Integral) or value < 1:
-                raise ValueError(f"{field.name} must be an integer of at least 1, not {value!r}.")
+            check_count(field.name, getattr(self, field.name), 1)
 
     def figure(self, value: float, scale: float = 0.0) -> Figure:
         """`scale` is the size of the numbers that the value is a difference of: their rounding shows as 0."""
@@ -55,6 +55,17 @@ def brief(condition: Condition) -> str:
         return text
     first, word = printable(condition.levels[0]), "not in" if condition.negated else "in"
     return f"{printable(condition.column.name)} {word} {{{first} and {n_listed - 1:,} more}}"
+
+
+def tree_text(model: Model, view: View) -> Verbatim:
+    """The top of a one-tree model, in no more lines than the view has nodes."""
+    (tree,) = model.ensemble.trees
+    depth = int(np.count_nonzero(np.cumsum(np.bincount(tree.depths)[1:]) <= view.max_nodes))
+    lines = [
+        line if len(line) <= 2 * _LINE_END else f"{line[:_LINE_END]} ... {line[-_LINE_END:]}"
+        for line in to_text(model, max(depth, 1)).split("\n")
+    ]
+    return Verbatim("\n".join(lines[: view.max_nodes] + ["..."] * (len(lines) > view.max_nodes)))
 
 
 def name_test(model: Model, index: int) -> str:

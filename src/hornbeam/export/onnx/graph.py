@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam.export.extras import import_extra
+from hornbeam.runtime.extras import import_extra
 
 onnx = import_extra("onnx", "onnx", "ONNX export")
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from hornbeam.data.atomic import replace_file
-from hornbeam.export.extras import import_extra
 from hornbeam.export.picture.drawing import PAPER, PLAIN, Drawing, framed
+from hornbeam.runtime.extras import import_extra
 
 _MOST_PIXELS = 64e6
 _LONGEST_SIDE = 32_000  # Many viewers open nothing longer.

@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import ClassVar
 
 from hornbeam.data.schema import Kind
-from hornbeam.export.extras import import_extra
+from hornbeam.runtime.extras import import_extra
 
 
 class Dialect:

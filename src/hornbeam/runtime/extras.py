@@ -4,8 +4,12 @@ import importlib
 from typing import Any
 
 
+class MissingExtraError(ImportError):
+    """Its message says what to install."""
+
+
 def import_extra(module: str, extra: str, purpose: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise ImportError(f"{purpose} needs {module}: pip install 'hornbeam[{extra}]'") from error
+        raise MissingExtraError(f"{purpose} needs {module}: pip install 'hornbeam[{extra}]'") from error
