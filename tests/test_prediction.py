@@ -13,11 +13,16 @@ import hornbeam as hb
 from hornbeam.data.ranking import rank
 from hornbeam.data.table import encode_row
 from hornbeam.serve import packed
+from hornbeam.serve.sweep import Sweeper
 
 
-@settings(max_examples=15)
-@given(seed=st.integers(0, 10**6), n_levels=st.sampled_from([3, 31, 32, 200]), can_pack=st.booleans())
-def test_rows_end_where_the_rule_sends_them(seed, n_levels, can_pack):
+@settings(max_examples=30)
+@given(
+    seed=st.integers(0, 10**6),
+    n_levels=st.sampled_from([3, 31, 32, 200]),
+    way=st.sampled_from(["walk", "sweep", "general"]),
+)
+def test_rows_end_where_the_rule_sends_them(seed, n_levels, way):
     random = np.random.default_rng(seed)
 
     def table(n_rows, n_levels):
@@ -32,7 +37,8 @@ def test_rows_end_where_the_rule_sends_them(seed, n_levels, can_pack):
     )
     expected = [naive.leaf_of(model.tree_, encode_row(row, model.model_.schema)) for row in X.to_numpy()]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(packed, "pack", packed.pack if can_pack else lambda _: None)
+        patch.setattr(packed, "pack", packed.pack if way != "general" else lambda _: None)
+        patch.setattr(Sweeper, "pays", lambda *_: way == "sweep")
         assert np.array_equal(model.apply(X), model.tree_.ids[expected])
 
 

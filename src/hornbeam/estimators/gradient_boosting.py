@@ -184,9 +184,8 @@ class GradientBoosting(Boosted):
 
 def _loss_arguments(targets: Targets) -> tuple[np.ndarray, np.ndarray]:
     """y, and weights whose mean is 1, so that l2_regularization means the same at any scale."""
-    return targets.y[:, 0].copy(), targets.weights / (
-        targets.weights.sum() / np.count_nonzero(targets.weights)
-    )
+    mean = targets.weights.sum() / np.count_nonzero(targets.weights)
+    return targets.y.ravel(), targets.weights if mean == 1 else targets.weights / mean
 
 
 @documented

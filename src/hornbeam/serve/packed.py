@@ -1,8 +1,4 @@
-"""Binary trees in 16 bytes a node, and the walk through them.
-
-One row's walk is a chain of loads, each waiting on the last, with a branch that cannot be predicted. So
-hundreds of walkers take their steps in turn, by arithmetic and not by branching, and a leaf steps to itself.
-"""
+"""Binary trees in 16 bytes a node, for prediction."""
 
 from typing import NamedTuple
 
@@ -10,17 +6,13 @@ import numpy as np
 
 from hornbeam.model.ensemble import Model
 from hornbeam.runtime.arrays import writable
-from hornbeam.runtime.jit import inline, kernel, routine, signed, unsigned
-from hornbeam.serve.blocks import Block
+from hornbeam.runtime.jit import inline, kernel, unsigned
 
 _STEP = np.dtype([("threshold", np.float64), ("left", np.uint32), ("test", np.uint32)])
 # A test is a column and these flags. A lookup's or a leaf's threshold is a NaN, which no value exceeds, with
-# a number in its low half: the first word of the categories' bits, or the leaf's row among the values.
-_COLUMN, _LEAF, _LOOKUP, _MISSING_RIGHT = 2**24 - 1, 2**29, 2**30, 2**31
+# a number in its low half: the first word of the categories' bits, or which value the leaf has.
+COLUMN, LEAF, LOOKUP, MISSING_RIGHT = 2**24 - 1, 2**29, 2**30, 2**31
 _NAN = 0x7FF8 << 48
-
-_WALKERS = 512
-_LONGEST_LATER_STRIDE = 6
 
 
 class Packed(NamedTuple):
@@ -31,7 +23,16 @@ class Packed(NamedTuple):
     strides: np.ndarray  # By tree: the steps to take before first looking for walkers that have arrived.
     weights: np.ndarray
     values: np.ndarray
-    n_classes: int  # The first rows of the values are for leaves with one class.
+    n_classes: (
+        int  # A leaf whose number is below this has only that class. The others count on into `values`.
+    )
+
+
+class Results(NamedTuple):
+    """What is wanted: one of these is empty."""
+
+    leaves: np.ndarray  # (rows, trees): the node that each row ends in.
+    sums: np.ndarray  # (rows, scores), to which each tree's weighted value is added.
 
 
 def pack(model: Model) -> Packed | None:
@@ -53,7 +54,7 @@ def pack(model: Model) -> Packed | None:
         return None
     steps = np.empty(n_nodes, _STEP)
     roots = np.cumsum([0] + [tree.node_count for tree in ensemble.trees[:-1]])
-    values = np.eye(n_classes + n_rows, width)
+    values = np.empty((n_rows, width))
     weights = ensemble.weights.copy() if ensemble.divisor == 1 else np.ones(len(roots))
     bits = np.zeros(1 + n_bit_words, np.uint32)
     packed = Packed(
@@ -64,19 +65,6 @@ def pack(model: Model) -> Packed | None:
         arrays = writable(tree.nodes), writable(tree.values), writable(tree.pairs)
         _pack_tree(*arrays, n_words, n_classes, ensemble.votes, packed, sizes)
     return packed
-
-
-def find_leaves(packed: Packed, block: Block, leaves: np.ndarray) -> None:
-    """Fill (rows, trees) with the node that each row ends in."""
-    _walk(packed, block, np.empty((4, _WALKERS), np.uint32), leaves, np.empty((0, 0)))
-
-
-def add_values(packed: Packed, block: Block, sums: np.ndarray) -> None:
-    """Add each tree's weighted value to (rows, slots)."""
-    _walk(packed, block, np.empty((4, _WALKERS), np.uint32), _NO_LEAVES, sums)
-
-
-_NO_LEAVES = np.empty((0, 0), np.intp)
 
 
 @inline
@@ -126,15 +114,15 @@ def _pack_tree(
             if own_row < 0:
                 own_row, row = row, row + 1
                 for slot in range(values.shape[1]):
-                    packed.values[own_row, slot] = values[index, slot]
-            packed.words[2 * (root + index)], step.left, step.test = _NAN | own_row, root + index, _LEAF
+                    packed.values[own_row - n_classes, slot] = values[index, slot]
+            packed.words[2 * (root + index)], step.left, step.test = _NAN | own_row, root + index, LEAF
             continue
         n_steps += node.n_rows
         step.threshold, step.left = node.threshold, root + node.first_child
-        step.test = node.column | _MISSING_RIGHT * node.missing_slot
+        step.test = node.column | MISSING_RIGHT * node.missing_slot
         if node.threshold != node.threshold:
             packed.words[2 * (root + index)] = _NAN | word
-            step.test |= _LOOKUP
+            step.test |= LOOKUP
             for at in range(word, word + n_words[node.column]):
                 packed.bits[at] = -node.unlisted_slot
             for pair in pairs[node.first_pair : node.first_pair + node.n_pairs]:
@@ -147,100 +135,34 @@ def _pack_tree(
     sizes[0], sizes[1], sizes[2], sizes[3] = root + len(nodes), word, row, sizes[3] + 1
 
 
-@kernel
-def _walk(packed: Packed, block: Block, walkers: np.ndarray, leaves: np.ndarray, sums: np.ndarray) -> None:
-    """Many rows go through one tree together, or a few rows through many trees."""
-    at, offsets, names, ends = walkers[0], walkers[1], walkers[2], walkers[3]
-    n_trees, n_scores, width = len(packed.roots), sums.shape[1], packed.values.shape[1]
-    rows_together = min(block.n_rows, _WALKERS, 2**31 // (block.row_step + 1))
-    trees_together = _WALKERS // rows_together
-    for first_tree in range(0, n_trees, trees_together):
-        trees = range(first_tree, min(first_tree + trees_together, n_trees))
-        for first_row in range(0, block.n_rows, rows_together):
-            n_rows, n = min(rows_together, block.n_rows - first_row), unsigned(0)
-            for tree in trees:
-                root = packed.roots[tree]
-                for row in range(unsigned(n_rows)):
-                    at[n + row], offsets[n + row], names[n + row] = (
-                        root,
-                        row * unsigned(block.row_step),
-                        n + row,
-                    )
-                n += unsigned(n_rows)
-            _descend(
-                packed,
-                block,
-                block.cells[first_row * block.row_step :],
-                walkers,
-                signed(n),
-                packed.strides[first_tree],
-            )
-            for tree in trees:
-                tree_ends = ends[(tree - first_tree) * n_rows :][:n_rows]
-                if n_scores:
-                    score = tree % n_scores if width < n_scores else 0
-                    _add_leaves(packed, tree_ends, packed.weights[tree], sums[first_row:], unsigned(score))
-                else:
-                    for row in range(n_rows):
-                        leaves[first_row + row, tree] = tree_ends[row] - packed.roots[tree]
-
-
 @inline
-def _add_leaves(packed: Packed, ends: np.ndarray, weight: float, sums: np.ndarray, score: int) -> None:
-    values, width = packed.values, packed.values.shape[1]
+def deliver(packed: Packed, tree: int, ends: np.ndarray, first_row: int, results: Results) -> None:
+    """Record where some rows ended in one tree."""
+    if len(results.leaves):
+        for row in range(len(ends)):
+            results.leaves[unsigned(first_row + row), tree] = ends[row] - packed.roots[tree]
+        return
+    sums, values, weight, width = (
+        results.sums[first_row:],
+        packed.values,
+        packed.weights[tree],
+        packed.values.shape[1],
+    )
+    if width == 1 and not packed.n_classes:
+        score = unsigned(tree % sums.shape[1])
+        for row in range(len(ends)):
+            sums[row, score] += weight * values[number_in(packed, ends[row]), 0]
+        return
     for row in range(len(ends)):
-        own = packed.words[2 * signed(ends[row])] & 0xFFFFFFFF
-        if width == 1:
-            sums[row, score] += weight * values[own, 0]
-        elif own < packed.n_classes:
-            sums[row, own] += weight
+        number = number_in(packed, ends[row])
+        if number < packed.n_classes:
+            sums[row, number] += weight
         else:
             for slot in range(width):
-                sums[row, slot] += weight * values[own, slot]
-
-
-@routine
-def _descend(
-    packed: Packed, block: Block, cells: np.ndarray, walkers: np.ndarray, n: int, stride: int
-) -> None:
-    at, offsets, names, ends = walkers[0], walkers[1], walkers[2], walkers[3]
-    while n:
-        for _ in range(stride):
-            if len(packed.bits) > 1:
-                _advance(packed, cells, block.places, at, offsets, n, True, True)
-            elif block.may_lack_values:
-                _advance(packed, cells, block.places, at, offsets, n, True, False)
-            else:
-                _advance(packed, cells, block.places, at, offsets, n, False, False)
-        n_left = unsigned(0)
-        for i in range(n):
-            node, name = at[i], names[i]
-            ends[name] = at[n_left] = node
-            offsets[n_left], names[n_left] = offsets[i], name
-            n_left += unsigned((packed.steps[node].test & _LEAF) == 0)
-        n, stride = signed(n_left), min(stride // 4 + 2, _LONGEST_LATER_STRIDE)
+                sums[row, slot] += weight * values[unsigned(number - packed.n_classes), slot]
 
 
 @inline
-def _advance(
-    packed: Packed,
-    cells: np.ndarray,
-    places: np.ndarray,
-    at: np.ndarray,
-    offsets: np.ndarray,
-    n: int,
-    missing: bool,
-    lookups: bool,
-) -> None:
-    """Take every walker a step down. The flags are constants, so what they leave out costs nothing."""
-    for i in range(n):
-        step = packed.steps[at[i]]
-        value = cells[offsets[i] + places[step.test & _COLUMN]]
-        right = value > step.threshold
-        if missing:
-            right |= (value != value) & (step.test >= _MISSING_RIGHT)
-        if lookups:
-            looked_up = ((step.test & _LOOKUP) > 0) & (value == value)
-            bit = ((packed.words[2 * signed(at[i])] & 0xFFFFFFFF) * 32 + signed(value)) * looked_up
-            right |= packed.bits[unsigned(bit >> 5)] >> (bit & 31) & 1 > 0
-        at[i] = step.left + right
+def number_in(packed: Packed, node: int) -> int:
+    """The number in a leaf's or a lookup's threshold."""
+    return packed.words[unsigned(2) * unsigned(node)] & 0xFFFFFFFF

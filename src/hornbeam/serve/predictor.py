@@ -10,6 +10,10 @@ from hornbeam.data.table import Table, encode_row, scoring_table
 from hornbeam.model.ensemble import Link, Model
 from hornbeam.serve import general, packed
 from hornbeam.serve.blocks import Block, for_each_block, one_row
+from hornbeam.serve.sweep import ROWS_A_SWEEP, Sweeper
+from hornbeam.serve.walk import walk
+
+_NO_LEAVES, _NO_SUMS = np.empty((0, 0), np.intp), np.empty((0, 0))
 
 
 class Predictor:
@@ -18,6 +22,11 @@ class Predictor:
     def __init__(self, model: Model) -> None:
         self.model = model
         self._packed = packed.pack(model)
+        self._sweeper = None
+        if self._packed and Sweeper.pays(self._packed, model.used_columns):
+            self._sweeper = Sweeper(
+                self._packed, model.used_columns, [len(column.levels) for column in model.schema.columns]
+            )
         self._row_places = np.arange(len(model.schema.columns), dtype=np.uint64)
         # Then a row's prediction is that of the one node it ends in, and need not be worked out for each row.
         ensemble = model.ensemble
@@ -112,7 +121,7 @@ class Predictor:
                 np.transpose([tree.values[end, 0] for tree, end in ends]), ensemble.weights
             )
         elif self._packed:
-            packed.add_values(self._packed, block, sums)
+            self._run_packed(self._packed, block, packed.Results(_NO_LEAVES, sums))
             sums /= ensemble.divisor
         else:
             for index, tree in enumerate(ensemble.trees):
@@ -125,8 +134,14 @@ class Predictor:
         if not self._packed:
             return np.transpose([general.find_ends(tree, block) for tree in trees])
         leaves = np.empty((block.n_rows, len(trees)), np.intp)
-        packed.find_leaves(self._packed, block, leaves)
+        self._run_packed(self._packed, block, packed.Results(leaves, _NO_SUMS))
         return leaves
+
+    def _run_packed(self, trees: packed.Packed, block: Block, results: packed.Results) -> None:
+        if self._sweeper and block.n_rows >= ROWS_A_SWEEP // 2:
+            self._sweeper.sweep(block, results)
+        else:
+            walk(trees, block, results)
 
 
 def weighted_median(values: np.ndarray, weights: np.ndarray) -> np.ndarray:

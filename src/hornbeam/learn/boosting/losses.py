@@ -7,6 +7,7 @@ from hornbeam.model.ensemble import Link
 from hornbeam.runtime.jit import kernel
 from hornbeam.runtime.simd import lane_sum, load, quad
 
+_CACHED_ROWS = 2**14
 _FLATTEST = 1e-16
 _LARGEST_EXPONENT = 700.0
 
@@ -140,21 +141,21 @@ class Logistic(_Exponential):
 
     link = Link.LOGISTIC
 
-    def __init__(self, y: np.ndarray, weights: np.ndarray) -> None:
-        super().__init__(y, weights)
-        self._odds_against = np.empty(len(y))
-
     def best_constant(self) -> np.ndarray:
         return np.diff(_log_shares(self.y, self.weights, 2))
 
     def move_to(self, scores: np.ndarray) -> float:
-        _margins_against(self.y, scores[0], self._odds_against)
-        np.exp(self._odds_against, out=self._odds_against)
-        np.add(self._odds_against, 1, out=self._errors)
-        return self._mean(np.log(self._errors, out=self._errors))
+        odds_against = self._errors
+        _margins_against(self.y, scores[0], odds_against)
+        np.exp(odds_against, out=odds_against)
+        parts = (slice(start, start + _CACHED_ROWS) for start in range(0, len(self.y), _CACHED_ROWS))
+        return (
+            sum(_weighted_sum(np.log(odds_against[part] + 1), self.weights[part]) for part in parts)
+            / self._total
+        )
 
     def derive(self, score: int, weights: np.ndarray, residuals: np.ndarray, curvatures: np.ndarray) -> None:
-        _derive_logistic(self.y, self._odds_against, weights, residuals, curvatures)
+        _derive_logistic(self.y, self._errors, weights, residuals, curvatures)
 
 
 class Softmax(_Exponential):
@@ -165,20 +166,23 @@ class Softmax(_Exponential):
 
     def __init__(self, y: np.ndarray, weights: np.ndarray, n_classes: int) -> None:
         super().__init__(y, weights)
-        self._odds = np.empty((n_classes, len(y)))
-        self._own = y.astype(np.intp) * len(y) + np.arange(len(y))
+        self._n_classes, self._own = n_classes, y.astype(np.intp) * len(y) + np.arange(len(y))
 
     def best_constant(self) -> np.ndarray:
-        logs = _log_shares(self.y, self.weights, len(self._odds))
+        logs = _log_shares(self.y, self.weights, self._n_classes)
         return logs - logs.mean()
 
     def move_to(self, scores: np.ndarray) -> float:
-        own = np.subtract(scores, scores.max(axis=0), out=self._odds).take(self._own)
-        self._sums = np.exp(self._odds, out=self._odds).sum(axis=0)
-        return self._mean(np.log(self._sums) - own)
+        """The scores are not copied: a class's own must stay as it is until its derivatives are taken."""
+        top, sums = scores.max(axis=0), np.zeros(len(self.y))
+        for row in scores:
+            sums += np.exp(np.subtract(row, top, out=self._errors), out=self._errors)
+        self._scores, self._log_sums = scores, top + np.log(sums)
+        return self._mean(self._log_sums - scores.take(self._own))
 
     def derive(self, score: int, weights: np.ndarray, residuals: np.ndarray, curvatures: np.ndarray) -> None:
-        _derive_softmax(self.y, score, self._odds[score], self._sums, weights, residuals, curvatures)
+        np.exp(np.subtract(self._scores[score], self._log_sums, out=residuals), out=residuals)
+        _derive_softmax(self.y, score, weights, residuals, curvatures)
 
 
 def _log_shares(y: np.ndarray, weights: np.ndarray, n_classes: int) -> np.ndarray:
@@ -219,15 +223,10 @@ def _derive_logistic(
 
 @kernel
 def _derive_softmax(
-    y: np.ndarray,
-    score: int,
-    odds: np.ndarray,
-    sums: np.ndarray,
-    weights: np.ndarray,
-    residuals: np.ndarray,
-    curvatures: np.ndarray,
+    y: np.ndarray, score: int, weights: np.ndarray, residuals: np.ndarray, curvatures: np.ndarray
 ) -> None:
+    """`residuals` starts as the class's probabilities."""
     for row in range(len(y)):
-        probability = odds[row] / sums[row]
+        probability = residuals[row]
         residuals[row] = weights[row] * ((y[row] == score) - probability)
         curvatures[row] = weights[row] * max(probability * (1 - probability), _FLATTEST)

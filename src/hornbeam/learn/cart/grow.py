@@ -40,9 +40,9 @@ def grow_branches(problem: Problem, seed: int, n_jobs: int | None) -> list[tuple
     def grow(bud: Bud) -> list[Bud]:
         size = bud.stop - bud.start
         grower = getattr(local, "grower", None)
-        if grower is None or not size <= grower.n_rows <= max(2 * size, 2**18):
+        if grower is None or not size <= grower.n_rows <= max(2 * size, 2**17):
             local.grower = grower = None  # Memory that the root needed is freed as the nodes shrink.
-            local.grower = grower = Grower(problem, max(size, min(n_rows, 2**17)))
+            local.grower = grower = Grower(problem, max(size, min(n_rows, 2**16)))
         _, buds = grown[bud.depth, bud.start] = grower.grow(problem, bud, size <= largest_whole)
         return buds
 
