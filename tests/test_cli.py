@@ -1,8 +1,10 @@
 """The commands, as a person at a shell meets them."""
 
+import functools
 import gzip
 import io
 import json
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -62,6 +64,17 @@ def test_ids_and_rows_without_a_target_are_left_out():
     assert hb.load("m.hb").feature_names_in_.tolist() == ["day"]
     fit(table, "--use name --use customerid --ignore day")
     assert hb.load("m.hb").feature_names_in_.tolist() == ["CustomerId", "name"]
+
+
+@pytest.mark.parametrize("slip", ["Male", "male.", "ｍａｌｅ"])
+def test_categories_that_look_alike_are_pointed_out(slip):
+    first, second = sorted([slip, "male"])
+    assert f"{first} and {second} are different" in fit(f"sex,y\nmale,a\n{slip},a\nfemale,b\n")
+
+
+def test_spaces_stand_for_underscores_in_a_header():
+    fit("bill_length,y\n1,a\n2,b\n")
+    assert predict("Bill Length\n2\n") == ["prediction", "b"]
 
 
 @pytest.mark.parametrize(
@@ -239,6 +252,19 @@ def test_a_closed_pipe_ends_quietly():
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send Ctrl-C to one process")
+def test_ctrl_c_ends_a_wait_for_standard_input():
+    fit("x,y\n1,a\n2,b\n")
+    command = [sys.executable, "-m", "hornbeam", "predict", "m.hb", "-"]
+    heed = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A background job ignores it.
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, preexec_fn=heed) as process:
+        process.stdin.write(b"x\n" + b"1\n" * 200_000)  # More than a pipe holds, so it is reading by the end.
+        process.stdin.flush()
+        process.send_signal(signal.SIGINT)
+        assert process.wait(timeout=60) == 130
+        assert process.stderr.read().strip() == b"Interrupted."
 
 
 def test_shell_completion():

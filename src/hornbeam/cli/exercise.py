@@ -16,6 +16,9 @@ from hornbeam.parameters.declare import declarations
 
 _FEW_ROWS = 120
 _MANY_ROWS = 12_000  # Enough to be ranked by hashing, and to be grown in branches.
+_MANY_COLUMNS = (
+    800  # With those rows, enough for a tree to drop the values, and look up its thresholds after.
+)
 
 
 def exercise(model: str, task: str) -> None:
@@ -26,6 +29,9 @@ def exercise(model: str, task: str) -> None:
     for setting in _settings(_small(model, task)):
         with contextlib.suppress(ValueError):  # Not every setting suits every task.
             _use(_small(model, task).set_params(**setting), *tables[0])
+    if model == "tree":
+        column = np.arange(_MANY_ROWS, dtype=float)[:, None]
+        _small(model, task).set_params(max_depth=1).fit(column.repeat(_MANY_COLUMNS, 1), column[:, 0] > 9)
 
 
 def _small(model: str, task: str) -> Any:

@@ -14,7 +14,7 @@ def prediction_columns(predictor: Predictor, table: Table, proba: bool) -> Itera
     """`prediction`, then `probability_<class>`. With several outputs, each name also has its output's."""
     model = predictor.model
     names = model.outputs.names
-    for index, values in enumerate(model.outputs.split(predictor.values(table))):
+    for index, values in enumerate(model.outputs.split(predictor.values(table, pl.thread_pool_size()))):
         output = f"_{names[index] or index}" if len(names) > 1 else ""
         if not model.outputs.classes:
             yield pl.Series(f"prediction{output}", values[:, 0])
@@ -28,7 +28,9 @@ def prediction_columns(predictor: Predictor, table: Table, proba: bool) -> Itera
 
 def quantile_columns(predictor: Predictor, table: Table, levels: Mapping[str, float]) -> Iterator[pl.Series]:
     if levels:
-        quantiles = predict_quantiles(predictor, table, np.array(list(levels.values())), None)
+        quantiles = predict_quantiles(
+            predictor, table, np.array(list(levels.values())), pl.thread_pool_size()
+        )
         yield from map(pl.Series, levels, quantiles.T)
 
 

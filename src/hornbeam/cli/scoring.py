@@ -1,19 +1,18 @@
 """A file read under a saved model's schema, a batch at a time. Nothing here imports scikit-learn."""
 
 import itertools
-import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
+from hornbeam.cli.ahead import ahead
 from hornbeam.cli.options import note
 from hornbeam.cli.rewording import reworded
 from hornbeam.data.files.convert import Converter
+from hornbeam.data.files.layout import Batch
 from hornbeam.data.files.options import ReadOptions
 from hornbeam.data.files.source import read_batches
 from hornbeam.data.files.text import match_names
@@ -22,8 +21,6 @@ from hornbeam.data.table import Table
 from hornbeam.data.targets import Outputs
 from hornbeam.export.wording import counted
 from hornbeam.serve.predictor import Predictor
-
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -46,10 +43,17 @@ def target_column(name: str, outputs: Outputs, output: int = 0) -> Column:
 
 
 def read_rows(
-    path: str, predictor: Predictor, reading: ReadOptions, target: Column | None = None
+    path: str,
+    predictor: Predictor,
+    reading: ReadOptions,
+    target: Column | None = None,
+    batches: Iterator[Batch] | None = None,
 ) -> Iterator[Rows]:
-    """The file's rows. At their end, the person is told of categories that the model never saw."""
-    schema, batches = predictor.model.schema, read_batches(path, reading)
+    """The file's rows. At their end, the person is told of categories that the model never saw.
+
+    `batches` are the file's, if the caller has begun to read it.
+    """
+    schema, batches = predictor.model.schema, batches or read_batches(path, reading)
     first = next(batches)
     names = first.cells.columns
     extra = [replace(target, name=match_names([target.name], names)[0])] if target else []
@@ -57,23 +61,13 @@ def read_rows(
     inputs = [replace(column, name=name) for column, name in zip(schema.columns, found, strict=True)]
     converter, unseen = Converter(inputs + extra, reading), _Unseen(schema, predictor.model.used_columns)
     converted = ((batch, converter.convert(batch)) for batch in itertools.chain([first], batches))
-    # A thread that waits on a pipe could not be stopped.
-    for batch, values in _one_ahead(converted) if os.path.isfile(path) else converted:
+    for batch, values in ahead(converted, path, 1):
         X = values[found].rename(dict(zip(found, schema.names, strict=True)))
         with reworded(batch.row_numbers):
-            table = predictor.read(X)
+            table = predictor.read(X, n_jobs=1)
         unseen.count(table, X)
         yield Rows(table, batch.cells, found, batch.row_numbers, values[extra[0].name] if extra else None)
     unseen.report()
-
-
-def _one_ahead(items: Iterator[Item]) -> Iterator[Item]:
-    """Make the next item on another thread, while the caller works on this one."""
-    with ThreadPoolExecutor(1) as thread:
-        coming = thread.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = thread.submit(next, items, None)
-            yield item
 
 
 def _find_inputs(schema: Schema, names: list[str]) -> list[str]:

@@ -188,4 +188,8 @@ def _remark(cells: pl.Series) -> str:
         return f"{numbers[0]} is read as text, not as a number"
     if len(gaps := levels.filter(means_missing(levels) & (levels != ""))):
         return f"{gaps[0]} is a category; --missing makes it missing"
+    bare = levels.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
+    if len(repeated := bare.filter(bare.is_duplicated())):
+        alike = levels.filter(bare == repeated[0])
+        return f"{alike[0]} and {alike[1]} are different categories"
     return ""

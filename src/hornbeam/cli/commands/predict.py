@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from hornbeam.cli.ahead import ahead
 from hornbeam.cli.destination import check_destination
 from hornbeam.cli.options import data_argument, model_argument, reading_flags
 from hornbeam.data.files.options import ReadOptions
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
     from hornbeam.cli.scoring import Rows
 
+_BATCHES_AHEAD = 4
 _WITH_QUANTILES = ("forest", "extra-trees", "bagging")
 
 
@@ -65,14 +67,21 @@ def predict(
     """
     import polars as pl
 
+    from hornbeam.data.files.source import read_batches
+
+    check_destination(output, model_file, data)
+    levels = _quantile_levels(interval, quantiles)
+    batches = ahead(
+        read_batches(data, reading), data, _BATCHES_AHEAD
+    )  # Parsed while Numba and the model load.
+
     from hornbeam.cli.predictions import prediction_columns, quantile_columns
     from hornbeam.cli.scoring import read_rows
     from hornbeam.cli.writing import write_table
     from hornbeam.model.file import read_model
     from hornbeam.serve.predictor import Predictor
 
-    check_destination(output, model_file, data)
-    levels, (model, described) = _quantile_levels(interval, quantiles), read_model(model_file)
+    model, described = read_model(model_file)
     if levels and described.get("class") not in [MODELS[kind]["regression"] for kind in _WITH_QUANTILES]:
         raise ValueError(
             f"--interval and --quantiles need a regression model of one of the kinds {', '.join(_WITH_QUANTILES)}. "
@@ -85,7 +94,7 @@ def predict(
         raise ValueError("--proba needs a classifier, but this model predicts numbers.")
 
     def scored() -> Iterator[pl.DataFrame]:
-        for rows in read_rows(data, predictor, reading):
+        for rows in read_rows(data, predictor, reading, batches=batches):
             columns = [*_kept(rows, keep, keep_all), *prediction_columns(predictor, rows.table, proba)]
             columns += quantile_columns(predictor, rows.table, levels)
             name, count = Counter(column.name for column in columns).most_common(1)[0]

@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import TextIO
 
+import numpy as np
 import polars as pl
 
 from hornbeam.data.files.layout import TOP_ROWS, Batch, find_header, text_frame, unnamed
@@ -66,19 +67,25 @@ def _parse_regular(block: str, names: list[str], separator: str) -> pl.DataFrame
     cell = rf'(?:"(?:[^"]|"")*"|[^"\n{mark}]*)'
     if quoted and not pl.Series([block]).str.contains(rf"\A{cell}(?:[\n{mark}]{cell})*\z").item():
         return None
+    data = block.encode()
     try:
         cells = pl.read_csv(
-            block.encode(), has_header=False, separator=separator, schema=dict.fromkeys(names, pl.String)
+            data, has_header=False, separator=separator, schema=dict.fromkeys(names, pl.String)
         )
     except pl.exceptions.PolarsError:
         return None
     if cells[names[-1]].has_nulls():  # Polars pads a short row in silence.
         inside = cells.select(pl.all().str.count_matches(mark).sum()).row(0) if quoted else ()
-        if block.count(separator) - sum(inside) != cells.height * (len(names) - 1):
+        if _count(data, separator) - sum(inside) != cells.height * (len(names) - 1):
             return None
-    if cells.height != block.count("\n") + (not block.endswith("\n")) and not quoted:
+    if cells.height != _count(data, "\n") + (not block.endswith("\n")) and not quoted:
         return None
     return cells.select(pl.all().replace("", None)) if quoted else cells
+
+
+def _count(data: bytes, character: str) -> int:
+    """Several times as fast as `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
 
 
 def _parse_loose(

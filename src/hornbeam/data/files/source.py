@@ -5,6 +5,7 @@ import csv
 import gzip
 import io
 import os
+import signal
 import sys
 import zlib
 from collections.abc import Iterator
@@ -23,6 +24,8 @@ _GZIP, _PARQUET, _WORKBOOKS = b"\x1f\x8b", b"PAR1\x15", (b"PK\x03\x04", b"\xd0\x
 
 def read_batches(path: str | os.PathLike[str], options: ReadOptions) -> Iterator[Batch]:
     """At least one batch, even of no rows. The path "-" is standard input. The first bytes tell the format."""
+    if not os.path.isfile(path) and sys.platform != "win32":
+        signal.siginterrupt(signal.SIGINT, True)  # Importing Polars makes a wait on a pipe deaf to Ctrl-C.
     with contextlib.ExitStack() as stack:
         file: Any = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
         if not hasattr(file, "peek"):

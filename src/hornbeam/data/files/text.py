@@ -47,4 +47,4 @@ def match_names(wanted: Sequence[str], names: Sequence[str], holder: str = "The 
 
 
 def _keys(names: Sequence[str]) -> list[str]:
-    return [" ".join(name.casefold().split()) for name in clean_words(names)]
+    return [" ".join(name.casefold().replace("_", " ").split()) for name in clean_words(names)]
