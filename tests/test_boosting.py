@@ -273,3 +273,11 @@ def test_trees_are_the_same_when_histograms_do_not_all_fit_in_memory(monkeypatch
         roomy.predict(X),
     )
     assert roomy.estimators_[0, 0].get_n_leaves() > 60
+
+
+def test_stumps_searched_on_several_threads_are_the_same():
+    random = np.random.default_rng(0)
+    X = np.tile(random.integers(9, size=(40_000, 4)), 2)  # Each column has a twin that ties with it.
+    y = X[:, :4].sum(axis=1) + random.integers(9, size=40_000) > 20
+    one, three = (hb.AdaBoostClassifier(n_estimators=12, n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 3))
+    assert [tree.nodes() for tree in one.estimators_] == [tree.nodes() for tree in three.estimators_]

@@ -169,3 +169,9 @@ def test_forests_are_as_accurate_as_rangers():
             ratios.append(np.sqrt(np.mean((predicted - truth) ** 2)) / row.pooled)
     assert np.mean(gaps) > -0.005
     assert np.mean(np.log(ratios)) <= 0
+
+
+def test_an_id_that_is_drawn_alone_does_not_end_a_branch():
+    X = pd.DataFrame({"id": np.arange(400).astype(str), "x": np.arange(400) % 20})
+    model = hb.RandomForestClassifier(10, max_features=1, random_state=0).fit(X, X.x // 2 % 2)
+    assert np.array_equal(model.predict_proba(X.assign(id="new"))[:, 1], X.x // 2 % 2)

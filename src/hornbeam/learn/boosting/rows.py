@@ -43,12 +43,11 @@ def partition_shard(state: State, shard: int) -> None:
         (1 << state.bins.groups[column.group].bits) - 1,
     )
     rows, right_rows, goes_right = state.rows[start:stop], state.spare_rows[start:stop], state.goes_right
-    n_left, n_right = unsigned(0), unsigned(0)
-    for i in range(len(rows)):
-        row = rows[i]
-        right = unsigned(goes_right[unsigned(words[row] >> shift & mask)])
-        rows[n_left] = right_rows[n_right] = row
-        n_left, n_right = n_left + unsigned(1) - right, n_right + right
+    n_right = unsigned(0)
+    for i in range(unsigned(len(rows))):
+        row = rows[i - n_right] = right_rows[n_right] = rows[i]
+        n_right += unsigned(goes_right[unsigned(words[row] >> shift & mask)])
+    n_left = unsigned(len(rows)) - n_right
     for i in range(n_right):
         rows[n_left + i] = right_rows[i]
     left, middle = state.nodes[job.splitting].first_child, start + signed(n_left)

@@ -61,6 +61,11 @@ class Grower:
             np.empty(64, _BUD),
         )
 
+    @property
+    def last_gain(self) -> float:
+        """The best that the latest search found, less any penalty."""
+        return self._work.focus["gain"].item()
+
     def grow(self, problem: Problem, bud: Bud, whole: bool = True) -> tuple[Tree, list[Bud]]:
         """The branch below a bud. Unless `whole`, it is split only once, and its new buds are returned."""
         self._work.constant.fill(0)

@@ -24,14 +24,17 @@ _SCORE_KEYS = 2**30
 
 
 @inline
-def search_categorical(problem: Problem, work: Workspace, low: int, high: int, seed: int) -> None:
-    """Offer subsets of the keys in `work.keys`. If one leads, leave each key's side in `work.chosen`."""
+def search_categorical(problem: Problem, work: Workspace, low: int, high: int, seed: int) -> bool:
+    """Offer subsets of a column. If one leads, leave each key's side in `work.chosen`. Returns whether it varies."""
     focus, entries, rules = work.focus[0], work.entries, problem.rules
     n = _group(problem, work, low, high)
+    if n == 1:
+        return False
     # Each category that is free to choose its side fits about one row's worth of noise. So an id gains nothing.
     free = 0 if rules.random_cuts or rules.one_vs_rest else n - 2
     penalty = rules.category_penalty * focus.cost * free / max(focus.n_rows - 2, 1)
-    focus.bar += penalty
+    if penalty:
+        focus.bar = max(focus.bar, focus.tie) + penalty
     if rules.family == ABSOLUTE:
         enumerable = n <= 4 or (n <= MAX_ENUMERATED and focus.n_rows << (n - 1) <= _MAX_ENUMERATED_ROWS)
     else:
@@ -48,6 +51,7 @@ def search_categorical(problem: Problem, work: Workspace, low: int, high: int, s
         focus.gain, focus.n_chosen = focus.gain - penalty, n
         for i in range(n):
             work.chosen[i] = entry(work.key_of[item_of(entries[i])], key_of(entries[i]) > focus.cut)
+    return True
 
 
 @inline

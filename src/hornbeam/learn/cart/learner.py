@@ -3,7 +3,6 @@
 import functools
 import math
 import numbers
-import threading
 from typing import Any
 
 import numpy as np
@@ -15,10 +14,13 @@ from hornbeam.data.table import Table, find_columns
 from hornbeam.data.targets import Targets
 from hornbeam.learn.cart.branch import Grower
 from hornbeam.learn.cart.grow import graft, grow_alone, grow_branches, settle_thresholds
+from hornbeam.learn.cart.summary import TIE
 from hornbeam.learn.cart.workspace import ABSOLUTE, LOGS, SQUARES, Problem, Rules
 from hornbeam.model.tree import Tree
 from hornbeam.runtime.jit import kernel, unsigned
+from hornbeam.runtime.threads import count_threads, thread_map
 
+_CELLS_WORTH_THREADS = 300_000
 _FAMILIES = {"gini": SQUARES, "squared_error": SQUARES, "absolute_error": ABSOLUTE}
 
 
@@ -47,14 +49,16 @@ class CartLearner:
         self._keys: Keys | None = key_table(
             table, targets.rows, settings.max_bins, settings.n_jobs, keep_levels
         )
-        self._local = threading.local()
+        self._idle: list[Grower] = []
 
     def grow(
         self, weights: np.ndarray, seed: int, n_jobs: int | None, columns: np.ndarray | None = None
     ) -> Tree:
         problem = self._pose(weights, columns)
+        if self._many and n_jobs != 1 and _is_large_stump(problem):
+            return self._grow_stump(problem, seed, count_threads(n_jobs))
         if self._many:
-            return self._grow_alone(problem, seed)
+            return self._grow_alone(problem, seed)[0]
         branches = grow_branches(problem, seed, n_jobs)
         dropped = np.flatnonzero(problem.keys.columns["first_level"] < 0)
         del problem
@@ -68,12 +72,31 @@ class CartLearner:
         problem = self._pose(weights, None)
         return self._grow_alone(
             problem._replace(y=y, rules=problem.rules._replace(min_leaf_weight=min_leaf_weight)), seed
-        )
+        )[0]
 
-    def _grow_alone(self, problem: Problem, seed: int) -> Tree:
-        if not hasattr(self._local, "grower"):
-            self._local.grower = Grower(problem, self.table.n_rows)
-        return grow_alone(problem, seed, self._local.grower)
+    def _grow_alone(self, problem: Problem, seed: int) -> tuple[Tree, float]:
+        """The tree, and the gain of its last search. Threads take turns with the growers."""
+        try:
+            grower = self._idle.pop()
+        except IndexError:
+            grower = Grower(problem, self.table.n_rows)
+        found = grow_alone(problem, seed, grower), grower.last_gain
+        self._idle.append(grower)
+        return found
+
+    def _grow_stump(self, problem: Problem, seed: int, n_threads: int) -> Tree:
+        """A stump has no branches to share out, so each thread finds the best among some of the columns."""
+
+        def grow(columns: np.ndarray) -> tuple[Tree, float]:
+            return self._grow_alone(problem._replace(columns=columns, rows=problem.rows.copy()), seed)
+
+        parts = np.array_split(problem.columns, min(n_threads, len(problem.columns)))
+        (best, greatest), *others = thread_map(grow, parts, n_threads)
+        tie = TIE * best.nodes["weight"][0] * best.nodes["impurity"][0]
+        for tree, gain in others:
+            if tree.node_count > 1 and gain > greatest + tie:
+                best, greatest = tree, gain
+        return best
 
     def _pose(self, weights: np.ndarray, columns: np.ndarray | None) -> Problem:
         assert self._keys is not None, "This learner was made for one tree."
@@ -87,6 +110,15 @@ class CartLearner:
         )
         rules = self._rules(len(rows), len(columns), total_weight)
         return Problem(self._keys, rules, columns, *self._constants, weights, rows)
+
+
+def _is_large_stump(problem: Problem) -> bool:
+    rules, n_columns = problem.rules, len(problem.columns)
+    return (
+        rules.max_depth == 1
+        and rules.max_features == n_columns
+        and len(problem.rows) * n_columns >= _CELLS_WORTH_THREADS
+    )
 
 
 def _resolve(settings: Any, n_rows: int, n_columns: int, total_weight: float) -> Rules:

@@ -22,8 +22,8 @@ _COARSE_BUCKETS = 1024
 
 
 @inline
-def search_numeric(problem: Problem, work: Workspace, low: int, high: int) -> None:
-    """Offer the cuts of the keys in `work.keys`, which lie in low..high or are MISSING."""
+def search_numeric(problem: Problem, work: Workspace, low: int, high: int) -> bool:
+    """Offer the cuts of a column whose keys lie in low..high or are MISSING. Returns whether it varies."""
     focus, entries = work.focus[0], work.entries
     n_rows, span = focus.n_rows, high - low + 1
     additive = problem.rules.family != ABSOLUTE
@@ -42,13 +42,16 @@ def search_numeric(problem: Problem, work: Workspace, low: int, high: int) -> No
     else:
         n_buckets = ((span - 1) >> shift) + 1
         n = fill_buckets(problem, work, low, shift, n_buckets)
+        if n == 1 and shift == 0:
+            return False
         scan(problem, work, entries, n)
         if shift == 0 or not _mark_promising(problem, work, n, n_buckets):
-            return
+            return True
         n = _open_promising(work, n, low, shift, n_buckets)
         high = low + (n_buckets << shift)
     sort_entries(work, entries, n, low, high)
     scan(problem, work, entries, n)
+    return True
 
 
 @inline

@@ -20,11 +20,12 @@ def find_split(problem: Problem, work: Workspace, start: int, stop: int, seed: i
     """Leave the best split of a summarised node in `work.focus`. Returns whether there is one.
 
     As in scikit-learn, constant columns count toward `max_features`, but drawing goes on until one varies.
+    A categorical column that cannot pay its penalty is as good as constant.
     """
     focus, rules, rows = work.focus[0], problem.rules, problem.rows[start:stop]
     shuffled, constant, n_columns = work.shuffled, work.constant, len(problem.columns)
     drawing = rules.max_features < n_columns
-    focus.column, focus.gain = -1, rules.min_gain / focus.unit - 2 * focus.tie - 1e-300
+    focus.start, focus.column, focus.gain = start, -1, rules.min_gain / focus.unit - 2 * focus.tie - 1e-300
     if problem.keys.zero_key >= 0:
         for i in range(len(rows)):
             work.places[rows[i]] = i
@@ -39,11 +40,11 @@ def find_split(problem: Problem, work: Workspace, start: int, stop: int, seed: i
             continue
         focus.leading, focus.bar, focus.direction = 0, focus.gain + focus.tie, problem.directions[position]
         if _search_column(problem, work, position, rows, seed):
-            any_varied = True
+            any_varied |= not (rules.category_penalty and problem.keys.columns[position].categorical)
         else:
             constant[position, 0], constant[position, 1] = start, stop
         if focus.leading:
-            focus.column = position
+            focus.column, any_varied = position, True
             if focus.gain >= focus.cost - focus.tie and not rules.l2:  # Nothing can beat pure children.
                 break
     while drawing and n_drawn:  # Undo the shuffle, so that the next node's draws depend on its seed alone.
@@ -56,26 +57,27 @@ def find_split(problem: Problem, work: Workspace, start: int, stop: int, seed: i
 def _search_column(problem: Problem, work: Workspace, position: int, rows: np.ndarray, seed: int) -> bool:
     """Offer one column's splits. Returns whether it varies in the node."""
     focus, rules, column, keys = work.focus[0], problem.rules, problem.keys.columns[position], work.keys
-    sparse = problem.keys.zero_key >= 0 and not rules.random_cuts and rules.family != ABSOLUTE
-    if sparse and column.n_stored < 4 * len(rows):
+    by_sums, seed = not rules.random_cuts and rules.family != ABSOLUTE, draw(seed, _COLUMN_DRAWS + position)
+    if by_sums and problem.keys.zero_key >= 0 and column.n_stored < 4 * len(rows):
         return search_stored(problem, work, column, rows)
-    gather(problem.keys, position, rows, keys)
-    least, most, past_present = np.uint32(MISSING), np.uint32(0), np.uint32(0)
-    for i in range(len(rows)):
-        least, most = min(least, keys[i]), max(most, keys[i])
-        past_present = max(past_present, np.uint32((keys[i] + 1) & MISSING))
-    if least == most:
-        return False
-    low, high = signed(least), signed(past_present) - 1
+    # With many rows for its keys a column is counted in any case, and can be as it is read.
+    in_place = by_sums and column.width == 1 and len(rows) > FEW_ROWS + 2 * column.n_keys
+    focus.ungathered, low, high, any_missing = position if in_place else -1, 0, column.n_keys - 1, True
+    if not in_place:
+        gather(problem.keys, position, rows, keys)
+        least, most, past_present = np.uint32(MISSING), np.uint32(0), np.uint32(0)
+        for i in range(len(rows)):
+            least, most = min(least, keys[i]), max(most, keys[i])
+            past_present = max(past_present, np.uint32((keys[i] + 1) & MISSING))
+        if least == most:
+            return False
+        low, high, any_missing = signed(least), signed(past_present) - 1, most == MISSING
     if column.categorical:
-        search_categorical(problem, work, low, high, draw(seed, _COLUMN_DRAWS + position))
-        return True
+        return search_categorical(problem, work, low, high, seed)
     cut, threshold = 0, 0.0
-    simple = most != MISSING and not focus.width and rules.family != ABSOLUTE
+    simple = not any_missing and not focus.width and rules.family != ABSOLUTE
     if rules.random_cuts:
-        cut, threshold = draw_cut(
-            problem, work, column, low, high, draw_fraction(seed, _COLUMN_DRAWS + position)
-        )
+        cut, threshold = draw_cut(problem, work, column, low, high, draw_fraction(seed, 0))
         if simple:
             scan_one(problem, work, cut)
             focus.threshold = threshold if focus.leading else focus.threshold
@@ -85,8 +87,8 @@ def _search_column(problem: Problem, work: Workspace, position: int, rows: np.nd
         low, high = 0, 1
     if simple and len(rows) <= (FEW_ROWS if rules.family != LOGS else 0):
         scan_few(problem, work, high)
-    else:
-        search_numeric(problem, work, low, high)
+    elif not search_numeric(problem, work, low, high):
+        return False
     if rules.random_cuts and focus.leading:
         focus.cut, focus.threshold = (MISSING - 1 if focus.cut else cut), threshold
     return True
@@ -108,20 +110,18 @@ def apply_split(problem: Problem, work: Workspace, rows: np.ndarray, node: Recor
             keys[i] = keys[i] if keys[i] == MISSING else work.marks[keys[i]]
         focus.cut = 0
 
-    cut, missing_left, right_rows = focus.cut, focus.missing_left, work.spare_entries
+    cut, missing_left, right_rows = focus.cut, focus.missing_left, work.spare_entries.view(np.uint32)
     last_left, first_right, most = 0, MISSING, 0
     for i in range(len(rows)):
         key = signed(keys[i])
         last_left = max(last_left, key if key <= cut else 0)
         first_right = min(first_right, key if key > cut else MISSING)
         most = max(most, key)
-    n_left, n_right = unsigned(0), unsigned(0)
-    for i in range(len(rows)):
-        goes_left = unsigned((keys[i] <= cut) | ((keys[i] == MISSING) & missing_left))
-        rows[n_left] = right_rows[n_right] = rows[i]
-        n_left += goes_left
-        n_right += unsigned(1) - goes_left
-    for i in range(n_right):
+    n_left = unsigned(0)
+    for i in range(unsigned(len(rows))):
+        rows[n_left] = right_rows[i - n_left] = rows[i]
+        n_left += unsigned((keys[i] + missing_left) & MISSING <= cut + missing_left)  # MISSING wraps to 0.
+    for i in range(unsigned(len(rows)) - n_left):
         rows[n_left + i] = right_rows[i]
 
     node.saw_missing = most == MISSING

@@ -52,6 +52,7 @@ class Problem(NamedTuple):
 FOCUS = np.dtype(
     [
         # The node.
+        ("start", np.int64),
         ("n_rows", np.int64),
         ("weight", np.float64),
         ("cost", np.float64),  # This and the gains are in the scan's own unit...
@@ -64,6 +65,7 @@ FOCUS = np.dtype(
         ("floor", np.float64),  # Monotonic constraints keep the children's values within these.
         ("ceiling", np.float64),
         # The column being searched.
+        ("ungathered", np.int64),  # Its position, if its keys are read in place and not from `keys`; else -1.
         ("direction", np.int64),
         ("bar", np.float64),  # The gain that a cut must exceed to be considered.
         ("leading", np.int64),  # Whether this column holds the best cut.
