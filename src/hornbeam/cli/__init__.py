@@ -8,6 +8,7 @@ import atexit
 import gc
 import importlib
 import io
+import os
 import pkgutil
 import sys
 from typing import Any
@@ -69,6 +70,7 @@ def hornbeam() -> None:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A name that the terminal cannot show is no reason to fail.
         sys.stdout.reconfigure(errors="backslashreplace")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads would spin while the file is read.
     # Numba makes very many objects that live to the end, and searching them for garbage slows a short run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)

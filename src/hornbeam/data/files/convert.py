@@ -84,8 +84,12 @@ class _ColumnReader:
         if cells.dtype != pl.String:
             return {"": cells}
         read, top = self._notation.read, cells.head(TOP_ROWS)
-        if self._notation is _NUMBERS and _are_integers(top) and _are_integers(cells):
-            return {"": cells.cast(pl.Int64)}
+        if (
+            self._notation is _NUMBERS
+            and _integers(top) is not None
+            and (whole := _integers(cells)) is not None
+        ):
+            return {"": whole}
         hopeful = [way for way in self.conventions if _unread(top, read(top, way)).is_empty()]
         readings = {way: read(cells, way) for way in hopeful}
         readings = {way: values for way, values in readings.items() if _unread(cells, values).is_empty()}
@@ -103,7 +107,8 @@ class _ColumnReader:
             if way is None:
                 raise self._ambiguous(batch, readings)
             values, self.conventions = readings[way], [way]
-        return (values.fill_nan(None) if values.dtype.is_float() else values).rename(self._column.name)
+        has_nans = values.dtype.is_float() and values.is_nan().any()
+        return (values.fill_nan(None) if has_nans else values).rename(self._column.name)
 
     def _cells(self, batch: Batch) -> pl.Series:
         cells = batch.cells[self._column.name]
@@ -181,8 +186,9 @@ def _written_kind(column: Column) -> Kind:
     return Kind.BOOLEAN if isinstance(column.levels[0], bool) else Kind.NUMBER
 
 
-def _are_integers(cells: pl.Series) -> bool:
-    return cells.cast(pl.Int64, strict=False).null_count() == cells.null_count()
+def _integers(cells: pl.Series) -> pl.Series | None:
+    values = cells.cast(pl.Int64, strict=False)
+    return values if values.null_count() == cells.null_count() else None
 
 
 def _unread(cells: pl.Series, values: pl.Series) -> pl.Series:

@@ -1,5 +1,7 @@
 """Numbers as they are written: 1234.5, 1,234.5, 1.234,5, (12), $12 and 12%."""
 
+from typing import Any
+
 import polars as pl
 
 from hornbeam.data.files.text import clean
@@ -21,7 +23,8 @@ def read_numbers(cells: pl.Series, decimal: str) -> pl.Series:
         dressed = cells.gather(rows)
         cells = cells.clone().scatter(rows, _undress(dressed, among_bare=bool((values != 0).any())))
         values = cells.cast(pl.Float64, strict=False)
-    if values.abs().ge(_EXACT_INTEGERS).any():
+    extremes: list[Any] = [values.min(), values.max()]
+    if any(abs(extreme or 0) >= _EXACT_INTEGERS for extreme in extremes):
         exact = cells.cast(pl.Int64, strict=False)
         return exact if exact.null_count() == values.null_count() else values
     return values
