@@ -271,9 +271,9 @@ def test_bad_tables_get_an_error_that_names_the_cause(name, X, y, message):
 
 @every_classifier
 def test_a_regression_target_gets_advice(name):
-    for y in (np.linspace(0, 1, 20_000), np.arange(20_000)):
+    for y in (np.linspace(0, 1, 20_000), np.arange(20_000), np.arange(4_000)):
         with pytest.raises(ValueError, match="regressor"):
-            make(name).fit(col(range(20_000)), y)
+            make(name).fit(col(range(len(y))), y)
 
 
 @every_kind

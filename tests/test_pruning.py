@@ -212,3 +212,10 @@ def test_cart_beats_the_classic_single_trees():
     assert np.mean(accuracies) > 0.8645  # J48
     assert np.mean(leaves) < 21.5  # C5.0
     assert np.mean(np.log(ratios)) < 0
+
+
+def test_cross_validation_does_not_depend_on_the_targets_scale():
+    X, y = load_diabetes(return_X_y=True)
+    plain, huge = (hb.CARTRegressor(pruning="cv-1se").fit(X, y * scale) for scale in (1, 2.0**440))
+    assert huge.cv_standard_errors_ / 2.0**880 == pytest.approx(plain.cv_standard_errors_)
+    assert huge.get_n_leaves() == plain.get_n_leaves()

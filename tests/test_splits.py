@@ -172,6 +172,20 @@ def test_training_rows_end_where_they_were_counted(criterion, split, seed, bins,
         assert bins or alike or len(set(y[ends == leaf])) == 1
 
 
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_random_cuts_of_a_sparse_table_are_those_of_the_dense_one(n_classes):
+    random = np.random.default_rng(0)
+    X, y = (
+        random.choice([-2, 0, 1, 7, np.nan], (300, 9), p=[0.05, 0.8, 0.05, 0.05, 0.05]),
+        random.integers(n_classes, size=300),
+    )
+    dense, sparse = (
+        tree_for("gini", splitter="random", random_state=0).fit(form, y)
+        for form in (X, scipy.sparse.csr_array(X))
+    )
+    assert dense.nodes() == sparse.nodes()
+
+
 def test_bins_limit_the_thresholds_and_hold_equal_shares():
     x = np.random.default_rng(0).lognormal(size=(1000, 1))
     model = hb.DecisionTreeRegressor(max_bins=8).fit(x, x[:, 0])

@@ -107,15 +107,12 @@ def _factorize(series: nw.Series[Any]) -> Coded:
         return Coded(codes, distinct.tolist())
     if series.implementation.is_polars():
         polars = series.__native_namespace__()
-        text = (
-            native.cast(polars.Categorical(polars.Categories.random()))
-            if series.dtype == nw.String
-            else native
-        )
-        distinct, codes = (
-            text.unique().drop_nulls(),
-            text.to_physical().cast(polars.Int64).fill_null(-1).to_numpy(),
-        )
+        if series.dtype == nw.String:
+            native = native.cast(polars.Categorical(polars.Categories.random()))
+        codes = native.to_physical().cast(polars.Int64).fill_null(-1).to_numpy()
+        if series.dtype == nw.String:
+            return Coded(codes, native.dtype.categories.to_series().to_list())
+        distinct = native.unique().drop_nulls()  # Its list of categories may be shared with other columns.
         listed = np.full(codes.max(initial=-1) + 1, None)
         listed[distinct.to_physical().to_numpy()] = distinct.to_list()
         return Coded(codes, listed.tolist())

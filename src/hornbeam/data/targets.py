@@ -13,6 +13,7 @@ from hornbeam.data.schema import Column, Kind, is_missing
 from hornbeam.data.table import as_array, is_sparse
 
 MAX_CLASSES = 10_000
+_CLASSES_ALWAYS_ALLOWED = 1_000
 MAX_TARGET = 1e140  # Sums of squares stay finite.
 
 
@@ -150,6 +151,10 @@ def _encode_labels(cells: Cells, dtype: np.dtype | None) -> tuple[np.ndarray, np
     if len(labels) > MAX_CLASSES:
         raise ValueError(
             f"y has {len(labels):,} classes; the limit is {MAX_CLASSES:,}. To predict a number, use a regressor."
+        )
+    if len(labels) > max(_CLASSES_ALWAYS_ALLOWED, len(codes) // 2):
+        raise ValueError(
+            f"y has {len(labels):,} classes in {len(codes):,} rows, so most have one row. To predict a number, use a regressor."
         )
     return codes.astype(np.intp), labels
 

@@ -11,8 +11,7 @@ from hornbeam.data.targets import Targets, class_factors, read_targets
 from hornbeam.estimators.base import Regressor
 from hornbeam.estimators.binary_trees import DecisionTreeRegressor
 from hornbeam.estimators.boosted import Boosted, BoostedClassifier
-from hornbeam.learn.boosting import losses
-from hornbeam.learn.boosting.gradient import Booster
+from hornbeam.learn.boosting import gradient, losses
 from hornbeam.learn.cart.learner import check_counts, read_directions
 from hornbeam.learn.forest.sampling import tree_seeds
 from hornbeam.model.ensemble import Ensemble, Model
@@ -51,6 +50,10 @@ class GradientBoosting(Boosted):
         `y_val` or on the rows held out for early stopping.
         """
         table, targets = self._read_training(X, y, sample_weight)
+        if table.n_rows > gradient.MAX_ROWS:
+            raise ValueError(
+                f"X has {table.n_rows:,} rows; the limit for gradient boosting is {gradient.MAX_ROWS:,}."
+            )
         trees = list(self._kept_trees(table, targets))
         n_kept = self._count_kept_rounds(trees)
         seed = self.seed_ if trees else self._seed()
@@ -70,7 +73,7 @@ class GradientBoosting(Boosted):
 
         directions = read_directions(self.monotonic_cst, table.schema, targets)
         booster, train_curve = (
-            Booster(table, loss, start(table), directions, self),
+            gradient.Booster(table, loss, start(table), directions, self),
             list(self.train_score_ if trees else []),
         )
         held_out_curve = list(self.validation_score_) if trees else []

@@ -1,6 +1,7 @@
 """A progress bar for long fits, where a person is there to see it."""
 
 import multiprocessing
+import shutil
 import sys
 import threading
 import time
@@ -30,10 +31,15 @@ class Progress:
             elif time.monotonic() >= self._show_at:
                 from tqdm import tqdm
 
+                width = min(
+                    shutil.get_terminal_size().columns - 4, 100
+                )  # An echoed ^C must not wrap the line.
                 unmonitored = type(
                     "Bar", (tqdm,), {"monitor_interval": 0}
                 )  # The monitor is a lasting thread.
-                self._bar = unmonitored(total=self._total, initial=self._done, unit=self._unit, leave=False)
+                self._bar = unmonitored(
+                    total=self._total, initial=self._done, unit=self._unit, leave=False, ncols=width
+                )
 
     def __enter__(self) -> Self:
         return self

@@ -13,6 +13,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from hornbeam.runtime.jit import inline
+
 Quad = Any
 """A quad, or an octet or a float where a function takes any of them."""
 
@@ -98,16 +100,37 @@ def maximum(_: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
-def log(_: Any, x: Any) -> Any:
-    """The natural logarithm of a float, or of each lane."""
+def _split_exponent(_: Any, x: Any) -> Any:
+    """For positive x, the m between sqrt(1/2) and sqrt(2) and the e for which x = m * 2**e."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind = arguments[0].type
-        name = f"llvm.log.v{x.count}f64" if isinstance(x, _Lanes) else "llvm.log.f64"
-        function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind]), name)
-        return builder.call(function, arguments)
+        floats = arguments[0].type
 
-    return x(x), generate
+        def integers(width: int) -> Any:
+            return ir.VectorType(ir.IntType(width), x.count) if isinstance(x, _Lanes) else ir.IntType(width)
+
+        def constant(number: int) -> Any:
+            return integers(64)([number] * x.count if isinstance(x, _Lanes) else number)
+
+        bits = builder.bitcast(arguments[0], integers(64))
+        exponent = builder.ashr(builder.sub(bits, constant(0x3FE6A09E667F3BCD)), constant(52))
+        mantissa = builder.bitcast(builder.sub(bits, builder.shl(exponent, constant(52))), floats)
+        parts = mantissa, builder.sitofp(builder.trunc(exponent, integers(32)), floats)
+        return context.make_tuple(builder, signature.return_type, parts)
+
+    return types.UniTuple(x, 2)(x), generate
+
+
+@inline
+def log(x: Quad) -> Quad:
+    """The natural logarithm of each lane, by log m = 2 atanh((m - 1) / (m + 1)). The C library does one at a time."""
+    mantissa, exponent = _split_exponent(x)
+    s = (mantissa - 1.0) / (mantissa + 1.0)
+    s2 = s * s
+    s4 = s2 * s2
+    even = 2.0 + s4 * (2 / 5 + s4 * (2 / 9 + s4 * (2 / 13 + s4 * (2 / 17))))
+    odd = 2 / 3 + s4 * (2 / 7 + s4 * (2 / 11 + s4 * (2 / 15 + s4 * (2 / 19))))
+    return exponent * 0.6931471805599453 + s * (even + s2 * odd)
 
 
 @intrinsic
@@ -140,7 +163,9 @@ def lanes_above(_: Any, a: Any, b: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         above = builder.fcmp_ordered(">", *_alike(builder, arguments))
-        return builder.zext(builder.bitcast(above, ir.IntType(above.type.count)), ir.IntType(64))
+        return builder.zext(
+            builder.bitcast(above, ir.IntType(getattr(above.type, "count", 1))), ir.IntType(64)
+        )
 
     return types.int64(a, b), generate
 

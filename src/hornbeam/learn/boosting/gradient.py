@@ -105,8 +105,6 @@ def _make_growers(
     if settings.max_bins is None or table.is_sparse:
         first = ExactGrower(table, weights, settings)
         return [first, *(first.twin() for _ in range(n_growers - 1))]
-    if table.n_rows > MAX_ROWS:
-        raise ValueError(f"X has {table.n_rows:,} rows; the limit for gradient boosting is {MAX_ROWS:,}.")
     team_size = 1 if n_scores > 1 else min(n_threads, max(len(directions) // _COLUMNS_A_MEMBER, 2))
     min_leaf_rows = count_of(settings.min_samples_leaf, len(rows))
     rarest = min(min_leaf_rows, _RAREST_CATEGORY)

@@ -52,6 +52,12 @@ def narrow_gain(problem: Problem, focus: Record, weight: Quad, excess: Quad) -> 
         return shrunk_gain(left_sum, weight, whole, focus.weight, problem.rules.l2)
     if problem.rules.family != LOGS:
         return excess * excess, _balance(focus.weight, weight)
+    # Chi-squared is never less, and needs no logarithm: where it misses the bar, it can stand in.
+    scale = _balance(focus.weight, weight) * (
+        focus.mean * (1 - focus.mean) if problem.n_classes else focus.mean
+    )
+    if not lanes_above(excess * excess, scale * focus.bar):
+        return excess * excess, scale
     gain = _log_gain(focus.weight, weight, excess, focus.mean)
     if problem.n_classes:
         gain += _log_gain(focus.weight, weight, 0.0 - excess, 1 - focus.mean)
@@ -71,8 +77,16 @@ def wide_gain(problem: Problem, work: Workspace, weight: float) -> tuple[float, 
     logs = problem.rules.family == LOGS
     for slot in range(0, focus.width, 4):
         excess = _slot_excess(problem, work, weight, slot)
-        gains += _log_gain(focus.weight, weight, excess, load(work.means, slot)) if logs else excess * excess
-    return lane_sum(gains), 1.0 if logs else _balance(focus.weight, weight)
+        gains += excess * excess / maximum(load(work.means, slot), _TINY) if logs else excess * excess
+    squares, scale = lane_sum(gains), _balance(focus.weight, weight)
+    if not logs or squares <= focus.bar * scale:  # For logs, that is chi-squared.
+        return squares, scale
+    gains = quad(0.0, 0.0, 0.0, 0.0)
+    for slot in range(0, focus.width, 4):
+        gains += _log_gain(
+            focus.weight, weight, _slot_excess(problem, work, weight, slot), load(work.means, slot)
+        )
+    return lane_sum(gains), 1.0
 
 
 @inline
@@ -96,17 +110,20 @@ def wide_may_beat(problem: Problem, work: Workspace, weight: float, bucket: int)
     """The same for many classes: each class's term is at most its greatest over four corners of its own."""
     focus, bound = work.focus[0], quad(0.0, 0.0, 0.0, 0.0)
     size = work.tallies[4 * bucket + WEIGHT]
-    if problem.rules.family != LOGS:  # A looser bound, with no division, settles most buckets.
-        for slot in range(0, focus.width, 4):
-            means, own = load(work.means, slot), load(work.sums, bucket * focus.width + slot)
-            highest = _slot_excess(problem, work, weight, slot) + own - own * means
-            farthest = maximum(highest, own - own * means + (size - own) * means - highest)
-            bound += farthest * farthest
-        if lane_sum(bound) <= focus.bar * min(
-            _balance(focus.weight, weight), _balance(focus.weight, weight + size)
-        ):
-            return False
-        bound = bound * 0.0
+    for slot in range(0, focus.width, 4):  # A looser and cheaper bound settles most buckets.
+        means, own = load(work.means, slot), load(work.sums, bucket * focus.width + slot)
+        highest = _slot_excess(problem, work, weight, slot) + own - own * means
+        farthest = maximum(highest, own - own * means + (size - own) * means - highest)
+        bound += (
+            farthest * farthest / maximum(means, _TINY)
+            if problem.rules.family == LOGS
+            else farthest * farthest
+        )
+    if lane_sum(bound) <= focus.bar * min(
+        _balance(focus.weight, weight), _balance(focus.weight, weight + size)
+    ):
+        return False
+    bound = quad(0.0, 0.0, 0.0, 0.0)
     for slot in range(0, focus.width, 4):
         means, own = load(work.means, slot), load(work.sums, bucket * focus.width + slot)
         excess, greatest = _slot_excess(problem, work, weight, slot), own * 0.0

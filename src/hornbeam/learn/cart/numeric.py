@@ -13,7 +13,8 @@ from hornbeam.learn.cart.criteria import narrow_may_beat, wide_may_beat
 from hornbeam.learn.cart.scan import clear_left, move_left, scan
 from hornbeam.learn.cart.workspace import ABSOLUTE, EXCESS, MAX_BUCKETS, ROWS, WEIGHT, Problem, Workspace
 from hornbeam.learn.sorting import bit_length, entry, item_of, key_of, sort_entries
-from hornbeam.runtime.jit import Record, inline, signed, unsigned
+from hornbeam.runtime.jit import Record, inline, routine, signed, unsigned
+from hornbeam.runtime.random import draw_fraction
 from hornbeam.runtime.simd import load, quad, store
 
 _SORTED_ROWS = 48
@@ -101,20 +102,24 @@ def _open_promising(work: Workspace, n: int, low: int, shift: int, n_buckets: in
     return count
 
 
-@inline
+@routine
 def draw_cut(
-    problem: Problem, work: Workspace, column: Record, low: int, high: int, fraction: float
+    problem: Problem, column: Record, keys: np.ndarray, low: int, high: int, seed: int
 ) -> tuple[int, float]:
-    """The threshold at a fraction of the way between the node's extremes, after a key that cuts as it does."""
+    """A threshold drawn between the node's extremes, after a key that cuts as it does. `keys` may be left empty."""
     lows, highs = problem.keys.lows[column.first_level :], problem.keys.highs[column.first_level :]
-    least, most, keys, n_rows = highs[unsigned(low)], lows[unsigned(high)], work.keys, work.focus[0].n_rows
+    least, most, fraction, n_rows = (
+        highs[unsigned(low)],
+        lows[unsigned(high)],
+        draw_fraction(seed, 0),
+        len(keys),
+    )
     threshold = least * (1 - fraction) + most * fraction
     if not least <= threshold < most:  # An extreme is infinite, or there is just one key.
         threshold = highs[low + int(fraction * (high - low))]
     cut, span = low, high - low
-    if n_rows <= 12 or (
-        n_rows <= 256 and span > 8 * n_rows
-    ):  # Their values load together; a search's loads take turns.
+    # A few rows' values load together, where a search's loads would take turns.
+    if n_rows and (n_rows <= 12 or (n_rows <= 256 and span > 8 * n_rows)):
         for i in range(n_rows):
             key = min(signed(keys[i]), high)
             cut = max(cut, key * (lows[unsigned(key)] <= threshold))
@@ -126,7 +131,14 @@ def draw_cut(
 
 
 @inline
-def search_stored(problem: Problem, work: Workspace, column: Record, rows: np.ndarray) -> bool:
+def keep_drawn_cut(focus: Record, cut: int, threshold: float) -> None:
+    """After a search of keys that a drawn cut had made 0 and 1. A cut after 1 is the split "is missing"."""
+    if focus.leading:
+        focus.cut, focus.threshold = (MISSING - 1 if focus.cut else cut), threshold
+
+
+@inline
+def search_stored(problem: Problem, work: Workspace, column: Record, rows: np.ndarray, seed: int) -> bool:
     """Search a sparse column from its stored cells alone: the zeros are one group, the node less these.
 
     Returns whether the column varies in the node.
@@ -158,5 +170,15 @@ def search_stored(problem: Problem, work: Workspace, column: Record, rows: np.nd
     sort_entries(work, entries, n, 0, column.n_keys)
     if key_of(entries[0]) == key_of(entries[n - 1]):
         return False
+    if not problem.rules.random_cuts:
+        scan(problem, work, entries, n)
+        return True
+    last = n - 1
+    while key_of(entries[last]) == MISSING:
+        last -= 1
+    cut, threshold = draw_cut(problem, column, work.keys[:0], key_of(entries[0]), key_of(entries[last]), seed)
+    for i in range(last + 1):
+        entries[i] = entry(key_of(entries[i]) > cut, item_of(entries[i]))
     scan(problem, work, entries, n)
+    keep_drawn_cut(focus, cut, threshold)
     return True

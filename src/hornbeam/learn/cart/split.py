@@ -4,13 +4,13 @@ import numpy as np
 
 from hornbeam.data.keys import MISSING, gather
 from hornbeam.learn.cart.categorical import search_categorical
-from hornbeam.learn.cart.numeric import draw_cut, search_numeric, search_stored
+from hornbeam.learn.cart.numeric import draw_cut, keep_drawn_cut, search_numeric, search_stored
 from hornbeam.learn.cart.scan import scan_few, scan_one
 from hornbeam.learn.cart.summary import TIE
-from hornbeam.learn.cart.workspace import ABSOLUTE, FEW_ROWS, LOGS, Problem, Workspace
+from hornbeam.learn.cart.workspace import ABSOLUTE, FEW_ROWS, Problem, Workspace
 from hornbeam.learn.sorting import item_of, key_of, sort_entries
 from hornbeam.runtime.jit import Record, inline, signed, unsigned
-from hornbeam.runtime.random import draw, draw_below, draw_fraction
+from hornbeam.runtime.random import draw, draw_below
 
 _COLUMN_DRAWS = 2**32  # Where, among a node's random numbers, each column's own begin.
 
@@ -58,8 +58,8 @@ def _search_column(problem: Problem, work: Workspace, position: int, rows: np.nd
     """Offer one column's splits. Returns whether it varies in the node."""
     focus, rules, column, keys = work.focus[0], problem.rules, problem.keys.columns[position], work.keys
     by_sums, seed = not rules.random_cuts and rules.family != ABSOLUTE, draw(seed, _COLUMN_DRAWS + position)
-    if by_sums and problem.keys.zero_key >= 0 and column.n_stored < 4 * len(rows):
-        return search_stored(problem, work, column, rows)
+    if rules.family != ABSOLUTE and problem.keys.zero_key >= 0 and column.n_stored < 4 * len(rows):
+        return search_stored(problem, work, column, rows, seed)
     # With many rows for its keys a column is counted in any case, and can be as it is read.
     in_place = by_sums and column.width == 1 and len(rows) > FEW_ROWS + 2 * column.n_keys
     focus.ungathered, low, high, any_missing = position if in_place else -1, 0, column.n_keys - 1, True
@@ -77,7 +77,7 @@ def _search_column(problem: Problem, work: Workspace, position: int, rows: np.nd
     cut, threshold = 0, 0.0
     simple = not any_missing and not focus.width and rules.family != ABSOLUTE
     if rules.random_cuts:
-        cut, threshold = draw_cut(problem, work, column, low, high, draw_fraction(seed, 0))
+        cut, threshold = draw_cut(problem, column, keys[: len(rows)], low, high, seed)
         if simple:
             scan_one(problem, work, cut)
             focus.threshold = threshold if focus.leading else focus.threshold
@@ -85,12 +85,12 @@ def _search_column(problem: Problem, work: Workspace, position: int, rows: np.nd
         for i in range(len(rows)):
             keys[i] = MISSING if keys[i] == MISSING else keys[i] > cut
         low, high = 0, 1
-    if simple and len(rows) <= (FEW_ROWS if rules.family != LOGS else 0):
+    if simple and len(rows) <= FEW_ROWS:
         scan_few(problem, work, high)
     elif not search_numeric(problem, work, low, high):
         return False
-    if rules.random_cuts and focus.leading:
-        focus.cut, focus.threshold = (MISSING - 1 if focus.cut else cut), threshold
+    if rules.random_cuts:
+        keep_drawn_cut(focus, cut, threshold)
     return True
 
 

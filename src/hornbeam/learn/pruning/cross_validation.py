@@ -46,6 +46,8 @@ def cross_validate(
     table = learner.table
     folds = [(train, test) for train, test in folds if targets.weights[train].any() and len(test)]
 
+    unit = max(1.0, float(np.abs(targets.y).max()) * 1e-50) ** 2  # So that the square of a loss stays finite.
+
     def grow(weights: np.ndarray) -> Subtrees:
         return Subtrees(
             Model.of_tree(table.schema, targets.outputs, learner.grow(weights, seed, 1, columns), costs)
@@ -56,7 +58,9 @@ def cross_validate(
             whole = grow(targets.weights)
             return whole, whole.alphas
         subtrees = grow(fold_weights(targets, fold[0]))
-        passing, ending = held_out_errors(subtrees.model, table.take(fold[1]), targets.take(fold[1]), loss, 1)
+        passing, ending = held_out_errors(
+            subtrees.model, table.take(fold[1]), targets.take(fold[1]), loss, 1, unit
+        )
         sums = [subtrees.totals(passing[:, power], ending[:, power]) for power in range(2)]
         return np.array(sums), subtrees.alphas
 
@@ -72,8 +76,7 @@ def cross_validate(
         raise ValueError("cv holds out no row that has any weight.")
     mean, mean_square = sums / weights.sum()
     n_effective = weights.sum() ** 2 / np.square(weights).sum()
-    with np.errstate(invalid="ignore", over="ignore"):
-        return whole, mean, np.nan_to_num(np.sqrt(np.maximum(mean_square - mean**2, 0) / n_effective))
+    return whole, mean, unit * np.sqrt(np.maximum(mean_square - (mean / unit) ** 2, 0) / n_effective)
 
 
 def choose_subtree(errors: np.ndarray, standard_errors: np.ndarray, one_standard_error: bool) -> int:

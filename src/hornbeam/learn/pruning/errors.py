@@ -17,7 +17,7 @@ LOSSES = {"squared_error": SQUARED, "absolute_error": ABSOLUTE, "poisson": POISS
 
 
 class HeldOut(NamedTuple):
-    """(nodes, 2): sums of weight * loss and of weight * loss^2, by each node's own prediction."""
+    """(nodes, 2): sums of weight * loss and of weight * (loss / unit)^2, by each node's own prediction."""
 
     passing: np.ndarray  # Over all rows that reach the node.
     ending: np.ndarray  # Over those that go no further.
@@ -55,14 +55,24 @@ def training_errors(model: Model) -> np.ndarray:
     return tree.nodes["weight"] * np.mean(rates, axis=0)
 
 
-def held_out_errors(model: Model, table: Table, targets: Targets, loss: int, n_jobs: int | None) -> HeldOut:
+def held_out_errors(
+    model: Model, table: Table, targets: Targets, loss: int, n_jobs: int | None, unit: float = 1.0
+) -> HeldOut:
     (tree,) = model.ensemble.trees
     predicted = (model.chosen_slots(tree.values) if model.outputs.classes else tree.values).astype(np.float64)
     rows, ends, shares = Predictor.of(model).arrivals(table, n_jobs)
     costs = np.empty((0, 0)) if model.costs is None else model.costs.copy()
     errors = HeldOut(np.zeros((tree.node_count, 2)), np.zeros((tree.node_count, 2)))
     _charge_paths(
-        tree.parents, predicted, ends, targets.y[rows], targets.weights[rows] * shares, loss, costs, errors
+        tree.parents,
+        predicted,
+        ends,
+        targets.y[rows],
+        targets.weights[rows] * shares,
+        loss,
+        unit,
+        costs,
+        errors,
     )
     return errors
 
@@ -75,6 +85,7 @@ def _charge_paths(
     y: np.ndarray,
     weights: np.ndarray,
     kind: int,
+    unit: float,
     costs: np.ndarray,
     errors: HeldOut,
 ) -> None:
@@ -92,10 +103,10 @@ def _charge_paths(
                     loss += abs(truth - guess) if kind == ABSOLUTE else (truth - guess) ** 2
             loss /= y.shape[1]
             errors.passing[node, 0] += weights[row] * loss
-            errors.passing[node, 1] += weights[row] * loss * loss
+            errors.passing[node, 1] += weights[row] * (loss / unit) ** 2
             if node == ends[row]:
                 errors.ending[node, 0] += weights[row] * loss
-                errors.ending[node, 1] += weights[row] * loss * loss
+                errors.ending[node, 1] += weights[row] * (loss / unit) ** 2
             if node == 0:
                 break
             node = parents[node]
