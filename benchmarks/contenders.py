@@ -150,8 +150,8 @@ def boosting(table):
 
 
 def adaboost(table):
-    """scikit-learn takes minutes on the larger tables, and no missing values."""
-    if not table.classify or table.X.size > 1_000_000:
+    """scikit-learn takes minutes on the largest tables, and no missing values."""
+    if not table.classify or table.X.size > 8_000_000:
         return {}
     theirs = type("AdaBoost", (ensemble.AdaBoostClassifier,), {"prepare": staticmethod(OneDal.prepare)})
     return {

@@ -30,7 +30,7 @@ RIVALS = {"forest": "sklearn", "boosting": "lightgbm"}
 
 def _fit_between_signals(comparison, name, folder, classify, pipe):
     X, y = np.load(Path(folder, "X.npy")), np.load(Path(folder, "y.npy"))
-    make = COMPARISONS[comparison](tables.Table("", X[:20_000], y[:20_000], classify))[name]
+    make = COMPARISONS[comparison](tables.Table("", X[:2_000], y[:2_000], classify))[name]  # With 100 rounds.
     make().fit(X[:500], y[:500]).predict(X[:9])
     for step in (lambda: None, lambda: make().fit(X, y)):
         model = step()
@@ -66,6 +66,7 @@ def memory():
     for comparison, table_name, kind in MEMORY_CASES:
         table, classify = tables.load(table_name), kind == "Classifier"
         X, y = table.split(table.X)[0], table.split(table.y)[0]
+        X, y = (X[:20_000], y[:20_000]) if comparison == "forest" else (X, y)
         with tempfile.TemporaryDirectory() as folder:
             np.save(Path(folder, "X.npy"), X)
             np.save(Path(folder, "y.npy"), y if classify == table.classify else y + X[:, 0])

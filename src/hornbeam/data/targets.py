@@ -154,7 +154,8 @@ def _encode_labels(cells: Cells, dtype: np.dtype | None) -> tuple[np.ndarray, np
         )
     if len(labels) > max(_CLASSES_ALWAYS_ALLOWED, len(codes) // 2):
         raise ValueError(
-            f"y has {len(labels):,} classes in {len(codes):,} rows, so most have one row. To predict a number, use a regressor."
+            f"y has {len(labels):,} classes in {len(codes):,} rows, so few have two rows. "
+            "To predict a number, use a regressor."
         )
     return codes.astype(np.intp), labels
 

@@ -42,6 +42,24 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
+def kernel_of_one_signature(function: Function) -> Function:
+    """A kernel whose arguments always have the same types, which are therefore looked at only once.
+
+    For a workspace of thirty arrays, looking takes as long as growing a small tree. With bounds checks on,
+    the promise is checked.
+    """
+    compiled: Any = kernel(function)
+
+    def call(*arguments: Any) -> Any:
+        if compiled.overloads and not numba.config.BOUNDSCHECK:
+            return next(iter(compiled.overloads.values())).entry_point(*arguments)
+        result = compiled(*arguments)
+        assert len(compiled.overloads) == 1, compiled.signatures
+        return result
+
+    return cast(Function, call)
+
+
 class _Cache(caching.FunctionCache):
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Without first importing all that Numba can compile, which takes longer than a small fit."""

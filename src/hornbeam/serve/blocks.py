@@ -84,7 +84,7 @@ def _run_copied(table: Table, used: list[int], n_trees: int, rows: slice, work: 
 
 
 def _run_sparse(
-    matrix: Any, used: list[int], n_columns: int, idle: list[np.ndarray], rows: slice, work: Work
+    matrix: Any, used: np.ndarray, n_columns: int, idle: list[np.ndarray], rows: slice, work: Work
 ) -> None:
     """The stored cells are written among zeros and then wiped, so that the cost does not grow with the width."""
     part = matrix[rows].tocoo()

@@ -13,7 +13,7 @@ from hornbeam.learn.heap import move_best_last, sift_up
 from hornbeam.learn.sorting import item_of
 from hornbeam.model.tree import PAIR, Tree
 from hornbeam.runtime.arrays import copy_records
-from hornbeam.runtime.jit import Record, inline, kernel, routine
+from hornbeam.runtime.jit import Record, inline, kernel_of_one_signature, routine
 from hornbeam.runtime.random import draw, draw_below
 from hornbeam.runtime.reference import by_reference
 from hornbeam.runtime.simd import lane_sum, load, maximum, quad
@@ -47,7 +47,7 @@ class HistogramGrower:
         return Tree(nodes, steps, state.pairs[: job["n_pairs"]].copy())
 
 
-@kernel
+@kernel_of_one_signature
 def _work(fields: State, member: int, seed: int) -> bool:
     """Member 0 grows a tree, and returns False if its pairs do not fit. The others help."""
     state = by_reference(fields)

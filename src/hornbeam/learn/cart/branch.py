@@ -10,7 +10,7 @@ from hornbeam.learn.cart.workspace import Problem, Workspace, allocate
 from hornbeam.learn.heap import move_best_last, sift_up
 from hornbeam.model.tree import NODE, PAIR, Tree
 from hornbeam.runtime.arrays import copy_records, with_room
-from hornbeam.runtime.jit import kernel
+from hornbeam.runtime.jit import kernel_of_one_signature
 from hornbeam.runtime.random import draw
 from hornbeam.runtime.reference import by_reference
 from hornbeam.runtime.threads import stop_if_cancelled
@@ -87,7 +87,7 @@ class Grower:
             )
 
 
-@kernel
+@kernel_of_one_signature
 def _grow(problem_fields: Problem, work_fields: Workspace, growth: _Growth, effort: int) -> None:
     """Work through the buds until none is left, the effort is spent, or an array may overflow."""
     problem, work = by_reference(problem_fields), by_reference(work_fields)
