@@ -69,10 +69,8 @@ def run(n_rows=1_000_000):
         print(f"{n_rows:,} rows, {table.stat().st_size / 1e6:.0f} MB")
         subprocess.run([sys.executable, "-m", "hornbeam", "warmup"], check=True, capture_output=True)
         for name, (command, script) in RACES.items():
-            ours, peer = (
-                seconds(["-m", "hornbeam", *command.split()], folder),
-                seconds(["-c", script], folder),
-            )
+            ours = seconds(["-m", "hornbeam", *command.split()], folder)
+            peer = seconds(["-c", script], folder)
             print(
                 f"{name:8} Hornbeam {ours:5.2f} s   pandas and scikit-learn {peer:5.2f} s   {peer / ours:.1f}x"
             )

@@ -31,8 +31,12 @@ class Ydf:
         return self
 
     def predict(self, X):
-        columns = self._columns(X)
-        return self.model.predict_class(columns).astype(int) if self.classify else self.model.predict(columns)
+        predict = self.model.predict_class if self.classify else self.model.predict
+        try:
+            predicted = predict(self._columns(X))
+        except ValueError:  # Its fast engines refuse the largest trees.
+            predicted = predict(self._columns(X), use_slow_engine=True)
+        return predicted.astype(int) if self.classify else predicted
 
     def _columns(self, X):
         return {f"x{place}": column for place, column in enumerate(X.T)}

@@ -118,10 +118,8 @@ def pruning_path():
     random = np.random.default_rng(0)
     X, y = random.random((100_001, 2)), random.random(100_001)
     model = hb.DecisionTreeRegressor()
-    growing, both = (
-        seconds(lambda: model.fit(X, y)),
-        seconds(lambda: model.cost_complexity_pruning_path(X, y)),
-    )
+    growing = seconds(lambda: model.fit(X, y))
+    both = seconds(lambda: model.cost_complexity_pruning_path(X, y))
     print(
         f"\npruning path of {model.tree_.node_count:,} nodes: {both:.2f} s, of which growing takes {growing:.2f} s"
     )

@@ -11,9 +11,9 @@ LARGE = 5_000
 
 
 def seconds(work):
-    """The best of up to seven runs: fewer once they have taken a second."""
+    """The best of up to seven runs: fewer once they have taken half a second."""
     times = []
-    while len(times) < 7 and sum(times) < 1:
+    while len(times) < 7 and sum(times) < 0.5:
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)

@@ -87,10 +87,8 @@ class AdaBoost(OverAnyTree, Boosted):
             raise ValueError(
                 "AdaBoost counts all mistakes alike, so its estimator cannot have a cost_matrix."
             )
-        learner, seeds = (
-            member._learner(table, targets, many=True),
-            tree_seeds(self._seed(), n_rounds).tolist(),
-        )
+        learner = member._learner(table, targets, many=True)
+        seeds = tree_seeds(self._seed(), n_rounds).tolist()
 
         def grow(weights: np.ndarray, seed: int) -> Model:
             return member._grow_and_prune(learner, weights, seed, self.n_jobs)[0]

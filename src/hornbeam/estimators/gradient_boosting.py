@@ -12,6 +12,7 @@ from hornbeam.estimators.base import Regressor
 from hornbeam.estimators.binary_trees import DecisionTreeRegressor
 from hornbeam.estimators.boosted import Boosted, BoostedClassifier
 from hornbeam.learn.boosting import gradient, losses
+from hornbeam.learn.boosting.validation import Validation, choose_held_out
 from hornbeam.learn.cart.learner import check_counts, read_directions
 from hornbeam.learn.forest.sampling import tree_seeds
 from hornbeam.model.ensemble import Ensemble, Model
@@ -19,7 +20,6 @@ from hornbeam.model.tree import Tree
 from hornbeam.parameters import boosting
 from hornbeam.parameters.declare import documented
 from hornbeam.runtime.progress import Progress
-from hornbeam.serve.predictor import Predictor
 
 
 class GradientBoosting(Boosted):
@@ -31,8 +31,6 @@ class GradientBoosting(Boosted):
     loss: str
     seed_: int
     loss_: tuple[Any, ...]
-    train_score_: np.ndarray
-    validation_score_: np.ndarray
 
     def fit(
         self,
@@ -50,10 +48,7 @@ class GradientBoosting(Boosted):
         `y_val` or on the rows held out for early stopping.
         """
         table, targets = self._read_training(X, y, sample_weight)
-        if table.n_rows > gradient.MAX_ROWS:
-            raise ValueError(
-                f"X has {table.n_rows:,} rows; the limit for gradient boosting is {gradient.MAX_ROWS:,}."
-            )
+        gradient.check_size(table)
         trees = list(self._kept_trees(table, targets))
         n_kept = self._count_kept_rounds(trees)
         seed = self.seed_ if trees else self._seed()
@@ -62,47 +57,38 @@ class GradientBoosting(Boosted):
         base = self.model_.ensemble.base if trees else loss.best_constant()
 
         def model_of(trees: list[Tree], base: np.ndarray) -> Model:
-            return Model(
-                table.schema, targets.outputs, Ensemble(tuple(trees), np.ones(len(trees)), base, loss.link)
-            )
+            ensemble = Ensemble(tuple(trees), np.ones(len(trees)), base, loss.link)
+            return Model(table.schema, targets.outputs, ensemble)
 
-        def start(rows: Table) -> np.ndarray:
+        def scores_so_far(rows: Table) -> np.ndarray:
             if not trees:
                 return np.repeat(base[:, None], rows.n_rows, axis=1)
             return self._predictor().scores(rows, self.n_jobs).T.copy()
 
         directions = read_directions(self.monotonic_cst, table.schema, targets)
-        booster, train_curve = (
-            gradient.Booster(table, loss, start(table), directions, self),
-            list(self.train_score_ if trees else []),
-        )
-        held_out_curve = list(self.validation_score_) if trees else []
+        booster = gradient.Booster(table, loss, scores_so_far(table), directions, self)
+        curve, validation = self._kept_curve("train_score_", n_kept), None
         if held_out:
-            held_out_loss, held_out_scores = self._make_loss(held_out[1], fitting=False), start(held_out[0])
-            held_out_curve += [np.nan] * (n_kept - len(held_out_curve))
-        best, least = n_kept, held_out_loss.move_to(held_out_scores) if held_out and trees else np.inf
+            rows, held_loss = held_out[0], self._make_loss(held_out[1], fitting=False)
+            held_curve = self._kept_curve("validation_score_", n_kept)
+            validation = Validation(rows, held_loss, scores_so_far(rows), held_curve, self.tol)
 
         with booster.running(), Progress(self.n_estimators - n_kept, "round", bool(self.verbose)) as progress:
-            for number, round_seed in enumerate(
-                tree_seeds(seed, self.n_estimators).tolist()[n_kept:], n_kept + 1
-            ):
+            for round_seed in tree_seeds(seed, self.n_estimators)[n_kept:].tolist():
                 trees += (added := booster.add_round(round_seed))
-                train_curve.append(booster.mean_loss)
+                curve.append(booster.mean_loss)
                 progress.advance()
-                if not held_out:
-                    continue
-                held_out_scores += Predictor(model_of(added, base * 0)).scores(held_out[0], 1).T
-                held_out_curve.append(held_out_loss.move_to(held_out_scores))
-                if not self.early_stopping or held_out_curve[-1] < least * (1 - self.tol):
-                    best, least = number, held_out_curve[-1]
-                elif number - best >= self.n_iter_no_change:
-                    break
+                if validation:
+                    validation.add_round(model_of(added, np.zeros(len(base))))
+                    if self.early_stopping and validation.rounds_since_best >= self.n_iter_no_change:
+                        break
+        n_rounds = validation.best_round if validation and self.early_stopping else len(curve)
         self._set_fitted(
-            model_of(trees[: max(best, 1) * len(base)] if held_out else trees, base),
+            model_of(trees[: n_rounds * len(base)], base),
             seed_=seed,
             loss_=self._loss_settings(),
-            train_score_=np.array(train_curve),
-            validation_score_=np.array(held_out_curve),
+            train_score_=np.array(curve),
+            validation_score_=np.array(validation.curve if validation else []),
         )
         return self
 
@@ -145,9 +131,11 @@ class GradientBoosting(Boosted):
             )
         if self._loss_settings() != self.loss_:
             raise ValueError(f"A warm start needs the loss of the first fit, {self.loss_}.")
-        self.train_score_ = self.train_score_[: self.n_estimators_]
-        self.validation_score_ = self.validation_score_[: self.n_estimators_]
         return self.n_estimators_
+
+    def _kept_curve(self, name: str, n_rounds: int) -> list[float]:
+        """The losses of a warm start's rounds: NaN where none was measured."""
+        return [*getattr(self, name, ()), *[np.nan] * n_rounds][:n_rounds]
 
     def _read_held_out(
         self, table: Table, targets: Targets, X: Any, y: Any, weights: Any, seed: int
@@ -166,16 +154,7 @@ class GradientBoosting(Boosted):
             return rows, read
         if not self.early_stopping:
             return None
-        # Every so many rows in order of the target, so that each class gives its share and keeps its first row.
-        order = np.random.default_rng(seed).permutation(targets.rows)
-        order = order[np.argsort(targets.y[order, 0], kind="stable")]
-        chosen = np.diff(np.floor(np.arange(len(order) + 1) * self.validation_fraction + 0.5)) > 0
-        chosen[np.unique(targets.y[order, 0], return_index=True)[1] if targets.outputs.classes else 0] = False
-        if not chosen.any():
-            raise ValueError(
-                f"validation_fraction={self.validation_fraction} of {len(order)} rows leaves none to test on."
-            )
-        held = np.sort(order[chosen])
+        held = choose_held_out(targets, self.validation_fraction, seed)
         held_out = table.take(held), targets.take(held)
         targets.weights[held] = 0
         return held_out

@@ -133,10 +133,8 @@ class Prunable(Estimator):
         errors = subtrees.totals(training_errors(subtrees.model)) / subtrees.tree.nodes["weight"][0]
         columns = {"alpha": subtrees.alphas, "leaves": subtrees.leaves, "training_error": errors}
         if "cv_errors_" in vars(self):
-            columns["cv_error"], columns["cv_standard_error"] = (
-                vars(self)["cv_errors_"],
-                vars(self)["cv_standard_errors_"],
-            )
+            columns["cv_error"] = vars(self)["cv_errors_"]
+            columns["cv_standard_error"] = vars(self)["cv_standard_errors_"]
             columns["chosen"] = subtrees.leaves == self._model.ensemble.trees[0].n_leaves
         rows = zip(*(column.tolist() for column in columns.values()), strict=True)
         return Listing(dict(zip(columns, row, strict=True)) for row in rows)
@@ -164,10 +162,8 @@ class Prunable(Estimator):
         subtrees, pruned = self._subtrees, copy.copy(self)
         if validation is not None:
             X, y, *weights = validation
-            model, table = (
-                subtrees.model,
-                Predictor.of(subtrees.model).read(X, self.n_jobs, type(self).__name__),
-            )
+            model = subtrees.model
+            table = Predictor.of(subtrees.model).read(X, self.n_jobs, type(self).__name__)
             targets = read_targets(
                 y, weights[0] if weights else None, table.n_rows, bool(model.outputs.classes)
             )

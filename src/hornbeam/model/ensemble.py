@@ -95,10 +95,8 @@ class Model:
 
     def member(self, index: int) -> "Model":
         """One tree as a model of its own. A gradient-boosted tree predicts its step."""
-        tree, stepping = (
-            self.ensemble.trees[index],
-            self.ensemble.link is not Link.IDENTITY and not self.ensemble.votes,
-        )
+        tree = self.ensemble.trees[index]
+        stepping = self.ensemble.link is not Link.IDENTITY and not self.ensemble.votes
         return Model.of_tree(
             self.schema, Outputs(self.outputs.names) if stepping else self.outputs, tree, self.costs
         )

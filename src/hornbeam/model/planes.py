@@ -43,10 +43,8 @@ def from_planes(data: bytes, n_nodes: int, n_slots: int, n_pairs: int) -> Tree:
 @inline
 def _recode(number: float, guess: float, encode: bool) -> float:
     """To or from the difference in bits, with its sign in the lowest bit."""
-    bits, guessed = (
-        np.float64(number).view(np.int64),
-        np.float64(guess if guess == guess else 0.0).view(np.int64),
-    )
+    bits = np.float64(number).view(np.int64)
+    guessed = np.float64(guess if guess == guess else 0.0).view(np.int64)
     if encode:
         difference = bits - guessed
         return np.int64(difference << 1 ^ difference >> 63).view(np.float64)

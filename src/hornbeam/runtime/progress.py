@@ -31,12 +31,10 @@ class Progress:
             elif time.monotonic() >= self._show_at:
                 from tqdm import tqdm
 
-                width = min(
-                    shutil.get_terminal_size().columns - 4, 100
-                )  # An echoed ^C must not wrap the line.
-                unmonitored = type(
-                    "Bar", (tqdm,), {"monitor_interval": 0}
-                )  # The monitor is a lasting thread.
+                # An echoed ^C must not wrap the line.
+                width = min(shutil.get_terminal_size().columns - 4, 100)
+                # The monitor is a lasting thread.
+                unmonitored = type("Bar", (tqdm,), {"monitor_interval": 0})
                 self._bar = unmonitored(
                     total=self._total, initial=self._done, unit=self._unit, leave=False, ncols=width
                 )

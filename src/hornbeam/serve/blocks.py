@@ -91,9 +91,8 @@ def _run_sparse(
     try:
         zeros = idle.pop()
     except IndexError:
-        zeros = np.zeros(
-            (len(used) + 1, part.shape[0] + 1), _holder(matrix.dtype)
-        )  # Blocks differ by one row at most.
+        # Blocks differ by one row at most.
+        zeros = np.zeros((len(used) + 1, part.shape[0] + 1), _holder(matrix.dtype))
     np.add.at(zeros, (part.col, part.row), part.data)
     work(_by_column(zeros, rows, used, n_columns, bool(np.isnan(part.data).any())), rows)
     zeros[part.col, part.row] = 0

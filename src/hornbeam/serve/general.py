@@ -75,10 +75,8 @@ def _spread(
                 count += 1
             elif slot == SPREAD:
                 for child in range(node.first_child, node.first_child + node.n_children):
-                    stack[n_waiting].node, stack[n_waiting].share = (
-                        child,
-                        share * nodes[child].weight / node.weight,
-                    )
+                    stack[n_waiting].node = child
+                    stack[n_waiting].share = share * nodes[child].weight / node.weight
                     n_waiting += nodes[child].weight > 0
             else:
                 stack[n_waiting].node = node.first_child + slot

@@ -142,12 +142,10 @@ def deliver(packed: Packed, tree: int, ends: np.ndarray, first_row: int, results
         for row in range(len(ends)):
             results.leaves[unsigned(first_row + row), tree] = ends[row] - packed.roots[tree]
         return
-    sums, values, weight, width = (
-        results.sums[first_row:],
-        packed.values,
-        packed.weights[tree],
-        packed.values.shape[1],
-    )
+    sums = results.sums[first_row:]
+    values = packed.values
+    weight = packed.weights[tree]
+    width = packed.values.shape[1]
     if width == 1 and not packed.n_classes:
         score = unsigned(tree % sums.shape[1])
         for row in range(len(ends)):

@@ -16,9 +16,8 @@ ROWS_A_SWEEP = 128
 class Sweeper:
     def __init__(self, packed: Packed, used: list[int], n_levels: list[int]) -> None:
         self._packed, self._used = packed, np.array(used, np.int64)
-        self._columns = np.zeros(
-            (len(n_levels), 2), np.int64
-        )  # Each one's place among the used, and words of bits.
+        # Each one's place among the used, and words of bits.
+        self._columns = np.zeros((len(n_levels), 2), np.int64)
         self._columns[self._used, 0], self._columns[:, 1] = np.arange(len(used)), np.array(n_levels) // 32 + 1
 
     @staticmethod

@@ -71,9 +71,8 @@ def predict(
 
     check_destination(output, model_file, data)
     levels = _quantile_levels(interval, quantiles)
-    batches = ahead(
-        read_batches(data, reading), data, _BATCHES_AHEAD
-    )  # Parsed while Numba and the model load.
+    # Parsed while Numba and the model load.
+    batches = ahead(read_batches(data, reading), data, _BATCHES_AHEAD)
 
     from hornbeam.cli.predictions import prediction_columns, quantile_columns
     from hornbeam.cli.scoring import read_rows

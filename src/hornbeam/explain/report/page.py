@@ -90,9 +90,8 @@ def write_report(model: Model, found: Findings) -> Report:
     environment.filters.update(
         counted=wording.counted, percent=wording.percent, number=wording.number, printable=printable
     )
-    environment.filters["svg"] = lambda picture: Markup(
-        picture.svg
-    )  # Its text was escaped as it was written.
+    # Its text was escaped as it was written.
+    environment.filters["svg"] = lambda picture: Markup(picture.svg)
     page = environment.get_template("page.html").render(
         found=found,
         n_trees=len(trees),

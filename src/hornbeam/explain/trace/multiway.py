@@ -31,12 +31,10 @@ _RULES = {
 
 class MultiwayScorer:
     def __init__(self, learner: MultiwayLearner, weights: np.ndarray, tree: Tree, view: View) -> None:
-        self._table, self._outputs, self._tree, self._view = (
-            learner.table,
-            learner.targets.outputs,
-            tree,
-            view,
-        )
+        self._table = learner.table
+        self._outputs = learner.targets.outputs
+        self._tree = tree
+        self._view = view
         self._problem, _, self._keys_of = learner.pose(weights, None)
         self.rule = _RULES[learner.variant]
         if tree.nodes["saw_missing"].any() and self._problem.rules.by_ratio:

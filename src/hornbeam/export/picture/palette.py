@@ -11,9 +11,8 @@ from hornbeam.model.ensemble import Model
 # Seven of Okabe and Ito's colours, then three of Paul Tol's.
 COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442"]
 COLOURS += ["#332288", "#882255", "#999933"]
-_RAMP = np.array(
-    [(240, 200, 60), (94, 190, 110), (33, 145, 140), (59, 82, 139), (68, 20, 100)]
-)  # Ever darker.
+# Ever darker.
+_RAMP = np.array([(240, 200, 60), (94, 190, 110), (33, 145, 140), (59, 82, 139), (68, 20, 100)])
 _HEADING = Style(13, bold=True)
 
 

@@ -23,9 +23,8 @@ class Round(NamedTuple):
     tree: Tree
     error: float
     coefficient: float
-    weights: (
-        np.ndarray
-    )  # Those that the tree was grown on. They sum to 1, and the next round overwrites them.
+    # Those that the tree was grown on. They sum to 1, and the next round overwrites them.
+    weights: np.ndarray
 
 
 def samme_rounds(

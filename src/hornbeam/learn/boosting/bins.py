@@ -54,9 +54,8 @@ def bin_table(
             for position, (codes, _, kept) in coded.items()
             if codes.itemsize == size and len(kept) > 1
         ]
-        n_groups = min(
-            -(-len(alike) * size // (8 * team_size)) * team_size, len(alike)
-        )  # Equal shares for the team.
+        # Equal shares for the team.
+        n_groups = min(-(-len(alike) * size // (8 * team_size)) * team_size, len(alike))
         members += [(size, part.tolist()) for part in np.array_split(alike, n_groups)] if alike else []
 
     words = np.zeros((len(members), table.n_rows), np.int64)

@@ -43,11 +43,9 @@ class ExactGrower:
     def twin(self) -> "ExactGrower":
         """Another grower on the same keys, for another thread."""
         twin = copy.copy(self)
-        twin.residuals, twin.curvatures, twin.ends = (
-            self.residuals.copy(),
-            self.curvatures.copy(),
-            self.ends.copy(),
-        )
+        twin.residuals = self.residuals.copy()
+        twin.curvatures = self.curvatures.copy()
+        twin.ends = self.ends.copy()
         return twin
 
     def grow(self, seed: int) -> Tree:

@@ -27,6 +27,11 @@ _COLUMNS_A_MEMBER = 4
 Grower = HistogramGrower | ExactGrower
 
 
+def check_size(table: Table) -> None:
+    if table.n_rows > MAX_ROWS:
+        raise ValueError(f"X has {table.n_rows:,} rows; the limit for gradient boosting is {MAX_ROWS:,}.")
+
+
 class Booster:
     """Adds trees to the `scores` of the training rows. `settings` has a `GradientBoosting...`'s parameters.
 
@@ -36,12 +41,10 @@ class Booster:
     def __init__(
         self, table: Table, loss: Loss, scores: np.ndarray, directions: np.ndarray, settings: Any
     ) -> None:
-        self._loss, self._scores, self._directions, self._rate = (
-            loss,
-            scores,
-            directions,
-            float(settings.learning_rate),
-        )
+        self._loss = loss
+        self._scores = scores
+        self._directions = directions
+        self._rate = float(settings.learning_rate)
         rows = np.flatnonzero(loss.weights).astype(np.uint32)
         self._sample = Urn(rows, table.n_rows, max(int(settings.subsample * len(rows)), 1), False, ROW_DRAWS)
         self._weighted = bool(np.any(loss.weights[rows] != 1))

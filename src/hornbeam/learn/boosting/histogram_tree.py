@@ -25,11 +25,9 @@ class HistogramGrower:
 
     def __init__(self, bins: Bins, limits: Limits, directions: np.ndarray, team_size: int) -> None:
         self._state = allocate(bins, limits, directions, team_size)
-        self.residuals, self.curvatures, self.ends = (
-            self._state.residuals,
-            self._state.curvatures,
-            self._state.ends,
-        )
+        self.residuals = self._state.residuals
+        self.curvatures = self._state.curvatures
+        self.ends = self._state.ends
 
     @contextlib.contextmanager
     def team(self) -> Iterator[None]:
@@ -87,18 +85,14 @@ def _begin(state: State, seed: int) -> None:
     sizes = squares = totals = quad(0.0, 0.0, 0.0, 0.0)
     for row in range(0, len(residuals) - 3, 4):
         some = load(residuals, row)
-        sizes, squares, totals = (
-            sizes + maximum(some, 0.0 - some),
-            squares + some * some,
-            totals + load(curvatures, row),
-        )
+        sizes = sizes + maximum(some, 0.0 - some)
+        squares = squares + some * some
+        totals = totals + load(curvatures, row)
     size, square, total = lane_sum(sizes), lane_sum(squares), lane_sum(totals)
     for row in range(len(residuals) & ~3, len(residuals)):
-        size, square, total = (
-            size + abs(residuals[row]),
-            square + residuals[row] ** 2,
-            total + curvatures[row],
-        )
+        size = size + abs(residuals[row])
+        square = square + residuals[row] ** 2
+        total = total + curvatures[row]
     job.residual_unit = _power_of_two_below(max(size, 1e-250)) * 2.0**-60
     job.curvature_unit = _power_of_two_below(total) * 2.0 ** (state.limits.count_bits - 61)
     job.noise, job.seed, job.n_nodes, job.n_pairs, job.n_free = square / total, seed, 1, 0, len(state.free)
@@ -208,10 +202,8 @@ def _split(state: State, bud: Record) -> None:
         child, rises = state.pending[slot ^ right_is_smaller], state.directions[bud.column] * (2 * slot - 1)
         child.node, child.depth = node.first_child + slot, bud.depth + 1
         child.residual, child.packed = sums[slot]
-        child.floor, child.ceiling = (
-            between if rises > 0 else bud.floor,
-            between if rises < 0 else bud.ceiling,
-        )
+        child.floor = between if rises > 0 else bud.floor
+        child.ceiling = between if rises < 0 else bud.ceiling
 
 
 @inline
@@ -229,10 +221,8 @@ def _list_categories(state: State, bud: Record, node: Record) -> tuple[int, int]
     node.threshold, node.unlisted_slot, node.first_pair = np.nan, 1, job.n_pairs
     node.missing_slot = goes_right[0] if column.has_missing else 1
     for bin in range(column.has_missing, column.n_bins - 1):
-        state.pairs[job.n_pairs].category, state.pairs[job.n_pairs].slot = (
-            state.bins.meanings[column.first_bin + bin],
-            0,
-        )
+        state.pairs[job.n_pairs].category = state.bins.meanings[column.first_bin + bin]
+        state.pairs[job.n_pairs].slot = 0
         job.n_pairs += 1 - goes_right[bin]
     node.n_pairs = job.n_pairs - node.first_pair
     if not node.n_pairs:  # The run is the missing values alone: "is missing" has them on the right.

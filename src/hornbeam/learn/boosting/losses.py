@@ -84,9 +84,8 @@ class Huber(Absolute):
 
     def move_to(self, scores: np.ndarray) -> float:
         sizes = np.abs(np.subtract(self.y, scores[0], out=self._errors))
-        self._knee = leaf_quantiles(sizes, self.weights, self._alpha)[0] or self._mean(
-            sizes
-        )  # At 0 nothing would move.
+        # At 0 nothing would move.
+        self._knee = leaf_quantiles(sizes, self.weights, self._alpha)[0] or self._mean(sizes)
         capped = np.minimum(sizes, self._knee)
         return self._mean(capped * (sizes - capped / 2))
 

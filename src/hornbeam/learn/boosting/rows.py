@@ -17,11 +17,9 @@ def begin_shard(state: State, shard: int) -> None:
     start, stop = n_rows * shard // n_shards, n_rows * (shard + 1) // n_shards
     residuals, curvatures = state.residuals[start:stop], state.curvatures[start:stop]
     rows, cells = state.rows[start:stop], state.cells[2 * start :]
-    residual_scale, curvature_scale, bits = (
-        1 / job.residual_unit,
-        1 / job.curvature_unit,
-        state.limits.count_bits,
-    )
+    residual_scale = 1 / job.residual_unit
+    curvature_scale = 1 / job.curvature_unit
+    bits = state.limits.count_bits
     residual_sum, packed_sum = 0, 0
     for i in range(len(rows)):
         residual = signed(residuals[i] * residual_scale)
@@ -37,11 +35,9 @@ def partition_shard(state: State, shard: int) -> None:
     """Move the rows of the node being split into its children's spans, keeping their order."""
     job, spans = state.job[0], state.spans[shard]
     column, start, stop = state.bins.columns[job.column], spans[job.splitting, 0], spans[job.splitting, 1]
-    words, shift, mask = (
-        state.bins.words[column.group],
-        column.shift,
-        (1 << state.bins.groups[column.group].bits) - 1,
-    )
+    words = state.bins.words[column.group]
+    shift = column.shift
+    mask = (1 << state.bins.groups[column.group].bits) - 1
     rows, right_rows, goes_right = state.rows[start:stop], state.spare_rows[start:stop], state.goes_right
     n_right = unsigned(0)
     for i in range(unsigned(len(rows))):

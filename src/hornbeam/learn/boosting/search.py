@@ -34,10 +34,8 @@ def _gain(state: State, bud: Record, residual: int, packed: int, direction: int,
         gain, scale = shrunk_gain(residual * unit, left, bud.residual * unit, whole, l2)
         return gain / scale if allowed else 0.0
     # A step s that was held within bounds saves 2 s R - s^2 (C + l2), for sums R and C.
-    low, high = (
-        step_of(state, bud, residual, packed),
-        step_of(state, bud, bud.residual - residual, bud.packed - packed),
-    )
+    low = step_of(state, bud, residual, packed)
+    high = step_of(state, bud, bud.residual - residual, bud.packed - packed)
     own = step_of(state, bud, bud.residual, bud.packed)
     gain = low * (2 * residual * unit - low * (left + l2)) - own * (
         2 * bud.residual * unit - own * (whole + l2)

@@ -73,9 +73,8 @@ class State(NamedTuple):
     job: np.ndarray
     # By row. Each member of the team keeps one shard of the rows in order by node.
     residuals: np.ndarray
-    curvatures: (
-        np.ndarray
-    )  # Zero for a row that is not in this round's sample, which is routed but not counted.
+    # Zero for a row that is not in this round's sample, which is routed but not counted.
+    curvatures: np.ndarray
     cells: np.ndarray
     rows: np.ndarray
     spare_rows: np.ndarray

@@ -17,11 +17,9 @@ _HALF = 0.5 - 1e-13  # Half the weight, but for rounding.
 def order_targets(problem: Problem, work: Workspace, rows: np.ndarray, output: int) -> float:
     """Sort the node by one output, add its cost, and return its median. Places count from 1."""
     focus, n, entries = work.focus[0], len(rows), work.entries
-    places, targets, weights = (
-        work.medians.places[output],
-        work.medians.targets[output],
-        work.medians.weights[output],
-    )
+    places = work.medians.places[output]
+    targets = work.medians.targets[output]
+    weights = work.medians.weights[output]
     for i in range(n):
         entries[i] = entry(problem.y_ranks[rows[i] * problem.n_outputs + output], i)
     sort_entries(work, entries, n, 0, len(problem.y_ranks))

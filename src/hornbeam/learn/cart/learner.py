@@ -32,19 +32,14 @@ class CartLearner:
 
     def __init__(self, table: Table, targets: Targets, settings: Any, many: bool) -> None:
         self.table, self.targets, self._settings, self._many = table, targets, settings, many
-        directions, outputs, y = (
-            read_directions(settings.monotonic_cst, table.schema, targets),
-            targets.outputs,
-            targets.y.ravel(),
-        )
+        directions = read_directions(settings.monotonic_cst, table.schema, targets)
+        outputs, y = targets.outputs, targets.y.ravel()
         if settings.criterion == "poisson":
             check_counts(targets)
         y_ranks = rank(y)[0] if settings.criterion == "absolute_error" else np.empty(0, np.uint32)
         self._constants = directions, len(outputs.names), sum(map(len, outputs.classes)), y, y_ranks
-        self._all_columns, self._rules = (
-            np.arange(len(directions)),
-            functools.cache(functools.partial(_resolve, settings)),
-        )
+        self._all_columns = np.arange(len(directions))
+        self._rules = functools.cache(functools.partial(_resolve, settings))
         keep_levels = many or settings.splitter == "random"
         self._keys: Keys | None = key_table(
             table, targets.rows, settings.max_bins, settings.n_jobs, keep_levels

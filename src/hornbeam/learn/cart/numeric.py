@@ -108,12 +108,10 @@ def draw_cut(
 ) -> tuple[int, float]:
     """A threshold drawn between the node's extremes, after a key that cuts as it does. `keys` may be left empty."""
     lows, highs = problem.keys.lows[column.first_level :], problem.keys.highs[column.first_level :]
-    least, most, fraction, n_rows = (
-        highs[unsigned(low)],
-        lows[unsigned(high)],
-        draw_fraction(seed, 0),
-        len(keys),
-    )
+    least = highs[unsigned(low)]
+    most = lows[unsigned(high)]
+    fraction = draw_fraction(seed, 0)
+    n_rows = len(keys)
     threshold = least * (1 - fraction) + most * fraction
     if not least <= threshold < most:  # An extreme is infinite, or there is just one key.
         threshold = highs[low + int(fraction * (high - low))]

@@ -31,7 +31,7 @@ def summarise(problem: Problem, work: Workspace, rows: np.ndarray, value: np.nda
             elif varied or n_outputs > 1:
                 _centre(problem, work, output)
     if problem.n_classes:
-        _describe_classes(problem, work, value)
+        varied = _describe_classes(problem, work, value)
     elif n_outputs > 1 and family != ABSOLUTE:
         _set_width(work, n_outputs)
     focus.tie = TIE * (focus.cost if family != LOGS else focus.cost + 0.01 * focus.weight * focus.mean)
@@ -54,7 +54,7 @@ def _read_targets(problem: Problem, work: Workspace, rows: np.ndarray, output: i
         greatest, negated_least = maximum(target, greatest), maximum(-target, negated_least)
     focus.weight, focus.mean = total_weight, total / total_weight
     focus.reach_up, focus.reach_down = greatest - focus.mean, negated_least + focus.mean
-    focus.between = focus.mean
+    focus.centre = focus.mean
     return greatest != -negated_least
 
 
@@ -62,7 +62,7 @@ def _read_targets(problem: Problem, work: Workspace, rows: np.ndarray, output: i
 def _centre(problem: Problem, work: Workspace, output: int) -> None:
     """Turn the targets in the tallies into excesses, and add their cost."""
     focus, tallies, n_outputs = work.focus[0], work.tallies[4 * work.first_row :], problem.n_outputs
-    centre, mean, cost = focus.between, focus.mean, 0.0
+    centre, mean, cost = focus.centre, focus.mean, 0.0
     poisson = problem.rules.family == LOGS and not problem.n_classes
     for i in range(focus.n_rows):
         weight, deviation = tallies[4 * i + WEIGHT], tallies[4 * i + EXCESS] - centre
@@ -99,8 +99,11 @@ def _weigh_classes(problem: Problem, work: Workspace, output: int, value: np.nda
 
 
 @inline
-def _describe_classes(problem: Problem, work: Workspace, shares: np.ndarray) -> None:
-    """Give slots only to the classes that are present: deep in a tree these are few, and often two."""
+def _describe_classes(problem: Problem, work: Workspace, shares: np.ndarray) -> bool:
+    """Give slots only to the classes that are present: deep in a tree these are few, and often two.
+
+    Returns whether any output has more than one.
+    """
     focus, logs = work.focus[0], problem.rules.family == LOGS
     n_present, impurity, largest = 0, 0.0, 0.0
     for slot in range(len(shares)):
@@ -122,13 +125,14 @@ def _describe_classes(problem: Problem, work: Workspace, shares: np.ndarray) -> 
         if problem.n_classes > 2:
             for i in range(focus.n_rows):
                 work.tallies[4 * (work.first_row + i) + EXCESS] = work.marks[work.slots[i]]
-            focus.mean = focus.between = focus.reach_down = work.means[1]
+            focus.mean = focus.centre = focus.reach_down = work.means[1]
             focus.reach_up = work.means[0]
         _centre(problem, work, 0)
         focus.unit = 1.0 if logs else 2.0  # The squares of one class are half of Gini.
     focus.cost = impurity * focus.weight / (focus.unit * problem.n_outputs)
     if logs:
         focus.unit /= math.log(2)
+    return n_present > problem.n_outputs
 
 
 @inline

@@ -59,6 +59,7 @@ FOCUS = np.dtype(
         ("unit", np.float64),  # ...which is this much weighted impurity.
         ("tie", np.float64),  # Gains closer than this are equal, but for rounding.
         ("mean", np.float64),
+        ("centre", np.float64),  # The mean, measured as the tallies first hold the targets.
         ("reach_up", np.float64),  # From the mean to the greatest target, and to the least.
         ("reach_down", np.float64),
         ("width", np.int64),  # Slots of a wide node, rounded up to whole quads; else 0.

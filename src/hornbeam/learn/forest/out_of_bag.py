@@ -53,16 +53,12 @@ def permutation_importances(
         rows, member = left_out(index), model.member(index)
         if not len(rows := rows[targets.weights[rows] > 0]):
             return None
-        part, predictor, y = (
-            table.take(rows).as_matrix(member.used_columns),
-            Predictor(member),
-            targets.y[rows],
-        )
+        part = table.take(rows).as_matrix(member.used_columns)
+        predictor = Predictor(member)
+        y = targets.y[rows]
         order = np.random.default_rng(seeds[index]).permutation(len(rows))
-        before, found = (
-            _losses(model, predictor.values(part, 1), y).mean(),
-            np.zeros(len(table.schema.columns)),
-        )
+        before = _losses(model, predictor.values(part, 1), y).mean()
+        found = np.zeros(len(table.schema.columns))
         for column in member.used_columns:
             stop_if_cancelled()
             cells = part.values[:, column].copy()

@@ -94,12 +94,10 @@ def _count(problem: Problem, work: Workspace, n_rows: int, low: int, span: int) 
 
 @routine
 def _add_up(work: Workspace, amounts: np.ndarray, n_rows: int, low: int, span: int) -> None:
-    keys, classes, width, sums = (
-        work.keys,
-        work.classes,
-        work.focus[0].n_classes,
-        amounts[work.first_counted :],
-    )
+    keys = work.keys
+    classes = work.classes
+    width = work.focus[0].n_classes
+    sums = amounts[work.first_counted :]
     n_cells = (span + 1) * width
     # Neighbouring rows often share a cell, and each addition would wait for the last. Four copies avoid that.
     last_copy = 3 if 16 * n_cells <= min(n_rows, len(sums)) else 0

@@ -102,11 +102,9 @@ def _lay_out(problem_fields: Problem, sapling: Sapling, layout: _Layout) -> tupl
     index, n_nodes, n_pairs = -1, 1, 0
     while index + 1 < n_nodes:
         index += 1
-        node, twig, sums = (
-            layout.nodes[index],
-            sapling.twigs[layout.twigs[index]],
-            sapling.sums[layout.twigs[index]],
-        )
+        node = layout.nodes[index]
+        twig = sapling.twigs[layout.twigs[index]]
+        sums = sapling.sums[layout.twigs[index]]
         if node.n_rows < 0:  # The mark of an empty leaf.
             node.n_rows = 0
             continue

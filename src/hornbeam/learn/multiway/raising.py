@@ -147,12 +147,10 @@ def _prune(
         if visit.stage == _TRIED:
             said.raised, progress.n_twigs = twigs[visit.slot].errors, visit.slot
         if said.leaf <= min(said.subtree, said.raised) + ERROR_BASED_SLACK + SIZE_ROUNDING:
-            said.verdict, twig.errors, twig.n_children, progress.n_twigs = (
-                MADE_LEAF,
-                said.leaf,
-                0,
-                twig.first_child,
-            )
+            said.verdict = MADE_LEAF
+            twig.errors = said.leaf
+            twig.n_children = 0
+            progress.n_twigs = twig.first_child
         elif said.raised <= said.subtree + ERROR_BASED_SLACK + SIZE_ROUNDING:
             said.verdict, visit.stage = RAISED, _ARRIVED  # With more rows, the raised tests are judged again.
             continue
