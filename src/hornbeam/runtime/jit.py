@@ -49,12 +49,14 @@ def kernel_of_one_signature(function: Function) -> Function:
     the promise is checked.
     """
     compiled: Any = kernel(function)
+    entry_point = None
 
     def call(*arguments: Any) -> Any:
-        if compiled.overloads and not numba.config.BOUNDSCHECK:
-            return next(iter(compiled.overloads.values())).entry_point(*arguments)
+        nonlocal entry_point
+        if entry_point and not numba.config.BOUNDSCHECK:
+            return entry_point(*arguments)
         result = compiled(*arguments)
-        assert len(compiled.overloads) == 1, compiled.signatures
+        (entry_point,) = (overload.entry_point for overload in compiled.overloads.values())
         return result
 
     return cast(Function, call)
