@@ -1,4 +1,4 @@
-"""Hornbeam beside its peers. Run it on a quiet machine; all parts take about a quarter of an hour."""
+"""Hornbeam beside its peers. Run it on a quiet machine; all parts take about half an hour."""
 
 import argparse
 import importlib

@@ -11,9 +11,9 @@ LARGE = 5_000
 
 
 def seconds(work):
-    """The best of up to seven runs: fewer once they have taken half a second."""
+    """The best of up to seven runs. Work of over a second gets two, and of over three seconds one."""
     times = []
-    while len(times) < 7 and sum(times) < 0.5:
+    while len(times) < 7 and sum(times) < (3 if len(times) < 2 else 1):
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)

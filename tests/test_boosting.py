@@ -281,3 +281,8 @@ def test_stumps_searched_on_several_threads_are_the_same():
     y = X[:, :4].sum(axis=1) + random.integers(9, size=40_000) > 20
     one, three = (hb.AdaBoostClassifier(n_estimators=12, n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 3))
     assert [tree.nodes() for tree in one.estimators_] == [tree.nodes() for tree in three.estimators_]
+
+
+def test_a_learning_rate_that_diverges_is_named():
+    with pytest.raises(ValueError, match="learning_rate=50"):
+        hb.GradientBoostingRegressor(500, learning_rate=50).fit(*mixed_table(200))

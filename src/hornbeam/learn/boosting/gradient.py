@@ -20,6 +20,7 @@ from hornbeam.runtime.jit import kernel
 from hornbeam.runtime.threads import count_threads, thread_map
 
 MAX_ROWS = 2**27  # A histogram's cell has 64 bits for the count and the curvatures together.
+_LARGEST_LOSS = 1e285  # Above that of any allowed target, and short of overflow.
 _RAREST_CATEGORY = 10
 _CELLS_WORTH_THREADS = 20_000
 _COLUMNS_A_MEMBER = 4
@@ -81,6 +82,8 @@ class Booster:
 
             trees = thread_map(add, range(len(self._scores)), len(self._growers))
         self.mean_loss = self._loss.move_to(self._scores)
+        if not self.mean_loss < _LARGEST_LOSS:
+            raise ValueError(f"The loss grows without limit at learning_rate={self._rate}. Lower it.")
         return trees
 
     def _add_tree(self, grower: Grower, score: int, weights: np.ndarray, seed: int) -> Tree:
