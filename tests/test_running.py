@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -145,3 +146,23 @@ def test_processes_that_start_together_on_a_cold_cache_leave_a_sound_one(package
     *log, seeds = run_with_copy(package_copy, SEEDS, NUMBA_DEBUG_CACHE="1").splitlines()
     assert printed == {seeds}
     assert "data loaded" in log[-1]
+
+
+@pytest.mark.parametrize("step", ["start", "join"])
+def test_ctrl_c_while_a_thread_starts_or_is_joined_leaves_none_running(step, monkeypatch):
+    original, before = getattr(threading.Thread, step), threading.active_count()
+
+    def interrupted(thread):
+        monkeypatch.setattr(threading.Thread, step, original)
+        if step == "start":
+            original(thread)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(threading.Thread, step, interrupted)
+    dismissed = threading.Event()
+    with (
+        pytest.raises(KeyboardInterrupt),
+        threads.helping(lambda _: (dismissed.wait(), time.sleep(0.05)), 2, dismissed.set),
+    ):
+        pass
+    assert threading.active_count() == before

@@ -4,10 +4,9 @@ Waking a thread takes longer than such a task, so helpers watch a board in memor
 wait. The leader takes any task that no helper has claimed: a helper that the system has put aside costs nothing.
 """
 
-import contextlib
 import sys
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from hornbeam.runtime.jit import inline
+from hornbeam.runtime.threads import helping
 
 _LINE = 16  # Integers between two counters, so that no cache line, or pair of lines, holds both.
 _SIGNAL, _DONE, _CLAIMS = 0, _LINE, 2 * _LINE
@@ -30,18 +30,9 @@ def new_board(most_tasks: int) -> np.ndarray:
     return np.zeros(_CLAIMS + _LINE * most_tasks, np.int64)
 
 
-@contextlib.contextmanager
-def helpers(board: np.ndarray, size: int, serve: Callable[[int], object]) -> Iterator[None]:
+def helpers(board: np.ndarray, size: int, serve: Callable[[int], object]) -> AbstractContextManager[None]:
     """Run `serve(member)` for members 1 to size - 1, until the block ends."""
-    threads = [threading.Thread(target=serve, args=(member,), name="hornbeam") for member in range(1, size)]
-    try:
-        for thread in threads:
-            thread.start()
-        yield
-    finally:
-        board[_SIGNAL] = DISMISSED
-        for thread in filter(threading.Thread.is_alive, threads):
-            thread.join()
+    return helping(serve, size, lambda: board.put(_SIGNAL, DISMISSED))
 
 
 def _atomic(operation: str) -> Any:

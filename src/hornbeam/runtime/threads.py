@@ -4,17 +4,21 @@ Threads live for one call. So there is no pool to hang in a forked child or to s
 and nothing is left running after an error or Ctrl-C.
 """
 
+import contextlib
 import contextvars
 import functools
 import os
 import threading
+import time
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from typing import Any, TypeVar
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
+_LONGEST_START = 1.0  # Seconds. A thread that has not begun by then was interrupted before it could.
 _failures: contextvars.ContextVar[Sequence[BaseException]] = contextvars.ContextVar("failures", default=())
 
 
@@ -40,14 +44,54 @@ def stop_if_cancelled() -> None:
         raise failures[0]
 
 
+@contextlib.contextmanager
+def helping(serve: Callable[[int], object], team_size: int, dismiss: Callable[[], object]) -> Iterator[None]:
+    """Run `serve(1)`, `serve(2)`, ... beside the block. However that ends, call `dismiss` and wait for them."""
+    helpers = [
+        threading.Thread(target=serve, args=(member,), name="hornbeam") for member in range(1, team_size)
+    ]
+    try:
+        for helper in helpers:
+            helper.start()
+        yield
+    finally:
+        try:
+            dismiss()
+            _wait_for(helpers)
+        except KeyboardInterrupt:
+            dismiss()
+            _wait_for(helpers)
+            raise
+
+
+def _wait_for(helpers: list[threading.Thread]) -> None:
+    """Ctrl-C inside `start` or `join` leaves a thread that runs but cannot be joined, so this polls too."""
+    give_up = time.monotonic() + _LONGEST_START
+    for helper in helpers:
+        while helper in threading.enumerate() and (helper.ident or time.monotonic() < give_up):
+            if helper.is_alive():
+                helper.join()
+            else:
+                time.sleep(0.001)
+
+
 def run_tasks(work: Callable[[Task], Iterable[Task]], tasks: Iterable[Task], n_threads: int) -> None:
     """Call `work` on each task, and on each further task that it returns. The caller's thread joins in."""
     waiting = deque(tasks)
+    if n_threads == 1:
+        while waiting:
+            waiting.extend(work(waiting.popleft()))
+        return
     unfinished = len(waiting)
     changed = threading.Condition()
     failures: list[BaseException] = []
 
-    def serve() -> None:
+    def stop(failure: BaseException) -> None:
+        with changed:
+            failures.append(failure)
+            changed.notify_all()
+
+    def serve(_member: int) -> None:
         nonlocal unfinished
         _failures.set(failures)
         try:
@@ -64,22 +108,12 @@ def run_tasks(work: Callable[[Task], Iterable[Task]], tasks: Iterable[Task], n_t
                     unfinished += len(further) - 1
                     changed.notify_all()
         except BaseException as failure:
-            with changed:
-                failures.append(failure)
-                changed.notify_all()
+            stop(failure)
 
-    if n_threads == 1:
-        while waiting:
-            waiting.extend(work(waiting.popleft()))
-        return
-    helpers = [threading.Thread(target=serve, name="hornbeam") for _ in range(n_threads - 1)]
-    for helper in helpers:
-        helper.start()
-    contextvars.copy_context().run(serve)
-    for helper in helpers:
-        helper.join()
-    if failures:
-        raise failures[0]
+    with helping(serve, n_threads, lambda: stop(CancelledError())):
+        contextvars.copy_context().run(serve, 0)
+        if failures:
+            raise failures[0]
 
 
 def thread_map(function: Callable[[Task], Result], items: Sequence[Task], n_threads: int) -> list[Result]:
