@@ -18,7 +18,7 @@ def rank(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         count = _number_as_met(values.view(np.int64), np.full(1 << _HASH_BITS, -1, np.int16), distinct, ranks)
         if count:
             distinct_ranks, levels = rank(distinct[:count].view(np.float64))
-            relabel(ranks, distinct_ranks)
+            _relabel(ranks, distinct_ranks)
             return ranks, levels
 
     # NumPy sorts plain integers with SIMD, several times faster than it argsorts. So the low bits of
@@ -34,7 +34,7 @@ def rank(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
-def relabel(codes: np.ndarray, new_codes: np.ndarray) -> None:
+def _relabel(codes: np.ndarray, new_codes: np.ndarray) -> None:
     for row in range(len(codes)):
         codes[row] = new_codes[codes[row]]
 

@@ -9,8 +9,8 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, _tree
 
 from hornbeam.data.schema import Kind
 from hornbeam.data.table import Table
-from hornbeam.model.ensemble import TIE, Link, Model
-from hornbeam.model.tree import Tree
+from hornbeam.model.ensemble import Link, Model
+from hornbeam.model.tree import TIE, Tree
 from hornbeam.serve.predictor import Predictor
 
 _WHOLE_IN_FLOAT32 = 2**24

@@ -9,12 +9,9 @@ import numpy as np
 
 from hornbeam.data.schema import Schema
 from hornbeam.data.targets import Outputs
-from hornbeam.model.tree import Tree
+from hornbeam.model.tree import TIE, Tree
 from hornbeam.runtime.arrays import writable
 from hornbeam.runtime.jit import kernel
-
-TIE = 1e-12
-"""Probabilities or costs this close, for their size, are equal. So no label hangs on the order of a sum."""
 
 
 class Link(StrEnum):
@@ -57,16 +54,20 @@ class Ensemble:
             trees, np.full(len(trees), 1 / len(trees)), np.zeros(trees[0].values.shape[1]), votes=votes
         )
 
-    @property
-    def is_average(self) -> bool:
-        plain = self.link is Link.IDENTITY and not self.votes and not self.base.any()
+    @cached_property
+    def _is_mean(self) -> bool:
+        plain = self.link is Link.IDENTITY and not self.base.any()
         return plain and bool(np.all(self.weights == 1 / len(self.trees)))
 
-    @cached_property
+    @property
+    def is_average(self) -> bool:
+        """Whether it is the mean of the trees' own values."""
+        return self._is_mean and not self.votes
+
+    @property
     def divisor(self) -> int:
         """The number of trees, if they are averaged. Dividing their sum once keeps a mean of ones at 1."""
-        averaged = not self.base.any() and np.all(self.weights == 1 / len(self.trees))
-        return len(self.trees) if averaged and self.link is Link.IDENTITY else 1
+        return len(self.trees) if self._is_mean else 1
 
     def scores_of(self, index: int) -> slice:
         """The scores that a tree adds to: all of them or, if it has one value a node, each in its turn."""

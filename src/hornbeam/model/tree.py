@@ -9,6 +9,8 @@ from hornbeam.runtime.arrays import writable
 from hornbeam.runtime.jit import Record, inline, kernel, signed
 from hornbeam.runtime.random import draw_fraction
 
+TIE = 1e-12
+"""Sums this close, for their size, differ only by rounding. So no split or label hangs on the order of adding."""
 SPREAD = -1
 """In place of a slot: the row goes to every child, in proportion to their weights."""
 STOP = -2

@@ -8,7 +8,8 @@ from hornbeam.export.columns import Held, held_as, output_suffixes, plain_labels
 from hornbeam.export.onnx.graph import Graph, integers
 from hornbeam.export.onnx.inputs import read_inputs
 from hornbeam.export.onnx.trees import add_trees
-from hornbeam.model.ensemble import TIE, Link, Model
+from hornbeam.model.ensemble import Link, Model
+from hornbeam.model.tree import TIE
 
 _DTYPES = {Held.TEXT: object, Held.BOOLEAN: np.bool_, Held.INTEGER: np.int64, Held.DOUBLE: np.float64}
 

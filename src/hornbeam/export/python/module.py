@@ -12,8 +12,8 @@ import numpy as np
 from hornbeam.data.schema import Column, Kind, as_level
 from hornbeam.export.walk import forks
 from hornbeam.model.conditions import Condition
-from hornbeam.model.ensemble import TIE, Model
-from hornbeam.model.tree import SPREAD, STOP
+from hornbeam.model.ensemble import Model
+from hornbeam.model.tree import SPREAD, STOP, TIE
 
 
 def to_python(model: Model) -> str:

@@ -10,7 +10,8 @@ from hornbeam.export.sql.dialects import Dialect, find_dialect
 from hornbeam.export.sql.inputs import Inputs, identifier, literal, source_column
 from hornbeam.export.sql.steps import Steps, extreme, total
 from hornbeam.export.sql.trees import TreeSql
-from hornbeam.model.ensemble import TIE, Link, Model
+from hornbeam.model.ensemble import Link, Model
+from hornbeam.model.tree import TIE
 
 _LARGEST_EXPONENT = 500.0  # Some databases raise an error where a double would become 0 or infinite.
 

@@ -14,9 +14,8 @@ from hornbeam.data.table import Table, find_columns
 from hornbeam.data.targets import Targets
 from hornbeam.learn.cart.branch import Grower
 from hornbeam.learn.cart.grow import graft, grow_alone, grow_branches, settle_thresholds
-from hornbeam.learn.cart.summary import TIE
 from hornbeam.learn.cart.workspace import ABSOLUTE, LOGS, SQUARES, Problem, Rules
-from hornbeam.model.tree import Tree
+from hornbeam.model.tree import TIE, Tree
 from hornbeam.runtime.jit import kernel, unsigned
 from hornbeam.runtime.threads import count_threads, thread_map
 

@@ -8,10 +8,10 @@ from hornbeam.learn.cart.absolute import cost_cuts
 from hornbeam.learn.cart.criteria import narrow_gain, wide_gain
 from hornbeam.learn.cart.workspace import ABSOLUTE, EXCESS, FEW_ROWS, LOGS, ROWS, WEIGHT, Problem, Workspace
 from hornbeam.learn.sorting import item_of, key_of
+from hornbeam.model.tree import TIE
 from hornbeam.runtime.jit import inline, routine, signed, unsigned
 from hornbeam.runtime.simd import add_unless_above, lanes, lanes_above, load, load_octet, quad, store
 
-_ROUNDING = 1e-12
 _NONE_OR_ALL = np.repeat([0.0, 1.0], 4)
 _ONE_LANE = np.array([0.0, 0, 0, 1, 0, 0, 0])
 
@@ -127,20 +127,20 @@ def offer(
         return  # The first is "is missing" the wrong way round; the second ties with a lower cut.
     if rules.min_leaf_rows > 1 and min(n_rows, focus.n_rows - n_rows) < rules.min_leaf_rows:
         return
-    if min(weight, focus.weight - weight) < rules.min_leaf_weight - _ROUNDING * focus.weight:
+    if min(weight, focus.weight - weight) < rules.min_leaf_weight - TIE * focus.weight:
         return
     if rules.family == LOGS and not problem.n_classes:
         # A Poisson leaf must predict more than zero.
         for output in range(problem.n_outputs):
             total = focus.weight * work.means[output]
             left = weight * work.means[output] + (work.left[output] if focus.width else excess)
-            if min(left, total - left) <= _ROUNDING * total:
+            if min(left, total - left) <= TIE * total:
                 return
     if focus.direction:
         left, right = excess / weight, -excess / (focus.weight - weight)
         if rules.family == ABSOLUTE:
             left, right = work.medians.left[place], work.medians.right[place]
-        slack = _ROUNDING * (focus.reach_up + focus.reach_down)
+        slack = TIE * (focus.reach_up + focus.reach_down)
         least, most = focus.mean + min(left, right) + slack, focus.mean + max(left, right) - slack
         if not (
             (right - left) * focus.direction >= -slack and focus.floor <= least and most <= focus.ceiling

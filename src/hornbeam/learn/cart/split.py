@@ -6,9 +6,9 @@ from hornbeam.data.keys import MISSING, gather
 from hornbeam.learn.cart.categorical import search_categorical
 from hornbeam.learn.cart.numeric import draw_cut, keep_drawn_cut, search_numeric, search_stored
 from hornbeam.learn.cart.scan import scan_few, scan_one
-from hornbeam.learn.cart.summary import TIE
 from hornbeam.learn.cart.workspace import ABSOLUTE, FEW_ROWS, Problem, Workspace
 from hornbeam.learn.sorting import item_of, key_of, sort_entries
+from hornbeam.model.tree import TIE
 from hornbeam.runtime.jit import Record, inline, signed, unsigned
 from hornbeam.runtime.random import draw, draw_below
 

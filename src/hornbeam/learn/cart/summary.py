@@ -6,12 +6,10 @@ import numpy as np
 
 from hornbeam.learn.cart.absolute import order_targets
 from hornbeam.learn.cart.workspace import ABSOLUTE, EXCESS, LOGS, WEIGHT, Problem, Workspace
+from hornbeam.model.tree import TIE
 from hornbeam.runtime.jit import inline, routine, unsigned
 from hornbeam.runtime.random import draw_fraction
 from hornbeam.runtime.simd import maximum, quad, store
-
-TIE = 1e-12
-"""Sums that agree this closely, relative to their size, differ only by rounding."""
 
 
 @routine

@@ -7,11 +7,10 @@ import numpy as np
 
 from hornbeam.data.keys import MISSING
 from hornbeam.learn.cart.split import midpoint
-from hornbeam.learn.cart.summary import TIE
 from hornbeam.learn.multiway.search import information
 from hornbeam.learn.multiway.walk import Sapling
 from hornbeam.learn.multiway.workspace import MANY_LEVELS, Problem
-from hornbeam.model.tree import NODE, PAIR, SPREAD, STOP, Tree
+from hornbeam.model.tree import NODE, PAIR, SPREAD, STOP, TIE, Tree
 from hornbeam.runtime.jit import Record, inline, kernel
 from hornbeam.runtime.reference import by_reference
 

@@ -9,14 +9,13 @@ from hornbeam.data.keys import MISSING, Keys, gather, key_table
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
 from hornbeam.learn.cart.learner import count_of
-from hornbeam.learn.cart.summary import TIE
 from hornbeam.learn.multiway.finish import KeysOf, settle_cuts, to_tree
 from hornbeam.learn.multiway.grow import grow
 from hornbeam.learn.multiway.raising import collapse, prune_and_raise
 from hornbeam.learn.multiway.walk import Sapling
 from hornbeam.learn.multiway.workspace import TRAITS, Problem, Rules
 from hornbeam.learn.pruning.errors import read_costs
-from hornbeam.model.tree import Tree
+from hornbeam.model.tree import TIE, Tree
 from hornbeam.runtime.jit import kernel
 
 _RELEASE_8_TIE = 1e-6
