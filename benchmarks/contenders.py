@@ -45,31 +45,23 @@ class Ydf:
 class OneDal:
     """Intel's forest. With a missing value it would hand the work to scikit-learn, so those become a low number."""
 
-    def __init__(self, kind, **settings):
-        self.model = getattr(importlib.import_module("sklearnex.ensemble"), f"RandomForest{kind}")(**settings)
+    def __init__(self, table, name="RandomForest", **settings):
+        self.model = estimator("sklearnex.ensemble", name, table, n_jobs=THREADS, **settings)
 
-    def fit(self, X, y):
-        self.model.fit(X, y)
-        return self
-
-    def predict(self, X):
-        return self.model.predict(X)
+    def __getattr__(self, name):
+        return getattr(self.model, name)
 
     @staticmethod
     def prepare(X):
         return np.nan_to_num(X, nan=np.nanmin(X) - 1)
 
 
-def _kind(table):
-    return "Classifier" if table.classify else "Regressor"
-
-
-def _estimator(module, name, table, **settings):
+def estimator(module, name, table, **settings):
     module = importlib.import_module(module) if isinstance(module, str) else module
-    return getattr(module, name + _kind(table))(**settings)
+    return getattr(module, name + ("Classifier" if table.classify else "Regressor"))(**settings)
 
 
-def _installed(**makers):
+def installed(**makers):
     """The contenders whose packages are here."""
     found = {}
     for name, make in makers.items():
@@ -79,31 +71,29 @@ def _installed(**makers):
     return found
 
 
-def _ours(name, table, **settings):
-    return functools.partial(_estimator, hb, name, table, n_jobs=THREADS, **settings)
+def ours(name, table, **settings):
+    return functools.partial(estimator, hb, name, table, n_jobs=THREADS, **settings)
 
 
 def _one_tree(table):
-    return lambda: _estimator(tree, "DecisionTree", table)
+    return lambda: estimator(tree, "DecisionTree", table)
 
 
 def single_tree(table):
-    return _installed(
-        hornbeam=_ours("DecisionTree", table),
+    return installed(
+        hornbeam=ours("DecisionTree", table),
         sklearn=_one_tree(table),
         ydf=lambda: Ydf("CartLearner", table.classify, validation_ratio=0.0),
     )
 
 
 def pruned_tree(table):
-    return (
-        _installed(hornbeam=_ours("CART", table), sklearn=_one_tree(table)) if len(table.y) >= 20_000 else {}
-    )
+    return installed(hornbeam=ours("CART", table), sklearn=_one_tree(table)) if len(table.y) >= 20_000 else {}
 
 
 def _multiway(name, table):
     wanted = table.classify and table.is_frame and len(table.y) > 40_000
-    return {"hornbeam": _ours(name, table), "our_cart": _ours("DecisionTree", table)} if wanted else {}
+    return {"hornbeam": ours(name, table), "our_cart": ours("DecisionTree", table)} if wanted else {}
 
 
 def _forest_settings(table):
@@ -114,10 +104,10 @@ def forest(table):
     settings = _forest_settings(table)
     drawn = int(table.X.shape[1] ** 0.5) if table.classify else table.X.shape[1]
     like_ours = {"num_candidate_attributes": drawn, "compute_oob_performances": False}
-    return _installed(
-        hornbeam=_ours("RandomForest", table, **settings),
-        onedal=lambda: OneDal(_kind(table), n_jobs=THREADS, **settings),
-        sklearn=lambda: _estimator(ensemble, "RandomForest", table, n_jobs=THREADS, **settings),
+    return installed(
+        hornbeam=ours("RandomForest", table, **settings),
+        onedal=lambda: OneDal(table, **settings),
+        sklearn=lambda: estimator(ensemble, "RandomForest", table, n_jobs=THREADS, **settings),
         ydf=lambda: Ydf(
             "RandomForestLearner", table.classify, num_trees=settings["n_estimators"], **like_ours
         ),
@@ -126,17 +116,28 @@ def forest(table):
 
 def binned_forest(table):
     settings = _forest_settings(table)
-    return _installed(
-        hornbeam=_ours("RandomForest", table, max_bins=255, **settings),
-        onedal=lambda: OneDal(_kind(table), n_jobs=THREADS, **settings),
+    return installed(
+        hornbeam=ours("RandomForest", table, max_bins=255, **settings),
+        onedal=lambda: OneDal(table, **settings),
     )
 
 
 def extra_trees(table):
     settings = _forest_settings(table)
-    return _installed(
-        hornbeam=_ours("ExtraTrees", table, **settings),
-        sklearn=lambda: _estimator(ensemble, "ExtraTrees", table, n_jobs=THREADS, **settings),
+    return installed(
+        hornbeam=ours("ExtraTrees", table, **settings),
+        sklearn=lambda: estimator(ensemble, "ExtraTrees", table, n_jobs=THREADS, **settings),
+    )
+
+
+def boosters(table, rounds, **objectives):
+    """LightGBM and XGBoost, set to grow the trees that Hornbeam does by default."""
+    shared = {"n_estimators": rounds, "learning_rate": 0.1, "n_jobs": THREADS}
+    best_first = {"max_leaves": 31, "max_depth": 0, "grow_policy": "lossguide", "max_bin": 255}
+    light, extreme = (shared | objectives.get(name, {}) for name in ("lightgbm", "xgboost"))
+    return installed(
+        lightgbm=lambda: estimator("lightgbm", "LGBM", table, verbose=-1, **light),
+        xgboost=lambda: estimator("xgboost", "XGB", table, **extreme, **best_first),
     )
 
 
@@ -144,13 +145,7 @@ def boosting(table):
     """100 rounds, or on a large table with a tree for each class, about 200 trees."""
     n_scores = len(np.unique(table.y)) if table.classify else 1
     rounds = 200 // n_scores if n_scores > 2 and len(table.y) > 5_000 else 100
-    shared = {"n_estimators": rounds, "learning_rate": 0.1}
-    best_first = {"max_leaves": 31, "max_depth": 0, "grow_policy": "lossguide", "max_bin": 255}
-    return _installed(
-        hornbeam=_ours("GradientBoosting", table, **shared),
-        lightgbm=lambda: _estimator("lightgbm", "LGBM", table, n_jobs=THREADS, verbose=-1, **shared),
-        xgboost=lambda: _estimator("xgboost", "XGB", table, n_jobs=THREADS, **shared, **best_first),
-    )
+    return {"hornbeam": ours("GradientBoosting", table, n_estimators=rounds)} | boosters(table, rounds)
 
 
 def adaboost(table):
@@ -159,7 +154,7 @@ def adaboost(table):
         return {}
     theirs = type("AdaBoost", (ensemble.AdaBoostClassifier,), {"prepare": staticmethod(OneDal.prepare)})
     return {
-        "hornbeam": _ours("AdaBoost", table, n_estimators=200),
+        "hornbeam": ours("AdaBoost", table, n_estimators=200),
         "sklearn": lambda: theirs(n_estimators=200),
     }
 

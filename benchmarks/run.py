@@ -1,46 +1,86 @@
-"""Hornbeam beside its peers. Run it on a quiet machine; all parts take about half an hour."""
+"""Hornbeam beside its peers. Run it on a quiet machine; all parts take about forty minutes."""
 
 import argparse
+import functools
 import importlib
+import os
+import time
 import warnings
+from pathlib import Path
 
+import contenders
 import footprint
+import pandas as pd
+import scaling
 import speed
 import tables
-from contenders import COMPARISONS
+import threadpoolctl
+import wide
 
-OTHER_PARTS = {
+
+def _tables(arguments, largest=False):
+    """On a million rows the peers' ensembles take many minutes, so most parts leave that table out."""
+    loaded = (
+        tables.load(name, arguments.tables) for name in arguments.only or tables.names(arguments.tables)
+    )
+    return (table for table in loaded if largest or arguments.only or table.n_train < 1_000_000)
+
+
+def _compare(name, arguments):
+    return speed.run(name, _tables(arguments, largest=name in ("tree", "boosting")))
+
+
+# A part may return rows for --output.
+PARTS = {
+    **{name: functools.partial(_compare, name) for name in contenders.COMPARISONS},
+    "wide": lambda arguments: wide.run(arguments.only, arguments.operations, arguments.scale),
+    "scaling": lambda arguments: scaling.run(arguments.operations, arguments.scale),
     "memory": lambda _: footprint.memory(),
     "start-up": lambda _: footprint.start_up(),
-    "one-row": footprint.forest_extras,
+    "one-row": lambda arguments: footprint.forest_extras(_tables(arguments)),
     "path": lambda _: footprint.pruning_path(),
-    "shap": lambda loaded: importlib.import_module("shap_speed").run(loaded),
+    "shap": lambda arguments: importlib.import_module("shap_speed").run(list(_tables(arguments))),
     "command-line": lambda _: importlib.import_module("command_line").run(),
 }
 
 
-def main():
-    parts = [*COMPARISONS, *OTHER_PARTS]
+def _arguments():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "parts", nargs="*", metavar="PART", help=f"Any of {', '.join(parts)}. By default all."
+    add = parser.add_argument
+    add("parts", nargs="*", metavar="PART", help=f"Any of {', '.join(PARTS)}. By default all.")
+    add("--tables", metavar="FOLDER", help="Add its Parquet files, with the target last.")
+    add(
+        "--only",
+        nargs="+",
+        metavar="TABLE",
+        help="Use just these tables. wide runs 5000000-rows only if named.",
     )
-    parser.add_argument("--tables", metavar="FOLDER", help="Add its Parquet files, with the target last.")
-    parser.add_argument("--only", nargs="+", metavar="TABLE", help="Use just these tables.")
+    add(
+        "--operations", nargs="+", metavar="PATTERN", help="In wide and scaling, just these, such as 'fit-*'."
+    )
+    add("--scale", type=float, default=1.0, help="In wide and scaling, multiply the rows by this.")
+    add("--cpu", action="store_true", help="Use one thread and count CPU time, which suits a busy machine.")
+    add("--output", type=Path, metavar="FILE", help="Save the ratios as .json or .csv, for chart.py.")
     arguments = parser.parse_args()
-    if unknown := set(arguments.parts) - set(parts):
+    if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(unknown)}")
+    if arguments.output and arguments.output.suffix not in (".json", ".csv"):
+        parser.error("--output must end in .json or .csv")
+    return arguments
+
+
+def main():
+    arguments = _arguments()
     warnings.simplefilter("ignore")
-    loaded = [
-        tables.load(name, arguments.tables) for name in arguments.only or tables.names(arguments.tables)
-    ]
-    # On a million rows the peers' ensembles take many minutes.
-    smaller = [table for table in loaded if arguments.only or table.n_train < 1_000_000]
-    for part in arguments.parts or parts:
-        if part in COMPARISONS:
-            speed.run(part, loaded if part in ("tree", "boosting") else smaller)
-        else:
-            OTHER_PARTS[part](smaller)
+    if arguments.cpu:
+        contenders.THREADS, speed.clock = 1, time.process_time
+    os.environ |= dict.fromkeys(["OMP_NUM_THREADS", "POLARS_MAX_THREADS"], str(contenders.THREADS))
+    threadpoolctl.threadpool_limits(contenders.THREADS)
+    rows = pd.DataFrame([row for part in arguments.parts or PARTS for row in PARTS[part](arguments) or []])
+    if arguments.output and arguments.output.suffix == ".csv":
+        rows.to_csv(arguments.output, index=False)
+    elif arguments.output:
+        rows.to_json(arguments.output, orient="records", indent=1)
 
 
 if __name__ == "__main__":

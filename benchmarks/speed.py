@@ -8,16 +8,23 @@ from contenders import COMPARISONS
 from sklearn.metrics import accuracy_score, r2_score
 
 LARGE = 5_000
+clock = time.perf_counter
 
 
-def seconds(work):
-    """The best of up to seven runs. Work of over a second gets two, and of over three seconds one."""
+def seconds(work, budget=1.0):
+    """The best of up to seven runs. Work of over the budget gets two, and of over three times that, one."""
     times = []
-    while len(times) < 7 and sum(times) < (3 if len(times) < 2 else 1):
-        start = time.perf_counter()
+    while len(times) < 7 and sum(times) < budget * (3 if len(times) < 2 else 1):
+        start = clock()
         work()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times)
+
+
+def row(table, operation, peer, ours, theirs):
+    """One line of the saved output."""
+    names = {"table": table, "operation": operation, "peer": peer}
+    return names | {"seconds": ours, "peer_seconds": theirs, "ratio": theirs / ours}
 
 
 def measure(name, make, table):
@@ -39,13 +46,15 @@ def measure(name, make, table):
 
 def run(comparison, tables):
     print(f"\n{comparison}: our milliseconds, how many times longer each peer takes, and held-out scores")
-    ratios = defaultdict(list)
+    ratios, rows = defaultdict(list), []
     for table in tables:
         found = {name: measure(name, make, table) for name, make in COMPARISONS[comparison](table).items()}
         if len(found) < 2:
             continue
         ours, parts = found.pop("hornbeam"), []
         for step in ("fit", "predict"):
+            operation = f"{step}-{comparison}"
+            rows += [row(table.name, operation, n, ours[step], times[step]) for n, times in found.items()]
             own = {name: times[step] / ours[step] for name, times in found.items()}
             parts.append(
                 f"{step} {ours[step] * 1e3:7.1f} " + " ".join(f"{n} {r:5.2f}" for n, r in own.items())
@@ -63,3 +72,4 @@ def run(comparison, tables):
             if (values := ratios.get((step, name, group)))
         )
         print(f"  geometric mean, {step} against {name}:", ", ".join(means))
+    return rows

@@ -1,6 +1,6 @@
 """The tables that the benchmarks run on: generated, from scikit-learn, and from a folder if given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -19,11 +19,14 @@ class Table:
     classify: bool
     continuous: bool = False
 
-    def __post_init__(self):
+    def shuffled(self):
         order = np.random.default_rng(0).permutation(len(self.y))
-        self.X = self.X.iloc[order].reset_index(drop=True) if self.is_frame else self.X[order]
-        self.y = self.y[order]
-        self.n_train = len(order) * 4 // 5
+        X = self.X.iloc[order].reset_index(drop=True) if self.is_frame else self.X[order]
+        return replace(self, X=X, y=self.y[order])
+
+    @property
+    def n_train(self):
+        return len(self.y) * 4 // 5
 
     @property
     def is_frame(self):
@@ -94,8 +97,8 @@ def names(folder=None):
 def load(name, folder=None):
     """In a folder's Parquet file the target is the last column, and is a class if it is text."""
     if name in GENERATED:
-        return Table(name, *GENERATED[name]())
+        return Table(name, *GENERATED[name]()).shuffled()
     frame = pd.read_parquet(Path(folder) / f"{name}.parquet")
     X, y = frame.iloc[:, :-1], frame.iloc[:, -1]
     classify = not pd.api.types.is_numeric_dtype(y)
-    return Table(name, X, y.factorize()[0] if classify else y.to_numpy(float), classify)
+    return Table(name, X, y.factorize()[0] if classify else y.to_numpy(float), classify).shuffled()
