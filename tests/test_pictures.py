@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 
 import hornbeam as hb
 from hornbeam.cli import hornbeam
-from hornbeam.export.picture.lettering import text_width, wrap
+from hornbeam.export.picture.fonts import text_width, wrap
 from hornbeam.model.conditions import printable
 
 needs_dot = pytest.mark.skipif(not shutil.which("dot"), reason="Graphviz is not installed")

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from hornbeam.cli import metrics
 from hornbeam.cli.scoring import read_rows, target_column
 from hornbeam.data.files.options import ReadOptions
 from hornbeam.data.schema import Column
+from hornbeam.explain import metrics
 from hornbeam.export.listing import Listing
 from hornbeam.export.wording import counted
 from hornbeam.model.conditions import printable

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from hornbeam.cli.ahead import ahead
+from hornbeam.cli.errors import reworded
 from hornbeam.cli.options import note
-from hornbeam.cli.rewording import reworded
 from hornbeam.data.files.convert import Converter
 from hornbeam.data.files.layout import Batch
 from hornbeam.data.files.options import ReadOptions

@@ -7,9 +7,9 @@ from typing import Any
 
 import polars as pl
 
-from hornbeam.cli.models import Recipe
+from hornbeam.cli.errors import reworded
 from hornbeam.cli.options import Roles
-from hornbeam.cli.rewording import reworded
+from hornbeam.cli.recipe import Recipe
 from hornbeam.cli.scoring import target_column
 from hornbeam.data.files.convert import Converter, is_opaque
 from hornbeam.data.files.numbers import narrow

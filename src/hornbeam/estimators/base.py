@@ -10,14 +10,14 @@ from sklearn.utils import Tags, check_random_state
 
 from hornbeam.data.table import Table, training_table
 from hornbeam.data.targets import Targets, read_targets
-from hornbeam.estimators.exporting import Exporting
+from hornbeam.estimators.exports import WithExports
 from hornbeam.estimators.saving import save
 from hornbeam.model.ensemble import Model
 from hornbeam.parameters.declare import check_parameters
 from hornbeam.serve.predictor import Predictor
 
 
-class Estimator(Exporting, BaseEstimator):
+class Estimator(WithExports, BaseEstimator):
     """Holds a `Model` in `model_`, from which all fitted attributes follow."""
 
     model_: Model

@@ -8,14 +8,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
-from hornbeam.estimators.showing import ShowingManyTrees
+from hornbeam.estimators.pictures import ManyTreePictures
 from hornbeam.estimators.single_tree import SingleTree
 from hornbeam.model.ensemble import Model
 from hornbeam.model.tree import Tree
 from hornbeam.parameters.declare import check_parameters
 
 
-class ManyTrees(ShowingManyTrees):
+class ManyTrees(ManyTreePictures):
     n_estimators: int
 
     def _member(self) -> SingleTree:

@@ -5,15 +5,15 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse
 
+from hornbeam.estimators.pictures import OneTreePictures
 from hornbeam.estimators.pruning import Prunable
-from hornbeam.estimators.showing import ShowingOneTree
 from hornbeam.explain.worksheet import Worksheet
 from hornbeam.export.text import to_text
 from hornbeam.model.nodes import Node, describe_nodes
 from hornbeam.model.tree import Tree
 
 
-class SingleTree(ShowingOneTree, Prunable):
+class SingleTree(OneTreePictures, Prunable):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Grow the tree, and prune it if asked to.
 

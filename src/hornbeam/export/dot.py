@@ -1,7 +1,7 @@
 """A tree in Graphviz's DOT language, with the same words and colours as its picture."""
 
 from hornbeam.export.picture.cards import Cards
-from hornbeam.export.picture.lettering import wrap
+from hornbeam.export.picture.fonts import wrap
 from hornbeam.export.picture.outline import Limits, outline
 from hornbeam.export.picture.palette import tint
 from hornbeam.model.ensemble import Model

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from hornbeam.cli.models import Recipe
 from hornbeam.cli.options import Roles, data_argument, json_flag, note, reading_flags, role_flags
+from hornbeam.cli.recipe import Recipe
 from hornbeam.data.files.options import ReadOptions
 from hornbeam.parameters.catalogue import MODELS
 
 if TYPE_CHECKING:
-    from hornbeam.cli.validation import Trial
+    from hornbeam.cli.trial import Trial
 
 _ROWS_TO_WARM_UP = 50
 
@@ -45,9 +45,9 @@ def compare(
       hornbeam compare penguins.csv --target species
       hornbeam compare houses.csv --target price --model cart --model tree --json
     """
-    from hornbeam.cli.metrics import in_words
     from hornbeam.cli.training import read_training
-    from hornbeam.cli.validation import Trial
+    from hornbeam.cli.trial import Trial
+    from hornbeam.explain.metrics import in_words
     from hornbeam.export.listing import Listing
 
     training = read_training(data, roles, reading)

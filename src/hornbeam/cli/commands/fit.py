@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from hornbeam.cli.destination import check_destination
-from hornbeam.cli.models import Recipe, model_flags
 from hornbeam.cli.options import Roles, data_argument, note, reading_flags, role_flags
+from hornbeam.cli.recipe import Recipe, model_flags
 from hornbeam.data.files.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -86,8 +86,8 @@ def _has_out_of_bag_rows(estimator: Any) -> bool:
 
 
 def _score(fitted: Any, training: "Training", recipe: Recipe, held_out: dict[str, Any]) -> str:
-    from hornbeam.cli.metrics import in_words
-    from hornbeam.cli.validation import Trial
+    from hornbeam.cli.trial import Trial
+    from hornbeam.explain.metrics import in_words
 
     classify = training.task == "classification"
     if math.isfinite(out_of_bag := getattr(fitted, "oob_score_", math.nan)):

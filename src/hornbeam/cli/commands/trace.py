@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from hornbeam.cli.destination import check_destination
-from hornbeam.cli.models import Recipe, model_flags
 from hornbeam.cli.options import Roles, data_argument, flag_name, note, reading_flags, role_flags
+from hornbeam.cli.recipe import Recipe, model_flags
 from hornbeam.data.files.options import ReadOptions
 
 _COUNT = click.IntRange(1)

@@ -13,12 +13,12 @@ from markupsafe import Markup
 from hornbeam.data.atomic import replace_file
 from hornbeam.data.table import Table
 from hornbeam.explain.report.dependence import dependence_charts
-from hornbeam.explain.report.errors import confusion, residuals
 from hornbeam.explain.report.origin import Origin
+from hornbeam.explain.report.performance import confusion, residuals
 from hornbeam.explain.rules import Rules
 from hornbeam.export import wording
 from hornbeam.export.picture.cards import Cards
-from hornbeam.export.picture.curves import importance_bars
+from hornbeam.export.picture.model_charts import importance_bars
 from hornbeam.export.picture.outline import Branch, Limits, outline
 from hornbeam.export.picture.palette import tint
 from hornbeam.export.picture.picture import Picture

@@ -18,7 +18,7 @@ from hornbeam.export.picture.drawing import (
     paragraph,
     stack,
 )
-from hornbeam.export.picture.lettering import text_width
+from hornbeam.export.picture.fonts import text_width
 from hornbeam.export.picture.palette import COLOURS, tint
 from hornbeam.export.wording import number
 

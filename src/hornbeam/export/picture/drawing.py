@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 from hornbeam.export.listing import display_width
-from hornbeam.export.picture.lettering import FONT, WIDE_FONT, text_width, wrap
+from hornbeam.export.picture.fonts import FONT, WIDE_FONT, text_width, wrap
 from hornbeam.model.conditions import printable
 
 INK, GREY, RULE, PAPER = "#1c2430", "#56606e", "#b9c0ca", "#ffffff"

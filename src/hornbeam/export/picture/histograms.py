@@ -6,7 +6,7 @@ from hornbeam.data.schema import Column, Kind
 from hornbeam.data.table import Table
 from hornbeam.export.picture.charts import LARGEST
 from hornbeam.export.picture.drawing import GREY, INK, RULE, Drawing, Style
-from hornbeam.export.picture.lettering import text_width
+from hornbeam.export.picture.fonts import text_width
 from hornbeam.export.picture.outline import Branch
 from hornbeam.export.picture.palette import ClassPalette, Palette
 from hornbeam.export.wording import counted, value_text

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from hornbeam.export.picture.picture import Picture
 
 
-class Explaining(Estimator):
+class WithExplanations(Estimator):
     def explain(self, row: Any, top: int = 8) -> "Explanation":
         """Why this row gets its prediction: a tree's conditions, or an ensemble's `top` contributions.
 
@@ -55,7 +55,7 @@ class Explaining(Estimator):
 
     def plot_importances(self, top: int = 20, *, out_of_bag: bool = False) -> "Picture":
         """Bars of the largest `feature_importances_`, or of a forest's `oob_importances_`."""
-        from hornbeam.export.picture.curves import importance_bars
+        from hornbeam.export.picture.model_charts import importance_bars
 
         names = self._model.schema.names
         if out_of_bag and "oob_importances_" not in vars(self):

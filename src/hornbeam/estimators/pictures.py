@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hornbeam.data.targets import Outputs
-from hornbeam.estimators.explaining import Explaining
+from hornbeam.estimators.explanations import WithExplanations
 from hornbeam.export.listing import Listing
 from hornbeam.export.wording import step_name
 from hornbeam.model.ensemble import Model
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from hornbeam.export.picture.picture import Picture
 
 
-class Showing(Explaining):
+class WithPictures(WithExplanations):
     """In an ensemble, `tree` chooses the member to show."""
 
     def plot(
@@ -93,12 +93,12 @@ class Showing(Explaining):
         return replace(model, outputs=Outputs((step_name(self._model, tree),)))
 
 
-class ShowingOneTree(Showing):
+class OneTreePictures(WithPictures):
     pruning_table: Callable[[], Listing]
 
     def plot_pruning(self) -> "Picture":
         """The error of each subtree in `pruning_table()` against its leaves, with this tree marked."""
-        from hornbeam.export.picture.curves import pruning_curve
+        from hornbeam.export.picture.model_charts import pruning_curve
 
         model = self._model
         mistakes = "share of mistakes" if model.costs is None else "mean cost"
@@ -112,8 +112,8 @@ class ShowingOneTree(Showing):
         return {"Error by size of tree": self.plot_pruning()}
 
 
-class ShowingManyTrees(Showing):
-    _member: Callable[[], ShowingOneTree]
+class ManyTreePictures(WithPictures):
+    _member: Callable[[], OneTreePictures]
 
     def plot_loss(self) -> "Picture":
         """Boosting's loss after each round, or a forest's out-of-bag error after each tree."""
@@ -125,7 +125,7 @@ class ShowingManyTrees(Showing):
         return None if self._steps else self._member()._leaf_criterion()
 
     def _curves(self) -> "dict[str, Picture]":
-        from hornbeam.export.picture.curves import loss_curve
+        from hornbeam.export.picture.model_charts import loss_curve
 
         model, fitted = self._model, vars(self)
         if self._steps:

@@ -7,7 +7,7 @@ from hornbeam.data.table import Table
 from hornbeam.model.ensemble import Model
 
 
-class Exporting:
+class WithExports:
     """Each export predicts as the model does. Where a target cannot, the method raises ValueError and says why."""
 
     _read: Callable[[Any], Table]

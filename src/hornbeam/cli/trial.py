@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from hornbeam.cli.metrics import Metrics, class_metrics, regression_metrics
-from hornbeam.cli.rewording import reworded
+from hornbeam.cli.errors import reworded
 from hornbeam.cli.training import Training
+from hornbeam.explain.metrics import Metrics, class_metrics, regression_metrics
 from hornbeam.learn.pruning.cross_validation import Fold, deal_folds
 
 FOLDS = 5
