@@ -4,11 +4,12 @@ A value's key is its rank in its column, or its bin. So every column is sorted o
 bytes a cell whatever its type, and no comparison loses a digit.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam.data.binning import code_column
+from hornbeam.data.binning import Codes, code_column
 from hornbeam.data.table import Table
 from hornbeam.runtime.jit import inline, routine, signed, unsigned
 from hornbeam.runtime.threads import count_threads, thread_map
@@ -52,33 +53,45 @@ def key_table(
     """
     if table.is_sparse:
         return _key_sparse(table, max_bins)
-    n_rows, n_columns = table.n_rows, len(table.schema.columns)
+    n_rows, categorical = table.n_rows, table.schema.categorical
+    most_kept = n_rows if keep_levels or n_rows * len(categorical) <= _CELLS_WITH_LEVELS else n_rows // 8
+
+    def code(position: int) -> Codes:
+        return code_column(table.column(position), rows, None if categorical[position] else max_bins)
+
+    return pack_keys(code, n_rows, categorical.tolist(), n_jobs, most_kept if max_bins is None else None)
+
+
+def pack_keys(
+    code: Callable[[int], Codes],
+    n_rows: int,
+    categorical: list[bool],
+    n_jobs: int | None,
+    most_kept: int | None,
+) -> Keys:
+    """Keys from each column's codes. These are bins if `most_kept` is None, and else ranks."""
+    n_columns = len(categorical)
     words_each = n_rows if n_rows >= 2**16 else (n_rows + 1) // 2
     words = np.empty(n_columns * words_each, np.uint32)  # Pages that narrow codes leave alone cost nothing.
     columns = np.empty(n_columns, COLUMN)
-    most_kept = n_rows if keep_levels or n_rows * n_columns <= _CELLS_WITH_LEVELS else n_rows // 8
-    categorical = table.schema.categorical.tolist()
 
     def encode(position: int) -> tuple[np.ndarray, np.ndarray]:
-        exact = max_bins is None or categorical[position]
-        codes, has_missing, lows, highs = code_column(
-            table.column(position), rows, None if exact else max_bins
-        )
+        codes, has_missing, lows, highs = code(position)
         n_codes = len(lows) + has_missing
         width = 1 if n_codes <= 2**8 else 2 if n_codes <= 2**16 else 4
         start = position * words_each * 4 // width
         words.view(f"u{width}")[start : start + n_rows] = codes
-        kept = len(lows) <= most_kept or categorical[position] or not exact
+        kept = most_kept is None or len(lows) <= most_kept or categorical[position]
         columns[position] = (width, start, n_rows, has_missing, len(lows), kept - 1, categorical[position])
         lows = lows[: len(lows) * kept].copy()
-        return lows, lows if exact else highs
+        return lows, highs if most_kept is None else lows
 
     n_threads = count_threads(n_jobs) if n_rows >= 4096 and n_rows * n_columns >= 50_000 else 1
     bounds = thread_map(encode, range(n_columns), n_threads)
     sizes = np.array([len(lows) for lows, _ in bounds])
     columns["first_level"] = np.where(columns["first_level"] < 0, -1, np.cumsum(sizes) - sizes)
     lows = highs = np.concatenate([lows for lows, _ in bounds] + [[0.0]])
-    if max_bins is not None:
+    if most_kept is None:
         highs = np.concatenate([highs for _, highs in bounds] + [[0.0]])
     views = words.view(np.uint8), words.view(np.uint16), words
     return Keys(columns, *views, lows, highs, np.empty(0, np.uint32), -1)

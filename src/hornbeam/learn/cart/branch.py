@@ -10,7 +10,7 @@ from hornbeam.learn.cart.workspace import Problem, Workspace, allocate
 from hornbeam.learn.heap import move_best_last, sift_up
 from hornbeam.model.tree import NODE, PAIR, Tree
 from hornbeam.runtime.arrays import copy_records, with_room
-from hornbeam.runtime.jit import kernel_of_one_signature
+from hornbeam.runtime.jit import Record, inline, kernel_of_one_signature
 from hornbeam.runtime.random import draw
 from hornbeam.runtime.reference import by_reference
 from hornbeam.runtime.threads import stop_if_cancelled
@@ -31,7 +31,7 @@ class Bud(NamedTuple):
     between: float = 0.0
 
 
-_BUD = np.dtype(list(Bud.__annotations__.items()))
+BUD = np.dtype(list(Bud.__annotations__.items()))
 _PROGRESS = np.dtype([(name, np.int64) for name in ("n_nodes", "n_pairs", "n_buds")])
 _ROWS_BETWEEN_PAUSES = 20_000_000  # Times the columns searched: some tens of milliseconds.
 
@@ -58,7 +58,7 @@ class Grower:
             np.empty(n_nodes, NODE),
             np.empty((n_nodes, n_slots)),
             np.empty(4 * self._pair_room, PAIR),
-            np.empty(64, _BUD),
+            np.empty(64, BUD),
         )
 
     @property
@@ -110,16 +110,7 @@ def _grow(problem_fields: Problem, work_fields: Workspace, growth: _Growth, effo
             effort -= len(rows) * rules.max_features
             value = growth.values[bud.node]
             varied = summarise(problem, work, rows, value)
-            node.n_rows, node.weight = len(rows), focus.weight
-            node.impurity = focus.cost * focus.unit / focus.weight
-            node.threshold = node.column = node.first_child = node.n_children = node.first_pair = 0
-            node.n_pairs = node.unlisted_slot = node.missing_slot = node.saw_missing = 0
-            focus.floor, focus.ceiling = bud.floor, bud.ceiling
-            if not bud.floor <= value[-1] <= bud.ceiling:
-                value[-1] = min(max(value[-1], bud.floor), bud.ceiling)
-                value[0] = 1 - value[-1] if problem.n_classes else value[0]
-            large = len(rows) >= rules.min_split_rows and focus.weight >= 1.999999 * rules.min_leaf_weight
-            splittable = varied and large and bud.depth < rules.max_depth and not full
+            splittable = write_leaf(problem, focus, bud, node, value) and varied and not full
             if not (splittable and find_split(problem, work, bud.start, bud.stop, bud.seed)):
                 node.threshold = sample_target(problem, rows, focus.weight, bud.seed)
                 continue
@@ -140,15 +131,37 @@ def _grow(problem_fields: Problem, work_fields: Workspace, growth: _Growth, effo
         buds[progress.n_buds + 1] = bud
         for slot in range(2):
             child = buds[progress.n_buds + 1 - slot]
-            child.node, child.depth, child.gain = node.first_child + slot, child.depth + 1, np.inf
-            child.seed = draw(child.seed, -2 - slot)
-            middle = child.start + child.n_left
-            child.start, child.stop = (middle, child.stop) if slot else (child.start, middle)
-            rises = problem.directions[node.column] * (2 * slot - 1)
-            child.floor = child.between if rises > 0 else child.floor
-            child.ceiling = child.between if rises < 0 else child.ceiling
+            descend(problem, child, node, slot)
         for _ in range(2):
             if rules.max_leaves:
                 sift_up(buds, progress.n_buds)
             progress.n_buds += 1
         progress.n_nodes += 2
+
+
+@inline
+def write_leaf(problem: Problem, focus: Record, bud: Record, node: Record, value: np.ndarray) -> bool:
+    """Make a leaf of a summarised bud. Returns whether its size and depth allow a split."""
+    rules = problem.rules
+    node.n_rows, node.weight = focus.n_rows, focus.weight
+    node.impurity = focus.cost * focus.unit / focus.weight
+    node.threshold = node.column = node.first_child = node.n_children = node.first_pair = 0
+    node.n_pairs = node.unlisted_slot = node.missing_slot = node.saw_missing = 0
+    focus.floor, focus.ceiling = bud.floor, bud.ceiling
+    if not bud.floor <= value[-1] <= bud.ceiling:
+        value[-1] = min(max(value[-1], bud.floor), bud.ceiling)
+        value[0] = 1 - value[-1] if problem.n_classes else value[0]
+    large = focus.n_rows >= rules.min_split_rows and focus.weight >= 1.999999 * rules.min_leaf_weight
+    return large and bud.depth < rules.max_depth
+
+
+@inline
+def descend(problem: Problem, bud: Record, node: Record, slot: int) -> None:
+    """Turn the bud of a node that has been split into that of a child."""
+    bud.node, bud.depth, bud.gain = node.first_child + slot, bud.depth + 1, np.inf
+    bud.seed = draw(bud.seed, -2 - slot)
+    middle = bud.start + bud.n_left
+    bud.start, bud.stop = (middle, bud.stop) if slot else (bud.start, middle)
+    rises = problem.directions[node.column] * (2 * slot - 1)
+    bud.floor = bud.between if rises > 0 else bud.floor
+    bud.ceiling = bud.between if rises < 0 else bud.ceiling

@@ -26,8 +26,13 @@ _SCORE_KEYS = 2**30
 @inline
 def search_categorical(problem: Problem, work: Workspace, low: int, high: int, seed: int) -> bool:
     """Offer subsets of a column. If one leads, leave each key's side in `work.chosen`. Returns whether it varies."""
+    return search_groups(problem, work, _group(problem, work, low, high), seed)
+
+
+@inline
+def search_groups(problem: Problem, work: Workspace, n: int, seed: int) -> bool:
+    """The same, once `n` entries list the node's categories as groups, whose keys are in `work.key_of`."""
     focus, entries, rules = work.focus[0], work.entries, problem.rules
-    n = _group(problem, work, low, high)
     if n == 1:
         return False
     # Each category that is free to choose its side fits about one row's worth of noise. So an id gains nothing.

@@ -38,7 +38,7 @@ class CartLearner:
         y_ranks = rank(y)[0] if settings.criterion == "absolute_error" else np.empty(0, np.uint32)
         self._constants = directions, len(outputs.names), sum(map(len, outputs.classes)), y, y_ranks
         self._all_columns = np.arange(len(directions))
-        self._rules = functools.cache(functools.partial(_resolve, settings))
+        self._rules = functools.cache(functools.partial(resolve_rules, settings))
         keep_levels = many or settings.splitter == "random"
         self._keys: Keys | None = key_table(
             table, targets.rows, settings.max_bins, settings.n_jobs, keep_levels
@@ -115,7 +115,7 @@ def _is_large_stump(problem: Problem) -> bool:
     )
 
 
-def _resolve(settings: Any, n_rows: int, n_columns: int, total_weight: float) -> Rules:
+def resolve_rules(settings: Any, n_rows: int, n_columns: int, total_weight: float) -> Rules:
     min_leaf_rows = count_of(settings.min_samples_leaf, n_rows)
     return Rules(
         family=_FAMILIES.get(settings.criterion, LOGS),

@@ -23,18 +23,14 @@ def find_split(problem: Problem, work: Workspace, start: int, stop: int, seed: i
     A categorical column that cannot pay its penalty is as good as constant.
     """
     focus, rules, rows = work.focus[0], problem.rules, problem.rows[start:stop]
-    shuffled, constant, n_columns = work.shuffled, work.constant, len(problem.columns)
-    drawing = rules.max_features < n_columns
-    focus.start, focus.column, focus.gain = start, -1, rules.min_gain / focus.unit - 2 * focus.tie - 1e-300
+    constant, n_columns, focus.start = work.constant, len(problem.columns), start
+    begin_search(problem, focus)
     if problem.keys.zero_key >= 0:
         for i in range(len(rows)):
             work.places[rows[i]] = i
     n_drawn, any_varied = 0, False
     while n_drawn < n_columns and (n_drawn < rules.max_features or not any_varied):
-        if drawing:
-            other = work.swaps[n_drawn] = n_drawn + draw_below(seed, n_drawn, n_columns - n_drawn)
-            shuffled[n_drawn], shuffled[other] = shuffled[other], shuffled[n_drawn]
-        position = problem.columns[shuffled[n_drawn]]
+        position = draw_column(problem, work, seed, n_drawn)
         n_drawn += 1
         if constant[position, 0] <= start and stop <= constant[position, 1]:
             continue
@@ -47,10 +43,31 @@ def find_split(problem: Problem, work: Workspace, start: int, stop: int, seed: i
             focus.column, any_varied = position, True
             if focus.gain >= focus.cost - focus.tie and not rules.l2:  # Nothing can beat pure children.
                 break
-    while drawing and n_drawn:  # Undo the shuffle, so that the next node's draws depend on its seed alone.
-        n_drawn -= 1
-        shuffled[n_drawn], shuffled[work.swaps[n_drawn]] = n_drawn, work.swaps[n_drawn]
+    undo_draws(problem, work, n_drawn)
     return focus.column >= 0
+
+
+@inline
+def begin_search(problem: Problem, focus: Record) -> None:
+    focus.column, focus.gain = -1, problem.rules.min_gain / focus.unit - 2 * focus.tie - 1e-300
+
+
+@inline
+def draw_column(problem: Problem, work: Workspace, seed: int, n_drawn: int) -> int:
+    """The position of the next column that a node searches."""
+    shuffled, n_columns = work.shuffled, len(problem.columns)
+    if problem.rules.max_features < n_columns:
+        other = work.swaps[n_drawn] = n_drawn + draw_below(seed, n_drawn, n_columns - n_drawn)
+        shuffled[n_drawn], shuffled[other] = shuffled[other], shuffled[n_drawn]
+    return problem.columns[shuffled[n_drawn]]
+
+
+@inline
+def undo_draws(problem: Problem, work: Workspace, n_drawn: int) -> None:
+    """So that the next node's draws depend on its seed alone."""
+    while problem.rules.max_features < len(problem.columns) and n_drawn:
+        n_drawn -= 1
+        work.shuffled[n_drawn], work.shuffled[work.swaps[n_drawn]] = n_drawn, work.swaps[n_drawn]
 
 
 @inline
@@ -101,11 +118,9 @@ def apply_split(problem: Problem, work: Workspace, rows: np.ndarray, node: Recor
     The node's pairs are written from `node.first_pair` on.
     """
     focus, keys, column = work.focus[0], work.keys, problem.keys.columns[work.focus[0].column]
-    heavier = int(focus.left_weight < focus.weight * (0.5 - TIE))
-    node.column, node.n_children = focus.column, 2
     gather(problem.keys, focus.column, rows, keys)
     if column.categorical:
-        _list_categories(problem, work, node, pairs, heavier)
+        list_categories(problem, work, node, pairs)
         for i in range(len(rows)):
             keys[i] = keys[i] if keys[i] == MISSING else work.marks[keys[i]]
         focus.cut = 0
@@ -123,9 +138,18 @@ def apply_split(problem: Problem, work: Workspace, rows: np.ndarray, node: Recor
         n_left += unsigned((keys[i] + missing_left) & MISSING <= cut + missing_left)  # MISSING wraps to 0.
     for i in range(unsigned(len(rows)) - n_left):
         rows[n_left + i] = right_rows[i]
+    write_split(problem, focus, node, last_left, first_right, most == MISSING)
+    return signed(n_left)
 
-    node.saw_missing = most == MISSING
-    node.missing_slot = 1 - missing_left if node.saw_missing else heavier
+
+@inline
+def write_split(
+    problem: Problem, focus: Record, node: Record, last_left: int, first_right: int, saw_missing: bool
+) -> None:
+    """Describe the best cut in `node`, given the node's keys on either side of it. Categories are listed first."""
+    column = problem.keys.columns[focus.column]
+    node.column, node.n_children, node.saw_missing = focus.column, 2, saw_missing
+    node.missing_slot = 1 - focus.missing_left if saw_missing else _heavier(focus)
     if first_right == MISSING:
         node.threshold, node.n_pairs, node.unlisted_slot = np.inf, 0, 0
     elif column.categorical:
@@ -134,14 +158,18 @@ def apply_split(problem: Problem, work: Workspace, rows: np.ndarray, node: Recor
         node.threshold = focus.threshold
     elif column.first_level < 0:  # The values were not kept: `grow` puts them in place of these keys.
         node.threshold, node.first_pair = last_left, first_right
-        return signed(n_left)
+        return
     else:
         first = column.first_level
         node.threshold = midpoint(
             problem.keys.highs[first + last_left], problem.keys.lows[first + first_right]
         )
     node.first_pair *= node.n_pairs > 0
-    return signed(n_left)
+
+
+@inline
+def _heavier(focus: Record) -> int:
+    return int(focus.left_weight < focus.weight * (0.5 - TIE))
 
 
 @inline
@@ -152,16 +180,14 @@ def midpoint(low: float, high: float) -> float:
 
 
 @inline
-def _list_categories(
-    problem: Problem, work: Workspace, node: Record, pairs: np.ndarray, heavier: int
-) -> None:
+def list_categories(problem: Problem, work: Workspace, node: Record, pairs: np.ndarray) -> None:
     """Write the pairs, and each key's side in `work.marks`.
 
     Only the lighter side is listed, so that categories absent from the node take the heavier. One against
     the rest lists the one, with the code for categories absent from all training rows if it is the heavier.
     """
     focus, chosen, column = work.focus[0], work.chosen, problem.keys.columns[work.focus[0].column]
-    levels, n = problem.keys.lows[column.first_level :], focus.n_chosen
+    levels, n, heavier = problem.keys.lows[column.first_level :], focus.n_chosen, _heavier(focus)
     sort_entries(work, chosen, n, 0, column.n_keys)
     has_missing = int(key_of(chosen[n - 1]) == MISSING)
     n_left = 0

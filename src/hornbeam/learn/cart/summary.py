@@ -7,7 +7,7 @@ import numpy as np
 from hornbeam.learn.cart.absolute import order_targets
 from hornbeam.learn.cart.workspace import ABSOLUTE, EXCESS, LOGS, WEIGHT, Problem, Workspace
 from hornbeam.model.tree import TIE
-from hornbeam.runtime.jit import inline, routine, unsigned
+from hornbeam.runtime.jit import Record, inline, routine, unsigned
 from hornbeam.runtime.random import draw_fraction
 from hornbeam.runtime.simd import maximum, quad, store
 
@@ -32,8 +32,14 @@ def summarise(problem: Problem, work: Workspace, rows: np.ndarray, value: np.nda
         varied = _describe_classes(problem, work, value)
     elif n_outputs > 1 and family != ABSOLUTE:
         _set_width(work, n_outputs)
-    focus.tie = TIE * (focus.cost if family != LOGS else focus.cost + 0.01 * focus.weight * focus.mean)
+    set_tie(problem, focus)
     return varied
+
+
+@inline
+def set_tie(problem: Problem, focus: Record) -> None:
+    logs = problem.rules.family == LOGS
+    focus.tie = TIE * (focus.cost + 0.01 * focus.weight * focus.mean if logs else focus.cost)
 
 
 @inline
@@ -98,9 +104,26 @@ def _weigh_classes(problem: Problem, work: Workspace, output: int, value: np.nda
 
 @inline
 def _describe_classes(problem: Problem, work: Workspace, shares: np.ndarray) -> bool:
-    """Give slots only to the classes that are present: deep in a tree these are few, and often two.
+    """Describe the node, and its rows by their classes' slots. Returns whether any output has more than one."""
+    focus, n_present = work.focus[0], describe_shares(problem, work, shares)
+    if focus.width:
+        for i in range(focus.n_rows * problem.n_outputs):
+            work.slots[i] = work.marks[work.slots[i]]
+    elif n_present == 2:
+        if problem.n_classes > 2:
+            for i in range(focus.n_rows):
+                work.tallies[4 * (work.first_row + i) + EXCESS] = work.marks[work.slots[i]]
+        cost = focus.cost
+        _centre(problem, work, 0)
+        focus.cost = cost
+    return n_present > problem.n_outputs
 
-    Returns whether any output has more than one.
+
+@inline
+def describe_shares(problem: Problem, work: Workspace, shares: np.ndarray) -> int:
+    """Give slots, in `work.marks`, only to the classes that are present: deep in a tree these are few, and often two.
+
+    Returns how many there are.
     """
     focus, logs = work.focus[0], problem.rules.family == LOGS
     n_present, impurity, largest = 0, 0.0, 0.0
@@ -115,22 +138,17 @@ def _describe_classes(problem: Problem, work: Workspace, shares: np.ndarray) -> 
         shares[slot] = largest if shares[slot] > largest * (1 - TIE) else shares[slot]
 
     if n_present > 2 or problem.n_outputs > 1:
-        for i in range(focus.n_rows * problem.n_outputs):
-            work.slots[i] = work.marks[work.slots[i]]
         _set_width(work, n_present)
         focus.mean = 1.0
     elif n_present == 2:
         if problem.n_classes > 2:
-            for i in range(focus.n_rows):
-                work.tallies[4 * (work.first_row + i) + EXCESS] = work.marks[work.slots[i]]
             focus.mean = focus.centre = focus.reach_down = work.means[1]
             focus.reach_up = work.means[0]
-        _centre(problem, work, 0)
         focus.unit = 1.0 if logs else 2.0  # The squares of one class are half of Gini.
     focus.cost = impurity * focus.weight / (focus.unit * problem.n_outputs)
     if logs:
         focus.unit /= math.log(2)
-    return n_present > problem.n_outputs
+    return n_present
 
 
 @inline
