@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import hornbeam as hb
-from hornbeam.learn.pruning.bottom_up import added_errors, deviate
+from hornbeam.learn.pruning.estimates import Confidence, added_errors
 
 
 def entropy(weights):
@@ -135,7 +135,7 @@ class Naive:
         if node.children:
             return sum(map(self.estimate, node.children.values()))
         n, mistakes = node.counts.sum(), node.counts.sum() - node.counts.max()
-        return mistakes + added_errors(n, mistakes, self.confidence, deviate(self.confidence))
+        return mistakes + added_errors(n, mistakes, Confidence.of(self.confidence))
 
     def refill(self, model, shares, then):
         node = Node(self.count(shares))

@@ -178,10 +178,8 @@ def test_a_sparse_table_gives_the_same_tree(make):
 def test_threads_and_pauses_change_nothing(make, monkeypatch):
     X, y = gapped_table(40_000)
     alone = make(n_jobs=1).fit(X, y)
-    in_one_piece = alone._grow_and_prune(
-        alone._learner(*alone._read_training(X, y, None), True), y * 0 + 1.0, 0, 1
-    )
-    np.testing.assert_allclose(in_one_piece[0].ensemble.trees[0].values, alone.tree_.values, atol=1e-9)
+    in_one_piece = alone._learner(*alone._read_training(X, y, None), True).grow(np.ones(len(y)), 0, 1)
+    np.testing.assert_allclose(in_one_piece.values, alone.tree_.values, atol=1e-9)
     for module in (grow, raising):
         monkeypatch.setattr(module, "EFFORT", 50_000)
     assert_same_tree(make(n_jobs=3).fit(X, y).tree_, alone.tree_)

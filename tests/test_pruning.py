@@ -219,3 +219,51 @@ def test_cross_validation_does_not_depend_on_the_targets_scale():
     plain, huge = (hb.CARTRegressor(pruning="cv-1se").fit(X, y * scale) for scale in (1, 2.0**440))
     assert huge.cv_standard_errors_ / 2.0**880 == pytest.approx(plain.cv_standard_errors_)
     assert huge.get_n_leaves() == plain.get_n_leaves()
+
+
+def test_repeating_the_folds_does_not_shrink_the_standard_error():
+    X, y = load_breast_cancer(return_X_y=True)
+    folds = list(KFold(3).split(X))
+    once, often = (hb.CARTClassifier(cv=folds * times).fit(X, y) for times in (1, 4))
+    assert often.cv_standard_errors_ == pytest.approx(once.cv_standard_errors_)
+
+
+@pytest.mark.parametrize(
+    ("cv", "groups", "words"),
+    [
+        (5, np.arange(24) // 6, "groups needs a splitter"),
+        ([(np.arange(24), np.arange(0))], None, "no fold with rows"),
+        ([(np.arange(0), np.arange(24))], None, "no fold with rows"),
+        ([(np.arange(12), np.arange(12, 25))], None, "row numbers below 24"),
+        ([0, 1] * 12, None, "pairs of"),
+    ],
+)
+def test_folds_that_cannot_do_their_job_are_refused(cv, groups, words):
+    with pytest.raises(ValueError, match=words):
+        hb.CARTClassifier(cv=cv).fit(*small_problem(0), groups=groups)
+
+
+def test_validation_rows_need_their_targets():
+    X, y = small_problem(0)
+    with pytest.raises(ValueError, match=r"validation must be \(X, y\)"):
+        hb.CARTClassifier().fit(X, y).prune(validation=X)
+
+
+@pytest.mark.parametrize("costs", [None, {(0, 1): 4, (2, 0): 0.5}])
+@pytest.mark.parametrize("seed", range(10))
+def test_raising_that_raises_nothing_is_plain_error_based_pruning(costs, seed):
+    """Below a root with only leaves, there is no branch to raise."""
+    X, y = small_problem(seed, 14)
+    raising, plain = (
+        hb.C45Classifier(max_depth=1, cost_matrix=costs, subtree_raising=raises).fit(X, y)
+        for raises in (True, False)
+    )
+    assert raising.to_text() == plain.to_text()
+
+
+def test_two_equal_outputs_are_pruned_by_estimate_as_one():
+    X, y = small_problem(1, 200)
+    y = (y + X.a.to_numpy()) // 3
+    one, two = (hb.DecisionTreeClassifier(pruning="error-based").fit(X, Y) for Y in (y, np.c_[y, y]))
+    assert 1 < one.get_n_leaves() < hb.DecisionTreeClassifier().fit(X, y).get_n_leaves()
+    assert leaf_sizes(one) == leaf_sizes(two)

@@ -91,7 +91,8 @@ class AdaBoost(OverAnyTree, Boosted):
         seeds = tree_seeds(self._seed(), n_rounds).tolist()
 
         def grow(weights: np.ndarray, seed: int) -> Model:
-            return member._grow_and_prune(learner, weights, seed, self.n_jobs)[0]
+            tree = member._grow_member(learner, weights, seed, self.n_jobs, None)
+            return Model.of_tree(table.schema, targets.outputs, tree)
 
         if targets.outputs.classes:
             return samme_rounds(grow, table, targets, seeds, self.learning_rate, self.n_jobs)

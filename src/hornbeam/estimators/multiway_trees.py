@@ -11,7 +11,6 @@ from hornbeam.data.targets import Targets
 from hornbeam.estimators.base import Classifier
 from hornbeam.estimators.single_tree import SingleTree
 from hornbeam.learn.multiway.learner import MultiwayLearner
-from hornbeam.model.ensemble import Model
 from hornbeam.parameters import multiway
 from hornbeam.parameters.declare import documented
 
@@ -40,7 +39,3 @@ class ID3Classifier(multiway.Id3, MultiwayTree):
 @documented
 class C45Classifier(multiway.C45, MultiwayTree):
     """Quinlan's C4.5, release 8: gain ratio, fractional rows for missing values, and error-based pruning."""
-
-    def _prune_by_estimate(self, model: Model) -> Model:
-        """With subtree raising, the learner has done it."""
-        return model if self.subtree_raising else super()._prune_by_estimate(model)

@@ -5,15 +5,22 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse
 
+from hornbeam.data.table import Table
+from hornbeam.data.targets import Targets
 from hornbeam.estimators.pictures import OneTreePictures
 from hornbeam.estimators.pruning import Prunable
 from hornbeam.explain.worksheet import Worksheet
 from hornbeam.export.text import to_text
+from hornbeam.learn.learner import Learner
+from hornbeam.learn.pruning.fitting import CROSS_VALIDATED, grow_and_prune
 from hornbeam.model.nodes import Node, describe_nodes
 from hornbeam.model.tree import Tree
 
 
 class SingleTree(OneTreePictures, Prunable):
+    pruning: str | None
+    ccp_alpha: float
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Grow the tree, and prune it if asked to.
 
@@ -28,10 +35,22 @@ class SingleTree(OneTreePictures, Prunable):
             For a `cv` splitter that needs them.
         """
         table, targets = self._read_training(X, y, sample_weight)
-        learner = self._learner(table, targets, many=self.pruning in ("cv", "cv-1se"))
-        model, attributes = self._grow_and_prune(learner, targets.weights, self._seed(), self.n_jobs, groups)
+        learner = self._learner(table, targets, many=self.pruning in CROSS_VALIDATED)
+        model, attributes = grow_and_prune(learner, self, targets.weights, self._seed(), self.n_jobs, groups)
         self._set_fitted(model, **attributes)
         return self
+
+    def _learner(self, table: Table, targets: Targets, many: bool) -> Learner:
+        """This estimator's way of growing, ready for one tree or for `many`."""
+        raise NotImplementedError
+
+    def _grow_member(
+        self, learner: Learner, weights: np.ndarray, seed: int, n_jobs: int | None, columns: np.ndarray | None
+    ) -> Tree:
+        """One of an ensemble's trees, pruned if asked to."""
+        if self.pruning is None and not self.ccp_alpha:
+            return learner.grow(weights, seed, n_jobs, columns)
+        return grow_and_prune(learner, self, weights, seed, n_jobs, columns=columns)[0].ensemble.trees[0]
 
     @property
     def tree_(self) -> Tree:
@@ -91,7 +110,7 @@ class SingleTree(OneTreePictures, Prunable):
         table, targets = self._read_training(X, y, sample_weight)
         return trace_tree(
             self._learner(table, targets, many=True),
-            lambda learner: self._grow_and_prune(learner, targets.weights, self._seed(), self.n_jobs, groups),
+            lambda learner: grow_and_prune(learner, self, targets.weights, self._seed(), self.n_jobs, groups),
             self,
             vars(self).get("model_"),
             view,

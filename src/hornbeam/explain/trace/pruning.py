@@ -12,12 +12,10 @@ from hornbeam.explain.trace.view import View, name_test
 from hornbeam.explain.worksheet import Section
 from hornbeam.export.listing import Listing
 from hornbeam.export.wording import counted
-from hornbeam.learn.multiway.finish import to_tree
 from hornbeam.learn.multiway.learner import MultiwayLearner
-from hornbeam.learn.multiway.raising import KEPT, MADE_LEAF, VERDICT, estimate_leaves, prune_and_raise
-from hornbeam.learn.pruning import bottom_up
+from hornbeam.learn.multiway.raising import KEPT, MADE_LEAF, VERDICT
+from hornbeam.learn.pruning.bottom_up import Judgement, error_based, reduced_error
 from hornbeam.learn.pruning.cost_complexity import Subtrees
-from hornbeam.learn.pruning.errors import held_out_errors
 from hornbeam.model.ensemble import Model
 from hornbeam.model.tree import Tree
 
@@ -38,7 +36,7 @@ class Pruned(NamedTuple):
     grown: Model
     left: Model
     ids: np.ndarray  # For each split that is left, its id in the grown tree.
-    verdicts: np.ndarray  # With nodes of the grown tree in place of twigs.
+    verdicts: np.ndarray
 
 
 def not_pruned(grown: Model) -> Pruned:
@@ -46,60 +44,31 @@ def not_pruned(grown: Model) -> Pruned:
 
 
 def replay_raising(learner: MultiwayLearner, like: Model, confidence: float, n_jobs: int | None) -> Pruned:
-    problem, rows, keys_of = learner.pose(learner.targets.weights, None)
-    sapling, log = learner.grow_sapling(problem, rows, keys_of, n_jobs), list[np.ndarray]()
-    grown, twigs = to_tree(problem, sapling, 0, keys_of)
-    nodes = np.zeros(len(sapling.twigs), np.int64)
-    nodes[twigs[~grown.is_leaf]] = np.flatnonzero(~grown.is_leaf)
-    sapling, root = prune_and_raise(problem, rows, sapling, confidence, log)
-    left, twigs = to_tree(problem, sapling, root, keys_of)
-    verdicts = np.concatenate(log)
-    verdicts["twig"] = nodes[verdicts["twig"]]
-    ids = grown.ids[nodes[np.where(left.is_leaf, 0, sapling.twigs["origin"][twigs])]]
+    grown, left, origins, verdicts = learner.show_raising(confidence, n_jobs)
     before, after = (Model.of_tree(like.schema, like.outputs, tree, like.costs) for tree in (grown, left))
-    return Pruned(before, after, ids, verdicts)
+    return Pruned(before, after, grown.ids[origins], verdicts)
 
 
 def replay_estimates(grown: Model, confidence: float) -> Pruned:
-    (tree,) = grown.ensemble.trees
-    estimates = np.full(tree.node_count, math.nan)
-    if len(grown.outputs.classes) == 1:
-        sums = (
-            tree.values * (tree.nodes["weight"] * tree.nodes["n_rows"][0] / tree.nodes["weight"][0])[:, None]
-        )
-        costs = np.empty((0, 0)) if grown.costs is None else grown.costs
-        estimate_leaves(sums, costs, confidence, bottom_up.deviate(confidence), estimates)
-    return _replay_mask(grown, bottom_up.error_based(grown, confidence), estimates, np.zeros(tree.node_count))
+    return _judged(grown, error_based(grown, confidence))
 
 
 def replay_held_out(grown: Model, table: Table, targets: Targets, loss: int) -> Pruned:
-    passing, ending = held_out_errors(grown, table, targets, loss, 1)
-    return _replay_mask(
-        grown, bottom_up.reduced_error(grown, table, targets, loss, 1), passing[:, 0], ending[:, 0]
-    )
+    return _judged(grown, reduced_error(grown, table, targets, loss, 1))
 
 
-def _replay_mask(grown: Model, mask: np.ndarray, as_leaf: np.ndarray, ending: np.ndarray) -> Pruned:
-    (tree,) = grown.ensemble.trees
+def _judged(grown: Model, judgement: Judgement) -> Pruned:
+    (tree,), (mask, as_leaf, as_subtree) = grown.ensemble.trees, judgement
+    columns = np.arange(len(mask)), np.where(mask, MADE_LEAF, KEPT), as_leaf, as_subtree, mask * math.nan
     upward = tree.preorder[::-1]
-    as_subtree, parents = ending.copy(), tree.parents.tolist()
-    for node in upward[:-1].tolist():
-        as_subtree[parents[node]] += as_leaf[node] if mask[node] else as_subtree[node]
-    splits = upward[~tree.is_leaf[upward]]
-    columns = (
-        splits,
-        np.where(mask[splits], MADE_LEAF, KEPT),
-        as_leaf[splits],
-        as_subtree[splits],
-        splits * math.nan,
-    )
+    verdicts = np.array(np.rec.fromarrays(columns, VERDICT))[upward[~tree.is_leaf[upward]]]
     ids = Tree(tree.nodes, tree.ids[:, None], tree.pairs).collapse(mask).values[:, 0]
-    return Pruned(grown, grown.pruned(mask), ids, np.array(np.rec.fromarrays(columns, VERDICT)))
+    return Pruned(grown, grown.pruned(mask), ids, verdicts)
 
 
 def verdict_section(pruned: Pruned, settings: Any, view: View) -> Section:
     (grown,), (left,), verdicts = pruned.grown.ensemble.trees, pruned.left.ensemble.trees, pruned.verdicts
-    shown = np.sort(np.argsort(grown.depths[verdicts["twig"]], kind="stable")[: view.max_nodes])
+    shown = np.sort(np.argsort(grown.depths[verdicts["node"]], kind="stable")[: view.max_nodes])
     raising, rows = not np.isnan(verdicts["raised"]).all(), Listing()
     for node, verdict, as_leaf, as_subtree, raised in verdicts[shown].tolist():
         row = {"node": int(grown.ids[node]), "test": name_test(pruned.grown, node)}
@@ -111,7 +80,7 @@ def verdict_section(pruned: Pruned, settings: Any, view: View) -> Section:
         _EXPLANATIONS[settings.pruning].format(confidence=getattr(settings, "confidence", 0)),
         rows,
     ]
-    if len(np.unique(verdicts["twig"][shown])) < len(shown):
+    if len(np.unique(verdicts["node"][shown])) < len(shown):
         section.parts.append("A raised branch takes all its parent's rows, so its tests are judged again.")
     if len(shown) < len(verdicts):
         section.parts.append(f"Not shown: {counted(len(verdicts) - len(shown), 'verdict')} on deeper nodes.")

@@ -14,7 +14,7 @@ from hornbeam.explain.worksheet import Section, Worksheet
 from hornbeam.export.wording import counted
 from hornbeam.learn.learner import Learner
 from hornbeam.learn.multiway.learner import MultiwayLearner
-from hornbeam.learn.pruning.errors import LOSSES, MISTAKES
+from hornbeam.learn.pruning.errors import loss_of
 from hornbeam.model.ensemble import Model
 from hornbeam.model.tree import Tree
 
@@ -75,7 +75,7 @@ def _prune_upward(learner: Learner, grown: Model, weights: np.ndarray, settings:
     if settings.pruning == "error-based":
         return pruning.replay_estimates(grown, float(settings.confidence))
     if len(held_out := np.flatnonzero(learner.targets.weights > weights)):
-        loss = LOSSES.get(getattr(settings, "criterion", ""), MISTAKES)
+        loss = loss_of(settings)
         return pruning.replay_held_out(
             grown, learner.table.take(held_out), learner.targets.take(held_out), loss
         )

@@ -15,6 +15,7 @@ from hornbeam.learn.multiway.raising import collapse, prune_and_raise
 from hornbeam.learn.multiway.walk import Sapling
 from hornbeam.learn.multiway.workspace import TRAITS, Problem, Rules
 from hornbeam.learn.pruning.errors import read_costs
+from hornbeam.learn.pruning.estimates import Confidence
 from hornbeam.model.tree import TIE, Tree
 from hornbeam.runtime.jit import kernel
 
@@ -41,12 +42,29 @@ class MultiwayLearner:
         self, weights: np.ndarray, seed: int, n_jobs: int | None, columns: np.ndarray | None = None
     ) -> Tree:
         problem, rows, keys_of = self.pose(weights, columns)
-        sapling, root = self.grow_sapling(problem, rows, keys_of, n_jobs), 0
+        sapling, root = self._grow_sapling(problem, rows, keys_of, n_jobs), 0
         if self.raises:
-            sapling, root = prune_and_raise(problem, rows, sapling, float(self._settings.confidence))
+            sapling, root, _ = prune_and_raise(
+                problem, rows, sapling, Confidence.of(self._settings.confidence)
+            )
         return to_tree(problem, sapling, root, keys_of)[0]
 
-    def grow_sapling(
+    def show_raising(
+        self, confidence: float, n_jobs: int | None
+    ) -> tuple[Tree, Tree, np.ndarray, np.ndarray]:
+        """The tree before and after raising, the node that each split left came from, and the verdicts on nodes."""
+        problem, rows, keys_of = self.pose(self.targets.weights, None)
+        sapling = self._grow_sapling(problem, rows, keys_of, n_jobs)
+        grown, twigs = to_tree(problem, sapling, 0, keys_of)
+        node_of = np.zeros(len(sapling.twigs), np.int64)
+        node_of[twigs[~grown.is_leaf]] = np.flatnonzero(~grown.is_leaf)
+        sapling, root, logs = prune_and_raise(problem, rows, sapling, Confidence.of(confidence))
+        left, twigs = to_tree(problem, sapling, root, keys_of)
+        verdicts = np.concatenate(logs)
+        verdicts["node"] = node_of[verdicts["node"]]
+        return grown, left, node_of[np.where(left.is_leaf, 0, sapling.twigs["origin"][twigs])], verdicts
+
+    def _grow_sapling(
         self, problem: Problem, rows: np.ndarray, keys_of: KeysOf, n_jobs: int | None
     ) -> Sapling:
         sapling = grow(problem, rows, n_jobs, in_branches=not self._many)

@@ -22,39 +22,33 @@ from hornbeam.learn.multiway.walk import (
     visit_next_child,
 )
 from hornbeam.learn.multiway.workspace import Problem, Workspace, allocate
-from hornbeam.learn.pruning.bottom_up import ERROR_BASED_SLACK, added_errors, deviate
-from hornbeam.runtime.jit import Record, inline, kernel, routine
+from hornbeam.learn.pruning.estimates import SLACK, Confidence, cheapest_class, estimate_leaf
+from hornbeam.runtime.jit import Record, inline, kernel
 from hornbeam.runtime.reference import by_reference
 from hornbeam.runtime.threads import stop_if_cancelled
 
 KEPT, MADE_LEAF, RAISED = range(3)
 VERDICT = np.dtype(
-    [("twig", np.int64), ("verdict", np.int64), ("leaf", float), ("subtree", float), ("raised", float)]
+    [("node", np.int64), ("verdict", np.int64), ("leaf", float), ("subtree", float), ("raised", float)]
 )
-"""What became of a grown twig's test, and the three estimates of errors that decided it."""
+"""What became of a grown twig's or node's test, and the three estimates of errors that decided it."""
 
 _COLLAPSE_SLACK = 1e-3
 _ARRIVED, _DIVIDED, _TRIED = range(3)
 
 
 def prune_and_raise(
-    problem: Problem,
-    rows: np.ndarray,
-    grown: Sapling,
-    confidence: float,
-    verdicts: list[np.ndarray] | None = None,
-) -> tuple[Sapling, int]:
-    """The pruned sapling and its root. Each verdict is added to `verdicts`, if that is given."""
-    root = len(grown.twigs)
+    problem: Problem, rows: np.ndarray, grown: Sapling, confidence: Confidence
+) -> tuple[Sapling, int, list[np.ndarray]]:
+    """The pruned sapling, its root, and the verdicts in batches."""
+    root, logs = len(grown.twigs), []
     work, walk = allocate(problem, rows, 1.0), begin_walk(grown, len(rows))
     walk.twigs["origin"][:root], walk.twigs["model"][root] = np.arange(root), 0
     while walk.progress["n_visits"][0]:
         stop_if_cancelled()
         walk, log = enlarged(walk), np.empty(4096, VERDICT)
-        n_logged = _prune(problem, work, walk, confidence, deviate(confidence), log, EFFORT)
-        if verdicts is not None:
-            verdicts.append(log[:n_logged])
-    return walk.sapling(), root
+        logs.append(log[: _prune(problem, work, walk, confidence, log, EFFORT)])
+    return walk.sapling(), root, logs
 
 
 @kernel
@@ -62,7 +56,7 @@ def collapse(problem_fields: Problem, twigs: np.ndarray, sums: np.ndarray) -> No
     """Make a leaf of each subtree that makes no fewer mistakes on the training rows than a leaf would."""
     problem = by_reference(problem_fields)
     for index in range(len(twigs) - 1, -1, -1):
-        twig, as_leaf = twigs[index], _decide(sums[index], problem.costs, problem.rows_per_weight)[0]
+        twig, as_leaf = twigs[index], cheapest_class(sums[index], problem.costs)[1] * problem.rows_per_weight
         twig.errors = 0.0 if twig.n_children else as_leaf
         for child in range(twig.first_child, twig.first_child + twig.n_children):
             twig.errors += twigs[child].errors
@@ -70,45 +64,12 @@ def collapse(problem_fields: Problem, twigs: np.ndarray, sums: np.ndarray) -> No
             twig.n_children = 0
 
 
-@routine
-def _decide(sums: np.ndarray, costs: np.ndarray, to_rows: float) -> tuple[float, float, float, float]:
-    """A leaf's cost, rows and mistakes, and the mean cost of a mistake of the kind that it makes."""
-    total, chosen = 0.0, 0
-    for label in range(len(sums)):
-        total += sums[label]
-        chosen = label if sums[label] > sums[chosen] else chosen
-    least, price = np.inf if len(costs) else total - sums[chosen], 1.0
-    for guess in range(len(costs)):
-        cost, prices = 0.0, 0.0
-        for label in range(len(sums)):
-            cost, prices = cost + sums[label] * costs[label, guess], prices + costs[label, guess]
-        if cost < least * (1 - 1e-12):
-            least, chosen, price = cost, guess, prices / max(len(sums) - 1, 1)
-    return least * to_rows, total * to_rows, (total - sums[chosen]) * to_rows, price
-
-
-@routine
-def _estimate(sums: np.ndarray, costs: np.ndarray, to_rows: float, confidence: float, z: float) -> float:
-    cost, n, mistakes, price = _decide(sums, costs, to_rows)
-    return cost + price * added_errors(n, mistakes, confidence, z)
-
-
-@kernel
-def estimate_leaves(
-    counts: np.ndarray, costs: np.ndarray, confidence: float, z: float, errors: np.ndarray
-) -> None:
-    """The estimated errors of a leaf with each row of class counts."""
-    for index in range(len(counts)):
-        errors[index] = _estimate(counts[index], costs, 1.0, confidence, z)
-
-
 @kernel
 def _prune(
     problem_fields: Problem,
     work_fields: Workspace,
     walk_fields: Walk,
-    confidence: float,
-    z: float,
+    confidence: Confidence,
     log: np.ndarray,
     effort: int,
 ) -> int:
@@ -123,7 +84,7 @@ def _prune(
             visit.stage = _DIVIDED
             if not _follow_model(problem, work, walk, visit):
                 twig.size = weigh_rows(problem, work, work.rows[visit.start : visit.stop], sums)
-                twig.errors = _estimate(sums, problem.costs, problem.rows_per_weight, confidence, z)
+                twig.errors = estimate_leaf(sums, problem.rows_per_weight, problem.costs, confidence)
                 progress.n_visits -= 1
                 continue
         if visit.stage == _DIVIDED:
@@ -142,16 +103,16 @@ def _prune(
 
         said = log[n_logged]
         n_logged += 1
-        said.twig, said.subtree = twig.origin, twig.errors
-        said.leaf = said.raised = _estimate(sums, problem.costs, problem.rows_per_weight, confidence, z)
+        said.node, said.subtree = twig.origin, twig.errors
+        said.leaf = said.raised = estimate_leaf(sums, problem.rows_per_weight, problem.costs, confidence)
         if visit.stage == _TRIED:
             said.raised, progress.n_twigs = twigs[visit.slot].errors, visit.slot
-        if said.leaf <= min(said.subtree, said.raised) + ERROR_BASED_SLACK + SIZE_ROUNDING:
+        if said.leaf <= min(said.subtree, said.raised) + SLACK + SIZE_ROUNDING:
             said.verdict = MADE_LEAF
             twig.errors = said.leaf
             twig.n_children = 0
             progress.n_twigs = twig.first_child
-        elif said.raised <= said.subtree + ERROR_BASED_SLACK + SIZE_ROUNDING:
+        elif said.raised <= said.subtree + SLACK + SIZE_ROUNDING:
             said.verdict, visit.stage = RAISED, _ARRIVED  # With more rows, the raised tests are judged again.
             continue
         else:

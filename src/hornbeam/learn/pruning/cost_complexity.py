@@ -6,11 +6,12 @@ subtree for any alpha and its cross-validated error are all comparisons.
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from hornbeam.data.ranking import rank
-from hornbeam.learn.pruning.errors import training_errors
+from hornbeam.learn.pruning.errors import savings, training_errors
 from hornbeam.model.ensemble import Model
 from hornbeam.model.tree import Tree
 from hornbeam.runtime.arrays import writable
@@ -18,6 +19,16 @@ from hornbeam.runtime.jit import inline, kernel
 
 _ROUNDING = 1e-10
 _LINK = np.dtype([("alpha", "f8"), ("saving", "f8"), ("leaves", "i8"), ("left", "i8"), ("right", "i8")])
+
+
+class Staircase(NamedTuple):
+    """Some sums over a tree's leaves, as they change with the alpha that it is pruned at."""
+
+    alphas: np.ndarray  # Where they change, in order.
+    levels: np.ndarray  # (sums, alphas + 1)
+
+    def at(self, alphas: np.ndarray) -> np.ndarray:
+        return self.levels.take(np.searchsorted(self.alphas, alphas * (1 + _ROUNDING), "right"), axis=1)
 
 
 @dataclass(frozen=True)
@@ -40,11 +51,15 @@ class Subtrees:
         return costs / nodes["weight"][0]
 
     @cached_property
-    def _ranked(self) -> tuple[np.ndarray, np.ndarray]:
-        """The subtrees' alphas, and which of them is each node's. Alphas that differ by rounding are one."""
+    def _raw_alphas(self) -> np.ndarray:
         links = np.zeros(self.tree.node_count, _LINK)
         _weigh_links(writable(self.tree.nodes), self.costs, links)
-        places, distinct = rank(links["alpha"])
+        return links["alpha"].copy()
+
+    @cached_property
+    def _ranked(self) -> tuple[np.ndarray, np.ndarray]:
+        """The subtrees' alphas, and which of them is each node's. Alphas that differ by rounding are one."""
+        places, distinct = rank(self._raw_alphas)
         apart = np.append(True, np.diff(distinct) > _ROUNDING * distinct[1:])
         return distinct[apart], (np.cumsum(apart) - 1).take(places)
 
@@ -58,16 +73,19 @@ class Subtrees:
         """The least alpha at which each node is not split. Never more than its parent's; 0 for a leaf."""
         return self.alphas[self._ranked[1]]
 
-    def totals(self, as_leaf: np.ndarray, ending: np.ndarray | float = 0.0) -> np.ndarray:
-        """For each subtree, the sum of some quantity over its leaves.
+    def staircase(self, at_root: np.ndarray, saved: np.ndarray) -> Staircase:
+        """Sums that are `at_root` for the root alone, less (sums, nodes) `saved` for each split that stands.
 
-        `ending` is the part of it that stays with a node even while the node is split.
+        Most splits save nothing on a fold's few held-out rows, and only the others are sorted.
         """
-        changes = np.bincount(self._ranked[1], self._split_changes(as_leaf) + ending, len(self.alphas))
-        return np.maximum(as_leaf[0] + np.append(np.cumsum(changes[:0:-1])[::-1], 0), 0)
+        splits = np.flatnonzero(saved.any(axis=0))
+        splits = splits[np.argsort(self._raw_alphas[splits])]
+        return Staircase(self._raw_alphas[splits], _descend(at_root, saved.take(splits, axis=1)))
 
-    def _split_changes(self, as_leaf: np.ndarray) -> np.ndarray:
-        return np.bincount(self.tree.parents[1:], as_leaf[1:], len(as_leaf)) - as_leaf
+    def totals(self, as_leaf: np.ndarray) -> np.ndarray:
+        """For each subtree, the sum of some quantity over its leaves."""
+        saved = np.bincount(self._ranked[1], savings(self.tree, as_leaf), len(self.alphas))
+        return _descend(as_leaf[:1], saved[None, 1:])[0]
 
     @cached_property
     def leaves(self) -> np.ndarray:
@@ -75,6 +93,9 @@ class Subtrees:
 
     def mask(self, alpha: float) -> np.ndarray:
         return self.node_alphas <= alpha * (1 + _ROUNDING)
+
+    def pruned(self, alpha: float) -> Model:
+        return self.model.pruned(self.mask(alpha))
 
     def steps(self) -> tuple[np.ndarray, np.ndarray]:
         """The weakest links one at a time, and the leaves that each removes. Ties go in preorder."""
@@ -92,6 +113,12 @@ class Subtrees:
         nodes, removed = self.steps()
         alphas = np.append(0.0, self.node_alphas[nodes])
         return alphas, self.costs[self.tree.is_leaf].sum() + np.cumsum(alphas * np.append(0, removed))
+
+
+def _descend(at_root: np.ndarray, saved: np.ndarray) -> np.ndarray:
+    """From the root alone, which comes last, each earlier subtree saves so much more."""
+    levels = np.cumsum(np.column_stack([at_root, -saved[:, ::-1]]), axis=1)
+    return np.maximum(levels[:, ::-1], 0)
 
 
 @kernel

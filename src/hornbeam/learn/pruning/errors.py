@@ -8,19 +8,24 @@ import numpy as np
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Outputs, Targets
 from hornbeam.model.ensemble import Model
-from hornbeam.runtime.jit import kernel
+from hornbeam.model.tree import Tree
+from hornbeam.runtime.jit import inline, kernel
 from hornbeam.serve.predictor import Predictor
 
 MISTAKES, SQUARED, ABSOLUTE, POISSON = range(4)
-LOSSES = {"squared_error": SQUARED, "absolute_error": ABSOLUTE, "poisson": POISSON}
-"""A regression tree is judged by its own criterion, and any classification tree by its mistakes."""
+_LOSSES = {"squared_error": SQUARED, "absolute_error": ABSOLUTE, "poisson": POISSON}
 
 
 class HeldOut(NamedTuple):
-    """(nodes, 2): sums of weight * loss and of weight * (loss / unit)^2, by each node's own prediction."""
+    """(2, nodes): sums over held-out rows of weight * loss, and of weight * (loss / unit)^2."""
 
-    passing: np.ndarray  # Over all rows that reach the node.
-    ending: np.ndarray  # Over those that go no further.
+    as_leaf: np.ndarray  # If the node predicted for all the rows that reach it.
+    saved: np.ndarray  # How much less if its children did, for the rows that go on to them.
+
+
+def loss_of(settings: Any) -> int:
+    """A regression tree is judged by its own criterion, and any classification tree by its mistakes."""
+    return _LOSSES.get(getattr(settings, "criterion", ""), MISTAKES)
 
 
 def read_costs(cost_matrix: Mapping[Any, float] | None, outputs: Outputs) -> np.ndarray | None:
@@ -55,25 +60,21 @@ def training_errors(model: Model) -> np.ndarray:
     return tree.nodes["weight"] * np.mean(rates, axis=0)
 
 
+def savings(tree: Tree, as_leaf: np.ndarray) -> np.ndarray:
+    """How much less of some quantity each node's children have than it has. 0 for a leaf."""
+    return np.where(tree.is_leaf, 0, as_leaf - np.bincount(tree.parents[1:], as_leaf[1:], len(as_leaf)))
+
+
 def held_out_errors(
     model: Model, table: Table, targets: Targets, loss: int, n_jobs: int | None, unit: float = 1.0
 ) -> HeldOut:
     (tree,) = model.ensemble.trees
     predicted = (model.chosen_slots(tree.values) if model.outputs.classes else tree.values).astype(np.float64)
     rows, ends, shares = Predictor.of(model).arrivals(table, n_jobs)
+    y, weights = targets.y[rows], targets.weights[rows] * shares
     costs = np.empty((0, 0)) if model.costs is None else model.costs.copy()
-    errors = HeldOut(np.zeros((tree.node_count, 2)), np.zeros((tree.node_count, 2)))
-    _charge_paths(
-        tree.parents,
-        predicted,
-        ends,
-        targets.y[rows],
-        targets.weights[rows] * shares,
-        loss,
-        unit,
-        costs,
-        errors,
-    )
+    errors = HeldOut(*np.zeros((2, 2, tree.node_count)))
+    _charge_paths(tree.parents, predicted, ends, y, weights, loss, unit, costs, errors)
     return errors
 
 
@@ -89,24 +90,26 @@ def _charge_paths(
     costs: np.ndarray,
     errors: HeldOut,
 ) -> None:
+    """Take each row from its end up to the root, and charge each node the loss of its own prediction."""
     for row in range(len(ends)):
-        node = ends[row]
-        while True:
+        node, weight, loss_below, square_below = ends[row], weights[row], 0.0, 0.0
+        while node >= 0:
             loss = 0.0
             for output in range(y.shape[1]):
-                truth, guess = y[row, output], predicted[node, output]
-                if kind == MISTAKES:
-                    loss += costs[int(truth), int(guess)] if len(costs) and truth >= 0 else truth != guess
-                elif kind == POISSON:
-                    loss += guess - truth + (truth * np.log(truth / max(guess, 1e-300)) if truth else 0.0)
-                else:
-                    loss += abs(truth - guess) if kind == ABSOLUTE else (truth - guess) ** 2
-            loss /= y.shape[1]
-            errors.passing[node, 0] += weights[row] * loss
-            errors.passing[node, 1] += weights[row] * (loss / unit) ** 2
-            if node == ends[row]:
-                errors.ending[node, 0] += weights[row] * loss
-                errors.ending[node, 1] += weights[row] * (loss / unit) ** 2
-            if node == 0:
-                break
-            node = parents[node]
+                loss += _loss(kind, y[row, output], predicted[node, output], costs) / y.shape[1]
+            square = (loss / unit) ** 2
+            errors.as_leaf[0, node] += weight * loss
+            errors.as_leaf[1, node] += weight * square
+            if node != ends[row]:
+                errors.saved[0, node] += weight * (loss - loss_below)
+                errors.saved[1, node] += weight * (square - square_below)
+            node, loss_below, square_below = parents[node] if node else -1, loss, square
+
+
+@inline
+def _loss(kind: int, truth: float, guess: float, costs: np.ndarray) -> float:
+    if kind == MISTAKES:  # A class that the model has never seen is negative.
+        return costs[int(truth), int(guess)] if len(costs) and truth >= 0 else 1.0 * (truth != guess)
+    if kind == POISSON:
+        return guess - truth + (truth * np.log(truth / max(guess, 1e-300)) if truth else 0.0)
+    return abs(truth - guess) if kind == ABSOLUTE else (truth - guess) ** 2
