@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+import scipy.sparse
 
 import hornbeam as hb
 from hornbeam.learn.pruning.estimates import Confidence, added_errors
@@ -201,3 +202,19 @@ def test_agrees_with_the_obvious_algorithm(seed, variant, least, confidence):
     naive = Naive(X, y, weights, {0, 1}, variant, least, confidence)
     expected = [naive.predict(naive.root, row) for row in X]
     np.testing.assert_allclose(model.fit(X, y, weights).predict_proba(X), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize(("variant", "least", "confidence"), [("id3", 2, None), ("release-8", 2, 0.25)])
+def test_agrees_on_a_sparse_table_of_many_classes(seed, variant, least, confidence):
+    """Columns from nearly empty to nearly full, with zeros between their values, and some with gaps."""
+    random = np.random.default_rng(seed)
+    X = random.integers(-9, 30, (120, 5)) * (random.random((120, 5)) < [0.05, 0.2, 0.4, 0.7, 0.95]) * 1.0
+    y = np.unique((X.sum(axis=1) + random.normal(0, 3, 120)) // 8, return_inverse=True)[1]
+    X[random.random(X.shape) < random.choice([0, 0, 0.1], 5)] = np.nan
+    weights = random.uniform(0.2, 3, 120) ** (seed % 2)
+    model = hb.ID3Classifier(min_samples_leaf=least) if variant == "id3" else hb.C45Classifier()
+    naive = Naive(X, y, weights, set(), variant, least, confidence)
+    expected = [naive.predict(naive.root, row) for row in X]
+    for table in (X, scipy.sparse.csr_matrix(X)):
+        np.testing.assert_allclose(model.fit(table, y, weights).predict_proba(X), expected, atol=1e-9)

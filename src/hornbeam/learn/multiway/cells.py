@@ -4,20 +4,44 @@ import numpy as np
 
 from hornbeam.data.keys import MISSING, gather
 from hornbeam.learn.multiway.workspace import Problem, Workspace
-from hornbeam.learn.sorting import entry, key_of, sort_entries
+from hornbeam.learn.sorting import entry, item_of, key_of, sort_entries
 from hornbeam.runtime.jit import inline, routine, signed, unsigned
+
+_STORED_A_ROW = 16  # Passing this many stored values takes as long as seeking one row among them.
 
 
 @routine
-def gather_keys(problem: Problem, position: int, rows: np.ndarray, found: np.ndarray) -> None:
-    """`gather` for rows in any order. A sparse column is read one ascending run of rows at a time."""
-    start = 0
-    while start < len(rows):
-        stop = start + 1 if problem.keys.zero_key >= 0 else len(rows)
-        while stop < len(rows) and rows[stop - 1] < rows[stop]:
-            stop += 1
-        gather(problem.keys, position, rows[start:stop], found[start:])
-        start = stop
+def gather_keys(problem: Problem, work: Workspace, position: int, rows: np.ndarray) -> None:
+    """`gather` into the workspace's keys, for rows in any order."""
+    found = work.keys
+    if problem.keys.zero_key < 0:
+        gather(problem.keys, position, rows, found)
+    elif _few_stored(problem, position, rows):
+        places, zero_key = work.places, problem.keys.zero_key
+        for i in range(len(rows)):
+            places[rows[i]], found[i] = i, zero_key
+        for stored in work.entries[: _list_stored(problem, work, position, rows)]:
+            found[item_of(stored)] = key_of(stored)
+    else:
+        for i in range(len(rows)):
+            gather(problem.keys, position, rows[i : i + 1], found[i:])
+
+
+@inline
+def _few_stored(problem: Problem, position: int, rows: np.ndarray) -> bool:
+    return problem.keys.zero_key >= 0 and problem.keys.columns[position].n_stored < _STORED_A_ROW * len(rows)
+
+
+@routine
+def _list_stored(problem: Problem, work: Workspace, position: int, rows: np.ndarray) -> int:
+    """Write an entry for each value that a sparse column stores for these rows, whose `places` are set."""
+    column, entries, places, n = problem.keys.columns[position], work.entries, work.places, unsigned(0)
+    stored_rows, codes, has_missing = problem.keys.sparse_rows, problem.keys.words, column.has_missing
+    for at in range(unsigned(column.start), unsigned(column.start + column.n_stored)):
+        place = min(places[stored_rows[at]], len(rows) - 1)
+        entries[n] = entry((signed(codes[at]) - has_missing) & MISSING, place)
+        n += unsigned(rows[unsigned(place)] == stored_rows[at])
+    return signed(n)
 
 
 @routine
@@ -37,10 +61,10 @@ def weigh_rows(problem: Problem, work: Workspace, rows: np.ndarray, sums: np.nda
 
 
 @inline
-def focus_on(work: Workspace, n_rows: int, sums: np.ndarray) -> None:
+def focus_on(problem: Problem, work: Workspace, rows: np.ndarray, sums: np.ndarray) -> None:
     """Renumber the classes of the rows just weighed: deep in a tree only a few are left."""
     focus, classes, numbers = work.focus[0], work.classes, work.numbers
-    focus.n_classes, focus.weight = 0, 0.0
+    focus.n_classes, focus.weight, focus.bar = 0, 0.0, -np.inf
     for label in range(len(sums)):
         numbers[label] = max(focus.n_classes - (sums[label] == 0), 0)
         if sums[label] > 0:
@@ -48,15 +72,57 @@ def focus_on(work: Workspace, n_rows: int, sums: np.ndarray) -> None:
             focus.n_classes += 1
             focus.weight += sums[label]
     if 1 < focus.n_classes < len(sums):
-        for i in range(n_rows):
+        for i in range(len(rows)):
             classes[i] = numbers[classes[i]]
+    if problem.keys.zero_key >= 0:
+        for label in range(focus.n_classes):
+            work.census[label].size = work.census[label].n_rows = 0
+        for i in range(len(rows)):
+            work.places[rows[i]] = i
+            work.census[classes[i]].size += work.sizes[i]
+            work.census[classes[i]].n_rows += 1
 
 
 @inline
 def order_cells(problem: Problem, work: Workspace, position: int, rows: np.ndarray) -> int:
     """Write the entries, with MISSING last. Returns their number, or 0 if all have the same key."""
+    if _few_stored(problem, position, rows):
+        n = _order_stored(problem, work, position, rows)
+    else:
+        n = _order_rows(problem, work, position, rows)
+    return n if n and key_of(work.entries[0]) != key_of(work.entries[n - 1]) else 0
+
+
+@inline
+def _order_stored(problem: Problem, work: Workspace, position: int, rows: np.ndarray) -> int:
+    """From a sparse column's stored values alone. The zeros are a cell a class: the node less the stored."""
+    keys, entries, n = problem.keys, work.entries, _list_stored(problem, work, position, rows)
+    if n == 0:
+        return 0
+    first, census = work.first_counted, work.census
+    weights, sizes = work.weights[first:], work.sizes[first:]
+    for label in range(work.focus[0].n_classes):
+        sizes[label], weights[label] = census[label].size, work.totals[label]
+        census[label].n_zeros = census[label].n_rows
+    for i in range(n):
+        cell = unsigned(item_of(entries[i]))
+        label = work.classes[cell]
+        census[label].n_zeros -= 1
+        weights[label] -= work.weights[cell]
+        sizes[label] -= work.sizes[cell] * problem.weighted  # Otherwise they are the weights.
+    for label in range(work.focus[0].n_classes):
+        entries[n], work.classes[first + label] = entry(keys.zero_key, first + label), label
+        weights[label] = max(weights[label], 0.0)
+        n += census[label].n_zeros > 0
+    sort_entries(work, entries, n, 0, keys.columns[position].n_keys - 1)
+    return n
+
+
+@inline
+def _order_rows(problem: Problem, work: Workspace, position: int, rows: np.ndarray) -> int:
+    """Counting needs a cell for each key and class, so it is chosen if the node's keys span a short range."""
     keys, entries, n_rows, width = work.keys, work.entries, len(rows), work.focus[0].n_classes
-    gather_keys(problem, position, rows, keys)
+    gather_keys(problem, work, position, rows)
     low, high = 0, problem.keys.columns[position].n_keys - 1
     if 8 * high * width > n_rows:
         least, past_known = np.uint32(MISSING), np.uint32(0)
@@ -66,17 +132,16 @@ def order_cells(problem: Problem, work: Workspace, position: int, rows: np.ndarr
             return 0
         low, high = signed(least), signed(past_known) - 1
     if (high - low + 2) * width <= min(3 * n_rows + 16, len(work.weights) - work.first_counted):
-        n = _count(problem, work, n_rows, low, high - low + 1)
-    else:
-        n = n_rows
-        for i in range(n):
-            entries[i] = entry(keys[i], i)
-        sort_entries(work, entries, n, low, high)
-    return n if key_of(entries[0]) != key_of(entries[n - 1]) else 0
+        return _count(problem, work, n_rows, low, high - low + 1)
+    for i in range(n_rows):
+        entries[i] = entry(keys[i], i)
+    sort_entries(work, entries, n_rows, low, high)
+    return n_rows
 
 
 @inline
 def _count(problem: Problem, work: Workspace, n_rows: int, low: int, span: int) -> int:
+    """Add the rows up by key and class, and write an entry for each cell that has any."""
     first, width = work.first_counted, work.focus[0].n_classes
     entries, classes, sizes = work.entries, work.classes, work.sizes
     _add_up(work, sizes, n_rows, low, span)

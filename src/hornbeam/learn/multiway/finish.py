@@ -5,15 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam.data.keys import MISSING
+from hornbeam.data.keys import MISSING, seek
 from hornbeam.learn.cart.split import midpoint
 from hornbeam.learn.multiway.search import information
 from hornbeam.learn.multiway.walk import Sapling
 from hornbeam.learn.multiway.workspace import MANY_LEVELS, Problem
 from hornbeam.model.tree import NODE, PAIR, SPREAD, STOP, TIE, Tree
+from hornbeam.runtime.arrays import copy_records
 from hornbeam.runtime.jit import Record, inline, kernel
 from hornbeam.runtime.reference import by_reference
 
+_EMPTY = -1  # In place of its rows, marks an empty leaf until its turn comes.
 _MOST_SPREAD_OVER = 256
 """At a wider node a row stops, and so takes the mean of the children, without a walk through each."""
 
@@ -49,14 +51,8 @@ def _settle(problem: Problem, position: int, keys: np.ndarray, places: np.ndarra
         low, high = levels[test.cut], levels[test.next_key]
         # The midpoint of 0.6 and 0.8 must not fall short of 0.7 by rounding.
         limit = midpoint(low, high) + (4e-16 * max(abs(low), abs(high)) if high - low < np.inf else 0.0)
-        first, last = 0, len(keys) - 1
-        while first < last:
-            middle = (first + last + 1) >> 1
-            if keys[middle] < test.next_key and levels[keys[middle]] <= limit:
-                first = middle
-            else:
-                last = middle - 1
-        test.cut = keys[first]
+        beyond = seek(levels, test.cut + 1, test.next_key, np.nextafter(limit, np.inf))
+        test.cut = keys[seek(keys, 0, len(keys), beyond) - 1]
 
 
 @kernel
@@ -68,8 +64,8 @@ def threshold_of(problem: Problem, position: int, cut: int, next_key: int) -> fl
     return levels[cut] if problem.rules.by_ratio else midpoint(levels[cut], levels[next_key])
 
 
-def to_tree(problem: Problem, sapling: Sapling, root: int, keys_of: KeysOf) -> tuple[Tree, np.ndarray]:
-    """The tree below `root`, and each node's twig.
+def to_tree(problem: Problem, sapling: Sapling, keys_of: KeysOf) -> tuple[Tree, np.ndarray]:
+    """The tree, and each node's twig.
 
     In release 8, a category that has no rows at a node gets an empty leaf, which predicts as the node does.
     Thousands of those would swamp the tree, so in a column of many categories it spreads, as an unseen one.
@@ -81,7 +77,7 @@ def to_tree(problem: Problem, sapling: Sapling, root: int, keys_of: KeysOf) -> t
     layout = _Layout(
         np.zeros(most, NODE),
         np.empty(most, PAIR),
-        np.full(most, root),
+        np.full(most, sapling.root),
         listed,
         np.append(0, np.cumsum(n_listed)),
     )
@@ -90,21 +86,21 @@ def to_tree(problem: Problem, sapling: Sapling, root: int, keys_of: KeysOf) -> t
     values /= np.maximum(values.sum(axis=1, keepdims=True), np.finfo(float).smallest_subnormal)
     largest = values.max(axis=1, keepdims=True)
     values = np.where(values > largest * (1 - TIE), largest, values)  # Rounding must not break a tie.
-    nodes = layout.nodes[:n_nodes].view(np.uint8).copy().view(NODE)
-    return Tree(nodes, values, layout.pairs[:n_pairs].copy()), layout.twigs[:n_nodes]
+    return Tree(copy_records(layout.nodes[:n_nodes]), values, layout.pairs[:n_pairs].copy()), layout.twigs[
+        :n_nodes
+    ]
 
 
 @kernel
 def _lay_out(problem_fields: Problem, sapling: Sapling, layout: _Layout) -> tuple[int, int]:
     """Write the nodes breadth first. Returns how many nodes and pairs there are."""
     problem = by_reference(problem_fields)
-    index, n_nodes, n_pairs = -1, 1, 0
-    while index + 1 < n_nodes:
-        index += 1
-        node = layout.nodes[index]
-        twig = sapling.twigs[layout.twigs[index]]
-        sums = sapling.sums[layout.twigs[index]]
-        if node.n_rows < 0:  # The mark of an empty leaf.
+    n_written, n_nodes, n_pairs = 0, 1, 0
+    while n_written < n_nodes:
+        node, own = layout.nodes[n_written], layout.twigs[n_written]
+        twig, sums = sapling.twigs[own], sapling.sums[own]
+        n_written += 1
+        if node.n_rows == _EMPTY:
             node.n_rows = 0
             continue
         for label in range(len(sums)):
@@ -115,31 +111,38 @@ def _lay_out(problem_fields: Problem, sapling: Sapling, layout: _Layout) -> tupl
             continue
         node.column, node.first_child, node.saw_missing = twig.column, n_nodes, twig.saw_missing
         node.missing_slot = node.unlisted_slot = SPREAD if problem.rules.by_ratio else STOP
-        categorical = problem.keys.columns[twig.column].categorical
-        if categorical and sapling.twigs[twig.first_child + 1].category != MISSING:
+        # One category against the rows that lack any is the test "is missing", as for a number.
+        if (
+            problem.keys.columns[twig.column].categorical
+            and sapling.twigs[twig.first_child + 1].category != MISSING
+        ):
             node.threshold, node.first_pair = np.nan, n_pairs
-            _list_categories(problem, sapling.twigs, twig, node, layout)
-            if node.n_children > _MOST_SPREAD_OVER and node.missing_slot == SPREAD:
-                node.missing_slot = node.unlisted_slot = STOP
+            _write_categories(problem, sapling.twigs, own, node, layout)
         else:
-            node.threshold = (
-                np.inf if categorical else threshold_of(problem, twig.column, twig.cut, twig.next_key)
-            )
-            node.n_children, node.unlisted_slot = 2, 0
-            layout.twigs[n_nodes], layout.twigs[n_nodes + 1] = twig.first_child, twig.first_child + 1
-            if twig.saw_missing and not problem.traits[twig.column].spreads:
-                node.missing_slot = 0 if twig.missing_left else 1
-        for child in range(n_nodes, n_nodes + node.n_children):
-            if layout.nodes[child].n_rows < 0:
-                layout.twigs[child] = layout.twigs[index]
+            _write_cut(problem, twig, node, layout)
         n_nodes, n_pairs = n_nodes + node.n_children, n_pairs + node.n_pairs
     return n_nodes, n_pairs
 
 
 @inline
-def _list_categories(
-    problem: Problem, twigs: np.ndarray, twig: Record, node: Record, layout: _Layout
-) -> None:
+def _write_cut(problem: Problem, twig: Record, node: Record, layout: _Layout) -> None:
+    next_key = MISSING if problem.keys.columns[twig.column].categorical else twig.next_key
+    node.threshold, node.n_children, node.unlisted_slot = (
+        threshold_of(problem, twig.column, twig.cut, next_key),
+        2,
+        0,
+    )
+    layout.twigs[node.first_child], layout.twigs[node.first_child + 1] = (
+        twig.first_child,
+        twig.first_child + 1,
+    )
+    if twig.saw_missing and not problem.traits[twig.column].spreads:
+        node.missing_slot = 0 if twig.missing_left else 1
+
+
+@inline
+def _write_categories(problem: Problem, twigs: np.ndarray, own: int, node: Record, layout: _Layout) -> None:
+    twig = twigs[own]
     levels = problem.keys.lows[problem.keys.columns[twig.column].first_level :]
     listed = layout.listed[layout.first_listed[twig.column] : layout.first_listed[twig.column + 1]]
     child, stop = twig.first_child, twig.first_child + twig.n_children
@@ -150,8 +153,11 @@ def _list_categories(
         key = listed[place] if len(listed) else twigs[child].category
         pair = layout.pairs[node.first_pair + place]
         pair.category, pair.slot = levels[key], node.n_children
+        below = node.first_child + pair.slot
         if child < stop and twigs[child].category == key:
-            layout.twigs[node.first_child + pair.slot], child = child, child + 1
+            layout.twigs[below], child = child, child + 1
         else:
-            layout.nodes[node.first_child + pair.slot].n_rows = -1
+            layout.twigs[below], layout.nodes[below].n_rows = own, _EMPTY
         node.n_children, node.n_pairs = node.n_children + 1, node.n_pairs + 1
+    if node.n_children > _MOST_SPREAD_OVER and node.missing_slot == SPREAD:
+        node.missing_slot = node.unlisted_slot = STOP

@@ -17,7 +17,7 @@ from hornbeam.learn.multiway.walk import (
     visit_next_child,
 )
 from hornbeam.learn.multiway.workspace import Problem, Workspace, allocate
-from hornbeam.runtime.jit import Record, inline, kernel
+from hornbeam.runtime.jit import Record, inline, kernel, kernel_of_one_signature
 from hornbeam.runtime.reference import by_reference
 from hornbeam.runtime.threads import count_threads, run_tasks, stop_if_cancelled
 
@@ -101,7 +101,7 @@ def _join(branches: list[_Branch]) -> Sapling:
     return Sapling(twigs, sums)
 
 
-@kernel
+@kernel_of_one_signature
 def _grow(
     problem_fields: Problem,
     work_fields: Workspace,
@@ -119,12 +119,7 @@ def _grow(
         if visit.stage == _DIVIDED:
             if not visit_next_child(problem, work, walk, visit):
                 progress.n_visits -= 1
-                continue
-            below = walk.visits[progress.n_visits - 1]
-            if (
-                least_rows <= below.stop - below.start
-                and 2 * walk.twigs[below.twig].n_known <= len(rows) - visit.n_spreading
-            ):
+            elif _is_worth_a_task(walk, visit, least_rows):
                 progress.n_visits -= 1
                 return True
             continue
@@ -132,7 +127,7 @@ def _grow(
         if visit.stage == 0:
             effort -= len(rows)
             twig.size = weigh_rows(problem, work, rows, walk.sums[visit.twig])
-            focus_on(work, len(rows), walk.sums[visit.twig])
+            focus_on(problem, work, rows, walk.sums[visit.twig])
             small = twig.size < 2 * rules.min_leaf_size - SIZE_ROUNDING
             if small or work.focus[0].n_classes < 2 or depth + progress.n_visits > rules.max_depth:
                 progress.n_visits -= 1
@@ -148,18 +143,28 @@ def _grow(
 
 
 @inline
+def _is_worth_a_task(walk: Walk, parent: Record, least_rows: int) -> bool:
+    """Whether the child just entered is large, but has at most half the rows, so that few are copied often."""
+    child = walk.visits[walk.progress[0].n_visits - 1]
+    n_known = parent.stop - parent.start - parent.n_spreading
+    return least_rows <= child.stop - child.start and 2 * walk.twigs[child.twig].n_known <= n_known
+
+
+@inline
 def _search_unless_constant(
     problem: Problem, work: Workspace, walk: Walk, place: int, rows: np.ndarray
 ) -> int:
     """Returns the effort spent."""
     depth, constant, found = walk.progress[0].n_visits - 1, work.constant[place], work.candidates[place]
-    if constant[0] <= depth and walk.visits[constant[0]].twig == constant[1]:
+    if constant.depth <= depth and walk.visits[constant.depth].twig == constant.twig:
         found.admitted = False
         return 1
     score_column(problem, work, problem.columns[place], rows, found)
     if not found.varies:
-        constant[0], constant[1] = depth, walk.visits[depth].twig
-    return len(rows) * (1 + work.focus[0].n_classes // 4) + 16
+        constant.depth, constant.twig = depth, walk.visits[depth].twig
+    return (
+        min(len(rows), problem.keys.columns[problem.columns[place]].n_stored) + work.focus[0].n_classes + 16
+    )
 
 
 @inline
@@ -175,7 +180,7 @@ def _take_winner(problem: Problem, work: Workspace, twig: Record) -> bool:
 def _search_root(problem_fields: Problem, work_fields: Workspace, sums: np.ndarray) -> int:
     problem, work = by_reference(problem_fields), by_reference(work_fields)
     weigh_rows(problem, work, work.rows, sums)
-    focus_on(work, len(work.rows), sums)
+    focus_on(problem, work, work.rows, sums)
     for place in range(len(problem.columns) if work.focus[0].n_classes > 1 else 0):
         score_column(problem, work, problem.columns[place], work.rows, work.candidates[place])
     return choose(problem, work)

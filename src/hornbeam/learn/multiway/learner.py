@@ -42,12 +42,10 @@ class MultiwayLearner:
         self, weights: np.ndarray, seed: int, n_jobs: int | None, columns: np.ndarray | None = None
     ) -> Tree:
         problem, rows, keys_of = self.pose(weights, columns)
-        sapling, root = self._grow_sapling(problem, rows, keys_of, n_jobs), 0
+        sapling = self._grow_sapling(problem, rows, keys_of, n_jobs)
         if self.raises:
-            sapling, root, _ = prune_and_raise(
-                problem, rows, sapling, Confidence.of(self._settings.confidence)
-            )
-        return to_tree(problem, sapling, root, keys_of)[0]
+            sapling, _ = prune_and_raise(problem, rows, sapling, Confidence.of(self._settings.confidence))
+        return to_tree(problem, sapling, keys_of)[0]
 
     def show_raising(
         self, confidence: float, n_jobs: int | None
@@ -55,11 +53,11 @@ class MultiwayLearner:
         """The tree before and after raising, the node that each split left came from, and the verdicts on nodes."""
         problem, rows, keys_of = self.pose(self.targets.weights, None)
         sapling = self._grow_sapling(problem, rows, keys_of, n_jobs)
-        grown, twigs = to_tree(problem, sapling, 0, keys_of)
+        grown, twigs = to_tree(problem, sapling, keys_of)
         node_of = np.zeros(len(sapling.twigs), np.int64)
         node_of[twigs[~grown.is_leaf]] = np.flatnonzero(~grown.is_leaf)
-        sapling, root, logs = prune_and_raise(problem, rows, sapling, Confidence.of(confidence))
-        left, twigs = to_tree(problem, sapling, root, keys_of)
+        sapling, logs = prune_and_raise(problem, rows, sapling, Confidence.of(confidence))
+        left, twigs = to_tree(problem, sapling, keys_of)
         verdicts = np.concatenate(logs)
         verdicts["node"] = node_of[verdicts["node"]]
         return grown, left, node_of[np.where(left.is_leaf, 0, sapling.twigs["origin"][twigs])], verdicts
@@ -69,7 +67,7 @@ class MultiwayLearner:
     ) -> Sapling:
         sapling = grow(problem, rows, n_jobs, in_branches=not self._many)
         if problem.rules.release_8:
-            collapse(problem, *sapling)
+            collapse(problem, sapling.twigs, sapling.sums)
         if problem.rules.by_ratio:
             twigs = sapling.twigs
             settle_cuts(problem, np.where(twigs["n_children"] > 0, twigs["column"], -1), twigs, keys_of)

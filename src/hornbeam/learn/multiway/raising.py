@@ -23,7 +23,7 @@ from hornbeam.learn.multiway.walk import (
 )
 from hornbeam.learn.multiway.workspace import Problem, Workspace, allocate
 from hornbeam.learn.pruning.estimates import SLACK, Confidence, cheapest_class, estimate_leaf
-from hornbeam.runtime.jit import Record, inline, kernel
+from hornbeam.runtime.jit import Record, inline, kernel, kernel_of_one_signature
 from hornbeam.runtime.reference import by_reference
 from hornbeam.runtime.threads import stop_if_cancelled
 
@@ -39,8 +39,8 @@ _ARRIVED, _DIVIDED, _TRIED = range(3)
 
 def prune_and_raise(
     problem: Problem, rows: np.ndarray, grown: Sapling, confidence: Confidence
-) -> tuple[Sapling, int, list[np.ndarray]]:
-    """The pruned sapling, its root, and the verdicts in batches."""
+) -> tuple[Sapling, list[np.ndarray]]:
+    """The pruned sapling, and the verdicts in batches."""
     root, logs = len(grown.twigs), []
     work, walk = allocate(problem, rows, 1.0), begin_walk(grown, len(rows))
     walk.twigs["origin"][:root], walk.twigs["model"][root] = np.arange(root), 0
@@ -48,7 +48,7 @@ def prune_and_raise(
         stop_if_cancelled()
         walk, log = enlarged(walk), np.empty(4096, VERDICT)
         logs.append(log[: _prune(problem, work, walk, confidence, log, EFFORT)])
-    return walk.sapling(), root, logs
+    return walk.sapling(), logs
 
 
 @kernel
@@ -64,7 +64,7 @@ def collapse(problem_fields: Problem, twigs: np.ndarray, sums: np.ndarray) -> No
             twig.n_children = 0
 
 
-@kernel
+@kernel_of_one_signature
 def _prune(
     problem_fields: Problem,
     work_fields: Workspace,
@@ -101,24 +101,32 @@ def _prune(
                 begin_visit(walk, visit.slot, visit.start, visit.stop, 1)
                 continue
 
-        said = log[n_logged]
+        _pass_verdict(problem, walk, visit, confidence, log[n_logged])
         n_logged += 1
-        said.node, said.subtree = twig.origin, twig.errors
-        said.leaf = said.raised = estimate_leaf(sums, problem.rows_per_weight, problem.costs, confidence)
-        if visit.stage == _TRIED:
-            said.raised, progress.n_twigs = twigs[visit.slot].errors, visit.slot
-        if said.leaf <= min(said.subtree, said.raised) + SLACK + SIZE_ROUNDING:
-            said.verdict = MADE_LEAF
-            twig.errors = said.leaf
-            twig.n_children = 0
-            progress.n_twigs = twig.first_child
-        elif said.raised <= said.subtree + SLACK + SIZE_ROUNDING:
-            said.verdict, visit.stage = RAISED, _ARRIVED  # With more rows, the raised tests are judged again.
-            continue
-        else:
-            said.verdict = KEPT
-        progress.n_visits -= 1
     return n_logged
+
+
+@inline
+def _pass_verdict(problem: Problem, walk: Walk, visit: Record, confidence: Confidence, said: Record) -> None:
+    """Make the twig a leaf, its largest branch or itself: the first that is within the slack of the rest."""
+    progress, twig, sums = walk.progress[0], walk.twigs[visit.twig], walk.sums[visit.twig]
+    said.node, said.subtree = twig.origin, twig.errors
+    said.leaf = said.raised = estimate_leaf(sums, problem.rows_per_weight, problem.costs, confidence)
+    if visit.stage == _TRIED:
+        said.raised, progress.n_twigs = walk.twigs[visit.slot].errors, visit.slot
+    if said.leaf <= min(said.subtree, said.raised) + SLACK + SIZE_ROUNDING:
+        said.verdict, twig.errors, twig.n_children, progress.n_twigs = (
+            MADE_LEAF,
+            said.leaf,
+            0,
+            twig.first_child,
+        )
+    else:
+        said.verdict = RAISED if said.raised <= said.subtree + SLACK + SIZE_ROUNDING else KEPT
+    if said.verdict == RAISED:
+        visit.stage = _ARRIVED  # With more rows, the raised tests are judged again.
+    else:
+        progress.n_visits -= 1
 
 
 @inline

@@ -16,15 +16,15 @@ from hornbeam.runtime.jit import Record, inline, routine, unsigned
 
 SIZE_ROUNDING = 1e-6
 """Shares that should add up to a limit may miss it by rounding."""
-AVERAGE_SLACK = 1e-3
-"""Release 8 lets a gain fall this far short of the average."""
 
+_AVERAGE_SLACK = 1e-3  # Release 8 lets a gain fall this far short of the average.
 _BITS_A_NAT = 1 / math.log(2)
 _LARGEST_SIDE_LIMIT = 25.0
 
 
 @inline
 def _f(problem: Problem, x: float) -> float:
+    """x log2 x, from a table if x is a small whole number."""
     table = problem.x_log_x
     whole = int(min(max(x, 0.0), len(table) - 1))
     return table[unsigned(whole)] if whole == x or x < 0 else x * math.log2(x)
@@ -70,13 +70,14 @@ def score_column(problem: Problem, work: Workspace, position: int, rows: np.ndar
         # The rows that spread count as one more branch.
         parts = found.split_information + _f(problem, focus.weight - weight)
         found.split_information = max(_f(problem, focus.weight) - parts, 0.0) / focus.weight
-        found.score = found.gain
         if rules.by_ratio:
             found.score = found.gain / found.split_information if found.split_information > 1e-12 else 0.0
+        else:
+            found.score, focus.bar = found.gain, max(focus.bar, found.gain * focus.weight)
 
 
 @inline
-def _report(problem: Problem, work: Workspace, gain: float, penalty: float, found: Record) -> None:
+def _record_gain(problem: Problem, work: Workspace, gain: float, penalty: float, found: Record) -> None:
     weight = work.focus[0].weight
     found.penalty, found.gain = penalty / weight, (max(gain, 0.0) - penalty) / weight
     found.admitted = penalty == 0 or found.gain > problem.rules.tie
@@ -87,25 +88,28 @@ def _score_categories(
     problem: Problem, work: Workspace, n: int, weight: float, many: bool, found: Record
 ) -> None:
     rules, entries, width = problem.rules, work.entries, work.focus[0].n_classes
-    branch, before = work.left[:width], information(problem, work.known[:width])
+    branch, before = work.left, information(problem, work.known[:width])
+    for label in range(width):
+        branch[label] = 0.0
     # A category's free class shares fit noise: by Akaike's measure a nat each, but at most all that it holds.
     charge_each = (width - 1) * _BITS_A_NAT / problem.rows_per_weight
-    after, parts, charge, n_large, i = 0.0, 0.0, 0.0, 0, 0
-    while i < n:
-        for label in range(width):
-            branch[label] = 0.0
-        key, branch_weight, size = key_of(entries[i]), 0.0, 0.0
-        while i < n and key_of(entries[i]) == key:
-            cell = item_of(entries[i])
+    after, parts, charge, n_large, stop = 0.0, 0.0, 0.0, 0, 0
+    while stop < n:
+        start, branch_weight, size = stop, 0.0, 0.0
+        while stop < n and key_of(entries[stop]) == key_of(entries[start]):
+            cell = item_of(entries[stop])
             branch[work.classes[cell]] += work.weights[cell]
-            branch_weight, size, i = branch_weight + work.weights[cell], size + work.sizes[cell], i + 1
-        after += information(problem, branch)
-        parts += _f(problem, branch_weight)
+            branch_weight, size, stop = branch_weight + work.weights[cell], size + work.sizes[cell], stop + 1
+        held = part = _f(problem, branch_weight)
+        for i in range(start, stop):  # Only the classes that it has, each once.
+            label = work.classes[item_of(entries[i])]
+            held, branch[label] = held - _f(problem, branch[label]), 0.0
+        after, parts = after + max(held, 0.0), parts + part
         charge += min(charge_each, before * branch_weight / weight)
         n_large += size >= rules.min_leaf_size - SIZE_ROUNDING and branch_weight >= rules.min_leaf_weight
     if n_large >= 2:
         found.possible, found.split_information = True, parts
-        _report(problem, work, before - after, rules.category_penalty * charge if many else 0.0, found)
+        _record_gain(problem, work, before - after, rules.category_penalty * charge if many else 0.0, found)
 
 
 @inline
@@ -123,7 +127,7 @@ def _score_cuts(
             for i in range(n):
                 work.spare_entries[i] = entries[(i + n_known) % n]
             entries = work.spare_entries
-        first, last = _admissible(work, entries, n, least_size - SIZE_ROUNDING, rules.min_leaf_weight)
+        first, last = _allowed_cuts(work, entries, n, least_size - SIZE_ROUNDING, rules.min_leaf_weight)
         first = max(first, (n - n_known) * missing_left)
         n_cuts = 0
         for i in range(unsigned(first), unsigned(max(last, first))):
@@ -132,19 +136,20 @@ def _score_cuts(
             continue
         # Release 8 charges the bits that it takes to say which cut was chosen.
         penalty = _f(problem, float(n_cuts)) / n_cuts / problem.rows_per_weight if rules.release_8 else 0.0
-        found.possible, found.penalty = True, penalty / work.focus[0].weight
-        bar = penalty if penalty and not rules.thorough else best - margin
-        place, gain, left_weight = _scan(problem, work, entries, first, last, weight, bar)
+        found.possible = True
+        # A gain that cannot pay its penalty, or beat ID3's best so far, need not be found.
+        bar = max(best - margin, -np.inf if rules.thorough else penalty or work.focus[0].bar)
+        place, gain, left_weight = _best_cut(problem, work, entries, first, last, weight, bar)
         if place >= 0 and (gain > best + margin or key_of(entries[place]) < found.cut):
             best, found.missing_left = gain, missing_left
             found.cut, found.next_key = key_of(entries[place]), key_of(entries[place + 1])
             found.split_information = _f(problem, left_weight) + _f(problem, weight - left_weight)
-            _report(problem, work, gain, penalty, found)
+            _record_gain(problem, work, gain, penalty, found)
             found.admitted &= found.gain > rules.tie or not rules.release_8
 
 
 @inline
-def _admissible(
+def _allowed_cuts(
     work: Workspace, entries: np.ndarray, n: int, least_size: float, least_weight: float
 ) -> tuple[int, int]:
     """The range of entries after which a cut leaves enough rows and weight on both sides."""
@@ -162,7 +167,7 @@ def _admissible(
 
 
 @inline
-def _scan(
+def _best_cut(
     problem: Problem, work: Workspace, entries: np.ndarray, first: int, last: int, weight: float, bar: float
 ) -> tuple[int, float, float]:
     """The first cut with the greatest gain above the bar: its place or -1, gain, and weight on the left.
@@ -171,14 +176,16 @@ def _scan(
     which for class weights l_k on the left, l and r on the two sides, and class shares p_k in the node is
 
         (sum l_k^2 / p_k - l^2) (l + r) / (l r).
+
+    For the cuts that pass, only the classes that have moved since the last one need new logarithms.
     """
     width, classes, weights = work.focus[0].n_classes, work.classes, work.weights
-    left, known, rarities = work.left, work.known, work.rarities
+    left, known, rarities, terms = work.left, work.known, work.rarities, work.terms
     for label in range(width):
         left[label], rarities[label] = 0.0, weight / max(known[label], 1e-100 * weight)
     margin, scale = problem.rules.tie * work.focus[0].weight, _BITS_A_NAT * weight
     best_place, best_gain, best_weight, before = -1, 0.0, 0.0, -1.0
-    squares, left_weight = 0.0, 0.0
+    squares, left_weight, parts, updated = 0.0, 0.0, 0.0, -width
     for i in range(last):
         cell = unsigned(item_of(entries[i]))
         label, moved = classes[cell], weights[cell]
@@ -191,9 +198,18 @@ def _scan(
             continue
         if before < 0:
             before = information(problem, known[:width])
-        gain = before - _f(problem, left_weight) - _f(problem, weight - left_weight)
-        for other in range(width):
-            gain += _f(problem, left[other]) + _f(problem, known[other] - left[other])
+        if i - updated < width:
+            for passed in range(unsigned(updated + 1), unsigned(i + 1)):
+                label = classes[unsigned(item_of(entries[passed]))]
+                term = _f(problem, left[label]) + _f(problem, known[label] - left[label])
+                parts, terms[label] = parts + (term - terms[label]), term
+        else:
+            parts = 0.0
+            for other in range(width):
+                terms[other] = _f(problem, left[other]) + _f(problem, known[other] - left[other])
+                parts += terms[other]
+        updated = i
+        gain = before + parts - _f(problem, left_weight) - _f(problem, weight - left_weight)
         if gain > bar:
             best_place, best_gain, best_weight, bar = i, gain, left_weight, gain + margin
     return best_place, best_gain, best_weight
@@ -212,7 +228,7 @@ def choose(problem: Problem, work: Workspace) -> int:
     for place in range(len(candidates)):
         found = candidates[place]
         # A ratio flatters a test that hardly divides the rows. So release 8 wants an average gain as well.
-        enough = not rules.release_8 or found.gain >= focus.average_gain - AVERAGE_SLACK
+        enough = not rules.release_8 or found.gain >= focus.average_gain - _AVERAGE_SLACK
         found.eligible = found.admitted and enough
         if found.eligible and found.score > bar:
             winner, bar = place, found.score + rules.tie

@@ -57,6 +57,7 @@ _PROGRESS = np.dtype([(name, np.int64) for name in ("n_twigs", "n_visits", "n_ne
 class Sapling(NamedTuple):
     twigs: np.ndarray
     sums: np.ndarray  # (twigs, classes): weights.
+    root: int = 0
 
 
 class Walk(NamedTuple):
@@ -69,13 +70,15 @@ class Walk(NamedTuple):
 
     def sapling(self) -> Sapling:
         n_twigs = self.progress["n_twigs"][0]
-        return Sapling(self.twigs[:n_twigs], self.sums[:n_twigs])
+        return Sapling(self.twigs[:n_twigs], self.sums[:n_twigs], int(self.visits["twig"][0]))
 
 
 def begin_walk(earlier: Sapling, n_rows: int) -> Walk:
     """A walk from a new root, which comes after the earlier twigs."""
     root = len(earlier.twigs)
-    walk = enlarged(Walk(np.array([(root + 1, 1, 0)], _PROGRESS), *earlier, np.zeros(64, VISIT)))
+    walk = enlarged(
+        Walk(np.array([(root + 1, 1, 0)], _PROGRESS), earlier.twigs, earlier.sums, np.zeros(64, VISIT))
+    )
     walk.visits[["twig", "stop"]][0] = root, n_rows
     return walk
 
@@ -120,26 +123,14 @@ def divide(problem: Problem, work: Workspace, walk: Walk, visit: Record) -> bool
     """Arrange the rows by the twig's test and give it children. Returns False if it divides nothing."""
     twig, rows, keys = walk.twigs[visit.twig], work.rows[visit.start : visit.stop], work.keys
     column, traits = problem.keys.columns[twig.column], problem.traits[twig.column]
-    gather_keys(problem, twig.column, rows, keys)
+    gather_keys(problem, work, twig.column, rows)
     n_missing = 0
     for i in range(len(rows) if column.has_missing else 0):
         n_missing += keys[i] == MISSING
     twig.saw_missing, twig.first_child, twig.n_children = n_missing > 0, walk.progress[0].n_twigs, 0
     if n_missing == len(rows):
         return False
-    n_spreading = n_missing if traits.spreads else 0
-    if n_spreading:
-        _partition(work, rows, MISSING, MISSING)
-        n_known = len(rows) - n_missing
-        gather_keys(problem, twig.column, rows[n_missing:], keys[n_missing:])
-        if n_missing * min(traits.n_levels, n_known) > MANY_LEVELS * len(rows):
-            # Sending each row down thousands of branches would take that many times as long: deal them out.
-            for i in range(n_missing):
-                keys[i] = keys[n_missing + draw_below(0, i, n_known)]
-            n_spreading = 0
-        else:
-            for i in range(n_known):
-                keys[i] = keys[n_missing + i]
+    n_spreading = _set_aside_missing(problem, work, twig.column, rows, n_missing) if traits.spreads else 0
     known = rows[n_spreading:]
 
     if column.categorical:
@@ -159,6 +150,25 @@ def divide(problem: Problem, work: Workspace, walk: Walk, visit: Record) -> bool
         )
     visit.n_spreading, visit.slot, visit.at, visit.fraction = n_spreading, 0, visit.start, 1.0
     return True
+
+
+@inline
+def _set_aside_missing(
+    problem: Problem, work: Workspace, position: int, rows: np.ndarray, n_missing: int
+) -> int:
+    """Bring to the front the rows that will spread, and leave the others' keys. Returns how many will."""
+    keys, n_known = work.keys, len(rows) - n_missing
+    if n_missing == 0:
+        return 0
+    _partition(work, rows, MISSING, MISSING)
+    if n_missing * min(problem.traits[position].n_levels, n_known) <= MANY_LEVELS * len(rows):
+        gather_keys(problem, work, position, rows[n_missing:])
+        return n_missing
+    # Sending each row down thousands of branches would take that many times as long: deal them out.
+    gather_keys(problem, work, position, rows)
+    for i in range(n_missing):
+        keys[i] = keys[n_missing + draw_below(0, i, n_known)]
+    return 0
 
 
 @routine
@@ -224,7 +234,7 @@ def visit_next_child(problem: Problem, work: Workspace, walk: Walk, visit: Recor
         n_passed = walk.twigs[index - 1].n_known
         if n_spreading:
             rows = work.rows[visit.at : visit.at + n_spreading + n_passed]
-            gather_keys(problem, twig.column, rows, work.keys)
+            gather_keys(problem, work, twig.column, rows)
             _partition(work, rows, 0, MISSING - 1)
         visit.at += n_passed
     fraction = 1.0 if finished else walk.twigs[index].fraction

@@ -74,8 +74,22 @@ CANDIDATE = np.dtype(
 )
 """A column's best test at a node."""
 
-FOCUS = np.dtype([("n_classes", np.int64), ("weight", np.float64), ("average_gain", np.float64)])
+FOCUS = np.dtype(
+    [
+        ("n_classes", np.int64),
+        ("weight", np.float64),
+        (
+            "bar",
+            np.float64,
+        ),  # For ID3, the greatest gain so far. C4.5 needs every column's, for their average.
+        ("average_gain", np.float64),
+    ]
+)
 """The node being searched. Only the classes that are in it are counted."""
+
+_PLACE = np.dtype([("depth", np.int64), ("twig", np.int64)])
+_CENSUS = np.dtype([("size", np.float64), ("n_rows", np.int64), ("n_zeros", np.int64)])
+"""For a sparse table: a class's rows in the node, and how many of them are zero in the column at hand."""
 
 
 class Workspace(NamedTuple):
@@ -84,6 +98,7 @@ class Workspace(NamedTuple):
     focus: np.ndarray
     rows: np.ndarray  # A node's rows are a stretch of this.
     shares: np.ndarray  # By row of the table.
+    places: np.ndarray  # By row of a sparse table: where it is among the node's rows, if it is.
     keys: np.ndarray  # In the order of the node's rows.
     spare_rows: np.ndarray
     # By cell: the node's rows in order and, from `first_counted` on, their sums by key and class.
@@ -100,11 +115,13 @@ class Workspace(NamedTuple):
     known: np.ndarray  # Without the rows that spread.
     rarities: np.ndarray
     left: np.ndarray
+    terms: np.ndarray  # f(left) + f(right), at the last cut that was worked out.
+    census: np.ndarray
     # By category; 0 between uses.
     counts: np.ndarray
     # By place among the problem's columns.
     candidates: np.ndarray
-    constant: np.ndarray  # The depth and number of a twig below which it has only one value.
+    constant: np.ndarray  # A twig below which it has only one value, and that twig's depth.
 
 
 def allocate(problem: Problem, rows: np.ndarray, shares: np.ndarray | float) -> Workspace:
@@ -117,6 +134,7 @@ def allocate(problem: Problem, rows: np.ndarray, shares: np.ndarray | float) -> 
         focus=np.zeros(1, FOCUS),
         rows=rows.copy(),
         shares=by_row,
+        places=np.zeros(len(problem.y) * (problem.keys.zero_key >= 0), np.uint32),
         keys=np.empty(n_rows, np.uint32),
         spare_rows=np.empty(n_rows, np.uint32),
         first_counted=n_rows,
@@ -131,7 +149,9 @@ def allocate(problem: Problem, rows: np.ndarray, shares: np.ndarray | float) -> 
         known=np.empty(problem.n_classes),
         rarities=np.empty(problem.n_classes),
         left=np.empty(problem.n_classes),
+        terms=np.empty(problem.n_classes),
+        census=np.empty(problem.n_classes, _CENSUS),
         counts=np.zeros(int((columns["n_keys"] * columns["categorical"]).max()) + 1, np.uint32),
         candidates=np.zeros(len(problem.columns), CANDIDATE),
-        constant=np.full((len(problem.columns), 2), [0, -1]),
+        constant=np.full(len(problem.columns), np.array((0, -1), _PLACE)),
     )

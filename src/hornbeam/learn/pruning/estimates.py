@@ -20,7 +20,7 @@ class Confidence(NamedTuple):
 
     @classmethod
     def of(cls, level: float) -> "Confidence":
-        return cls(float(level), NormalDist().inv_cdf(1 - level))
+        return cls(float(level), NormalDist().inv_cdf(1 - float(level)))
 
 
 def estimate_nodes(model: Model, confidence: Confidence) -> np.ndarray:
