@@ -26,7 +26,7 @@ class Judgement(NamedTuple):
 def reduced_error(model: Model, table: Table, targets: Targets, loss: int, n_jobs: int | None) -> Judgement:
     """Keeps the smallest subtree with the least error on held-out rows."""
     as_leaf, saved = held_out_errors(model, table, targets, loss, n_jobs)
-    return _judge(model.ensemble.trees[0], as_leaf[0], saved[0], 0.0)
+    return _judge(model.ensemble.trees[0], as_leaf[0], saved[0].copy(), 0.0)
 
 
 def error_based(model: Model, confidence: float) -> Judgement:

@@ -18,7 +18,7 @@ from hornbeam.runtime.arrays import writable
 from hornbeam.runtime.jit import inline, kernel
 
 _ROUNDING = 1e-10
-_LINK = np.dtype([("alpha", "f8"), ("saving", "f8"), ("leaves", "i8"), ("left", "i8"), ("right", "i8")])
+_LINK = np.dtype([("alpha", "f8"), ("saving", "f8"), ("leaves", "i8"), ("left", "u4"), ("right", "u4")])
 
 
 class Staircase(NamedTuple):
@@ -74,13 +74,13 @@ class Subtrees:
         return self.alphas[self._ranked[1]]
 
     def staircase(self, at_root: np.ndarray, saved: np.ndarray) -> Staircase:
-        """Sums that are `at_root` for the root alone, less (sums, nodes) `saved` for each split that stands.
+        """Two sums that are `at_root` for the root alone, less (2, nodes) `saved` for each split that stands.
 
         Most splits save nothing on a fold's few held-out rows, and only the others are sorted.
         """
-        splits = np.flatnonzero(saved.any(axis=0))
+        splits = np.flatnonzero((saved[0] != 0) | (saved[1] != 0))
         splits = splits[np.argsort(self._raw_alphas[splits])]
-        return Staircase(self._raw_alphas[splits], _descend(at_root, saved.take(splits, axis=1)))
+        return Staircase(self._raw_alphas[splits], _descend(at_root, saved[:, splits]))
 
     def totals(self, as_leaf: np.ndarray) -> np.ndarray:
         """For each subtree, the sum of some quantity over its leaves."""

@@ -9,7 +9,7 @@ from hornbeam.data.table import Table
 from hornbeam.data.targets import Outputs, Targets
 from hornbeam.model.ensemble import Model
 from hornbeam.model.tree import Tree
-from hornbeam.runtime.jit import inline, kernel
+from hornbeam.runtime.jit import inline, kernel, unsigned
 from hornbeam.serve.predictor import Predictor
 
 MISTAKES, SQUARED, ABSOLUTE, POISSON = range(4)
@@ -73,9 +73,9 @@ def held_out_errors(
     rows, ends, shares = Predictor.of(model).arrivals(table, n_jobs)
     y, weights = targets.y[rows], targets.weights[rows] * shares
     costs = np.empty((0, 0)) if model.costs is None else model.costs.copy()
-    errors = HeldOut(*np.zeros((2, 2, tree.node_count)))
-    _charge_paths(tree.parents, predicted, ends, y, weights, loss, unit, costs, errors)
-    return errors
+    sums = np.zeros((tree.node_count, 2, 2))  # A node's four lie together, in one line of the cache.
+    _charge_paths(tree.parents, predicted, ends, y, weights, loss, unit, costs, sums)
+    return HeldOut(sums[:, 0].T, sums[:, 1].T)
 
 
 @kernel
@@ -88,22 +88,25 @@ def _charge_paths(
     kind: int,
     unit: float,
     costs: np.ndarray,
-    errors: HeldOut,
+    sums: np.ndarray,
 ) -> None:
     """Take each row from its end up to the root, and charge each node the loss of its own prediction."""
+    n_outputs, per_unit = y.shape[1], 1 / unit
     for row in range(len(ends)):
-        node, weight, loss_below, square_below = ends[row], weights[row], 0.0, 0.0
-        while node >= 0:
-            loss = 0.0
-            for output in range(y.shape[1]):
-                loss += _loss(kind, y[row, output], predicted[node, output], costs) / y.shape[1]
-            square = (loss / unit) ** 2
-            errors.as_leaf[0, node] += weight * loss
-            errors.as_leaf[1, node] += weight * square
-            if node != ends[row]:
-                errors.saved[0, node] += weight * (loss - loss_below)
-                errors.saved[1, node] += weight * (square - square_below)
-            node, loss_below, square_below = parents[node] if node else -1, loss, square
+        node, weight, loss_below, square_below = unsigned(ends[row]), weights[row], 0.0, 0.0
+        goes_on = 0.0  # The row's weight, at the nodes above its end.
+        while True:
+            loss = _loss(kind, y[row, 0], predicted[node, 0], costs)
+            for output in range(1, n_outputs):
+                loss += (_loss(kind, y[row, output], predicted[node, output], costs) - loss) / (output + 1)
+            square = (loss * per_unit) ** 2
+            sums[node, 0, 0] += weight * loss
+            sums[node, 0, 1] += weight * square
+            sums[node, 1, 0] += goes_on * (loss - loss_below)
+            sums[node, 1, 1] += goes_on * (square - square_below)
+            if node == 0:
+                break
+            node, goes_on, loss_below, square_below = unsigned(parents[node]), weight, loss, square
 
 
 @inline
