@@ -81,9 +81,12 @@ def run_json(estimator, table):
     predictions = []
     for output, part in zip(model["outputs"], _json_parts(model, values), strict=True):
         merit = -part @ np.array(model["costs"]) if model["costs"] else part
-        best = merit.max(axis=1, keepdims=True)
-        predictions.append([output["classes"][k] for k in (merit >= best - 1e-12 * abs(best)).argmax(axis=1)])
+        predictions.append([output["classes"][_first_of_best(row)] for row in merit])
     return predictions, values
+
+
+def _first_of_best(merits):
+    return np.argmax(merits >= merits.max() - 1e-12 * abs(merits.max()))
 
 
 def _json_parts(model, values):
@@ -110,7 +113,9 @@ def _json_values(model, row):
         return values[order[bisect.bisect_left(reached, reached[-1] / 2)]]
     for tree, value in zip(trees, values, strict=True):
         if model["votes"]:
-            value = np.concatenate([np.eye(len(part))[part.argmax()] for part in _json_parts(model, value)])
+            value = np.concatenate(
+                [np.eye(len(part))[_first_of_best(part)] for part in _json_parts(model, value)]
+            )
         scores[tree["first_score"] :][: len(value)] += tree["weight"] * value
     if model["link"] in ("identity", "exp"):
         return np.exp(scores) if model["link"] == "exp" else scores

@@ -178,7 +178,7 @@ def test_the_command_chooses_by_extension(export, tmp_path):
     ("arguments", "reason"),
     [
         (["-o", "a.txt"], "must end in one of"),
-        (["-o", "a.py", "--table", "t"], "only to a .sql file"),
+        (["-o", "a.py", "--table", "t"], "--table applies only to: .sql"),
         (["-o", "a.sql", "--dialect", "excel"], "no SQL dialect 'excel'"),
         (["-o", "a.sql", "--dialect", "trino"], "pip install 'hornbeam[sql]'"),
     ],

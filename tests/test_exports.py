@@ -126,6 +126,18 @@ def bushy():
     return estimator, rows
 
 
+def tied_votes(member):
+    """Each tree's probabilities are equal but for their last bits, which favour the second class."""
+    columns, tree = {"x": [1.0, 1.0, 2.0, 2.0]}, getattr(hb, member)()
+    estimator, rows = on_columns(
+        "BaggingClassifier", columns, Y4, estimator=tree, bootstrap=False, voting="hard"
+    )
+    for tree in estimator.model_.ensemble.trees:
+        tree.values[:] = 0.5, math.nextafter(0.5, 1)
+    assert not estimator.predict(rows).any()
+    return estimator, rows
+
+
 def on_matrix(**parameters):
     X = np.random.default_rng(0).integers(5, size=(80, 3)).astype(float)
     estimator = fit("RandomForestClassifier", X, X.sum(axis=1) % 3, **parameters)
@@ -145,6 +157,12 @@ CASES = {name: case(on_random_table, name, seed) for seed, name in enumerate(EST
     "bagged C4.5": case(
         on_random_table, "BaggingClassifier", 24, estimator=hb.C45Classifier(), n_estimators=2
     ),
+    "boosted C4.5": case(on_random_table, "AdaBoostClassifier", 40, estimator=hb.C45Classifier(max_depth=3)),
+    "voting C4.5": case(
+        on_random_table, "BaggingClassifier", 41, estimator=hb.C45Classifier(), voting="hard"
+    ),
+    "votes tied but for rounding": case(tied_votes, "DecisionTreeClassifier"),
+    "spread votes tied but for rounding": case(tied_votes, "C45Classifier"),
     "boosted ID3": case(on_random_table, "AdaBoostClassifier", 25, estimator=hb.ID3Classifier(max_depth=2)),
     "two outputs": case(on_random_table, "DecisionTreeClassifier", 26, outputs=2, max_depth=4),
     "two voted outputs": case(
@@ -234,15 +252,6 @@ def test_categories_too_large_for_doubles(target):
             target.run(estimator, table)
     else:
         assert_agrees(target.run, estimator, pl.concat([table, table + 1]))
-
-
-def test_votes_of_trees_that_spread(target):
-    estimator, rows = on_random_table("AdaBoostClassifier", 40, estimator=hb.C45Classifier(max_depth=3))
-    if target.name in ("python", "json"):
-        assert_agrees(target.run, estimator, rows)
-    else:
-        with pytest.raises(ValueError, match="cannot count the votes"):
-            target.run(estimator, rows.clear(1))
 
 
 @pytest.mark.parametrize("dialect", TRANSLATED)

@@ -63,6 +63,10 @@ def test_thresholds_are_rounded_only_on_request():
     assert groups(tree.plot(digits=3), "answer") == ["≤ 1", "> 1"]
 
 
+def test_a_title_may_be_a_number():
+    assert texts(hb.DecisionTreeClassifier().fit([[1]], [0]).plot(title=2024))[0] == "2024"
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
     "values", [[-np.inf, 0, 1, np.inf], [-1.7e308, 0, 1, 1.7e308], [0, 5e-324, 1e-323, 2e-323]]
@@ -149,6 +153,8 @@ def test_charts():
         assert np.corrcoef(heights, losses)[0, 1] > 0.9999
     with pytest.raises(ValueError, match="oob_score=True"):
         hb.RandomForestClassifier(2).fit(X, y).plot_loss()
+    with pytest.raises(ValueError, match="not fitted yet"):
+        hb.RandomForestClassifier(oob_score=True).plot_loss()
 
 
 @given(st.text(max_size=80), st.integers(30, 200))
@@ -225,4 +231,4 @@ def test_the_command_line(tmp_path, monkeypatch):
         assert (tmp_path / flags.split()[0]).read_text("utf-8") == expected
     run("export m.hb -o a.png")
     assert (tmp_path / "a.png").read_bytes()[1:4] == b"PNG"
-    assert "apply only to" in run("export m.hb -o a.json --max-depth 1")
+    assert "--max-depth applies only to" in run("export m.hb -o a.json --max-depth 1")

@@ -177,3 +177,23 @@ def test_partial_dependence_equals_scikit_learns():
     theirs = inspection.partial_dependence(model, X, [1], grid_resolution=7)
     ours = partial_dependence(model.model_, model._read(X), 1, theirs["grid_values"][0])
     np.testing.assert_allclose(ours.T, theirs["average"])
+
+
+def test_the_metrics_of_two_classes_equal_scikit_learns():
+    X, _, numbers = mixed(0)
+    y = numbers > np.quantile(numbers, 0.7)
+    model = hb.DecisionTreeClassifier(max_depth=2).fit(X, y)
+    shown = dict(re.findall("<dt>(.*?)</dt><dd>(.*?)%?</dd>", model.report(X, y).html))
+    for name, expected in {
+        "balanced accuracy": 100 * metrics.balanced_accuracy_score(y, model.predict(X)),
+        "macro F1": metrics.f1_score(y, model.predict(X), average="macro"),
+        "ROC AUC": metrics.roc_auc_score(y, model.predict_proba(X)[:, 1]),
+    }.items():
+        assert float(shown[name]) == pytest.approx(expected, rel=2e-3)
+
+
+def test_a_long_axis_of_times_is_marked_at_whole_days():
+    X = pd.DataFrame({"moment": pd.date_range("2020-01-01 07:13", periods=200, freq="71h")})
+    page = hb.DecisionTreeRegressor(max_depth=2).fit(X, np.arange(200.0)).report(X).html
+    ticks = re.findall(r">(20\d\d-[^<]*)</text>", page.partition('id="dependence"')[2])
+    assert {len(tick) for tick in ticks} == {len("2020-01-01")}

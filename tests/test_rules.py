@@ -196,3 +196,19 @@ def test_an_ensemble_lists_the_contributions_to_its_predicted_class(place):
         (X.columns[j], values[j]) for j in largest
     ]
     assert f"{abs(model.decision_function(X.iloc[[place]])[0]):.4g} for this row" in repr(found)
+
+
+def test_predictions_that_are_large_beside_their_range_are_told_apart():
+    X, y = [[0], [1]], [100_000.1, 100_000.4]
+    tree = hb.DecisionTreeRegressor().fit(X, y)
+    forest = hb.RandomForestRegressor(2, bootstrap=False).fit(X, y)
+    for text in (tree.to_text(), tree.rules(), tree.explain([1]), tree.to_dot().replace(",", "")):
+        assert "100000.4" in str(text)
+    assert "100000.25 on average, and 100000.4 for this row" in str(forest.explain([1]))
+
+
+@pytest.mark.parametrize("method", ["to_text", "to_dot", "plot"])
+@pytest.mark.parametrize("depth", [-1, 1.5, "2", ""])
+def test_a_depth_is_a_count(method, depth):
+    with pytest.raises(ValueError, match="max_depth must be an integer of at least 0"):
+        getattr(hb.DecisionTreeClassifier().fit([[0], [1]], [0, 1]), method)(max_depth=depth)

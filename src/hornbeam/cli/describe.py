@@ -45,23 +45,18 @@ def _tree(name: str, model: Model, max_depth: int | None) -> tuple[str, bool]:
 
 def _course(estimator: Any) -> Iterator[str]:
     """How the error or the loss went as trees were added, and why that ended."""
-    n_trees = len(estimator.model_.ensemble.trees)
-    if hasattr(estimator, "oob_errors_"):
-        error = "share of mistakes" if estimator.model_.outputs.classes else "mean squared error"
-        yield _curves("trees", {f"out-of-bag {error}": estimator.oob_errors_}, n_trees)
-    elif hasattr(estimator, "estimator_errors_"):
-        errors, coefficients = estimator.estimator_errors_[:n_trees], estimator.estimator_weights_[:n_trees]
-        yield _curves("round", {"its tree's weighted error": errors, "coefficient": coefficients}, n_trees)
-        if n_trees < estimator.n_estimators:
-            why = "perfect" if errors[-1] == 0 else "no better than chance"
-            yield f"It ended after {n_trees:,} of {estimator.n_estimators:,} rounds, at a tree that was {why}."
-    elif hasattr(estimator, "train_score_"):
-        kept = estimator.n_estimators_
-        curves = {"training": estimator.train_score_, "validation": estimator.validation_score_}
-        yield _curves("rounds", {f"{rows} loss": c for rows, c in curves.items() if len(c)}, kept)
-        if estimator.early_stopping:
-            more = " More rounds may do better: raise --n-estimators." * (kept == estimator.n_estimators)
-            yield f"Early stopping kept {kept:,} of the {counted(len(estimator.train_score_), 'round')} grown.{more}"
+    if not (course := estimator._course()):
+        return
+    curves, kept = course.curves, getattr(estimator, "n_estimators_", len(estimator.model_.ensemble.trees))
+    if adaptive := hasattr(estimator, "estimator_weights_"):
+        curves["coefficient"] = estimator.estimator_weights_
+    yield _curves(course.steps, curves, kept)
+    if adaptive and kept < estimator.n_estimators:
+        why = "perfect" if estimator.estimator_errors_[kept - 1] == 0 else "no better than chance"
+        yield f"It ended after {kept:,} of {estimator.n_estimators:,} rounds, at a tree that was {why}."
+    elif getattr(estimator, "early_stopping", False):
+        more = " More rounds may do better: raise --n-estimators." if kept == estimator.n_estimators else ""
+        yield f"Early stopping kept {kept:,} of the {counted(len(estimator.train_score_), 'round')} grown.{more}"
 
 
 def _curves(unit: str, curves: dict[str, np.ndarray], kept: int) -> str:

@@ -10,6 +10,7 @@ from hornbeam.cli.scoring import read_rows, target_column
 from hornbeam.data.files.options import ReadOptions
 from hornbeam.data.schema import Column
 from hornbeam.explain import metrics
+from hornbeam.explain.worksheet import Figure
 from hornbeam.export.listing import Listing
 from hornbeam.export.wording import counted
 from hornbeam.model.conditions import printable
@@ -70,9 +71,7 @@ def _measure_classes(model: Model, target: Column, pairs: Pairs) -> metrics.Metr
             f"{target.name!r} holds labels like {list(places)[n_known]!r}, but the model's classes are like "
             f"{target.levels[0]!r}."
         )
-    results = metrics.class_metrics(truth, predicted)
-    if len(places) == 2:
-        results["roc_auc"] = metrics.roc_auc(truth == 1, chances_of_last)
+    results = metrics.class_metrics(truth, predicted, chances_of_last if len(places) == 2 else None)
     scores = metrics.class_scores(truth, predicted, len(places))
     return results | {
         "log_loss": metrics.log_loss(chances),
@@ -90,10 +89,10 @@ def as_text(results: metrics.Metrics) -> str:
         heading += f" Left out: {counted(results['rows_without_target'], 'row')} with no target."
     parts = [heading, "\n".join(f"{title:19}{value}" for title, value in metrics.in_words(results))]
     if classes := results.get("classes"):
-        rounded = [
-            {k: f"{v:.4f}" if k in ("precision", "recall", "f1") else v for k, v in c.items()}
+        rounded = (
+            {k: Figure(v, 4) if k != "class" and isinstance(v, float) else v for k, v in c.items()}
             for c in classes
-        ]
+        )
         parts.append(repr(Listing(rounded)))
         if len(classes) > _MOST_CLASSES_IN_A_MATRIX:
             parts.append("The confusion matrix is too wide to print: --json has it.")

@@ -1,21 +1,31 @@
-"""Explanations, SHAP values and the report, for every estimator. Each is imported when it is first used."""
+"""Rules, explanations and SHAP values, for every estimator. Each is imported when it is first used."""
 
+import numbers
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hornbeam.data.table import Table
-from hornbeam.data.targets import read_targets
+from hornbeam.data.targets import Outputs
 from hornbeam.estimators.base import Estimator
+from hornbeam.export.wording import step_name
 from hornbeam.model.ensemble import Model
 
 if TYPE_CHECKING:
     from hornbeam.explain.reasons import Explanation
-    from hornbeam.explain.report.page import Report
-    from hornbeam.export.picture.picture import Picture
+    from hornbeam.explain.rules import Rules
 
 
 class WithExplanations(Estimator):
+    def rules(self, *, complete: bool = True, tree: int = 0) -> "Rules":
+        """One if-then rule for each leaf, with its support, confidence and lift. `table()` gives them as rows.
+
+        With `complete=False`, "or missing" is left out for columns in which the tree saw no missing value.
+        """
+        from hornbeam.explain.rules import Rules
+
+        return Rules(self._shown(tree), complete)
+
     def explain(self, row: Any, top: int = 8) -> "Explanation":
         """Why this row gets its prediction: a tree's conditions, or an ensemble's `top` contributions.
 
@@ -53,68 +63,17 @@ class WithExplanations(Estimator):
             return scores[..., 0][()] if len(outputs.names) == 1 else scores
         return outputs.split(scores) if len(outputs.names) > 1 else scores
 
-    def plot_importances(self, top: int = 20, *, out_of_bag: bool = False) -> "Picture":
-        """Bars of the largest `feature_importances_`, or of a forest's `oob_importances_`."""
-        from hornbeam.export.picture.model_charts import importance_bars
-
-        names = self._model.schema.names
-        if out_of_bag and "oob_importances_" not in vars(self):
-            raise ValueError(
-                "Out-of-bag importances need a forest or bagging fitted with oob_importance=True."
-            )
-        amounts = vars(self)["oob_importances_"] if out_of_bag else self.feature_importances_
-        return importance_bars(names, np.nan_to_num(amounts), top, out_of_bag)
-
-    def report(self, X: Any = None, y: Any = None, *, title: str | None = None) -> "Report":
-        """One HTML page that needs no network. Give it rows that the model was not fitted on.
-
-        Without y it has no metrics, and without X no partial dependence either.
-        """
-        from hornbeam.estimators.measuring import measure
-        from hornbeam.explain.report.origin import find_origin
-        from hornbeam.explain.report.page import Findings, write_report
-        from hornbeam.export.wording import target_name
-
-        model, (table, truth) = self._model, self._read_shown(X, y)
-        found = Findings(
-            title=title or f"A model of {target_name(model)}",
-            kind=type(self).__name__,
-            first_tree=self._shown(0),
-            criterion=self._leaf_criterion(),
-            importances=self.feature_importances_,
-            curves=self._curves(),
-            table=table,
-            origin=find_origin(model, table, self._first_sample(table.n_rows)) if table else None,
-            scored=measure(model, table, truth, self.n_jobs) if table and truth is not None else [],
-        )
-        return write_report(model, found)
-
-    def _read_shown(self, X: Any, y: Any) -> tuple[Table | None, np.ndarray | None]:
-        """Optional rows, and their (rows, outputs) numbers or class slots. An unknown class is -1."""
-        if X is None:
-            if y is not None:
-                raise ValueError("y was given without X.")
-            return None, None
-        table, outputs = X if isinstance(X, Table) else self._read(X), self._model.outputs
-        if not table.n_rows:
-            raise ValueError("X has no rows.")
-        if y is None:
-            return table, None
-        return table, read_targets(y, None, table.n_rows, bool(outputs.classes)).under(outputs).y
+    @property
+    def _steps(self) -> bool:
+        """Whether the trees hold gradient boosting's steps, in place of predictions."""
+        return "train_score_" in vars(self)
 
     def _shown(self, tree: int) -> Model:
         """One of the trees, as a model of its own."""
-        raise NotImplementedError
-
-    def _leaf_criterion(self) -> str | None:
-        """What the trees' impurities measure."""
-        raise NotImplementedError
-
-    def _curves(self) -> "dict[str, Picture]":
-        """The report's charts of how the fit went, by title."""
-        raise NotImplementedError
-
-    def _first_sample(self, n_rows: int) -> np.ndarray | None:
-        """The rows drawn for the first tree, if they were drawn from a table of this length."""
-        drawn = vars(self).get("sampling_", {}).get("n_rows") == n_rows
-        return self.estimators_samples_[0] if drawn else None
+        n_trees = len(self._model.ensemble.trees)
+        if not isinstance(tree, numbers.Integral) or not -n_trees <= tree < n_trees:
+            raise ValueError(f"tree must be an integer from 0 to {n_trees - 1}, not {tree!r}.")
+        model = self._model.member(tree)
+        if not self._steps:
+            return model
+        return replace(model, outputs=Outputs((step_name(self._model, tree),)))

@@ -1,21 +1,28 @@
-"""Pictures and rules: of a single tree, and of any tree of an ensemble."""
+"""Pictures, charts and the report, for every estimator. Each is imported when it is first used."""
 
-import numbers
 from collections.abc import Callable
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from hornbeam.data.targets import Outputs
+from hornbeam.data.table import Table
+from hornbeam.data.targets import read_targets
 from hornbeam.estimators.explanations import WithExplanations
 from hornbeam.export.listing import Listing
-from hornbeam.export.wording import step_name
-from hornbeam.model.ensemble import Model
+from hornbeam.export.wording import target_name
 
 if TYPE_CHECKING:
-    from hornbeam.explain.rules import Rules
+    from hornbeam.explain.report.page import Report
     from hornbeam.export.picture.picture import Picture
+
+
+class Course(NamedTuple):
+    """How an ensemble's error went as it grew."""
+
+    title: str
+    steps: str
+    measure: str
+    curves: dict[str, np.ndarray]
 
 
 class WithPictures(WithExplanations):
@@ -63,34 +70,75 @@ class WithPictures(WithExplanations):
             model, max_depth, max_branches, digits, self._leaf_criterion(), title, highlight, data
         )
 
-    def rules(self, *, complete: bool = True, tree: int = 0) -> "Rules":
-        """One if-then rule for each leaf, with its support, confidence and lift. `table()` gives them as rows.
-
-        With `complete=False`, "or missing" is left out for columns in which the tree saw no missing value.
-        """
-        from hornbeam.explain.rules import Rules
-
-        return Rules(self._shown(tree), complete)
-
     def to_dot(self, max_depth: int | None = None, *, tree: int = 0) -> str:
         """The tree in Graphviz's DOT language, down to `max_depth` if given."""
         from hornbeam.export.dot import to_dot
 
         return to_dot(self._shown(tree), max_depth, self._leaf_criterion())
 
-    @property
-    def _steps(self) -> bool:
-        """Whether the trees hold gradient boosting's steps, in place of predictions."""
-        return "train_score_" in vars(self)
+    def plot_importances(self, top: int = 20, *, out_of_bag: bool = False) -> "Picture":
+        """Bars of the largest `feature_importances_`, or of a forest's `oob_importances_`."""
+        from hornbeam.export.picture.model_charts import importance_bars
 
-    def _shown(self, tree: int) -> Model:
-        n_trees = len(self._model.ensemble.trees)
-        if not isinstance(tree, numbers.Integral) or not -n_trees <= tree < n_trees:
-            raise ValueError(f"tree must be an integer from 0 to {n_trees - 1}, not {tree!r}.")
-        model = self._model.member(tree)
-        if not self._steps:
-            return model
-        return replace(model, outputs=Outputs((step_name(self._model, tree),)))
+        names = self._model.schema.names
+        if out_of_bag and "oob_importances_" not in vars(self):
+            raise ValueError(
+                "Out-of-bag importances need a forest or bagging fitted with oob_importance=True."
+            )
+        amounts = vars(self)["oob_importances_"] if out_of_bag else self.feature_importances_
+        return importance_bars(names, np.nan_to_num(amounts), top, out_of_bag)
+
+    def report(self, X: Any = None, y: Any = None, *, title: str | None = None) -> "Report":
+        """One HTML page that needs no network. Give it rows that the model was not fitted on.
+
+        Without y it has no metrics, and without X no partial dependence either.
+        """
+        from hornbeam.explain.report.origin import find_origin
+        from hornbeam.explain.report.page import Findings, write_report
+        from hornbeam.explain.report.performance import assess
+
+        model, (table, truth) = self._model, self._read_shown(X, y)
+        performances = []
+        if table and truth is not None:
+            performances = list(assess(model, self._predictor().values(table, self.n_jobs), truth))
+        found = Findings(
+            title=title or f"A model of {target_name(model)}",
+            kind=type(self).__name__,
+            first_tree=self._shown(0),
+            criterion=self._leaf_criterion(),
+            importances=self.feature_importances_,
+            curves=self._curves(),
+            table=table,
+            origin=find_origin(model, table, self._first_sample(table.n_rows)) if table else None,
+            performances=performances,
+        )
+        return write_report(model, found)
+
+    def _read_shown(self, X: Any, y: Any) -> tuple[Table | None, np.ndarray | None]:
+        """Optional rows, and their (rows, outputs) numbers or class slots. An unknown class is -1."""
+        if X is None:
+            if y is not None:
+                raise ValueError("y was given without X.")
+            return None, None
+        table, outputs = X if isinstance(X, Table) else self._read(X), self._model.outputs
+        if not table.n_rows:
+            raise ValueError("X has no rows.")
+        if y is None:
+            return table, None
+        return table, read_targets(y, None, table.n_rows, bool(outputs.classes)).under(outputs).y
+
+    def _leaf_criterion(self) -> str | None:
+        """What the trees' impurities measure."""
+        raise NotImplementedError
+
+    def _curves(self) -> "dict[str, Picture]":
+        """The report's charts of how the fit went, by title."""
+        raise NotImplementedError
+
+    def _first_sample(self, n_rows: int) -> np.ndarray | None:
+        """The rows drawn for the first tree, if they were drawn from a table of this length."""
+        drawn = vars(self).get("sampling_", {}).get("n_rows") == n_rows
+        return self.estimators_samples_[0] if drawn else None
 
 
 class OneTreePictures(WithPictures):
@@ -127,17 +175,20 @@ class ManyTreePictures(WithPictures):
     def _curves(self) -> "dict[str, Picture]":
         from hornbeam.export.picture.model_charts import loss_curve
 
+        course = self._course()
+        return {course.title: loss_curve(course.curves, course.steps, course.measure)} if course else {}
+
+    def _course(self) -> Course | None:
         model, fitted = self._model, vars(self)
         if self._steps:
-            losses = {"training": fitted["train_score_"], "validation": fitted["validation_score_"]}
-            name = f"loss ({fitted['loss_'][0].replace('_', ' ')})"
-            return {"Loss by round": loss_curve({k: v for k, v in losses.items() if len(v)}, "rounds", name)}
+            losses = {"training loss": fitted["train_score_"], "validation loss": fitted["validation_score_"]}
+            measure = f"loss ({fitted['loss_'][0].replace('_', ' ')})"
+            return Course("Loss by round", "rounds", measure, {k: v for k, v in losses.items() if len(v)})
         if "estimator_errors_" in fitted:
             errors = np.asarray(fitted["estimator_errors_"][: len(model.ensemble.trees)])
-            return {
-                "Error by round": loss_curve({"": errors}, "rounds", "weighted error of the round's tree")
-            }
+            measure = "weighted error of the round's tree"
+            return Course("Error by round", "rounds", measure, {measure: errors})
         if "oob_errors_" in fitted:
-            name = "share of mistakes" if model.outputs.classes else "mean squared error"
-            return {"Out-of-bag error": loss_curve({"out of bag": fitted["oob_errors_"]}, "trees", name)}
-        return {}
+            measure = "out-of-bag " + ("share of mistakes" if model.outputs.classes else "mean squared error")
+            return Course("Out-of-bag error", "trees", measure, {measure: fitted["oob_errors_"]})
+        return None

@@ -6,7 +6,7 @@ import numpy as np
 
 Metrics = dict[str, Any]
 
-TITLES = {
+_TITLES = {
     "accuracy": "accuracy",
     "balanced_accuracy": "balanced accuracy",
     "macro_f1": "macro F1",
@@ -28,8 +28,10 @@ def regression_metrics(truth: np.ndarray, predicted: np.ndarray) -> Metrics:
     }
 
 
-def class_metrics(truth: np.ndarray, predicted: np.ndarray) -> Metrics:
-    """From classes given as their places in one list of labels."""
+def class_metrics(
+    truth: np.ndarray, predicted: np.ndarray, chances_of_second: np.ndarray | None = None
+) -> Metrics:
+    """From classes given as their places in one list of labels. The chances are for a list of two."""
     size = max(truth.max(), predicted.max()) + 1
     scores = class_scores(truth, predicted, size)
     occurring = (scores["rows"] > 0) | (np.bincount(predicted, minlength=size) > 0)
@@ -37,7 +39,7 @@ def class_metrics(truth: np.ndarray, predicted: np.ndarray) -> Metrics:
         "accuracy": float(np.mean(truth == predicted)),
         "balanced_accuracy": float(scores["recall"][scores["rows"] > 0].mean()),
         "macro_f1": float(scores["f1"][occurring].mean()),
-    }
+    } | ({} if chances_of_second is None else {"roc_auc": _roc_auc(truth == 1, chances_of_second)})
 
 
 def class_scores(truth: np.ndarray, predicted: np.ndarray, n_classes: int) -> dict[str, np.ndarray]:
@@ -61,7 +63,7 @@ def log_loss(chances_of_truth: np.ndarray) -> float:
     return float(-np.log(np.maximum(chances_of_truth, np.finfo(float).eps)).mean()) + 0.0
 
 
-def roc_auc(positive: np.ndarray, scores: np.ndarray) -> float | None:
+def _roc_auc(positive: np.ndarray, scores: np.ndarray) -> float | None:
     """The chance that a positive row outscores a negative one, with a tie as a half."""
     if positive.all() or not positive.any():
         return None
@@ -72,7 +74,7 @@ def roc_auc(positive: np.ndarray, scores: np.ndarray) -> float | None:
 
 def in_words(metrics: Metrics) -> list[tuple[str, str]]:
     """The title and rounded value of each metric that has one."""
-    shown = {name: value for name, value in metrics.items() if name in TITLES and value is not None}
+    shown = {name: value for name, value in metrics.items() if name in _TITLES and value is not None}
     return [
-        (TITLES[name], f"{v:.6g}" if name in ("rmse", "mae") else f"{v:.4f}") for name, v in shown.items()
+        (_TITLES[name], f"{v:.6g}" if name in ("rmse", "mae") else f"{v:.4f}") for name, v in shown.items()
     ]

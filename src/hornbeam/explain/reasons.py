@@ -1,6 +1,5 @@
 """Why one row got its prediction, in words."""
 
-import html
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,14 +7,17 @@ import numpy as np
 
 from hornbeam.explain.row import Row
 from hornbeam.explain.shap.values import explainer_of
+from hornbeam.explain.worksheet import as_html
 from hornbeam.export.listing import Listing
+from hornbeam.export.walk import is_lone_tree
 from hornbeam.export.wording import (
-    Outcome,
     check_count,
     counted,
+    digits_to_tell_apart,
     number,
+    outcomes,
     percent,
-    prediction_text,
+    prediction_speller,
     score_name,
     target_name,
 )
@@ -52,18 +54,14 @@ class Explanation:
         return "\n\n".join(map(str, [*self.parts, *self.notes]))
 
     def _repr_html_(self) -> str:
-        return "".join(
-            part._repr_html_() if isinstance(part, Listing) else f"<p>{html.escape(part)}</p>"
-            for part in [*self.parts, *self.notes]
-        )
+        return "".join(map(as_html, [*self.parts, *self.notes]))
 
 
 def explain(model: Model, row: Row, top: int) -> Explanation:
     check_count("top", top, 1)
     if model.ensemble.link is Link.MEDIAN:
         return _explain_median(model, row, top)
-    single = len(model.ensemble.trees) == 1 and model.ensemble.is_average
-    return (_explain_tree if single else _explain_sum)(model, row, top)
+    return (_explain_tree if is_lone_tree(model) else _explain_sum)(model, row, top)
 
 
 def _explain_tree(model: Model, row: Row, top: int) -> Explanation:
@@ -78,7 +76,7 @@ def _explain_tree(model: Model, row: Row, top: int) -> Explanation:
         met = _conditions_met(model, row, end)
         who = "The row" if len(ends) == 1 else f"{percent(share)} of the row"
         where = f"reaches leaf {tree.ids[end]}" if tree.is_leaf[end] else f"stops at node {tree.ids[end]}"
-        parts += [f"{who} {where}, which predicts {Outcome.of(model, end)}.", *[met] * bool(met)]
+        parts += [f"{who} {where}, which predicts {outcomes(model, [end])[0]}.", *[met] * bool(met)]
         reasons += [reason for reason in met if reason not in reasons]
         notes |= _detours(model, row, end)
     if len(ends) > top:
@@ -93,7 +91,7 @@ def _explain_sum(model: Model, row: Row, top: int) -> Explanation:
     found, values = explainer.values(row.table)[0], Predictor.of(model).values(row.table)
     prediction, headline = _headline(model, row)
     parts: list[Part] = [headline]
-    reasons = Listing()
+    reasons, digits = Listing(), 4 if model.outputs.classes else digits_to_tell_apart(model)
     for slot in model.chosen_slots(values)[0] if model.outputs.classes else range(values.shape[1]):
         # The one score of a logistic model speaks for the second class.
         score, sign = (0, 2 * slot - 1) if link is Link.LOGISTIC else (slot, 1)
@@ -112,8 +110,8 @@ def _explain_sum(model: Model, row: Row, top: int) -> Explanation:
             others = f"({counted(len(order) - top, 'other')})"
             listed.append({"column": others, "value": "", "contribution": amounts[order[top:]].sum().item()})
         parts.append(
-            f"The {printable(score_name(model, slot))} is {number(start, 4)} on average, "
-            f"and {number(start + amounts.sum(), 4)} for this row."
+            f"The {printable(score_name(model, slot))} is {number(start, digits)} on average, "
+            f"and {number(start + amounts.sum(), digits)} for this row."
         )
         parts += [_signed(listed)] if listed else []
     unusual = [place for place in model.used_columns if row.is_missing(place) or row.is_unseen(place)]
@@ -132,10 +130,10 @@ def _explain_median(model: Model, row: Row, top: int) -> Explanation:
     predictor, trees = Predictor.of(model), model.ensemble.trees
     said = [tree.values[end, 0] for tree, end in zip(trees, predictor.leaves(row.table)[0], strict=True)]
     index = said.index(predictor.values(row.table)[0, 0])
-    found = _explain_tree(model.member(index), row, top)
+    found, spell = _explain_tree(model.member(index), row, top), prediction_speller(model)
     source = (
         f"That is the weighted median of {counted(len(trees), 'tree')}, whose predictions run from "
-        f"{number(min(said))} to {number(max(said))}. It comes from tree {index}."
+        f"{spell(min(said))} to {spell(max(said))}. It comes from tree {index}."
     )
     return replace(found, parts=[found.parts[0], source, *found.parts[1:]])
 
@@ -143,7 +141,7 @@ def _explain_median(model: Model, row: Row, top: int) -> Explanation:
 def _headline(model: Model, row: Row) -> tuple[Any, str]:
     values = Predictor.of(model).values(row.table)
     prediction = model.decide(values).tolist()[0]
-    text = f"Prediction: {printable(target_name(model))} = {prediction_text(model, prediction)}"
+    text = f"Prediction: {printable(target_name(model))} = {prediction_speller(model)(prediction)}"
     if len(model.outputs.classes) == 1:
         text += f", with probability {percent(values[0, model.choose(values[0])])}"
         text += "" if model.costs is None else " and the least expected cost"
@@ -151,9 +149,9 @@ def _headline(model: Model, row: Row) -> tuple[Any, str]:
 
 
 def _conditions_met(model: Model, row: Row, end: int) -> Listing:
-    met = Listing()
-    for name, condition in route_to(model, end).items():
-        place = model.schema.names.index(name)
+    (tree,) = model.ensemble.trees
+    met, places = Listing(), dict.fromkeys(tree.nodes["column"][path_to(tree, end)[:-1]].tolist())
+    for place, (name, condition) in zip(places, route_to(model, end).items(), strict=True):
         value, condition = row.table.values[0, place], replace(condition, saw_missing=row.is_missing(place))
         if row.is_missing(place) or value.is_integer():
             condition = condition.whole()
@@ -165,11 +163,11 @@ def _conditions_met(model: Model, row: Row, end: int) -> Listing:
 def _detours(model: Model, row: Row, end: int) -> dict[int, str]:
     """By column, what the first test on the way did with a value that has no branch of its own."""
     (tree,) = model.ensemble.trees
-    notes: dict[int, str] = {}
+    nodes, pairs, notes = tree.nodes.view(np.recarray), tree.pairs.view(np.recarray), dict[int, str]()
     for index in path_to(tree, end)[: -1 if tree.is_leaf[end] else None]:
-        node = tree.nodes.view(np.recarray)[index]
+        node = nodes[index]
         place = int(node.column)
-        slot = slot_of(node, tree.pairs.view(np.recarray), row.table.values[0, place])
+        slot = slot_of(node, pairs, row.table.values[0, place])
         if slot == SPREAD:
             fate = "the row is shared among the branches, in proportion to their training rows"
         elif slot == STOP:

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from hornbeam.export.listing import Listing
-from hornbeam.export.wording import counted, number, percent, prediction_text, target_name
-from hornbeam.model.conditions import printable
+from hornbeam.export.walk import stops
+from hornbeam.export.wording import counted, number, percent, prediction_speller, target_name
+from hornbeam.model.conditions import branch_conditions, printable
 from hornbeam.model.ensemble import Model
-from hornbeam.model.nodes import walk_routes
-from hornbeam.model.tree import STOP
+from hornbeam.model.nodes import Route, extend, subtree_totals
 
 _STOPPING = "A row that meets none of those rules takes the first of these that it meets:"
 _SPREADING = (
@@ -67,16 +67,18 @@ class Rules(Sequence[Rule]):
 
     def __init__(self, model: Model, complete: bool = True, most: int | None = None) -> None:
         (tree,) = model.ensemble.trees
-        self._model = model
+        self._target, self._spell = printable(target_name(model)), prediction_speller(model)
         self._rules: list[Rule] = []
         self.fallbacks: list[Rule] = []
         """Where rows can stop short of a leaf (ID3): a rule for each such node, to be tried in order."""
         self.note = _SPREADING if tree.spreads else ""
-        stops = (tree.nodes["missing_slot"] == STOP) | (tree.nodes["unlisted_slot"] == STOP)
-        leaves, wanted = np.flatnonzero(tree.is_leaf), stops.copy()
+        leaves, wanted = np.flatnonzero(tree.is_leaf), stops(tree)
         wanted[leaves[np.argsort(-tree.nodes["weight"][leaves], kind="stable")[:most]]] = True
-        for index, rule in _make_rules(model, wanted, complete):
-            (self.fallbacks if stops[index] else self._rules).append(rule)
+        premises = dict(_premises(model, wanted, complete))
+        nodes = np.array(list(premises))
+        columns = [tree.ids[nodes].tolist(), premises.values(), *_conclusions(model, nodes)]
+        for rule, is_leaf in zip(map(Rule, *columns), tree.is_leaf[nodes].tolist(), strict=True):
+            (self._rules if is_leaf else self.fallbacks).append(rule)
         self.fallbacks.reverse()  # Each node then comes after all that lie below it.
 
     def __len__(self) -> int:
@@ -102,38 +104,48 @@ class Rules(Sequence[Rule]):
 
     def _paragraph(self, title: str, rule: Rule) -> str:
         lines = [f"  {'and ' if place else 'if  '} {part}" for place, part in enumerate(rule.conditions)]
-        result = f"{printable(target_name(self._model))} = {prediction_text(self._model, rule.prediction)}"
+        result = f"{self._target} = {self._spell(rule.prediction)}"
         return "\n".join([f"{title}: {rule.figures}", *(lines or ["  always"]), f"  then {result}"])
 
 
-def _make_rules(model: Model, wanted: np.ndarray, complete: bool) -> Iterator[tuple[int, Rule]]:
+def _premises(model: Model, wanted: np.ndarray, complete: bool) -> Iterator[tuple[int, tuple[str, ...]]]:
+    """Each wanted node in preorder, with its conditions. A branch rewords only that of its own column."""
     (tree,) = model.ensemble.trees
-    predictions, supports = model.decide(tree.values).tolist(), tree.nodes["weight"] / tree.nodes["weight"][0]
-    confidences, lifts = _strengths(model)
-    gapped = {model.schema.names[place] for place in tree.nodes["column"][tree.nodes["saw_missing"] > 0]}
-    for index, route in walk_routes(model):
-        if wanted[index]:
-            conditions = tuple(
-                replace(condition, saw_missing=complete or name in gapped).whole().phrase(exact=True)
-                for name, condition in route.items()
-            )
-            figures = (
-                int(tree.nodes["n_rows"][index]),
-                float(supports[index]),
-                confidences[index],
-                lifts[index],
-            )
-            yield index, Rule(int(tree.ids[index]), conditions, predictions[index], *figures)
+    gapped = {
+        model.schema.names[place] for place in np.unique(tree.nodes["column"][tree.nodes["saw_missing"] > 0])
+    }
+    on_the_way, is_wanted = subtree_totals(tree, wanted.astype(int)).tolist(), wanted.tolist()
+    waiting: list[tuple[int, Route, dict[str, str]]] = [(0, {}, {})]
+    while waiting:
+        index, route, phrases = waiting.pop()
+        if is_wanted[index]:
+            yield index, tuple(phrases.values())
+        if on_the_way[index] == is_wanted[index]:
+            continue
+        branches = zip(tree.children(index), branch_conditions(model.schema, tree, index), strict=True)
+        for child, condition in reversed(list(branches)):
+            if on_the_way[child]:
+                name, longer = condition.column.name, extend(route, condition)
+                merged = replace(longer[name], saw_missing=complete or name in gapped)
+                waiting.append((child, longer, phrases | {name: merged.whole().phrase(exact=True)}))
 
 
-def _strengths(model: Model) -> tuple[list[Any], list[Any]]:
-    """Each node's confidence and lift, or None where they have no meaning."""
-    values = model.ensemble.trees[0].values
-    none = [None] * len(values)
-    if len(model.outputs.names) > 1:
-        return none, none
-    if not model.outputs.classes:
-        return none, (values[:, 0] / values[0, 0]).tolist() if values.min() >= 0 < values[0, 0] else none
-    chosen = model.choose(values)
-    confidences = values[np.arange(len(values)), chosen]
-    return confidences.tolist(), (confidences / np.where(confidences > 0, values[0, chosen], 1)).tolist()
+def _conclusions(model: Model, nodes: np.ndarray) -> list[list[Any]]:
+    """These nodes' predictions, rows, supports, confidences and lifts. The last two may have no meaning."""
+    (tree,) = model.ensemble.trees
+    values, root, weights = tree.values[nodes], tree.values[0], tree.nodes["weight"]
+    confidences = lifts = np.full(len(nodes), None)
+    if len(model.outputs.names) == len(model.outputs.classes) == 1:
+        chosen = model.choose(values)
+        confidences = values[np.arange(len(values)), chosen]
+        lifts = confidences / np.where(confidences > 0, root[chosen], 1)
+    elif len(model.outputs.names) == 1 and tree.values.min() >= 0 < root[0]:
+        lifts = values[:, 0] / root[0]
+    columns = (
+        model.decide(values),
+        tree.nodes["n_rows"][nodes],
+        weights[nodes] / weights[0],
+        confidences,
+        lifts,
+    )
+    return [column.tolist() for column in columns]

@@ -63,7 +63,7 @@ class Worksheet:
 
     def _repr_html_(self) -> str:
         return "\n".join(
-            f"<section><h4>{html.escape(section.title)}</h4>{''.join(map(_as_html, section.parts))}</section>"
+            f"<section><h4>{html.escape(section.title)}</h4>{''.join(map(as_html, section.parts))}</section>"
             for section in self.sections
         )
 
@@ -81,7 +81,7 @@ def _as_text(part: str | Listing) -> str:
     return textwrap.fill(part, _WIDTH, break_long_words=False, break_on_hyphens=False)
 
 
-def _as_html(part: str | Listing) -> str:
+def as_html(part: str | Listing) -> str:
     if isinstance(part, Listing):
         return part._repr_html_()
     tag = "pre" if isinstance(part, Verbatim) else "p"

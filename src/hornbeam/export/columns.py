@@ -1,4 +1,4 @@
-"""What goes into an exported model and what comes out, for targets in which a column has one type."""
+"""The columns that go into a model and come out of it: their cells, types and names."""
 
 from collections.abc import Sequence
 from enum import Enum, auto
@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from hornbeam.data.schema import Level, as_level
-from hornbeam.model.ensemble import Link, Model
+from hornbeam.data.table import Table
+from hornbeam.model.ensemble import Model
 
 
 class Held(Enum):
@@ -44,21 +45,13 @@ def plain_labels(classes: np.ndarray) -> list[Level]:
     return list(map(as_level, classes))
 
 
+def values_of(table: Table, position: int, rows: np.ndarray) -> np.ndarray:
+    """Some cells of one column, of a table in any form."""
+    column = table.values[:, [position]].toarray()[:, 0] if table.is_sparse else table.column(position)
+    return column[rows].astype(np.float64)
+
+
 def output_suffixes(model: Model) -> list[str]:
     """What follows `prediction` and `probability` in the names of each output's columns."""
     names = model.outputs.names
     return [f"_{name or index}" for index, name in enumerate(names)] if len(names) > 1 else [""]
-
-
-def addends(model: Model, index: int, target: str) -> np.ndarray:
-    """(nodes, slots): what a tree adds to the scores of a row that ends in each node."""
-    ensemble = model.ensemble
-    tree = ensemble.trees[index]
-    if ensemble.votes and tree.spreads:
-        raise ValueError(
-            f"{target} cannot count the votes of C4.5 trees exactly: when a row is spread over branches, its "
-            "vote can hang on the order of a sum. Average their probabilities, or export to Python."
-        )
-    if ensemble.link is Link.MEDIAN:
-        return tree.values
-    return ensemble.weights[index] * (model.as_votes(tree.values) if ensemble.votes else tree.values)

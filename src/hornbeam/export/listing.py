@@ -29,6 +29,8 @@ class Listing(list[dict[str, Any]]):
 
 def display_width(text: str) -> int:
     """Columns on a terminal, where a Chinese character takes two."""
+    if text.isascii():
+        return len(text)
     return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
 
 

@@ -1,6 +1,7 @@
 """A tree or a forest as scikit-learn's own estimator, for tools that take nothing else."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, _tree
 
 from hornbeam.data.schema import Kind
 from hornbeam.data.table import Table
-from hornbeam.model.ensemble import Link, Model
+from hornbeam.model.ensemble import Model
 from hornbeam.model.tree import TIE, Tree
 from hornbeam.serve.predictor import Predictor
 
@@ -44,11 +45,7 @@ def to_sklearn(model: Model, table: Table | None = None, criterion: str | None =
 
 def _obstacle(model: Model) -> str | None:
     ensemble = model.ensemble
-    if (
-        ensemble.link is not Link.IDENTITY
-        or ensemble.base.any()
-        or np.any(ensemble.weights != 1 / len(ensemble.trees))
-    ):
+    if not replace(ensemble, votes=False).is_average:
         return "it is boosted, and only a tree or a forest can be converted."
     if model.costs is not None:
         return "its trees have no cost matrix."
@@ -98,9 +95,8 @@ def _convert(model: Model, tree: Tree) -> Any:
 def _values(model: Model, by_slot: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """(nodes, outputs, classes)."""
     values = np.zeros((len(by_slot), len(sizes), sizes.max()))
-    for output, part in enumerate(
-        model.outputs.split(model.as_votes(by_slot) if model.ensemble.votes else by_slot)
-    ):
+    by_slot = model.as_votes(by_slot) if model.ensemble.votes else by_slot
+    for output, part in enumerate(model.outputs.split(by_slot)):
         # scikit-learn takes the largest probability as it is, so the first of equals needs a lead over rounding.
         if model.outputs.classes and (
             model.ensemble.trees[1:] or np.any(model.choose(part) != part.argmax(axis=1))

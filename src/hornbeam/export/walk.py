@@ -1,4 +1,4 @@
-"""The walk that SQL, ONNX, Python and JSON share: each split as branches of which a row takes exactly one."""
+"""Trees as the exports see them: splits as branches of which a row takes exactly one, and what nodes add."""
 
 import math
 from collections.abc import Iterator
@@ -9,6 +9,8 @@ import numpy as np
 
 from hornbeam.data.schema import Kind, Schema
 from hornbeam.model.conditions import Condition, branch_conditions
+from hornbeam.model.ensemble import Link, Model
+from hornbeam.model.nodes import subtree_totals
 from hornbeam.model.tree import SPREAD, STOP, Tree
 
 
@@ -19,14 +21,14 @@ class Branch(NamedTuple):
     """A child, or STOP or SPREAD."""
 
 
-def forks(schema: Schema, tree: Tree) -> Iterator[tuple[int, list[Branch]]]:
-    """Each split, after all those below it, with its branches.
+def forks(schema: Schema, tree: Tree, among: np.ndarray | bool = True) -> Iterator[tuple[int, list[Branch]]]:
+    """Each split `among` the marked nodes, after all those below it, with its branches.
 
     The branch to the largest subtree is last, and needs no test. A language that nests the others and runs on
     into that one nests no deeper than log2(nodes), however deep the tree.
     """
-    sizes = [1] * tree.node_count
-    splits = np.flatnonzero(~tree.is_leaf)[::-1]
+    sizes = subtree_totals(tree, np.ones(tree.node_count, int)).tolist()
+    splits = np.flatnonzero(among & ~tree.is_leaf)[::-1]
     fields = tree.nodes[["first_child", "n_children", "missing_slot", "unlisted_slot"]][splits].tolist()
     for node, (first, count, missing, unlisted) in zip(splits.tolist(), fields, strict=True):
         conditions = branch_conditions(schema, tree, node)
@@ -36,9 +38,26 @@ def forks(schema: Schema, tree: Tree) -> Iterator[tuple[int, list[Branch]]]:
         if conditions[0].column.kind is Kind.CATEGORY:
             branches = [Branch(_as_list(condition), target) for condition, target in branches]
         below = sizes[first : first + count]
-        sizes[node] += sum(below)
         branches.append(branches.pop(-1 - below[::-1].index(max(below))))
         yield node, branches
+
+
+def is_lone_tree(model: Model) -> bool:
+    """Whether the model's values are those of its one tree."""
+    return len(model.ensemble.trees) == 1 and model.ensemble.is_average
+
+
+def addends(model: Model, index: int) -> np.ndarray:
+    """(nodes, slots): what a tree adds to the scores of a row that ends in each node."""
+    ensemble, values = model.ensemble, model.ensemble.trees[index].values
+    if ensemble.link is Link.MEDIAN:
+        return values
+    return ensemble.weights[index] * (model.as_votes(values) if ensemble.votes else values)
+
+
+def stops(tree: Tree) -> np.ndarray:
+    """Marks the splits at which a row can end."""
+    return (tree.nodes["missing_slot"] == STOP) | (tree.nodes["unlisted_slot"] == STOP)
 
 
 def shares(tree: Tree) -> np.ndarray:

@@ -1,15 +1,18 @@
 """Numbers, counts and predictions as a person reads them, the same in text, pictures and pages."""
 
+import functools
 import numbers
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
 from hornbeam.data.schema import Column, Kind
-from hornbeam.model.conditions import printable
+from hornbeam.model.conditions import Condition, printable
 from hornbeam.model.ensemble import Link, Model
 
 _SCALES = {Link.LOGISTIC: "log-odds of", Link.SOFTMAX: "score of", Link.EXP: "logarithm of"}
+_LONGEST_TEST = 60  # Characters.
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
@@ -43,6 +46,15 @@ def value_text(column: Column, value: float) -> str:
     return str(column.decode(value)).partition(".")[0]
 
 
+def brief(condition: Condition) -> str:
+    """A condition, with a long list of categories cut short."""
+    levels = condition.levels
+    if len(levels) < _LONGEST_TEST and (len(text := str(condition)) <= _LONGEST_TEST or len(levels) < 3):
+        return text
+    word, rest = "not in" if condition.negated else "in", f"{len(levels) - 1:,} more"
+    return f"{printable(condition.column.name)} {word} {{{printable(levels[0])} and {rest}}}"
+
+
 def target_name(model: Model) -> str:
     names = model.outputs.names
     return ", ".join(name or (f"y{i}" if len(names) > 1 else "y") for i, name in enumerate(names))
@@ -72,26 +84,36 @@ def step_name(model: Model, tree: int) -> str:
     return f"change in {score_name(model, slot)}"
 
 
-def prediction_text(model: Model, prediction: Any) -> str:
-    """A label or a number, or a list of them for several outputs."""
-    parts = prediction if isinstance(prediction, list) else [prediction]
-    return ", ".join(printable(part) if model.outputs.classes else number(part) for part in parts)
+def digits_to_tell_apart(model: Model) -> int:
+    """Significant digits for a regression's predictions: more, if they are large beside their range."""
+    values = model.ensemble.trees[0].values + model.ensemble.base[0]
+    ratio = np.abs(values).max() / (np.ptp(values) or np.inf)
+    return min(4 + int(np.log10(max(ratio, 1))), 15)
 
 
-class Outcome(NamedTuple):
-    """What a node of a one-tree model predicts."""
+def prediction_speller(model: Model) -> Callable[[Any], str]:
+    """Writes a label or a number, or a list of them for several outputs."""
+    spell: Callable[[Any], str] = printable
+    if not model.outputs.classes:
+        spell = functools.partial(number, digits=max(digits_to_tell_apart(model), 6))
+    return spell if len(model.outputs.names) == 1 else lambda parts: ", ".join(map(spell, parts))
 
-    prediction: str
-    evidence: str
-    """Such as `96.7% of 151 rows`."""
 
-    @classmethod
-    def of(cls, model: Model, index: int) -> "Outcome":
-        (tree,) = model.ensemble.trees
-        values, evidence = tree.values[index : index + 1], counted(tree.nodes["n_rows"][index], "row")
-        if len(model.outputs.classes) == 1 and tree.nodes["weight"][index]:
-            evidence = f"{percent(values[0, model.choose(values[0])])} of {evidence}"
-        return cls(prediction_text(model, model.decide(values).tolist()[0]), evidence)
+def evidence(model: Model, nodes: Sequence[int]) -> list[str]:
+    """For these nodes of a one-tree model, such as `96.7% of 151 rows`."""
+    (tree,) = model.ensemble.trees
+    rows = [counted(count, "row") for count in tree.nodes["n_rows"][nodes].tolist()]
+    if len(model.outputs.classes) != 1:
+        return rows
+    rates = tree.values[nodes, model.choose(tree.values[nodes])].tolist()
+    return [
+        f"{percent(rate)} of {text}" if weight else text
+        for rate, text, weight in zip(rates, rows, tree.nodes["weight"][nodes].tolist(), strict=True)
+    ]
 
-    def __str__(self) -> str:
-        return f"{self.prediction} ({self.evidence})"
+
+def outcomes(model: Model, nodes: Sequence[int]) -> list[str]:
+    """What these nodes of a one-tree model predict, such as `Adelie (96.7% of 151 rows)`."""
+    predictions = model.decide(model.ensemble.trees[0].values[nodes]).tolist()
+    pairs = zip(map(prediction_speller(model), predictions), evidence(model, nodes), strict=True)
+    return [f"{prediction} ({grounds})" for prediction, grounds in pairs]

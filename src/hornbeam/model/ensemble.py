@@ -124,16 +124,11 @@ class Model:
     def as_votes(self, values: np.ndarray) -> np.ndarray:
         """(rows, slots) probabilities as a 1 for each output's most probable class, and 0 for the others."""
         parts = self.outputs.split(values)
-        return np.hstack([np.arange(part.shape[1]) == part.argmax(axis=1)[:, None] for part in parts]) * 1.0
+        return np.hstack([np.arange(part.shape[1]) == first_of_best(part)[:, None] for part in parts]) * 1.0
 
     def choose(self, probabilities: np.ndarray) -> np.ndarray:
         """The class to predict from one output's probabilities: the cheapest, and of equals the first."""
-        merits = probabilities if self.costs is None else -(probabilities @ self.costs)
-        chosen = np.empty(merits.shape[:-1], np.intp)
-        _first_of_best(
-            writable(np.ascontiguousarray(merits)).reshape(-1, merits.shape[-1]), chosen.reshape(-1)
-        )
-        return chosen
+        return first_of_best(probabilities if self.costs is None else -(probabilities @ self.costs))
 
     def chosen_slots(self, values: np.ndarray) -> np.ndarray:
         """(rows, outputs): the slot of the class that each output predicts."""
@@ -150,6 +145,13 @@ class Model:
         labels = [classes.take(self.choose(probabilities)) for classes, probabilities in parts]
         alike = len({column.dtype.kind for column in labels}) == 1
         return np.stack(labels, axis=1, dtype=None if alike else object)
+
+
+def first_of_best(merits: np.ndarray) -> np.ndarray:
+    """Along the last axis, the place of the first that is the greatest but for rounding."""
+    chosen = np.empty(merits.shape[:-1], np.intp)
+    _first_of_best(writable(np.ascontiguousarray(merits)).reshape(-1, merits.shape[-1]), chosen.reshape(-1))
+    return chosen
 
 
 @kernel

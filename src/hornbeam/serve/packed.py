@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.model.ensemble import Model
+from hornbeam.model.tree import TIE
 from hornbeam.runtime.arrays import writable
 from hornbeam.runtime.jit import inline, kernel, unsigned
 
@@ -72,7 +73,7 @@ def _sole_class(value: np.ndarray, n_classes: int, votes: bool) -> int:
     """The class that gets all of a leaf's value, or -1."""
     best, n_present = 0, 0
     for slot in range(n_classes):
-        best = slot if value[slot] > value[best] else best
+        best = slot if value[slot] * (1 - TIE) > value[best] else best
         n_present += value[slot] != 0
     return best if n_classes and (votes or (n_present == 1 and value[best] == 1)) else -1
 

@@ -1,33 +1,23 @@
 """`hornbeam export`."""
 
-import importlib
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
 from hornbeam.cli.destination import check_destination
-from hornbeam.cli.options import model_argument, reading_flags
+from hornbeam.cli.options import flag_name, model_argument, reading_flags
 from hornbeam.data.files.options import ReadOptions
 
-
-def _exporter(module: str, function: str) -> Callable[..., Any]:
-    """A function of `hornbeam.export`, imported when it is called."""
-    return lambda *values, **options: getattr(importlib.import_module(f"hornbeam.export.{module}"), function)(
-        *values, **options
-    )
-
-
-FORMATS: dict[str, Callable[..., str | bytes]] = {
-    ".json": _exporter("json", "to_json"),
-    ".onnx": lambda model: _exporter("onnx.model", "to_onnx")(model).SerializeToString(),
-    ".py": _exporter("python.module", "to_python"),
-    ".sql": lambda model, **options: _exporter("sql.query", "to_sql")(model, **options) + "\n",
+_FLAGS = {
+    **dict.fromkeys([".svg", ".png", ".pdf"], ("data", "target", "max_depth", "tree")),
+    ".html": ("data", "target"),
+    ".dot": ("max_depth", "tree"),
+    **dict.fromkeys([".json", ".onnx", ".py"], ()),
+    ".sql": ("dialect", "table", "schema", "keep", "no_proba"),
 }
-"""By extension, what makes a file's content from a model."""
-DRAWINGS = (".svg", ".png", ".pdf", ".html", ".dot")
-_EXTENSIONS = " ".join([*DRAWINGS, *FORMATS])
+"""Each format, by its extension, and the flags that apply to it."""
+_EXTENSIONS = " ".join(_FLAGS)
 
 
 @click.command()
@@ -69,34 +59,54 @@ def export(model_file: str, output: str, reading: ReadOptions, **flags: Any) -> 
       hornbeam export penguins.hb -o penguins.onnx
       hornbeam export penguins.hb -o score.sql --dialect postgresql --table penguins --keep id
     """
-    from hornbeam.data.atomic import replace_file
-    from hornbeam.model.file import read_model
-
     extension = Path(output).suffix.lower()
-    drawing_flags = {name: flags.pop(name) for name in ("data", "target", "max_depth", "tree")}
-    if extension not in (*FORMATS, *DRAWINGS):
+    if extension not in _FLAGS:
         raise ValueError(f"{output} must end in one of: {_EXTENSIONS}")
-    if extension != ".sql" and any(flags.values()):
-        raise ValueError("--dialect, --table, --schema, --keep and --no-proba apply only to a .sql file.")
-    if extension not in DRAWINGS and any(value is not None for value in drawing_flags.values()):
-        raise ValueError(f"--data, --target, --max-depth and --tree apply only to: {' '.join(DRAWINGS)}")
-    check_destination(output, model_file, *filter(None, [drawing_flags["data"]]))
-    options = _sql_options(**flags) if extension == ".sql" else {}
-    if extension in DRAWINGS:
-        from hornbeam.cli.drawing import draw
+    given = {name: value for name, value in flags.items() if value not in (None, ()) and value is not False}
+    for name in given:
+        if name not in _FLAGS[extension]:
+            taking = " ".join(other for other, names in _FLAGS.items() if name in names)
+            raise ValueError(f"{flag_name(name)} applies only to: {taking}")
+    if "target" in given and "data" not in given:
+        raise ValueError("--target needs --data.")
+    check_destination(output, model_file, *filter(None, [flags["data"]]))
+    if "data" in _FLAGS[extension]:
+        from hornbeam.cli.labelled_rows import read_labelled
+        from hornbeam.estimators.saving import load
 
-        return draw(model_file, output, reading, **drawing_flags)
-    content = FORMATS[extension](read_model(model_file)[0], **options)
+        estimator, data, target = load(model_file), given.pop("data", None), given.pop("target", None)
+        rows = read_labelled(estimator.model_, data, target, reading) if data else ()
+        (estimator.report if extension == ".html" else estimator.plot)(*rows, **given).save(output)
+        return
+    from hornbeam.data.atomic import replace_file
+
+    content = _content(model_file, extension, given)
     with replace_file(output) as file:
         file.write(content.encode() if isinstance(content, str) else content)
 
 
-def _sql_options(
-    dialect: str | None, table: str | None, schema: str | None, keep: tuple[str, ...], no_proba: bool
-) -> dict[str, Any]:
-    return {
-        "table": [*filter(None, [schema]), table or "data"],
-        "dialect": dialect or "duckdb",
-        "keep": keep,
-        "probabilities": not no_proba,
-    }
+def _content(model_file: str, extension: str, given: dict[str, Any]) -> str | bytes:
+    """Only a drawing needs the estimator, and so scikit-learn, which is slow to import."""
+    from hornbeam.model.file import read_model
+
+    if extension == ".dot":
+        from hornbeam.estimators.saving import load
+
+        return load(model_file).to_dot(**given)
+    model = read_model(model_file)[0]
+    if extension == ".json":
+        from hornbeam.export.json import to_json
+
+        return to_json(model)
+    if extension == ".onnx":
+        from hornbeam.export.onnx.model import to_onnx
+
+        return to_onnx(model).SerializeToString()
+    if extension == ".py":
+        from hornbeam.export.python.module import to_python
+
+        return to_python(model)
+    from hornbeam.export.sql.query import to_sql
+
+    table = [*filter(None, [given.pop("schema", None)]), given.pop("table", "data")]
+    return to_sql(model, table, probabilities=not given.pop("no_proba", False), **given) + "\n"

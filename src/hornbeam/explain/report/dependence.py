@@ -17,6 +17,7 @@ _MOST_POINTS = 40
 _MOST_CATEGORIES = 10
 _MOST_CLASSES = 4
 _WIDTH, _HEIGHT = 270, 150
+_TIME_UNITS = [1e6 * seconds for seconds in (1, 60, 3600, 86400)]
 
 
 def partial_dependence(model: Model, table: Table, column: int, grid: np.ndarray) -> np.ndarray:
@@ -65,13 +66,15 @@ def _chart(
     column, names, classes = model.schema.columns[place], slot_names(model), bool(model.outputs.classes)
     if column.kind in (Kind.CATEGORY, Kind.BOOLEAN):
         slot = max(colours, key=lambda slot: np.ptp(means[:, slot]))  # The class that the column moves most.
-        labels = [percent(mean) if classes else number(mean, 4, True) for mean in means[:, slot]]
-        levels = [str(column.decode(code)) for code in grid]
+        order = np.argsort(-means[:, slot], kind="stable")
+        heights, levels = means[order, slot], [str(column.decode(code)) for code in grid[order]]
+        labels = [percent(mean) if classes else number(mean, 4, True) for mean in heights]
         title = f"probability of {names[slot]}" if classes else names[slot]
-        chart = bar_chart(levels, means[:, slot], labels, title, _WIDTH * 0.65, colours[slot])
+        chart = bar_chart(levels, heights, labels, title, _WIDTH * 0.65, colours[slot])
     else:
-        timed = column.kind.scale is not Kind.NUMBER
-        axis = Axis("", grid, _WIDTH, label=(lambda value: value_text(column, value)) if timed else None)
+        axis = Axis("", grid, _WIDTH)
+        if column.kind.scale is not Kind.NUMBER:
+            axis = Axis("", grid, _WIDTH, label=lambda value: value_text(column, value), units=_TIME_UNITS)
         plane = Plane(axis, scale)
         for slot, colour in colours.items():
             plane.curve(grid, Series(names[slot] if classes else "", means[:, slot], colour))

@@ -1,10 +1,11 @@
 """The report's parts, put into its template."""
 
+import functools
 import html
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import jinja2
 import numpy as np
@@ -14,12 +15,12 @@ from hornbeam.data.atomic import replace_file
 from hornbeam.data.table import Table
 from hornbeam.explain.report.dependence import dependence_charts
 from hornbeam.explain.report.origin import Origin
-from hornbeam.explain.report.performance import confusion, residuals
+from hornbeam.explain.report.performance import Performance
 from hornbeam.explain.rules import Rules
 from hornbeam.export import wording
 from hornbeam.export.picture.cards import Cards
 from hornbeam.export.picture.model_charts import importance_bars
-from hornbeam.export.picture.outline import Branch, Limits, outline
+from hornbeam.export.picture.outline import Box, Limits, outline
 from hornbeam.export.picture.palette import tint
 from hornbeam.export.picture.picture import Picture
 from hornbeam.model.conditions import printable
@@ -51,14 +52,6 @@ class Report:
             file.write(self.html.encode())
 
 
-class Scored(NamedTuple):
-    """One output's predictions beside the truth. Classes are their places among the labels."""
-
-    truth: np.ndarray
-    predicted: np.ndarray
-    metrics: list[tuple[str, str]]
-
-
 @dataclass(frozen=True)
 class Findings:
     """What the report needs from outside the model."""
@@ -71,15 +64,36 @@ class Findings:
     curves: dict[str, Picture]
     table: Table | None
     origin: Origin | None
-    scored: list[Scored]
+    performances: list[Performance]
 
 
 def write_report(model: Model, found: Findings) -> Report:
     trees, first = model.ensemble.trees, found.first_tree
-    branches = outline(first, _TREE)
-    cards, rules = Cards(first, branches, found.criterion), Rules(first, most=_MOST_RULES)
+    boxes = outline(first, _TREE)
+    cards, rules = Cards(first, boxes, found.criterion), Rules(first, complete=False, most=_MOST_RULES)
     leading = np.argsort(-found.importances, kind="stable")[:_DEPENDENCE_CHARTS]
     columns = leading[found.importances[leading] > 0].tolist()
+    page = _template().render(
+        found=found,
+        n_trees=len(trees),
+        n_leaves=sum(tree.n_leaves for tree in trees),
+        n_columns=len(model.schema.columns),
+        n_used=len(model.used_columns),
+        output_names=[name or f"y{place}" for place, name in enumerate(model.outputs.names)],
+        legend=Markup(cards.palette.legend(900).to_svg()),
+        boxes=_in_preorder(boxes, cards),
+        tree_notes=cards.notes(),
+        rules=rules,
+        n_rules=trees[0].n_leaves,
+        spell=wording.prediction_speller(first),
+        importances=importance_bars(model.schema.names, found.importances, _IMPORTANCE_BARS),
+        dependences=dependence_charts(model, found.table, columns) if found.table else [],
+    )
+    return Report(page)
+
+
+@functools.cache
+def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("hornbeam.explain.report", "."),
         autoescape=True,
@@ -92,49 +106,22 @@ def write_report(model: Model, found: Findings) -> Report:
     )
     # Its text was escaped as it was written.
     environment.filters["svg"] = lambda picture: Markup(picture.svg)
-    page = environment.get_template("page.html").render(
-        found=found,
-        n_trees=len(trees),
-        n_leaves=sum(tree.n_leaves for tree in trees),
-        n_columns=len(model.schema.columns),
-        n_used=len(model.used_columns),
-        outputs=[_output(model, place, scored) for place, scored in enumerate(found.scored)],
-        legend=Markup(cards.palette.legend(900).to_svg()),
-        boxes=_boxes(branches, cards),
-        tree_notes=cards.notes(),
-        rules=rules,
-        n_rules=trees[0].n_leaves,
-        prediction=lambda rule: wording.prediction_text(first, rule.prediction),
-        importances=importance_bars(model.schema.names, found.importances, _IMPORTANCE_BARS),
-        dependences=dependence_charts(model, found.table, columns) if found.table else [],
-    )
-    return Report(page)
+    return environment.get_template("page.html")
 
 
-def _output(model: Model, place: int, scored: Scored) -> dict[str, Any]:
-    names, classes = model.outputs.names, model.outputs.classes
-    labels = list(map(str, classes[place].tolist())) if classes else []
-    return {
-        "name": (names[place] or f"y{place}") if len(names) > 1 else None,
-        "metrics": scored.metrics,
-        "confusion": confusion(labels, scored.truth, scored.predicted) if classes else None,
-        "residuals": None if classes else residuals(scored.truth, scored.predicted),
-    }
-
-
-def _boxes(branches: list[Branch], cards: Cards) -> Iterator[dict[str, Any]]:
-    """The branches in preorder, each with the number of subtrees that end at it."""
-    first_closed = branches[_OPEN_BOXES].depth - 1 if len(branches) > _OPEN_BOXES else len(branches)
-    waiting = branches[:1]
+def _in_preorder(boxes: list[Box], cards: Cards) -> Iterator[dict[str, Any]]:
+    """The boxes in preorder, each with the number of subtrees that end at it."""
+    first_closed = boxes[_OPEN_BOXES].depth - 1 if len(boxes) > _OPEN_BOXES else len(boxes)
+    waiting = boxes[:1]
     while waiting:
-        branch = waiting.pop()
-        waiting += reversed(branch.children)
+        box = waiting.pop()
+        waiting += reversed(box.children)
         yield {
-            "answer": branch.answer(),
-            "card": Markup(cards.draw(branch).to_svg()),
-            "colour": tint(cards.colour(branch), 0.6),
-            "width": f"{max(16 * cards.share(branch), 1.5):.1f}",
-            "splits": bool(branch.children),
-            "open": branch.depth < max(first_closed, 1),
-            "closes": branch.depth - (waiting[-1].depth if waiting else 0),
+            "answer": box.answer(),
+            "card": Markup(cards.draw(box).to_svg()),
+            "colour": tint(cards[box].colour, 0.6),
+            "width": f"{max(16 * cards[box].share, 1.5):.1f}",
+            "splits": bool(box.children),
+            "open": box.depth < max(first_closed, 1),
+            "closes": box.depth - (waiting[-1].depth if waiting else 0),
         }

@@ -1,12 +1,16 @@
-"""Where predictions miss: a confusion matrix for classes, and residuals for numbers."""
+"""How well a model predicts some rows: its metrics, and a confusion matrix or its residuals."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from hornbeam.explain import metrics
 from hornbeam.export.picture.charts import Axis, Plane
 from hornbeam.export.picture.palette import COLOURS, tint
 from hornbeam.export.picture.picture import Picture
+from hornbeam.export.wording import number, percent
+from hornbeam.model.ensemble import Model
 
 _MOST_CLASSES = 30
 _MOST_DOTS = 1500
@@ -18,17 +22,62 @@ class Confusion(NamedTuple):
     """For each true class and predicted class, the count and its colour."""
 
 
-def confusion(labels: list[str], truth: np.ndarray, predicted: np.ndarray) -> Confusion:
-    """From places in `labels`. Rare classes beyond the limit, and unknown ones (-1), are counted as one."""
-    sizes = np.bincount(truth[truth >= 0], minlength=len(labels))
-    shown = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_CLASSES])
+class Performance(NamedTuple):
+    metrics: dict[str, str]
+    confusion: Confusion | None = None
+    residuals: Picture | None = None
+
+
+def assess(model: Model, values: np.ndarray, y: np.ndarray) -> Iterator[Performance]:
+    """For each output. `y` holds numbers or class slots, with -1 for a class that the model lacks."""
+    outputs = model.outputs
+    for output, (truth, part) in enumerate(zip(y.T, outputs.split(values), strict=True)):
+        if not outputs.classes:
+            yield _of_numbers(truth, part[:, 0])
+            continue
+        labels = list(map(str, outputs.classes[output].tolist()))
+        places = np.where(truth < 0, len(labels), truth - outputs.first_slots[output]).astype(np.intp)
+        yield _of_classes(labels, places, model.choose(part), part)
+
+
+def _of_numbers(truth: np.ndarray, predicted: np.ndarray) -> Performance:
+    found = metrics.regression_metrics(truth, predicted)
+    shown = {} if found["r2"] is None else {"R²": f"{found['r2']:.3f}"}
+    errors = {
+        "RMSE": found["rmse"],
+        "mean absolute error": found["mae"],
+        "RMSE of guessing the mean": truth.std(),
+    }
+    shown |= {name: number(error, 4, True) for name, error in errors.items()}
+    return Performance(shown, residuals=_residuals(truth, predicted))
+
+
+def _of_classes(
+    labels: list[str], truth: np.ndarray, predicted: np.ndarray, chances: np.ndarray
+) -> Performance:
+    """Classes are their places in `labels`, and an unknown one comes after the last."""
+    found = metrics.class_metrics(truth, predicted, chances[:, 1] if truth.max() < len(labels) == 2 else None)
+    shown = {
+        "accuracy": percent(found["accuracy"]),
+        "share of the commonest class": percent(np.bincount(truth).max() / len(truth)),
+        "balanced accuracy": percent(found["balanced_accuracy"]),
+        "macro F1": f"{found['macro_f1']:.3f}",
+    }
+    if found.get("roc_auc") is not None:
+        shown["ROC AUC"] = f"{found['roc_auc']:.3f}"
+    return Performance(shown, _confusion(labels, truth, predicted))
+
+
+def _confusion(labels: list[str], truth: np.ndarray, predicted: np.ndarray) -> Confusion:
+    """Rare classes beyond the limit, and unknown ones, are counted as one."""
+    *sizes, n_unknown = np.bincount(truth, minlength=len(labels) + 1)
+    shown = np.sort(np.argsort(np.negative(sizes), kind="stable")[:_MOST_CLASSES])
     places = np.full(len(labels) + 1, len(shown))
     places[shown] = np.arange(len(shown))
-    names = [labels[place] for place in shown] + ["(other)"] * bool(
-        len(shown) < len(labels) or truth.min() < 0
+    names = [labels[place] for place in shown] + (
+        ["(other)"] if n_unknown or len(shown) < len(labels) else []
     )
-    counts = np.zeros((len(names), len(names)), int)
-    np.add.at(counts, (places[truth], places[predicted]), 1)
+    counts = metrics.confusion_matrix(places[truth], places[predicted], len(names))
     depths = 0.55 * np.sqrt(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1))
     rows = [
         [(count, tint(COLOURS[0 if i == j else 5], depths[i, j])) for j, count in enumerate(row)]
@@ -37,10 +86,10 @@ def confusion(labels: list[str], truth: np.ndarray, predicted: np.ndarray) -> Co
     return Confusion(names, rows)
 
 
-def residuals(truth: np.ndarray, predicted: np.ndarray) -> Picture:
+def _residuals(truth: np.ndarray, predicted: np.ndarray) -> Picture:
     chosen = np.random.default_rng(0).permutation(len(truth))[:_MOST_DOTS]
     x, y = predicted[chosen], (truth - predicted)[chosen]
-    title = "true less predicted" + (f", for {len(x):,} of the rows" if len(x) < len(truth) else "")
+    title = "true − predicted" + (f", for {len(x):,} of the rows" if len(x) < len(truth) else "")
     plane = Plane(Axis("predicted", x, 440), Axis(title, np.append(y, 0.0), 230))
     plane.level(0)
     plane.dots(x, y, opacity=0.4)

@@ -7,6 +7,7 @@ import numpy as np
 from hornbeam.data.table import Table
 from hornbeam.explain.shap.median import MedianGame
 from hornbeam.explain.shap.walk import LANES, Grove, Term, plant
+from hornbeam.export.walk import addends
 from hornbeam.model.ensemble import Link, Model
 from hornbeam.model.nodes import path_to
 from hornbeam.model.tree import Tree
@@ -33,7 +34,7 @@ class SumGame:
         self._mirrored = len(model.outputs.classes) == 1 and ensemble.trees[0].values.shape[1] == 2
         self.expected = ensemble.base.copy()
         for index, tree in enumerate(ensemble.trees):
-            self.expected[ensemble.scores_of(index)] += _leaf_mean(tree, self._addends(index))
+            self.expected[ensemble.scores_of(index)] += _leaf_mean(tree, addends(self._model, index))
 
     def values(self, table: Table, n_jobs: int | None = None) -> np.ndarray:
         """(rows, columns, scores)."""
@@ -67,16 +68,10 @@ class SumGame:
         places = np.zeros(len(self._model.schema.columns), np.int64)
         places[self._model.used_columns] = np.arange(len(self._model.used_columns))
         terms = (
-            Term(tree, self._addends(index)[:, skipped:], ensemble.scores_of(index).start + skipped)
+            Term(tree, addends(self._model, index)[:, skipped:], ensemble.scores_of(index).start + skipped)
             for index, tree in enumerate(ensemble.trees)
         )
         return plant(terms, places)
-
-    def _addends(self, index: int) -> np.ndarray:
-        """What each node of a tree adds to the scores."""
-        ensemble = self._model.ensemble
-        values = ensemble.trees[index].values
-        return ensemble.weights[index] * (self._model.as_votes(values) if ensemble.votes else values)
 
     def _settle_votes(self, index: int, table: Table, found: np.ndarray) -> None:
         """A row that spreads casts one vote, not a blend of its leaves' votes. The difference counts once all
@@ -85,7 +80,7 @@ class SumGame:
         predictor = Predictor(self._model.member(index))
         rows, ends, shares = predictor.arrivals(table)
         rest = weight * self._model.as_votes(predictor.values(table))
-        np.subtract.at(rest, rows, shares[:, None] * self._addends(index)[ends])
+        np.subtract.at(rest, rows, shares[:, None] * addends(self._model, index)[ends])
         asked = np.zeros(found.shape[:2], bool)
         for end in np.unique(ends).tolist():
             asked[np.ix_(rows[ends == end], tree.nodes["column"][path_to(tree, end)[:-1]])] = True

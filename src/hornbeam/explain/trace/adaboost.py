@@ -48,7 +48,7 @@ class AdaBoostTrace:
             assert found is not None
             model = Model.of_tree(self.table.schema, self.targets.outputs, found.tree)
             values = Predictor(model).values(self.table, self.settings.n_jobs)
-            predicted = values.argmax(axis=1) if self._labels else values[:, 0]
+            predicted = model.choose(values) if self._labels else values[:, 0]
             if self._labels:
                 self._votes[np.arange(len(predicted)), predicted] += found.coefficient
             summary.append(self._summary(number, model, found))

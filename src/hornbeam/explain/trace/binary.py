@@ -9,9 +9,11 @@ import numpy as np
 
 from hornbeam.data.schema import Column, Kind, Schema
 from hornbeam.data.table import Table
-from hornbeam.explain.trace.nodes import Visit, slots_of, values_of
-from hornbeam.explain.trace.view import View, brief, tallied, tally
+from hornbeam.explain.trace.nodes import Visit, slots_of
+from hornbeam.explain.trace.view import View, tallied, tally
+from hornbeam.export.columns import values_of
 from hornbeam.export.listing import Listing
+from hornbeam.export.wording import brief
 from hornbeam.learn.cart.learner import CartLearner, count_features, count_of, read_directions
 from hornbeam.learn.cart.split import midpoint
 from hornbeam.learn.learner import Learner
@@ -42,10 +44,8 @@ class _Test(NamedTuple):
         return float(self.sides["weight"] @ self.sides["impurity"])
 
     def repeats(self, other: "_Test") -> bool:
-        return self.column == other.column and int((self.passes == other.passes).sum()) in (
-            0,
-            len(self.passes),
-        )
+        alike = self.passes == other.passes
+        return self.column == other.column and bool(alike.all() or not alike.any())
 
 
 class BinaryScorer:

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam.explain.trace.nodes import Visit, values_of
-from hornbeam.explain.trace.view import View, brief, tallied, tally
+from hornbeam.explain.trace.nodes import Visit
+from hornbeam.explain.trace.view import View, tallied, tally
+from hornbeam.export.columns import values_of
 from hornbeam.export.listing import Listing, display_width
-from hornbeam.export.wording import counted
+from hornbeam.export.wording import brief, counted
 from hornbeam.learn.multiway.finish import settle_cuts, threshold_of
 from hornbeam.learn.multiway.grow import search_root
 from hornbeam.learn.multiway.learner import MultiwayLearner

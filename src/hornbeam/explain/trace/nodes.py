@@ -7,10 +7,11 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from hornbeam.data.table import Table
-from hornbeam.explain.trace.view import View, amount, brief
+from hornbeam.explain.trace.view import View, amount
 from hornbeam.explain.worksheet import Section
+from hornbeam.export.columns import values_of
 from hornbeam.export.listing import Listing
-from hornbeam.export.wording import counted
+from hornbeam.export.wording import brief, counted
 from hornbeam.model.conditions import branch_conditions, printable
 from hornbeam.model.ensemble import Model
 from hornbeam.model.tree import SPREAD, Tree, slot_of
@@ -62,11 +63,6 @@ def node_sections(
         )
         sections[int(tree.ids[index])] = section
     return [sections[node_id] for node_id in sorted(sections)]
-
-
-def values_of(table: Table, position: int, rows: np.ndarray) -> np.ndarray:
-    column = table.values[:, [position]].toarray()[:, 0] if table.is_sparse else table.column(position)
-    return column[rows].astype(np.float64)
 
 
 def slots_of(tree: Tree, index: int, table: Table, rows: np.ndarray) -> np.ndarray:

@@ -7,11 +7,11 @@ import numpy as np
 from hornbeam.data.targets import Outputs
 from hornbeam.explain.worksheet import Figure, Verbatim
 from hornbeam.export.text import to_text
-from hornbeam.export.wording import check_count
-from hornbeam.model.conditions import Condition, branch_conditions, printable
+from hornbeam.export.wording import brief, check_count
+from hornbeam.model.conditions import branch_conditions, printable
 from hornbeam.model.ensemble import Model
 
-_LONGEST_TEST = 60
+_LONGEST_HEADING = 30
 _MOST_TALLIED = 3
 _LINE_END = 60  # Characters kept at each end of a line that lists many categories.
 
@@ -41,20 +41,11 @@ def tallied(outputs: Outputs) -> str:
     if len(outputs.classes) != 1 or len(outputs.classes[0]) > _MOST_TALLIED:
         return ""
     heading = ":".join(map(printable, outputs.classes[0].tolist()))
-    return heading if len(heading) <= _LONGEST_TEST // 2 else "by class"
+    return heading if len(heading) <= _LONGEST_HEADING else "by class"
 
 
 def tally(weights: np.ndarray) -> str:
     return ":".join(map(amount, weights.tolist()))
-
-
-def brief(condition: Condition) -> str:
-    """A condition, with a long list of categories cut short."""
-    text, n_listed = str(condition), len(condition.levels)
-    if len(text) <= _LONGEST_TEST or n_listed < 3:
-        return text
-    first, word = printable(condition.levels[0]), "not in" if condition.negated else "in"
-    return f"{printable(condition.column.name)} {word} {{{first} and {n_listed - 1:,} more}}"
 
 
 def tree_text(model: Model, view: View) -> Verbatim:

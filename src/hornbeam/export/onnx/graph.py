@@ -58,6 +58,10 @@ class Graph:
     def cast(self, value: str, dtype: Any) -> str:
         return self("Cast", value, to=_element_type(dtype))
 
+    def first_true(self, marks: str) -> str:
+        """(rows, 1): where each row is first true."""
+        return self("ArgMax", self.cast(marks, np.int32), axis=1)
+
     def as_graph(self, name: str) -> Any:
         return onnx.helper.make_graph(self._nodes, name, self._inputs, self._outputs, self._constants)
 

@@ -7,9 +7,8 @@ import numpy as np
 from hornbeam.export.columns import Held, held_as, output_suffixes, plain_labels
 from hornbeam.export.onnx.graph import Graph, integers
 from hornbeam.export.onnx.inputs import read_inputs
-from hornbeam.export.onnx.trees import add_trees
+from hornbeam.export.onnx.trees import add_trees, first_of_best
 from hornbeam.model.ensemble import Link, Model
-from hornbeam.model.tree import TIE
 
 _DTYPES = {Held.TEXT: object, Held.BOOLEAN: np.bool_, Held.INTEGER: np.int64, Held.DOUBLE: np.float64}
 
@@ -57,24 +56,11 @@ def _median(graph: Graph, values: str, weights: np.ndarray) -> str:
     ordered, order = graph.several(2, "TopK", values, integers(len(weights)), axis=1, largest=0)
     reached = graph("CumSum", graph("Gather", weights, order), np.array(1, np.int64))
     half = graph("Mul", graph("Gather", reached, integers(-1), axis=1), np.array(0.5))
-    return graph("GatherElements", ordered, _first(graph, graph("GreaterOrEqual", reached, half)), axis=1)
+    return graph("GatherElements", ordered, graph.first_true(graph("GreaterOrEqual", reached, half)), axis=1)
 
 
 def _choose(graph: Graph, model: Model, probabilities: str) -> str:
     """As `Model.choose`."""
     if model.costs is None:
-        least = _widen(graph, graph("ReduceMax", probabilities, integers(1)), -TIE)
-        return _first(graph, graph("GreaterOrEqual", probabilities, least))
-    expected = graph("MatMul", probabilities, model.costs)
-    most = _widen(graph, graph("ReduceMin", expected, integers(1)), TIE)
-    return _first(graph, graph("LessOrEqual", expected, most))
-
-
-def _widen(graph: Graph, limit: str, share: float) -> str:
-    """Not one multiplication: onnxruntime drops any whose factor is 1 as a float32."""
-    return graph("Add", limit, graph("Mul", limit, np.array(share)))
-
-
-def _first(graph: Graph, marks: str) -> str:
-    """(rows, 1): where each row is first true."""
-    return graph("ArgMax", graph.cast(marks, np.int32), axis=1)
+        return first_of_best(graph, probabilities)
+    return first_of_best(graph, graph("MatMul", probabilities, model.costs), least=True)

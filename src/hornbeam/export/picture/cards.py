@@ -1,7 +1,6 @@
 """What is written and drawn for each node of a picture."""
 
-import math
-from functools import cached_property
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -18,12 +17,12 @@ from hornbeam.export.picture.drawing import (
     paragraph,
     stack,
 )
-from hornbeam.export.picture.outline import Branch
+from hornbeam.export.picture.outline import Box
 from hornbeam.export.picture.palette import palette_for, tint
-from hornbeam.export.wording import Outcome, counted, number
+from hornbeam.export.wording import brief, counted, digits_to_tell_apart, evidence, number
 from hornbeam.model.ensemble import Model
 from hornbeam.model.nodes import subtree_totals
-from hornbeam.model.tree import SPREAD, STOP
+from hornbeam.model.tree import SPREAD, STOP, Tree
 
 TEXT_WIDTH = 150
 _LEAST_WIDTH = 64
@@ -31,107 +30,97 @@ _SPREADS = {"squared_error": "standard deviation", "absolute_error": "mean absol
 _FATES = {SPREAD: "are shared among the branches", STOP: "stop at their node"}
 
 
-class Caption(NamedTuple):
+class Card(NamedTuple):
     heading: str
-    details: list[str]
+    details: tuple[str, ...]
+    colour: str
+    share: float
+    """Of the training rows."""
+    hidden_leaves: int
 
 
-class Cards:
-    """`criterion` says what a regression tree's impurities measure."""
+class Cards(dict[Box, Card]):
+    """Each box's card. `criterion` says what a regression tree's impurities measure."""
 
-    def __init__(self, model: Model, branches: list[Branch], criterion: str | None) -> None:
-        self.model, self._branches = model, branches
-        (self.tree,) = model.ensemble.trees
-        self.palette = palette_for(model, [index for branch in branches for index in branch.nodes])
-        varied = len(model.outputs.names) == 1 and self.tree.nodes["impurity"][self.tree.is_leaf].any()
+    def __init__(self, model: Model, boxes: list[Box], criterion: str | None) -> None:
+        self._model, (tree,) = model, model.ensemble.trees
+        self.palette = palette_for(model, [index for box in boxes for index in box.nodes])
+        varied = len(model.outputs.names) == 1 and tree.nodes["impurity"][tree.is_leaf].any()
         self._criterion = criterion if criterion in _SPREADS and varied else None
-        self._leaves = subtree_totals(self.tree, self.tree.is_leaf.astype(int))
+        self._places, firsts = (
+            {box: place for place, box in enumerate(boxes)},
+            [box.nodes[0] for box in boxes],
+        )
+        self._values, rows, leaves = _totals(tree, boxes)
+        impurities = tree.nodes["impurity"][firsts] if self._criterion else np.zeros(len(boxes))
+        self._spreads = (impurities.clip(0) ** (0.5 if self._criterion == "squared_error" else 1)).tolist()
 
-    def n_rows(self, branch: Branch) -> int:
-        return int(self.tree.nodes["n_rows"][branch.nodes].sum())
+        predictions = model.decide(self._values).reshape(len(boxes), -1).tolist()
+        rounded = functools.partial(number, digits=digits_to_tell_apart(model), commas=True)
+        spell = str if model.outputs.classes else rounded
+        columns, grounds = tree.nodes["column"][firsts].tolist(), evidence(model, firsts)
+        for place, (box, colour) in enumerate(zip(boxes, self.palette.colours_of(self._values), strict=True)):
+            hidden = leaves[place] if leaves[place] > 1 and not box.children else 0
+            if box.children:
+                heading, details = model.schema.names[columns[place]], [counted(rows[place], "row")]
+            elif hidden and len(box.nodes) > 1:
+                heading, details = f"{len(box.nodes):,} branches", [counted(rows[place], "row")]
+            else:
+                heading, details = ", ".join(map(spell, predictions[place])), [grounds[place]]
+                if self._criterion:
+                    details.insert(0, f"± {number(self._spreads[place], 3, True)}")
+            if hidden:
+                details.append(f"{hidden:,} leaves hidden")
+            self[box] = Card(heading, tuple(details), colour, rows[place] / max(rows[0], 1), hidden)
 
-    def share(self, branch: Branch) -> float:
-        return self.n_rows(branch) / max(self.tree.nodes["n_rows"][0], 1)
-
-    def colour(self, branch: Branch) -> str:
-        return self.palette.colour(self._values(branch))
-
-    def hidden_leaves(self, branch: Branch) -> int:
-        empty = len(branch.nodes) > 1 and not self.tree.nodes["weight"][branch.nodes].any()
-        below = 0 if branch.children or empty else int(self._leaves[branch.nodes].sum())
-        return below if below > 1 else 0
-
-    def caption(self, branch: Branch) -> Caption:
-        index, rows = branch.nodes[0], counted(self.n_rows(branch), "row")
-        node, hidden = self.tree.nodes[index], self.hidden_leaves(branch)
-        if branch.children:
-            return Caption(self.model.schema.names[node["column"]], [rows])
-        more = [f"{counted(hidden, 'leaf', 'leaves')} hidden"] * bool(hidden)
-        if hidden and len(branch.nodes) > 1:
-            return Caption(f"{len(branch.nodes):,} branches", [rows, *more])
-        if self.model.outputs.classes:
-            values = self.tree.values[index : index + 1]
-            labels = np.ravel(self.model.decide(values).astype(object))
-            return Caption(", ".join(map(str, labels)), [Outcome.of(self.model, index).evidence, *more])
-        heading = ", ".join(number(value, self._digits, True) for value in self.tree.values[index])
-        spread = [f"± {number(self._spread(branch), 3, True)}"] * bool(self._criterion)
-        return Caption(heading, [*spread, rows, *more])
-
-    def draw(
-        self, branch: Branch, chart: Drawing | None = None, remark: str = "", marked: bool = False
-    ) -> Drawing:
+    def draw(self, box: Box, chart: Drawing | None = None, remark: str = "", marked: bool = False) -> Drawing:
         """A split is plain, with its `chart` if given. An end is tinted, and dashed if it hides more."""
-        heading, details = self.caption(branch)
-        lines = [paragraph(heading, STRONG, TEXT_WIDTH), *(paragraph(d, SMALL, TEXT_WIDTH) for d in details)]
-        text = stack(lines + [paragraph(remark, PLAIN, TEXT_WIDTH)] * bool(remark), 0)
-        width, colour = max(text.width, _LEAST_WIDTH), self.colour(branch)
-        bar = self.palette.bar(self._values(branch), self._spread(branch), width, 5 if branch.children else 8)
-        inside = stack([text, chart or bar], 4) if self.n_rows(branch) else text
-        fill, stroke = (PAPER, RULE) if branch.children else (tint(colour, 0.13), colour)
+        card, place = self[box], self._places[box]
+        lines = [(card.heading, STRONG), *((detail, SMALL) for detail in card.details)]
+        lines += [(remark, PLAIN)] if remark else []
+        text = stack([paragraph(line, style, TEXT_WIDTH) for line, style in lines], 0)
+        size = max(text.width, _LEAST_WIDTH), 5 if box.children else 8
+        chart = chart or self.palette.bar(self._values[place], self._spreads[place], *size)
+        fill, stroke = (PAPER, RULE) if box.children else (tint(card.colour, 0.13), card.colour)
         return framed(
-            inside,
+            stack([text, chart], 4) if card.share else text,
             8,
             7,
             fill,
             rx=7,
             stroke=INK if marked else stroke,
             stroke_width=2.2 if marked else 1.3,
-            stroke_dasharray="5 3" if self.hidden_leaves(branch) else None,
-            tip=" and ".join(str(c.whole()) for c in branch.route.values())[:600],
+            stroke_dasharray="5 3" if card.hidden_leaves else None,
+            tip=" and ".join(brief(condition.whole()) for condition in box.route().values())[:600],
         )
 
     def notes(self) -> list[str]:
         """How to read the cards, and what they leave out."""
-        notes, nodes = [], self.tree.nodes
-        if hidden := sum(map(self.hidden_leaves, self._branches)):
-            cut = [b.depth for b in self._branches if len(b.nodes) == 1 and self.hidden_leaves(b)]
-            notes += [f"Cut at depth {min(cut)} of {self.tree.max_depth:,}."] if cut else []
-            which = "all" if hidden == self.tree.n_leaves else f"{hidden:,} of the"
-            notes.append(f"Dashed boxes hide {which} {self.tree.n_leaves:,} leaves.")
+        (tree,) = self._model.ensemble.trees
+        notes, root = [], tree.nodes[0]
+        if hidden := sum(card.hidden_leaves for card in self.values()):
+            cut = [box.depth for box, card in self.items() if len(box.nodes) == 1 and card.hidden_leaves]
+            notes += [f"Cut at depth {min(cut)} of {tree.max_depth:,}."] if cut else []
+            which = "all" if hidden == tree.n_leaves else f"{hidden:,} of the"
+            notes.append(f"Dashed boxes hide {which} {tree.n_leaves:,} leaves.")
         if self._criterion:
             notes.append(f"± is the {_SPREADS[self._criterion]}.")
-        if self.model.outputs.classes and abs(nodes["weight"][0] - nodes["n_rows"][0]) > 1e-6:
+        if self._model.outputs.classes and abs(root["weight"] - root["n_rows"]) > 1e-6:
             notes.append("Rates are weighted; row counts are not.")
-        if self.model.costs is not None:
+        if self._model.costs is not None:
             notes.append("Each decision is the class of least expected cost.")
-        if self.tree.node_count > 1:
-            fate = _FATES.get(int(nodes["missing_slot"][0]), "take the heavier branch")
+        if tree.node_count > 1:
+            fate = _FATES.get(int(root["missing_slot"]), "take the heavier branch")
             notes.append(f"Line width follows the rows. Missing values {fate} unless an edge names them.")
         return notes
 
-    def _values(self, branch: Branch) -> np.ndarray:
-        weights = self.tree.nodes["weight"][branch.nodes]
-        if len(weights) == 1 or not weights.any():
-            return self.tree.values[branch.nodes[0]]
-        return np.average(self.tree.values[branch.nodes], 0, weights)
 
-    def _spread(self, branch: Branch) -> float:
-        impurity = float(self.tree.nodes["impurity"][branch.nodes[0]]) if self._criterion else 0.0
-        return math.sqrt(max(impurity, 0)) if self._criterion == "squared_error" else impurity
-
-    @cached_property
-    def _digits(self) -> int:
-        """Enough to tell predictions apart that are large beside their range."""
-        values = self.tree.values
-        ratio = np.abs(values).max() / np.ptp(values) if np.ptp(values) else 1
-        return min(4 + int(math.log10(max(ratio, 1))), 15)
+def _totals(tree: Tree, boxes: list[Box]) -> tuple[np.ndarray, list[int], list[int]]:
+    """Each box's values, rows and leaves. Leaves that are all empty count as one."""
+    firsts, below = [box.nodes[0] for box in boxes], subtree_totals(tree, tree.is_leaf.astype(int))
+    values, rows, leaves = tree.values[firsts], tree.nodes["n_rows"][firsts], below[firsts]
+    for place, box in enumerate(boxes):
+        if len(box.nodes) > 1 and (weights := tree.nodes["weight"][box.nodes]).any():
+            values[place] = np.average(tree.values[box.nodes], 0, weights)
+            rows[place], leaves[place] = tree.nodes["n_rows"][box.nodes].sum(), below[box.nodes].sum()
+    return values, rows.tolist(), leaves.tolist()

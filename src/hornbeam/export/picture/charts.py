@@ -35,7 +35,7 @@ class Series(NamedTuple):
 
 
 class Axis:
-    """Maps values to a length of pixels, and has round values as ticks."""
+    """Maps values to a length of pixels, and has round values as ticks: round in the largest of `units` that fits."""
 
     def __init__(
         self,
@@ -44,6 +44,7 @@ class Axis:
         length: float,
         logarithmic: bool = False,
         label: Callable[[float], str] | None = None,
+        units: Sequence[float] = (),
     ) -> None:
         values = values[np.isfinite(values)]
         low, high = (float(values.min()), float(values.max())) if len(values) else (0.0, 1.0)
@@ -58,7 +59,8 @@ class Axis:
             ticks = [float(step * 10**power) for power in range(10) for step in steps]
         else:
             rough = (high - low) / 6
-            unit = 10.0 ** math.floor(math.log10(rough))
+            whole = max((unit for unit in units if unit <= rough), default=1.0)
+            unit = whole * 10.0 ** math.floor(math.log10(rough / whole))
             step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough)
             step = max(step, 1) if np.all(values % 1 == 0) and high - low > 1 else step
             ticks = [place * step for place in range(math.floor(low / step), math.ceil(high / step) + 1)]
@@ -101,7 +103,7 @@ class Plane:
         self._area.add(
             "polyline", points=self._points(x, y), fill="none", stroke=series.colour, stroke_width=2
         )
-        if len(x) <= 30:
+        if len(known) <= 20:
             self.dots(x, y, series.colour)
         self._keys += [key(series.colour, series.name)] * bool(series.name)
 

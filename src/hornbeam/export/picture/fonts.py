@@ -46,6 +46,8 @@ def _character_width(character: str) -> float:
 
 def wrap(text: str, width: float, size: float, bold: bool = False) -> list[str]:
     """Lines no wider than `width`, broken between words where possible, and wherever the text has a break."""
+    if text.isprintable() and text_width(text.rstrip(), size, bold) <= width:
+        return [text]
 
     def fits(part: str) -> bool:
         return text_width(part.rstrip(), size, bold) <= width
@@ -55,8 +57,6 @@ def wrap(text: str, width: float, size: float, bold: bool = False) -> list[str]:
             for part in [word] if fits(word) else _WORD_PART.findall(word):
                 yield from [part] if fits(part) else part
 
-    if text.isprintable() and fits(text):
-        return [text]
     lines = []
     for paragraph in re.split(r"\r?\n", text):
         lines.append("")

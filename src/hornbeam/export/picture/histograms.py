@@ -4,10 +4,11 @@ import numpy as np
 
 from hornbeam.data.schema import Column, Kind
 from hornbeam.data.table import Table
+from hornbeam.export.columns import values_of
 from hornbeam.export.picture.charts import LARGEST
 from hornbeam.export.picture.drawing import GREY, INK, RULE, Drawing, Style
 from hornbeam.export.picture.fonts import text_width
-from hornbeam.export.picture.outline import Branch
+from hornbeam.export.picture.outline import Box
 from hornbeam.export.picture.palette import ClassPalette, Palette
 from hornbeam.export.wording import counted, value_text
 from hornbeam.model.ensemble import Model
@@ -24,24 +25,26 @@ class Histograms:
 
     def __init__(self, model: Model, palette: Palette, table: Table, y: np.ndarray | None) -> None:
         (self._tree,) = model.ensemble.trees
-        self._palette, self._y, self._table = palette, y, table.as_matrix(model.used_columns)
+        self._palette, self._y, self._table = palette, y, table
         # In preorder, the rows that end below a node lie side by side.
         rows, ends, shares = Predictor.of(model).arrivals(table)
         order = np.argsort(self._tree.ids[ends], kind="stable")
         self._rows, self._ids, self._shares = rows[order], self._tree.ids[ends][order], shares[order]
         self._sizes = subtree_totals(self._tree, np.ones(self._tree.node_count, int))
 
-    def draw(self, branch: Branch) -> Drawing | None:
-        index = branch.nodes[0]
+    def draw(self, box: Box) -> Drawing | None:
+        if not box.children:
+            return None
+        index = box.nodes[0]
         node, first = self._tree.nodes[index], self._tree.ids[index]
         here = slice(*np.searchsorted(self._ids, [first, first + self._sizes[index]]))
-        values = self._table.column(node["column"])[self._rows[here]].astype(np.float64)
-        if not branch.children or not (known := np.abs(values) < LARGEST).any():
+        values = values_of(self._table, node["column"], self._rows[here])
+        if not (known := np.abs(values) < LARGEST).any():
             return None
         column, values = self._table.schema.columns[node["column"]], values[known]
         drawing = Drawing(_WIDTH, _HEIGHT + 17)
         if column.kind is Kind.CATEGORY:
-            bars, tips, cuts = _by_category(drawing, column, values.astype(np.intp), branch)
+            bars, tips, cuts = _by_category(drawing, column, values.astype(np.intp), box)
         else:
             bars, tips, cuts = _by_range(drawing, column, values, float(node["threshold"]))
         self._draw_bars(drawing, bars, tips, self._rows[here][known], self._shares[here][known])
@@ -63,7 +66,7 @@ class Histograms:
                 parts = {colour: weights[colours == colour].sum() for colour in order if colour in colours}
             elif self._y is not None:
                 mean = np.average(self._y[rows[bars == bar]], weights=weights)
-                parts = {self._palette.colour(np.array([mean])): totals[bar]}
+                parts = {self._palette.colours_of(np.array([[mean]]))[0]: totals[bar]}
             top, gap = _HEIGHT + 3, max(step * 0.12, step - 26)
             tip = f"{tips[bar]}: {counted(round(totals[bar]), 'row')}"
             for colour, amount in parts.items():
@@ -98,14 +101,14 @@ def _by_range(drawing: Drawing, column: Column, values: np.ndarray, threshold: f
     return places - first, tips, [1 - first] * (abs(threshold) < LARGEST)
 
 
-def _by_category(drawing: Drawing, column: Column, codes: np.ndarray, branch: Branch) -> Bars:
+def _by_category(drawing: Drawing, column: Column, codes: np.ndarray, box: Box) -> Bars:
     """A bar for each of a branch's commonest categories, and one for its others."""
     counts = np.bincount(codes, minlength=len(column.levels) + 1)
-    names, bar_of = [*map(str, column.levels), "unseen"], np.full(len(counts), -1)
+    names, bar_of = [*column.levels, "unseen"], np.full(len(counts), -1)
     tips: list[str] = []
     cuts: list[float] = []
-    most = max(_MOST_BARS // len(branch.children), 1)
-    for child in [*branch.children, None]:  # Last, the categories that no branch takes.
+    most = max(_MOST_BARS // len(box.children), 1)
+    for child in [*box.children, None]:  # Last, the categories that no branch takes.
         taken = bar_of < 0
         if child and child.condition and child.condition.codes is not None:
             taken &= np.isin(np.arange(len(counts)), child.condition.codes) != child.condition.negated
@@ -113,7 +116,7 @@ def _by_category(drawing: Drawing, column: Column, codes: np.ndarray, branch: Br
             members = members[np.argsort(-counts[members], kind="stable")]
             bar_of[members] = len(tips) + np.minimum(np.arange(len(members)), most - 1)
             cuts.append(len(tips))
-            tips += [names[code] for code in members[:most]]
+            tips += [str(names[code]) for code in members[:most]]
             tips[-1] = "others" if len(members) > most else tips[-1]
     step = _WIDTH / len(tips)
     if all(text_width(tip, _TICK.size) < step - 2 for tip in tips):

@@ -31,7 +31,8 @@ def loss_curve(losses: dict[str, np.ndarray], step_name: str, loss_name: str) ->
     """Each named loss after 1, 2, 3, ... steps."""
     steps = np.arange(1, max(map(len, losses.values())) + 1)
     lines = [
-        Series(name, loss, colour) for (name, loss), colour in zip(losses.items(), COLOURS, strict=False)
+        Series(name if name != loss_name else "", loss, colour)
+        for (name, loss), colour in zip(losses.items(), COLOURS, strict=False)
     ]
     plane = line_chart(steps, Axis(step_name, steps, _WIDTH), lines, loss_name, _HEIGHT)
     return Picture(plane.finish(), f"the {loss_name} by number of {step_name}")

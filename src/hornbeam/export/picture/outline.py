@@ -1,6 +1,8 @@
 """The part of a tree that a picture shows, and the answer on each of its edges."""
 
-from collections.abc import Collection
+import bisect
+import itertools
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -14,15 +16,30 @@ from hornbeam.model.nodes import Route, extend
 _SHORT_LIST, _LONGEST_LIST = 70, 240  # Characters.
 
 
-@dataclass(eq=False)
-class Branch:
+@dataclass(eq=False, slots=True)
+class Box:
     """A node that is shown, or several siblings shown as one."""
 
-    nodes: list[int]
+    nodes: Sequence[int]
+    parent: "Box | None" = None
     depth: int = 0
-    route: Route = field(default_factory=dict)
     condition: Condition | None = None
-    children: list["Branch"] = field(default_factory=list)
+    categories: Route = field(default_factory=dict)
+    """Those that can come this far, by column."""
+    children: Sequence["Box"] = ()
+
+    def route(self) -> Route:
+        box, conditions = self, list[Condition]()
+        while box.parent and box.condition:
+            conditions.append(box.condition)
+            box = box.parent
+        route: Route = {}
+        for condition in reversed(conditions):
+            name = condition.column.name
+            route = (
+                route | {name: self.categories[name]} if name in self.categories else extend(route, condition)
+            )
+        return route
 
     def answer(self, digits: int | None = None) -> str:
         """What its edge says, with a threshold rounded to so many significant `digits` if given."""
@@ -43,51 +60,57 @@ class Limits:
     deepest: int
 
     def __post_init__(self) -> None:
-        check_count("max_depth", self.depth or 0, 0)
+        check_count("max_depth", 0 if self.depth is None else self.depth, 0)
         check_count("max_branches", self.branches, 2)
 
 
-def outline(model: Model, limits: Limits, kept: Collection[int] = ()) -> list[Branch]:
-    """The branches, a level at a time. Nodes that are `kept` are shown beyond the limits."""
-    level = [Branch([0])]
+def outline(model: Model, limits: Limits, kept: Collection[int] = ()) -> list[Box]:
+    """The boxes, a level at a time. Nodes that are `kept` are shown beyond the limits."""
+    level = [Box([0])]
     shown, n_ends, cut = list(level), 1, False
     while level:
         depth = level[0].depth
-        families = {branch: _children(model, branch, limits.branches, kept) for branch in level}
-        n_ends += sum(len(family) - 1 for family in families.values() if family)
+        families = [_children(model, box, limits.branches, kept) for box in level]
+        n_ends += sum(len(family) - 1 for family in families if family)
         if limits.depth is None:
             cut |= depth >= limits.deepest or (depth > 0 and n_ends > limits.ends)
         else:
             cut |= depth >= limits.depth
-        for branch, family in families.items():
+        for box, family in zip(level, families, strict=True):
             if not cut or any(child.nodes[0] in kept for child in family):
-                branch.children = family
-        level = [child for branch in level for child in branch.children]
+                box.children = family
+        level = [child for box in level for child in box.children]
         shown += level
     return shown
 
 
-def _children(model: Model, parent: Branch, most: int, kept: Collection[int]) -> list[Branch]:
-    """Empty leaves, which all predict alike, are shown as one. So are the smallest of too many branches."""
+def _children(model: Model, parent: Box, most: int, kept: Collection[int]) -> Sequence[Box]:
     (tree,) = model.ensemble.trees
     if len(parent.nodes) > 1 or not (children := tree.children(parent.nodes[0])):
-        return []
-    conditions = dict(zip(children, branch_conditions(model.schema, tree, parent.nodes[0]), strict=True))
-    weights = tree.nodes["weight"]
-    alone = sorted(
-        (c for c in children if weights[c] or c in kept), key=lambda c: (c not in kept, -weights[c])
-    )
-    if len(alone) + (len(alone) < len(children)) > most:
-        alone = alone[: most - 1]
-    groups = [[child] for child in sorted(alone)] + [sorted(set(children) - set(alone))]
-    family = []
-    for group in filter(None, groups):
-        condition = _either([conditions[child] for child in group])
-        route = extend(parent.route, condition)
+        return ()
+    conditions, family = branch_conditions(model.schema, tree, parent.nodes[0]), []
+    for group in _groups(children, tree.nodes["weight"], most, kept):
+        condition, categories = (
+            _either([conditions[child - children.start] for child in group]),
+            parent.categories,
+        )
+        if condition.column.kind is Kind.CATEGORY:
+            categories = extend(categories, condition)
         if condition.codes is not None:  # Name only the categories that can come this far.
-            condition = replace(route[condition.column.name], saw_missing=condition.saw_missing)
-        family.append(Branch(group, parent.depth + 1, route, condition))
+            condition = replace(categories[condition.column.name], saw_missing=condition.saw_missing)
+        family.append(Box(group, parent, parent.depth + 1, condition, categories))
     return family
+
+
+def _groups(
+    children: range, weights: np.ndarray, most: int, kept: Collection[int]
+) -> Sequence[Sequence[int]]:
+    """Empty leaves, which all predict alike, are shown as one. So are the smallest of too many branches."""
+    alone = [child for child in children if weights[child] or child in kept]
+    if len(alone) + (len(alone) < len(children)) > most:
+        alone = sorted(sorted(alone, key=lambda child: (child not in kept, -weights[child]))[: most - 1])
+    groups = [range(child, child + 1) for child in alone]
+    return groups if len(alone) == len(children) else [*groups, sorted(set(children) - set(alone))]
 
 
 def _either(siblings: list[Condition]) -> Condition:
@@ -103,12 +126,14 @@ def _edge_label(condition: Condition) -> str:
         answer = condition.whole().answer().removeprefix("= ").removeprefix("is ")
         return answer.replace("<=", "≤").replace(">=", "≥")
     levels, negated = condition.shortest_list(slack=2)
-    names = [f'"{name}"' if "," in name and len(levels) > 1 else name for name in map(str, levels)]
-    ends = np.cumsum([len(name) + 2 for name in names])
+    names = [
+        f'"{name}"' if "," in name and len(levels) > 1 else name for name in map(str, levels[:_LONGEST_LIST])
+    ]
+    ends = list(itertools.accumulate(len(name) + 2 for name in names))
     if negated or not names or (condition.negated and len(names) > 1 and ends[-1] > _SHORT_LIST):
         listed = "any other"  # Than those on the edge beside it.
-    elif len(names) > (n_fitting := max(int(np.searchsorted(ends, _LONGEST_LIST)), 1)) + 1:
-        listed = f"{', '.join(names[:n_fitting])} and {counted(len(names) - n_fitting, 'other')}"
+    elif len(names) > (n_fitting := max(bisect.bisect_left(ends, _LONGEST_LIST), 1)) + 1:
+        listed = f"{', '.join(names[:n_fitting])} and {counted(len(levels) - n_fitting, 'other')}"
     else:
         listed = ", ".join(names)
     return listed + (" or missing" if condition.missing and condition.saw_missing else "")

@@ -16,10 +16,10 @@ _RAMP = np.array([(240, 200, 60), (94, 190, 110), (33, 145, 140), (59, 82, 139),
 _HEADING = Style(13, bold=True)
 
 
-@functools.lru_cache(1024)
+@functools.lru_cache(4096)
 def tint(colour: str, strength: float) -> str:
     """The colour mixed with white."""
-    return _as_hex(255 - (255 - np.array(list(bytes.fromhex(colour[1:])))) * strength)
+    return _as_hex(255 - (255 - np.array(list(bytes.fromhex(colour[1:])))) * strength)[0]
 
 
 def class_colours(shares: np.ndarray) -> list[str]:
@@ -37,8 +37,8 @@ class ClassPalette:
         self.colours = class_colours(model.outputs.split(model.ensemble.trees[0].values[0])[0])
         self._names = slot_names(model)[: len(self.colours)]
 
-    def colour(self, values: np.ndarray) -> str:
-        return self.colours[self._model.choose(values[: len(self.colours)])]
+    def colours_of(self, values: np.ndarray) -> list[str]:
+        return [self.colours[slot] for slot in self._model.choose(values[:, : len(self.colours)]).tolist()]
 
     def bar(self, values: np.ndarray, spread: float, width: float, height: float) -> Drawing:
         """The classes' shares, end to end."""
@@ -68,19 +68,17 @@ class NumberPalette:
         self._low, self._high = float(predictions.min()), float(predictions.max())
         self._name = slot_names(model)[0] if len(model.outputs.names) > 1 else target_name(model)
 
-    def _position(self, value: float) -> float:
-        return (value - self._low) / (self._high - self._low) if self._high > self._low else 0.5
+    def _positions(self, values: np.ndarray) -> np.ndarray:
+        span = self._high - self._low
+        return np.clip((values - self._low) / span, 0, 1) if span else np.full(len(values), 0.5)
 
-    def colour(self, values: np.ndarray) -> str:
-        return _shade(self._position(values[0]))
+    def colours_of(self, values: np.ndarray) -> list[str]:
+        return _shades(self._positions(values[:, 0]))
 
     def bar(self, values: np.ndarray, spread: float, width: float, height: float) -> Drawing:
         """The prediction's place on the scale, within a band of its spread."""
-        low, middle, high = (
-            3 + (width - 6) * float(np.clip(self._position(values[0] + side * spread), 0, 1))
-            for side in (-1, 0, 1)
-        )
-        drawing, colour = Drawing(width, height), self.colour(values)
+        low, middle, high = 3 + (width - 6) * self._positions(values[0] + np.array([-spread, 0, spread]))
+        drawing, (colour,) = Drawing(width, height), self.colours_of(values[None])
         drawing.line(0, height / 2, width, height / 2)
         drawing.rect(low, 0, high - low, height, tint(colour, 0.55), rx=height / 2)
         drawing.add(
@@ -90,8 +88,8 @@ class NumberPalette:
 
     def legend(self, width: float) -> Drawing:
         ramp = Drawing(120, 17)
-        for step in range(30):
-            ramp.rect(4 * step, 3, 4.5, 11, _shade(step / 29))
+        for step, shade in enumerate(_shades(np.linspace(0, 1, 30))):
+            ramp.rect(4 * step, 3, 4.5, 11, shade)
         low, high = (paragraph(number(end, 4, True), PLAIN, width) for end in (self._low, self._high))
         scale = [low, ramp, high] if self._high > self._low else []
         return flow([paragraph(self._name, _HEADING, width, "start"), *scale], 8, width)
@@ -104,10 +102,11 @@ def palette_for(model: Model, shown: list[int]) -> Palette:
     return ClassPalette(model) if model.outputs.classes else NumberPalette(model, shown)
 
 
-def _shade(position: float) -> str:
+def _shades(positions: np.ndarray) -> list[str]:
     stops = np.linspace(0, 1, len(_RAMP))
-    return _as_hex(np.array([np.interp(position, stops, channel) for channel in _RAMP.T]))
+    return _as_hex(np.column_stack([np.interp(positions, stops, channel) for channel in _RAMP.T]))
 
 
-def _as_hex(channels: np.ndarray) -> str:
-    return "#" + channels.round().astype(np.uint8).tobytes().hex()
+def _as_hex(colours: np.ndarray) -> list[str]:
+    """From rows of red, green and blue."""
+    return ["#" + digits for digits in colours.round().astype(np.uint8).tobytes().hex(" ", 3).split()]

@@ -11,7 +11,7 @@ from hornbeam.export.picture.cards import TEXT_WIDTH, Cards
 from hornbeam.export.picture.drawing import PLAIN, SMALL, TITLE, Drawing, Style, framed, paragraph, stack
 from hornbeam.export.picture.histograms import Histograms
 from hornbeam.export.picture.layout import centres
-from hornbeam.export.picture.outline import Branch, Limits, outline
+from hornbeam.export.picture.outline import Box, Limits, outline
 from hornbeam.export.picture.palette import tint
 from hornbeam.export.picture.picture import Picture
 from hornbeam.export.wording import check_count, counted, target_name
@@ -20,7 +20,7 @@ from hornbeam.model.ensemble import Model
 
 _GAP = 12
 _WIDEST_EDGE = 26
-_FADED = 0.5
+_FADED = 0.6
 
 Point = tuple[float, float]
 
@@ -36,37 +36,35 @@ class Highlight:
 
 def draw_tree(
     model: Model,
-    max_depth: int | None = None,
-    max_branches: int = 12,
-    digits: int | None = None,
-    criterion: str | None = None,
-    title: str | None = None,
-    highlight: Highlight | None = None,
-    data: tuple[Table, np.ndarray | None] | None = None,
+    max_depth: int | None,
+    max_branches: int,
+    digits: int | None,
+    criterion: str | None,
+    title: str | None,
+    highlight: Highlight | None,
+    data: tuple[Table, np.ndarray | None] | None,
 ) -> Picture:
     (tree,) = model.ensemble.trees
     check_count("digits", 1 if digits is None else digits, 1)
     highlight = highlight or Highlight()
     # What is nearly small enough for a slide is shown whole.
     limits = Limits(max_depth, max_branches, ends=24 if tree.n_leaves <= 24 else 16, deepest=12)
-    branches = outline(model, limits, highlight.nodes)
-    cards = Cards(model, branches, criterion)
+    boxes = outline(model, limits, highlight.nodes)
+    cards = Cards(model, boxes, criterion)
     histograms = Histograms(model, cards.palette, *data) if data else None
 
-    def card(branch: Branch) -> Drawing:
-        marked = branch.nodes[0] in highlight.nodes
-        column = tree.nodes["column"][branch.nodes[0]]
-        remark = f"this row: {highlight.values[column]}" if marked and branch.children else ""
-        return cards.draw(branch, histograms.draw(branch) if histograms else None, remark, marked)
+    def card(box: Box) -> Drawing:
+        marked = box.nodes[0] in highlight.nodes
+        column = tree.nodes["column"][box.nodes[0]]
+        remark = f"this row: {highlight.values[column]}" if marked and box.children else ""
+        return cards.draw(box, histograms.draw(box) if histograms else None, remark, marked)
 
-    faded = {branch for branch in branches if highlight.nodes and branch.nodes[0] not in highlight.nodes}
-    body = _arrange(
-        {b: card(b) for b in branches}, {b: _label(b.answer(digits)) for b in branches}, cards, faded
-    )
+    faded = {box for box in boxes if highlight.nodes and box.nodes[0] not in highlight.nodes}
+    body = _arrange({b: card(b) for b in boxes}, {b: _label(b.answer(digits)) for b in boxes}, cards, faded)
     width = min(max(body.width, 420), 1400)
     notes = cards.notes() + ["Histograms show the rows given; dashes mark the cut."] * bool(data)
     notes += ["Thresholds are rounded."] * bool(digits)
-    heading = [paragraph(title, TITLE, width, "start")] if title else []
+    heading = [paragraph(str(title), TITLE, width, "start")] if title else []
     header = stack([*heading, cards.palette.legend(width)], 6, centred=False)
     page = Drawing()
     page.place(header, 0, 0)
@@ -77,34 +75,32 @@ def draw_tree(
     return Picture(page, f"a decision tree for {printable(target_name(model))}, with {leaves}")
 
 
-def _arrange(
-    boxes: dict[Branch, Drawing], labels: dict[Branch, Drawing], cards: Cards, faded: set[Branch]
-) -> Drawing:
+def _arrange(drawn: dict[Box, Drawing], labels: dict[Box, Drawing], cards: Cards, faded: set[Box]) -> Drawing:
     """Each level has a band for edges, one for answers and one for boxes, so that no text is ever crossed."""
-    branches = list(boxes)
-    xs = centres(branches, {b: max(boxes[b].width, labels[b].width) for b in branches}, _GAP)
-    lines, fronts, tops = Drawing(), Drawing(), {branches[0]: 0.0}
-    for _, grouped in itertools.groupby(branches, lambda branch: branch.depth):
+    boxes = list(drawn)
+    xs = centres(boxes, {b: max(drawn[b].width, labels[b].width) for b in boxes}, _GAP)
+    lines, fronts, tops = Drawing(), Drawing(), {boxes[0]: 0.0}
+    for _, grouped in itertools.groupby(boxes, lambda box: box.depth):
         level = list(grouped)
         if not (edges := [(parent, child) for parent in level for child in parent.children]):
             break
-        bottom = tops[level[0]] + max(boxes[branch].height for branch in level)
+        bottom = tops[level[0]] + max(drawn[box].height for box in level)
         landing = bottom + min(22 + max(abs(xs[parent] - xs[child]) for parent, child in edges) / 10, 80)
         top = landing + max(labels[child].height for _, child in edges)
         for parent in level:
-            widths = np.array([max(_WIDEST_EDGE * cards.share(child), 1.5) for child in parent.children])
+            widths = np.array([max(_WIDEST_EDGE * cards[child].share, 1.5) for child in parent.children])
             starts = xs[parent] + np.cumsum(widths) - widths / 2 - widths.sum() / 2
             for child, x, width in zip(parent.children, starts, widths, strict=True):
-                start = x, tops[parent] + boxes[parent].height
+                start = x, tops[parent] + drawn[parent].height
                 ribbon = _ribbon(start, (xs[child], top - labels[child].height), bottom, landing, width)
-                lines.add("path", d=ribbon, fill=tint(cards.colour(child), 0.22 if child in faded else 0.65))
+                lines.add("path", d=ribbon, fill=tint(cards[child].colour, 0.22 if child in faded else 0.65))
                 tops[child] = top
-    for branch in branches:
-        box, label, opacity = boxes[branch], labels[branch], _FADED if branch in faded else None
-        if branch.depth:
-            corner = xs[branch] - label.width / 2, tops[branch] - label.height
+    for box in boxes:
+        card, label, opacity = drawn[box], labels[box], _FADED if box in faded else None
+        if box.depth:
+            corner = xs[box] - label.width / 2, tops[box] - label.height
             fronts.place(label, *corner, opacity=opacity, class_="answer")
-        fronts.place(box, xs[branch] - box.width / 2, tops[branch], opacity=opacity, class_="node")
+        fronts.place(card, xs[box] - card.width / 2, tops[box], opacity=opacity, class_="node")
     lines.place(fronts, 0, 0)
     return lines
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from hornbeam.data.schema import Column, Kind, as_level
-from hornbeam.export.walk import forks
+from hornbeam.export.walk import forks, is_lone_tree
 from hornbeam.model.conditions import Condition
 from hornbeam.model.ensemble import Model
 from hornbeam.model.tree import SPREAD, STOP, TIE
@@ -49,7 +49,7 @@ class _TreeCode:
         self._forks = dict(forks(model.schema, self._tree))
         self._values = self._tree.values.tolist()
         self._notes = [""] * len(self._values)
-        if len(model.ensemble.trees) == len(model.outputs.classes) == 1 and model.ensemble.is_average:
+        if is_lone_tree(model) and len(model.outputs.classes) == 1:
             notes = np.array([f"  # {_label(label)!r}" for label in model.outputs.classes[0]], object)
             self._notes = notes[model.choose(self._tree.values)].tolist()
 

@@ -114,7 +114,7 @@ def _by_output(values: list[float]) -> list[list[float]]:
 
 
 def _vote(values: list[float]) -> list[float]:
-    winners = [(part, part.index(max(part))) for part in _by_output(values)]
+    winners = [(part, _most_probable(part)) for part in _by_output(values)]
     return [float(place == winner) for part, winner in winners for place in range(len(part))]
 
 
@@ -127,11 +127,15 @@ def _median(weighted: list[tuple[float, float]]) -> float:
     return next(value for value, below in steps if below >= 0.5 * reached)
 
 
+def _most_probable(probabilities: list[float]) -> int:
+    least = max(probabilities) * (1 - TIE)
+    return [probability >= least for probability in probabilities].index(True)
+
+
 def _choose(probabilities: list[float]) -> int:
     """The most probable class, or the cheapest. Of equals, the first."""
     if COSTS is None:
-        least = max(probabilities) * (1 - TIE)
-        return [probability >= least for probability in probabilities].index(True)
+        return _most_probable(probabilities)
     expected = [
         sum(probability * cost for probability, cost in zip(probabilities, costs, strict=True))
         for costs in zip(*COSTS, strict=True)

@@ -1,15 +1,16 @@
 """The whole query: read the columns, add up the trees, apply the link, choose the label."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from hornbeam.export.columns import addends, held_as, output_suffixes, plain_labels
+from hornbeam.export.columns import held_as, output_suffixes, plain_labels
 from hornbeam.export.sql.dialects import Dialect, find_dialect
 from hornbeam.export.sql.inputs import Inputs, identifier, literal, source_column
 from hornbeam.export.sql.steps import Steps, extreme, total
 from hornbeam.export.sql.trees import TreeSql
+from hornbeam.export.walk import addends, is_lone_tree
 from hornbeam.model.ensemble import Link, Model
 from hornbeam.model.tree import TIE
 
@@ -40,11 +41,11 @@ class _Query:
 
     def sql(self, probabilities: bool) -> str:
         model, ensemble = self.model, self.model.ensemble
-        if len(ensemble.trees) == 1 and ensemble.is_average and not ensemble.trees[0].spreads:
+        if is_lone_tree(model) and not ensemble.trees[0].spreads:
             values, predictions = self._one_tree()
         else:
             values = self._median() if ensemble.link is Link.MEDIAN else self._link(self._scores())
-            predictions = [self._choose(output, part) for output, part in enumerate(self._by_output(values))]
+            predictions = [self._decide(output, part) for output, part in enumerate(self._by_output(values))]
         columns = [(name, alias) for alias, name in self.kept.items()]
         for output, suffix in enumerate(output_suffixes(model)):
             columns.append((f"prediction{suffix}", predictions[output]))
@@ -82,16 +83,43 @@ class _Query:
         ]
 
     def _scores(self) -> list[str]:
-        ensemble, earlier = self.model.ensemble, defaultdict[int, dict[str, str]](dict)
+        ensemble = self.model.ensemble
         terms = [[self.dialect.double(base)] if base else [] for base in ensemble.base.tolist()]
-        for index, tree in enumerate(self._trees()):
-            for score, values in zip(
-                terms[ensemble.scores_of(index)], addends(self.model, index, "SQL").T, strict=True
-            ):
-                score.append(tree.number(values, earlier))
+        if ensemble.votes and any(tree.spreads for tree in ensemble.trees):
+            by_tree = self._votes()
+        else:
+            by_tree = self._look_up(addends(self.model, index) for index in range(len(ensemble.trees)))
+        for index, added in enumerate(by_tree):
+            for score, term in zip(terms[ensemble.scores_of(index)], added, strict=True):
+                score.append(term)
+        return self._step("score", [total(score, "\n  ") for score in terms])
+
+    def _look_up(self, tables: Iterable[np.ndarray]) -> list[list[str]]:
+        """For each tree, the row's values, given a (nodes, slots) table of its nodes'."""
+        earlier = defaultdict[int, dict[str, str]](dict)
+        pairs = zip(self._trees(), tables, strict=True)
+        found = [[tree.number(values, earlier) for values in table.T] for tree, table in pairs]
         for step in sorted(earlier):
             self.steps.add(earlier[step])
-        return self._step("score", [total(score, "\n  ") for score in terms])
+        return found
+
+    def _votes(self) -> list[list[str]]:
+        """A row that spreads casts one vote in each tree, for the best class of its blend of leaves."""
+        ensemble, double = self.model.ensemble, self.dialect.double
+        slots = list(map(str, range(len(ensemble.base))))
+        found = self._look_up(tree.values for tree in ensemble.trees)
+        names = iter(self._step("blend", [sql for blend in found for sql in blend]))
+        blends = [[next(names) for _ in slots] for _ in found]
+        bars = self.steps.add(
+            {f"bar_{index}": self._nearly_greatest(blend) for index, blend in enumerate(blends)}
+        )
+        votes = self._step(
+            "vote", [_first_of_best(blend, ">=", bar, slots) for blend, bar in zip(blends, bars, strict=True)]
+        )
+        return [
+            [f"CASE {vote} WHEN {slot} THEN {double(weight)} ELSE {double(0.0)} END" for slot in slots]
+            for vote, weight in zip(votes, ensemble.weights.tolist(), strict=True)
+        ]
 
     def _link(self, scores: list[str]) -> list[str]:
         link, dialect = self.model.ensemble.link, self.dialect
@@ -136,13 +164,13 @@ class _Query:
         )
         return [f"CASE {found}{whens} END"]
 
-    def _choose(self, output: int, values: list[str]) -> str:
-        """As `Model.choose`."""
+    def _decide(self, output: int, values: list[str]) -> str:
+        """As `Model.decide`."""
         model, dialect = self.model, self.dialect
         if not model.outputs.classes:
             return values[0]
         if model.costs is None:
-            sign, limit = ">=", f"{extreme(dialect.greatest, values)} * {dialect.double(1 - TIE)}"
+            sign, limit = ">=", self._nearly_greatest(values)
         else:
             expected = [
                 total(
@@ -153,15 +181,18 @@ class _Query:
             values = self.steps.add({f"cost_{place}": sql for place, sql in enumerate(expected)})
             sign, limit = "<=", f"{extreme(dialect.least, values)} * {dialect.double(1 + TIE)}"
         (best,) = self.steps.add({f"best_{output}": limit})
-        pairs = zip(values, self._labels(output), strict=True)
-        return (
-            "CASE"
-            + "".join(f"\n    WHEN {value} {sign} {best} THEN {label}" for value, label in pairs)
-            + " END"
-        )
+        return _first_of_best(values, sign, best, self._labels(output))
+
+    def _nearly_greatest(self, values: list[str]) -> str:
+        return f"{extreme(self.dialect.greatest, values)} * {self.dialect.double(1 - TIE)}"
 
     def _step(self, stem: str, expressions: list[str]) -> list[str]:
         return self.steps.replace({f"{stem}_{place}": sql for place, sql in enumerate(expressions)})
+
+
+def _first_of_best(values: list[str], sign: str, best: str, results: list[str]) -> str:
+    pairs = zip(values, results, strict=True)
+    return "CASE" + "".join(f"\n    WHEN {value} {sign} {best} THEN {then}" for value, then in pairs) + " END"
 
 
 def _listed(names: str | Sequence[str]) -> list[str]:

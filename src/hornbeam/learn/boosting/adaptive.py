@@ -8,7 +8,7 @@ import numpy as np
 
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
-from hornbeam.model.ensemble import Ensemble, Link, Model
+from hornbeam.model.ensemble import Ensemble, Link, Model, first_of_best
 from hornbeam.model.tree import Tree
 from hornbeam.runtime.jit import kernel
 from hornbeam.serve.predictor import Predictor
@@ -36,9 +36,9 @@ def samme_rounds(
         model = grow(weights, seed)
         (tree,), predictor = model.ensemble.trees, Predictor(model)
         if tree.spreads:
-            votes = predictor.values(table, n_jobs).argmax(axis=1)
+            votes = first_of_best(predictor.values(table, n_jobs))
         else:
-            votes = tree.values.argmax(axis=1).take(predictor.leaves(table, n_jobs)[:, 0])
+            votes = first_of_best(tree.values).take(predictor.leaves(table, n_jobs)[:, 0])
         wrong = votes != targets.y[:, 0]
         error = _weigh_mistakes(weights, wrong)
         if error == 0:

@@ -1,4 +1,4 @@
-"""`hornbeam export` to the formats that a person reads."""
+"""A file's rows and true values, for a report or a picture."""
 
 from typing import Any
 
@@ -7,43 +7,14 @@ import polars as pl
 
 from hornbeam.cli.options import note
 from hornbeam.cli.scoring import read_rows, target_column
-from hornbeam.data.atomic import replace_file
 from hornbeam.data.files.options import ReadOptions
 from hornbeam.data.table import Table
-from hornbeam.estimators.saving import load
 from hornbeam.export.wording import counted
 from hornbeam.model.ensemble import Model
 from hornbeam.serve.predictor import Predictor
 
 
-def draw(
-    model_file: str,
-    output: str,
-    reading: ReadOptions,
-    data: str | None,
-    target: str | None,
-    max_depth: int | None,
-    tree: int | None,
-) -> None:
-    page, dot = (output.lower().endswith(extension) for extension in (".html", ".dot"))
-    if page and (max_depth, tree) != (None, None):
-        raise ValueError("--max-depth and --tree do not apply to a report.")
-    if dot and data:
-        raise ValueError("--data does not apply to a .dot file.")
-    if target and not data:
-        raise ValueError("--target needs --data.")
-    estimator = load(model_file)
-    X, y = _read(estimator.model_, data, target, reading) if data else (None, None)
-    if page:
-        estimator.report(X, y).save(output)
-    elif dot:
-        with replace_file(output) as file:
-            file.write(estimator.to_dot(max_depth, tree=tree or 0).encode())
-    else:
-        estimator.plot(X, y, max_depth=max_depth, tree=tree or 0).save(output)
-
-
-def _read(model: Model, path: str, target: str | None, reading: ReadOptions) -> tuple[Table, Any]:
+def read_labelled(model: Model, path: str, target: str | None, reading: ReadOptions) -> tuple[Table, Any]:
     """The rows that have a true value, and those values. Without a target's name, all rows."""
     outputs, column = model.outputs, None
     if len(outputs.names) == 1 and (name := target or outputs.names[0]):
