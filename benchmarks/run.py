@@ -40,6 +40,7 @@ PARTS = {
     "one-row": lambda arguments: footprint.forest_extras(_tables(arguments)),
     "path": lambda _: footprint.pruning_path(),
     "shap": lambda arguments: importlib.import_module("shap_speed").run(list(_tables(arguments))),
+    "exports": lambda _: importlib.import_module("exports").run(),
     "command-line": lambda _: importlib.import_module("command_line").run(),
 }
 
