@@ -55,27 +55,38 @@ class MultiwayScorer:
         if not (varied := np.flatnonzero(found["varies"])).size:
             return [], "no column tells its rows apart"
         winner = int(node["column"]) if node["n_children"] else -1
-        ranking = np.lexsort((-found["score"], ~found["eligible"], ~found["admitted"], ~found["possible"]))
-        shown = sorted({*ranking[found["varies"][ranking]][: view.max_candidates].tolist(), winner} - {-1})
-        if rules.by_ratio:
-            settled = np.isin(np.arange(len(found)), shown) & found["possible"]
-            settle_cuts(self._problem, np.where(settled, np.arange(len(found)), -1), found, self._keys_of)
-        penalised = bool(found["penalty"][shown].any())
-        rows = Listing({"test": self._name(position, found[position])} for position in shown)
-        if len(visit.rows) <= _ROWS_TO_COUNT_BY_HAND and (heading := tallied(self._outputs)):
-            tallies = [self._tally(visit, position, found[position]) for position in shown]
-            for row, branches in zip(rows, tallies, strict=True):
-                row |= (
-                    {f"branches ({heading})": branches} if max(map(display_width, tallies)) <= _WIDEST else {}
-                )
-        for row, position in zip(rows, shown, strict=True):
-            row |= self._scores(node, found, position, winner, penalised)
+        shown = self._best_few(found, winner)
+        penalised, tallies = bool(found["penalty"][shown].any()), self._tallies(visit, found, shown)
+        rows = Listing(
+            {"test": self._name(position, found[position]), **counts}
+            | self._scores(node, found, position, winner, penalised)
+            for position, counts in zip(shown, tallies, strict=True)
+        )
         parts: list[str | Listing] = [rows]
         if len(shown) < len(varied):
             parts.append(f"Not shown: {counted(len(varied) - len(shown), 'weaker column')}.")
         if rules.release_8 and not math.isnan(average):
             parts.append(f"Average gain {view.figure(average, 1)}.")
         return parts, self._why_leaf(found, best)
+
+    def _best_few(self, found: np.ndarray, winner: int) -> list[int]:
+        """The columns to show. Their cuts are moved to where the tree would have them."""
+        ranking = np.lexsort((-found["score"], ~found["eligible"], ~found["admitted"], ~found["possible"]))
+        shown = sorted(
+            {*ranking[found["varies"][ranking]][: self._view.max_candidates].tolist(), winner} - {-1}
+        )
+        columns = np.full(len(found), -1)
+        columns[shown] = np.where(found["possible"][shown], shown, -1)
+        settle_cuts(self._problem, columns, found, self._keys_of)
+        return shown
+
+    def _tallies(self, visit: Visit, found: np.ndarray, shown: list[int]) -> list[dict[str, str]]:
+        """A cell for each test, if the rows are few enough to count and all the cells are short."""
+        if len(visit.rows) <= _ROWS_TO_COUNT_BY_HAND and (heading := tallied(self._outputs)):
+            tallies = [self._tally(visit, position, found[position]) for position in shown]
+            if max(map(display_width, tallies)) <= _WIDEST:
+                return [{f"branches ({heading})": branches} for branches in tallies]
+        return [{} for _ in shown]
 
     def _scores(
         self, node: Any, found: np.ndarray, position: int, winner: int, penalised: bool

@@ -1,7 +1,6 @@
 """The pruning steps: verdicts from the leaves up, and the weakest links with their g(t)."""
 
 import math
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -92,26 +91,28 @@ def weakest_link_section(
     pruned: Pruned, alpha: float, attributes: dict[str, Any], settings: Any, view: View
 ) -> Section:
     subtrees = Subtrees(pruned.left)
-    tree, (links, removed) = subtrees.tree, subtrees.steps()
-    validated = "cv_errors_" in attributes
-    n_taken = int(subtrees.mask(alpha)[links].sum()) if alpha or validated else 0
+    links, removed = subtrees.steps()
+    cv_errors = attributes.get("cv_errors_")
+    prunes = bool(alpha) or cv_errors is not None
+    n_taken = int(subtrees.mask(alpha)[links].sum()) * prunes
     # The steps around the last one taken say the most. If none is, those near the root do.
     first = max(min((n_taken or len(links)) - view.max_nodes // 2, len(links) - view.max_nodes), 0)
     steps = range(len(links))[first : first + view.max_nodes]
-    leaves, rows = tree.n_leaves - np.cumsum(removed), Listing()
-    with_rivals = tree.node_count - tree.n_leaves <= _FEW_SPLITS
-    for step, node, n_leaves, saving in _links(subtrees, steps, with_rivals):
-        cost, weakest = subtrees.costs[node], node == links[step]
-        row = {"step": step + 1, "node t": int(pruned.ids[node]), "test": name_test(pruned.left, node)}
-        row |= {"C(t)": view.figure(cost), "C(Tt)": view.figure(cost - saving, cost), "|Tt|": n_leaves}
-        row["g(t)"] = view.figure(saving / (n_leaves - 1), cost)
-        if validated:
-            subtree = np.searchsorted(subtrees.alphas, subtrees.node_alphas[node])
-            row["cv error"] = view.figure(attributes["cv_errors_"][subtree] if weakest else math.nan)
+    leaves, rows = subtrees.tree.n_leaves - np.cumsum(removed), Listing()
+    for step in steps:
+        weakest = int(links[step]), int(removed[step]) + 1, subtrees.node_alphas[links[step]] * removed[step]
         outcome = (
             f"{'cut' if step < n_taken else 'would be cut'}: {counted(leaves[step], 'leaf', 'leaves')} left"
         )
-        rows.append(row | {"note": outcome if weakest else ""})
+        for node, n_leaves, saving in _standing_splits(subtrees, links[:step]) or [weakest]:
+            cost, is_weakest = subtrees.costs[node], node == links[step]
+            row = {"step": step + 1, "node t": int(pruned.ids[node]), "test": name_test(pruned.left, node)}
+            row |= {"C(t)": view.figure(cost), "C(Tt)": view.figure(cost - saving, cost), "|Tt|": n_leaves}
+            row["g(t)"] = view.figure(saving / (n_leaves - 1), cost)
+            if cv_errors is not None:
+                subtree = np.searchsorted(subtrees.alphas, subtrees.node_alphas[node])
+                row["cv error"] = view.figure(cv_errors[subtree] if is_weakest else math.nan)
+            rows.append(row | {"note": outcome if is_weakest else ""})
     meaning = "impurity" if pruned.left.costs is None else "mean cost of mistakes"
     section = Section("Pruning: cost-complexity")
     section.parts += [
@@ -122,30 +123,28 @@ def weakest_link_section(
     ]
     if len(steps) < len(links):
         section.parts.append(f"Shown: steps {steps[0] + 1:,} to {steps[-1] + 1:,} of {len(links):,}.")
-    if validated:
+    if cv_errors is not None:
         rule = "the least" if settings.pruning == "cv" else "within one standard error of the least"
         section.parts.append(
-            f"At alpha = 0 the cross-validated error is {view.figure(attributes['cv_errors_'][0])}. "
+            f"At alpha = 0 the cross-validated error is {view.figure(cv_errors[0])}. "
             f"The smallest tree whose error is {rule} is taken, unless ccp_alpha cuts more."
         )
     taken = f"alpha = {view.figure(alpha)}: {n_taken:,} of {counted(len(links), 'step')} taken."
-    section.parts.append(taken if alpha or validated else "No step is taken, since ccp_alpha is 0.")
+    section.parts.append(taken if prunes else "No step is taken, since ccp_alpha is 0.")
     return section
 
 
-def _links(subtrees: Subtrees, steps: range, with_rivals: bool) -> Iterator[tuple[int, int, int, float]]:
-    """Each step's weakest link, or all the splits still standing: step, node, its leaves, and the cost they save."""
-    tree, (links, removed) = subtrees.tree, subtrees.steps()
-    savings = subtrees.node_alphas[links] * removed
-    for step in steps:
-        if not with_rivals:
-            yield step, int(links[step]), int(removed[step]) + 1, savings[step]
-            continue
-        standing = {0}
-        for node in tree.preorder.tolist():
-            if node in standing and node not in links[:step]:
-                standing.update(tree.children(node))
-        ends = [node for node in standing if not standing.intersection(tree.children(node))]
-        for node in sorted(standing.difference(ends), key=tree.ids.__getitem__):
-            below = [end for end in ends if tree.ids[node] in tree.paths_to(np.array([end]))[1]]
-            yield step, node, len(below), subtrees.costs[node] - subtrees.costs[below].sum()
+def _standing_splits(subtrees: Subtrees, cut: np.ndarray) -> list[tuple[int, int, float]]:
+    """Of a small tree, each split that is left once these are cut: its node, its leaves, and the cost they save."""
+    tree, costs, splits = subtrees.tree, subtrees.costs, []
+
+    def leaves_below(node: int) -> list[int]:
+        if node in cut or not tree.children(node):
+            return [node]
+        below = [leaf for child in tree.children(node) for leaf in leaves_below(child)]
+        splits.append((node, len(below), costs[node] - costs[below].sum()))
+        return below
+
+    if tree.node_count - tree.n_leaves <= _FEW_SPLITS:
+        leaves_below(0)
+    return sorted(splits, key=lambda split: tree.ids[split[0]])

@@ -32,11 +32,11 @@ class _Layout(NamedTuple):
 
 
 def settle_cuts(problem: Problem, columns: np.ndarray, tests: np.ndarray, keys_of: KeysOf) -> None:
-    """Move each cut up to the last training value that is not beyond its midpoint, as C4.5 does.
+    """Move each cut up to the last training value that is not beyond its midpoint, as C4.5 does and ID3 does not.
 
     `tests` are twigs or candidates, and `columns` gives each one's column, or -1 to leave it alone.
     """
-    for position in np.unique(columns[columns >= 0]).tolist():
+    for position in np.unique(columns[columns >= 0]).tolist() if problem.rules.by_ratio else ():
         if not problem.keys.columns["categorical"][position]:
             _settle(problem, position, keys_of(position), np.flatnonzero(columns == position), tests)
 

@@ -68,9 +68,8 @@ class MultiwayLearner:
         sapling = grow(problem, rows, n_jobs, in_branches=not self._many)
         if problem.rules.release_8:
             collapse(problem, sapling.twigs, sapling.sums)
-        if problem.rules.by_ratio:
-            twigs = sapling.twigs
-            settle_cuts(problem, np.where(twigs["n_children"] > 0, twigs["column"], -1), twigs, keys_of)
+        twigs = sapling.twigs
+        settle_cuts(problem, np.where(twigs["n_children"] > 0, twigs["column"], -1), twigs, keys_of)
         return sapling
 
     def pose(self, weights: np.ndarray, columns: np.ndarray | None) -> tuple[Problem, np.ndarray, KeysOf]:
