@@ -5,7 +5,7 @@ import numpy as np
 from hornbeam.data.keys import MISSING, gather
 from hornbeam.learn.multiway.workspace import Problem, Workspace
 from hornbeam.learn.sorting import entry, item_of, key_of, sort_entries
-from hornbeam.runtime.jit import inline, routine, signed, unsigned
+from hornbeam.runtime.jit import Record, inline, routine, signed, unsigned
 
 _STORED_A_ROW = 16  # Passing this many stored values takes as long as seeking one row among them.
 
@@ -64,7 +64,7 @@ def weigh_rows(problem: Problem, work: Workspace, rows: np.ndarray, sums: np.nda
 def focus_on(problem: Problem, work: Workspace, rows: np.ndarray, sums: np.ndarray) -> None:
     """Renumber the classes of the rows just weighed: deep in a tree only a few are left."""
     focus, classes, numbers = work.focus[0], work.classes, work.numbers
-    focus.n_classes, focus.weight, focus.bar = 0, 0.0, -np.inf
+    focus.n_classes, focus.weight, focus.bar, focus.has_census = 0, 0.0, -np.inf, False
     for label in range(len(sums)):
         numbers[label] = max(focus.n_classes - (sums[label] == 0), 0)
         if sums[label] > 0:
@@ -74,69 +74,89 @@ def focus_on(problem: Problem, work: Workspace, rows: np.ndarray, sums: np.ndarr
     if 1 < focus.n_classes < len(sums):
         for i in range(len(rows)):
             classes[i] = numbers[classes[i]]
-    if problem.keys.zero_key >= 0:
-        for label in range(focus.n_classes):
-            work.census[label].size = work.census[label].n_rows = 0
-        for i in range(len(rows)):
-            work.places[rows[i]] = i
-            work.census[classes[i]].size += work.sizes[i]
-            work.census[classes[i]].n_rows += 1
+    for i in range(len(rows) if problem.keys.zero_key >= 0 else 0):
+        work.places[rows[i]] = i
 
 
 @inline
 def order_cells(problem: Problem, work: Workspace, position: int, rows: np.ndarray) -> int:
     """Write the entries, with MISSING last. Returns their number, or 0 if all have the same key."""
+    column, entries, n_rows = problem.keys.columns[position], work.entries, len(rows)
     if _few_stored(problem, position, rows):
-        n = _order_stored(problem, work, position, rows)
+        n = _add_the_rest(
+            problem, work, _list_stored(problem, work, position, rows), n_rows, problem.keys.zero_key
+        )
+        sort_entries(work, entries, n, 0, column.n_keys - 1)
     else:
-        n = _order_rows(problem, work, position, rows)
-    return n if n and key_of(work.entries[0]) != key_of(work.entries[n - 1]) else 0
+        gather_keys(problem, work, position, rows)
+        n = _order_gathered(problem, work, column, n_rows)
+    return n if n and key_of(entries[0]) != key_of(entries[n - 1]) else 0
 
 
 @inline
-def _order_stored(problem: Problem, work: Workspace, position: int, rows: np.ndarray) -> int:
-    """From a sparse column's stored values alone. The zeros are a cell a class: the node less the stored."""
-    keys, entries, n = problem.keys, work.entries, _list_stored(problem, work, position, rows)
+def _order_gathered(problem: Problem, work: Workspace, column: Record, n_rows: int) -> int:
+    """Counting needs a cell for each key and class, so it is chosen if the node's keys span a short range."""
+    keys, entries, width = work.keys, work.entries, work.focus[0].n_classes
+    low, high, n_known = 0, column.n_keys - 1, n_rows
+    if 8 * high * width > n_rows:
+        least, past_known, n_missing = np.uint32(MISSING), np.uint32(0), np.uint32(0)
+        for i in range(n_rows):
+            least, past_known = min(least, keys[i]), max(past_known, np.uint32((keys[i] + 1) & MISSING))
+            n_missing = np.uint32(n_missing + (keys[i] == MISSING))
+        low, high, n_known = signed(least), signed(past_known) - 1, n_rows - signed(n_missing)
+    if n_known == 0:
+        return 0
+    if (high - low + 2) * width <= min(3 * n_known + 16, len(work.weights) - work.first_counted):
+        return _count(problem, work, n_rows, low, high - low + 1)
+    if 2 * n_known > n_rows:
+        n = n_rows
+        for i in range(n_rows):
+            entries[i] = entry(keys[i], i)
+    else:
+        n = 0
+        for i in range(n_rows):
+            entries[unsigned(n)] = entry(keys[i], i)
+            n += keys[i] != MISSING
+        n = _add_the_rest(problem, work, n, n_rows, MISSING)
+    sort_entries(work, entries, n, low, high)
+    return n
+
+
+@routine
+def _add_the_rest(problem: Problem, work: Workspace, n: int, n_rows: int, key: int) -> int:
+    """The rows that are not among the `n` entries share a key, so they are a cell a class: the node less these."""
+    focus, first, census, entries = work.focus[0], work.first_counted, work.census, work.entries
     if n == 0:
         return 0
-    first, census = work.first_counted, work.census
+    if not focus.has_census:
+        _take_census(work, n_rows)
     weights, sizes = work.weights[first:], work.sizes[first:]
-    for label in range(work.focus[0].n_classes):
+    for label in range(focus.n_classes):
         sizes[label], weights[label] = census[label].size, work.totals[label]
-        census[label].n_zeros = census[label].n_rows
+        census[label].n_others = census[label].n_rows
     for i in range(n):
         cell = unsigned(item_of(entries[i]))
         label = work.classes[cell]
-        census[label].n_zeros -= 1
+        census[label].n_others -= 1
         weights[label] -= work.weights[cell]
-        sizes[label] -= work.sizes[cell] * problem.weighted  # Otherwise they are the weights.
-    for label in range(work.focus[0].n_classes):
-        entries[n], work.classes[first + label] = entry(keys.zero_key, first + label), label
+        if problem.weighted:
+            sizes[label] -= work.sizes[cell]
+    for label in range(focus.n_classes):
+        entries[n], work.classes[first + label] = entry(key, first + label), label
         weights[label] = max(weights[label], 0.0)
-        n += census[label].n_zeros > 0
-    sort_entries(work, entries, n, 0, keys.columns[position].n_keys - 1)
+        n += census[label].n_others > 0
     return n
 
 
 @inline
-def _order_rows(problem: Problem, work: Workspace, position: int, rows: np.ndarray) -> int:
-    """Counting needs a cell for each key and class, so it is chosen if the node's keys span a short range."""
-    keys, entries, n_rows, width = work.keys, work.entries, len(rows), work.focus[0].n_classes
-    gather_keys(problem, work, position, rows)
-    low, high = 0, problem.keys.columns[position].n_keys - 1
-    if 8 * high * width > n_rows:
-        least, past_known = np.uint32(MISSING), np.uint32(0)
-        for i in range(n_rows):
-            least, past_known = min(least, keys[i]), max(past_known, np.uint32((keys[i] + 1) & MISSING))
-        if least == MISSING:
-            return 0
-        low, high = signed(least), signed(past_known) - 1
-    if (high - low + 2) * width <= min(3 * n_rows + 16, len(work.weights) - work.first_counted):
-        return _count(problem, work, n_rows, low, high - low + 1)
+def _take_census(work: Workspace, n_rows: int) -> None:
+    focus, census, classes, sizes = work.focus[0], work.census, work.classes, work.sizes
+    focus.has_census = True
+    for label in range(focus.n_classes):
+        census[label].size = census[label].n_rows = 0
     for i in range(n_rows):
-        entries[i] = entry(keys[i], i)
-    sort_entries(work, entries, n_rows, low, high)
-    return n_rows
+        census[classes[i]].size += sizes[i]
+        census[classes[i]].n_rows += 1
 
 
 @inline

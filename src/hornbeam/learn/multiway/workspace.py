@@ -83,13 +83,15 @@ FOCUS = np.dtype(
             np.float64,
         ),  # For ID3, the greatest gain so far. C4.5 needs every column's, for their average.
         ("average_gain", np.float64),
-    ]
+        ("has_census", np.bool_),
+    ],
+    align=True,
 )
 """The node being searched. Only the classes that are in it are counted."""
 
 _PLACE = np.dtype([("depth", np.int64), ("twig", np.int64)])
-_CENSUS = np.dtype([("size", np.float64), ("n_rows", np.int64), ("n_zeros", np.int64)])
-"""For a sparse table: a class's rows in the node, and how many of them are zero in the column at hand."""
+_CENSUS = np.dtype([("size", np.float64), ("n_rows", np.int64), ("n_others", np.int64)])
+"""A class's rows in the node, and how many of them are zero or missing in the column at hand."""
 
 
 class Workspace(NamedTuple):
