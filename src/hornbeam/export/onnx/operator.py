@@ -55,13 +55,14 @@ class TreeEnsemble:
         self._roots.append(self._chain(column, branches, below))
 
     def apply(self, graph: Graph, matrix: str, n_targets: int) -> str:
-        *fields, listed = zip(*self._entries, strict=True)
+        indices, numbers, yes, no, missing_is_yes = (
+            np.array([entry[field] for entry in self._entries]) for field in range(5)
+        )
         # In preorder, since some runtimes read the members in the order of the nodes and some as they descend.
-        order = np.array(_preorder(self._roots, fields[2], fields[3]))
-        indices, numbers, yes, no, missing_is_yes = map(np.array, fields)
+        order = np.array(_preorder(self._roots, yes.tolist(), no.tolist()))
         leaves, tests, places = order[yes[order] == 0], order[yes[order] > 0], np.zeros(len(yes), int)
         places[leaves], places[tests] = np.arange(len(leaves)), np.arange(len(tests))
-        sets = [listed[test] for test in tests.tolist()]
+        sets = [self._entries[test][-1] for test in tests.tolist()]
         integers = {
             "tree_roots": places[self._roots],
             "leaf_targetids": indices[leaves],
