@@ -5,7 +5,7 @@ import pytest
 import scipy.sparse
 from kinds import col, every_kind, every_regressor, make
 
-from hornbeam.data import table
+from hornbeam.data import cells
 
 
 @every_kind
@@ -18,7 +18,7 @@ def test_too_many_rows_or_columns(name):
 
 @every_kind
 def test_too_many_categories(name, monkeypatch):
-    monkeypatch.setattr(table, "MAX_CATEGORIES", 3)
+    monkeypatch.setattr(cells, "MAX_CATEGORIES", 3)
     with pytest.raises(ValueError, match="'x0' has more than 3 categories"):
         make(name).fit(col(list("abcd")), [0, 0, 1, 1])
 

@@ -1,8 +1,12 @@
-"""The packed walk gives what the rule for one node gives, for every layout of X."""
+"""Each way through the trees gives what the rule for one node gives, for every layout of X."""
+
+import contextlib
 
 import naive
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 import scipy.sparse
 from hypothesis import given, settings
@@ -11,35 +15,121 @@ from kinds import every_kind, make, outputs
 
 import hornbeam as hb
 from hornbeam.data.ranking import rank
-from hornbeam.data.table import encode_row
-from hornbeam.serve import packed
+from hornbeam.data.table import encode_row, training_table
+from hornbeam.serve import packed, predictor
 from hornbeam.serve.sweep import Sweeper
 
+WAYS = ["direct", "walk", "sweep"]
 
-@settings(max_examples=30)
-@given(
-    seed=st.integers(0, 10**6),
-    n_levels=st.sampled_from([3, 31, 32, 200]),
-    way=st.sampled_from(["walk", "sweep", "general"]),
-)
+
+@contextlib.contextmanager
+def going_by(way, model):
+    model.model_.derived.clear()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(predictor, "_COST_OF_STARTING", np.inf if way == "direct" else -np.inf)
+        patch.setattr(Sweeper, "pays", lambda trees, _: way == "sweep" and trees.regular)
+        yield
+
+
+def leaves_by_rule(model, rows):
+    return model.tree_.ids[[naive.leaf_of(model.tree_, encode_row(row, model.model_.schema)) for row in rows]]
+
+
+def gapped_table(random, n_rows, n_levels):
+    X = pd.DataFrame({"a": random.choice([-np.inf, -1, 0, 0.1, 1, 2, np.inf], n_rows)})
+    X["b"] = random.integers(n_levels, size=n_rows).astype(str)
+    return X.mask(random.random((n_rows, 2)) < 0.1)
+
+
+@settings(max_examples=40)
+@given(seed=st.integers(0, 10**6), n_levels=st.sampled_from([3, 31, 32, 200]), way=st.sampled_from(WAYS))
 def test_rows_end_where_the_rule_sends_them(seed, n_levels, way):
     random = np.random.default_rng(seed)
+    model = hb.DecisionTreeRegressor().fit(gapped_table(random, 300, n_levels), random.random(300))
+    X = gapped_table(random, 600, n_levels + 5)
+    with going_by(way, model):
+        assert np.array_equal(model.apply(X), leaves_by_rule(model, X.to_numpy()))
 
-    def table(n_rows, n_levels):
-        X = pd.DataFrame({"a": random.choice([-np.inf, -1, 0, 0.5, 1, 2, np.inf], n_rows)})
-        return X.assign(b=random.integers(n_levels, size=n_rows).astype(str)).mask(
-            random.random((n_rows, 2)) < 0.1
-        )
 
-    model, X = (
-        hb.DecisionTreeRegressor().fit(table(300, n_levels), random.random(300)),
-        table(600, n_levels + 5),
-    )
-    expected = [naive.leaf_of(model.tree_, encode_row(row, model.model_.schema)) for row in X.to_numpy()]
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(packed, "pack", packed.pack if way != "general" else lambda _: None)
-        patch.setattr(Sweeper, "pays", lambda *_: way == "sweep")
-        assert np.array_equal(model.apply(X), model.tree_.ids[expected])
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("kind", [hb.DecisionTreeClassifier, hb.C45Classifier])
+def test_values_beside_a_threshold_are_not_rounded_across_it(kind, dtype, way):
+    sizes = [0, 5e-324, 1e-50, 1e-45, 1e-40, 0.1, 1, 1 + 1e-12, 1.8e9, 1.8e9 + 1, 3.4028235e38, 1e39, 1e300]
+    values = np.unique([*sizes, *np.negative(sizes), -np.inf, np.inf]).repeat(20)
+    model = kind().fit(values[:, None], np.arange(len(values)) // 20)
+    with np.errstate(over="ignore"):
+        near = np.append(model.tree_.nodes["threshold"], [*values[::20], -0.0]).astype(dtype)
+        X = np.concatenate([near, np.nextafter(near, dtype(np.inf)), np.nextafter(near, dtype(-np.inf))])[
+            :, None
+        ]
+    assert model.get_n_leaves() > 20
+    with going_by(way, model):
+        assert np.array_equal(model.apply(X), leaves_by_rule(model, X))
+
+
+@pytest.mark.parametrize("n_rows", [1, 40, 700])
+@pytest.mark.parametrize(
+    "model",
+    [
+        hb.C45Classifier(confidence=0.5),
+        hb.ID3Classifier(),
+        hb.BaggingClassifier(hb.ID3Classifier(), 5),
+        hb.BaggingClassifier(hb.ID3Classifier(), 5, voting="hard"),
+        hb.AdaBoostClassifier(hb.C45Classifier(), n_estimators=3),
+        hb.RandomForestClassifier(5, min_samples_leaf=3),
+        hb.GradientBoostingClassifier(n_estimators=3),
+    ],
+    ids=repr,
+)
+def test_every_way_gives_the_same_sums(model, n_rows):
+    random = np.random.default_rng(0)
+    X = gapped_table(random, 900, 40)
+    model.fit(X, (X["b"].fillna("0").astype(int) + (X["a"] > 0) + (random.random(900) < 0.2)) % 3)
+    X, found = gapped_table(random, n_rows, 45), []
+    for way in WAYS:
+        with going_by(way, model):
+            found.append((model.predict_proba(X).tolist(), model.apply(X).tolist()))
+    assert found[0] == found[1] == found[2]
+
+
+def test_nodes_that_do_not_fit_in_a_step_are_referred_to_the_tree():
+    random = np.random.default_rng(0)
+    X = scipy.sparse.hstack([scipy.sparse.csr_array((600, 2**22)), random.random((600, 3))], "csr")
+    wide = hb.DecisionTreeRegressor().fit(X, y := random.random(600))
+    text = pd.DataFrame({"a": random.integers(9000, size=9000).astype(str), "b": random.random(9000)})
+    many = hb.DecisionTreeRegressor().fit(text, z := random.random(9000))
+    for model, table, targets in [(wide, X, y), (many, text, z)]:
+        with going_by("walk", model):
+            assert np.array_equal(model.predict(table), targets)
+            rules = predictor.Predictor.of(model.model_)._packed.steps >> packed.MISSING_RULE & 3
+            assert packed.REFER_ALL in rules
+
+
+def test_a_sparse_cell_that_is_stored_twice_is_the_sum():
+    model = hb.DecisionTreeRegressor().fit([[0.0], [1.0], [2.0]], [0, 1, 2])
+    twice = scipy.sparse.csr_array(([1.0, 1.0, 1.0], [0, 0, 0], [0, 2, 2, 3]), (3, 1))
+    assert model.predict(twice).tolist() == [2, 0, 1]
+
+
+@pytest.mark.parametrize("n_rows", [6, 3000])
+def test_text_is_matched_alike_from_every_library(n_rows):
+    model = hb.ID3Classifier().fit(pd.DataFrame({"a": list("xyz")}), [0, 1, 2])
+    cells = ["z", "", None, "new", "x", "y"] * (n_rows // 6)
+    tables = [
+        *(
+            pd.DataFrame({"a": pd.Series(cells, dtype=kind)})
+            for kind in ("str", "string[python]", object, "category")
+        ),
+        pd.DataFrame({"a": pd.Series(cells, dtype=pd.ArrowDtype(pa.string()))}),
+        *(pl.DataFrame({"a": cells}, {"a": kind}) for kind in (pl.String, pl.Categorical)),
+        pa.table({"a": cells}),
+        pa.table({"a": pa.array(cells).dictionary_encode()}),
+    ]
+    for table in tables:
+        codes = predictor.Predictor.of(model.model_).read(table).column(0)
+        assert np.array_equal(codes, [2, np.nan, np.nan, 3, 0, 1] * (n_rows // 6), equal_nan=True)
+        assert training_table(table).schema.columns[0].levels == ("new", "x", "y", "z")
 
 
 @every_kind

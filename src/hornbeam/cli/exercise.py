@@ -88,6 +88,7 @@ def _use(estimator: Any, X: Any, y: np.ndarray) -> None:
     for method in ("predict", "apply", "decision_path", "predict_interval"):
         if hasattr(loaded, method):
             getattr(loaded, method)(X[:_FEW_ROWS])
+    loaded.predict(X)  # Many rows take other ways through the trees.
     if hasattr(loaded, "get_n_leaves"):
         loaded.to_text(2)
         loaded.pruning_table()

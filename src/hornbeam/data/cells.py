@@ -1,14 +1,17 @@
 """One column of any source, read into arrays."""
 
-from collections.abc import Hashable, Sequence
+import contextlib
+import itertools
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from hornbeam.data.schema import Column, Kind, as_level, is_missing, measure, to_microseconds
+from hornbeam.data.schema import Column, Kind, Level, as_level, is_missing, measure, to_microseconds
 
 NUMPY_KINDS = {"f": Kind.NUMBER, "i": Kind.INTEGER, "u": Kind.INTEGER, "b": Kind.BOOLEAN}
+MAX_CATEGORIES = 10_000_000  # Below 2**24, so that float32 holds every code.
 _EXACT_INTEGERS = 2**53
 
 
@@ -24,7 +27,11 @@ class Numbers:
     def describe(self, name: str, categorical: bool) -> Column:
         if self.source is not None:
             refuse_merged(name, self.source, self.values)
-        return self.coded().describe(name, True) if categorical else Column(name, self.kind)
+        if not categorical:
+            return Column(name, self.kind)
+        if len(self.values) > MAX_CATEGORIES:
+            refuse_many_categories(name, len(np.unique(self.values)) - 1)  # One may be NaN.
+        return self.coded().describe(name, True)
 
     def encode(self, column: Column) -> np.ndarray:
         same_scale = self.kind.scale is column.kind.scale
@@ -41,16 +48,25 @@ class Coded:
     """Any values, as places in a list. The place -1 is missing."""
 
     codes: np.ndarray
-    distinct: Sequence[Any]
+    distinct: list[Any]
 
     def describe(self, name: str, categorical: bool) -> Column:
         seen = np.zeros(len(self.distinct) + 1, bool)
         seen[self.codes] = True
-        present = (self.distinct[place] for place in np.flatnonzero(seen[:-1]).tolist())
-        levels = {as_level(value) for value in present if not is_missing(value)}
-        return Column(name, Kind.CATEGORY, tuple(sorted(levels, key=lambda v: (isinstance(v, str), v))))
+        present = list(itertools.compress(self.distinct, seen.tolist()))
+        all_text = set(map(type, present)) == {str}
+        if all_text:
+            levels: set[Level] = set(present) - {""}
+        else:
+            levels = {as_level(value) for value in present if not is_missing(value)}
+        refuse_many_categories(name, len(levels))
+        ordered = sorted(levels, key=None if all_text else lambda level: (isinstance(level, str), level))
+        return Column(name, Kind.CATEGORY, tuple(ordered))
 
     def encode(self, column: Column) -> np.ndarray:
+        if column.is_text:
+            with contextlib.suppress(ValueError):  # Below, the error gets its row.
+                return column.encode_all([*self.distinct, None]).take(self.codes)
         numbers = np.full(len(self.distinct) + 1, np.nan, np.float32 if column.levels else np.float64)
         for place, value in enumerate(self.distinct):
             try:
@@ -71,6 +87,11 @@ def may_round(values: np.ndarray) -> bool:
     return max(int(values.max()), -int(values.min())) > _EXACT_INTEGERS
 
 
+def refuse_many_categories(name: str, count: int) -> None:
+    if count > MAX_CATEGORIES:
+        raise ValueError(f"Column {name!r} has more than {MAX_CATEGORIES:,} categories.")
+
+
 def refuse_merged(name: str, source: np.ndarray, numbers: np.ndarray) -> None:
     numbers = numbers.astype(np.float64)
     if len(np.unique(numbers[~np.isnan(numbers)])) < len(np.unique(source[source == source])):
@@ -78,6 +99,16 @@ def refuse_merged(name: str, source: np.ndarray, numbers: np.ndarray) -> None:
             f"Column {name!r} has values too close together, for their size, for a 64-bit float to tell "
             "apart. Subtract the smallest from them, round them, or make them text."
         )
+
+
+def encode_array(values: np.ndarray, column: Column) -> np.ndarray:
+    """A one-dimensional NumPy array as a fitted column's numbers."""
+    if values.dtype.kind in NUMPY_KINDS and column.kind.scale is Kind.NUMBER:
+        return values
+    if values.dtype.kind in "OU" and column.is_text:
+        with contextlib.suppress(TypeError, ValueError):  # The long way says which cell is wrong.
+            return column.encode_all(values.tolist())
+    return from_array(column.name, values, True).encode(column)
 
 
 def from_array(name: str, values: np.ndarray, categorical: bool = False) -> Cells:

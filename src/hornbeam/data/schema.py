@@ -1,9 +1,11 @@
 """What each column means, and how one of its values becomes the number that trees compare."""
 
 import datetime as dt
+import itertools
 import math
 import numbers
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from decimal import Decimal
 from enum import StrEnum
 from functools import cached_property
@@ -104,7 +106,31 @@ class Column:
 
     @cached_property
     def _codes(self) -> dict[Level, float]:
-        return {level: float(code) for code, level in enumerate(self.levels)}
+        return dict(zip(self.levels, itertools.count(0.0)))
+
+    @cached_property
+    def is_text(self) -> bool:
+        """Whether it has categories, and all are text, which sorts last."""
+        return bool(self.levels) and isinstance(self.levels[0], str)
+
+    @cached_property
+    def _listings(self) -> dict[Any, Any]:
+        return {}
+
+    def listed_as(self, container: Callable[[list[Level]], Any]) -> Any:
+        """The levels and then empty text, in a library's own container, made once."""
+        if container not in self._listings:
+            self._listings[container] = container([*self.levels, ""])
+        return self._listings[container]
+
+    def encode_all(self, values: list[Any]) -> np.ndarray:
+        """`encode` for many values of a categorical column. Only those that are not levels are examined."""
+        codes = np.fromiter(map(self._codes.get, values, itertools.repeat(-1.0)), np.float32, len(values))
+        if len(places := (codes < 0).nonzero()[0]):
+            others = [values[place] for place in places.tolist()]
+            known = {value: self.encode(value) for value in set(others)}
+            codes[places] = list(map(known.__getitem__, others))
+        return codes
 
     def encode(self, value: Any) -> float:
         """The number for one value: NaN if it is missing."""
@@ -142,20 +168,83 @@ class Column:
         return parts.get(self.kind, moment.replace(tzinfo=dt.UTC))
 
 
+KINDS = tuple(Kind)
+_NUMBERS = bytes(place for place, kind in enumerate(KINDS) if kind.scale is Kind.NUMBER)
+
+
 @dataclass(frozen=True)
 class Schema:
-    columns: tuple[Column, ...]
-    named: bool
-    """Whether the names came from a table. Otherwise they are x0, x1, ... and columns match by position."""
+    """Held so that a million columns of numbers need no million objects."""
+
+    kinds: bytes
+    """Each column's place in KINDS."""
+    given_names: list[str] | None = None
+    """Without them the names are x0, x1, ... and columns match by position."""
+    levels: dict[int, tuple[Level, ...]] = field(default_factory=dict)
+    """By position, for the categorical columns."""
+
+    @classmethod
+    def of(cls, columns: Sequence[Column], named: bool) -> "Schema":
+        return cls(
+            bytes(KINDS.index(column.kind) for column in columns),
+            [column.name for column in columns] if named else None,
+            {place: column.levels for place, column in enumerate(columns) if column.levels},
+        )
+
+    @classmethod
+    def alike(cls, kind: Kind, n_columns: int, names: list[str] | None = None) -> "Schema":
+        return cls(bytes([KINDS.index(kind)]) * n_columns, names)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Schema, (self.kinds, self.given_names, self.levels)  # Without what is cached.
+
+    @property
+    def named(self) -> bool:
+        return self.given_names is not None
 
     @cached_property
     def names(self) -> list[str]:
-        return [column.name for column in self.columns]
+        return self.given_names or [f"x{position}" for position in range(len(self.kinds))]
+
+    @cached_property
+    def columns(self) -> Sequence[Column]:
+        return _Columns(self.kinds, self.given_names, self.levels)
 
     @cached_property
     def categorical(self) -> np.ndarray:
-        return np.array([column.kind is Kind.CATEGORY for column in self.columns])
+        return np.frombuffer(self.kinds, np.uint8) == KINDS.index(Kind.CATEGORY)
+
+    @cached_property
+    def n_levels(self) -> np.ndarray:
+        counts = np.zeros(len(self.kinds), np.int64)
+        counts[list(self.levels)] = list(map(len, self.levels.values()))
+        return counts
 
     @cached_property
     def all_numbers(self) -> bool:
-        return all(column.kind.scale is Kind.NUMBER for column in self.columns)
+        return not self.kinds.strip(_NUMBERS)
+
+
+class _Columns(Sequence[Column]):
+    """Each is made when it is first asked for."""
+
+    def __init__(self, kinds: bytes, names: list[str] | None, levels: dict[int, tuple[Level, ...]]) -> None:
+        self._kinds, self._names, self._levels = kinds, names, levels
+        self._made: dict[int, Column] = {}
+
+    def __len__(self) -> int:
+        return len(self._kinds)
+
+    def __getitem__(self, position: Any) -> Any:
+        if position not in self._made:
+            place = range(len(self))[position]
+            name = self._names[place] if self._names else f"x{place}"
+            self._made[position] = Column(name, KINDS[self._kinds[place]], self._levels.get(place, ()))
+        return self._made[position]
+
+    def __iter__(self) -> Iterator[Column]:
+        return iter(self._all)
+
+    @cached_property
+    def _all(self) -> list[Column]:
+        return [self[position] for position in range(len(self))]

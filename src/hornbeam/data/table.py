@@ -8,14 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam.data.cells import NUMPY_KINDS, Cells, from_array, may_round, refuse_merged
-from hornbeam.data.frames import Frame, as_frame
+from hornbeam.data.cells import NUMPY_KINDS, may_round, refuse_merged
+from hornbeam.data.frames import Frame, as_frame, refuse_repeats
 from hornbeam.data.schema import Column, Kind, Schema
 from hornbeam.runtime.threads import count_threads, thread_map
 
 MAX_ROWS = 1_000_000_000
 MAX_COLUMNS = 10_000_000
-MAX_CATEGORIES = 10_000_000  # Below 2**24, so that float32 holds every code.
 _ROWS_WORTH_THREADS = 20_000
 
 
@@ -54,27 +53,24 @@ def training_table(X: Any, categorical_features: Any = "from_dtype", n_jobs: int
     source, names = _open(X)
     n_rows, n_columns = source.shape
     _check_size(n_rows, n_columns)
-    named = names is not None
-    names = names or [f"x{position}" for position in range(n_columns)]
-    categorical = _positions(categorical_features, names)
-    matrix = None if categorical else _number_matrix(source)
-    if matrix is not None:
+    refuse_repeats(names or [])
+    unread = Schema.alike(Kind.NUMBER, n_columns, names)
+    categorical = _positions(categorical_features, unread)
+    if not categorical and (matrix := _number_matrix(source)) is not None:
         if may_round(matrix if isinstance(matrix, np.ndarray) else matrix.data):
             by_column = matrix.T if isinstance(matrix, np.ndarray) else (row.data for row in matrix.T.tocsr())
-            for name, values in zip(names, by_column, strict=True):
+            for name, values in zip(unread.names, by_column, strict=True):
                 refuse_merged(name, values, values)
-        kind = NUMPY_KINDS[matrix.dtype.kind]
-        return Table(Schema(tuple([Column(name, kind) for name in names]), named), n_rows, matrix)
+        return Table(Schema.alike(NUMPY_KINDS[matrix.dtype.kind], n_columns, names), n_rows, matrix)
+    frame = _by_columns(source, unread)
 
     def read(position: int) -> tuple[Column, np.ndarray]:
-        cells = _cells(source, names[position], position, position in categorical)
-        column = cells.describe(names[position], position in categorical)
-        if len(column.levels) > MAX_CATEGORIES:
-            raise ValueError(f"Column {column.name!r} has more than {MAX_CATEGORIES:,} categories.")
+        cells = frame.cells(position, position in categorical)
+        column = cells.describe(frame.names[position], position in categorical)
         return column, cells.encode(column)
 
     columns, values = zip(*thread_map(read, range(n_columns), _threads(n_rows, n_jobs)), strict=True)
-    return Table(Schema(columns, named), n_rows, dict(enumerate(values)))
+    return Table(Schema.of(columns, unread.named), n_rows, dict(enumerate(values)))
 
 
 def scoring_table(X: Any, schema: Schema, needed: Sequence[int], n_jobs: int | None, owner: str) -> Table:
@@ -82,7 +78,9 @@ def scoring_table(X: Any, schema: Schema, needed: Sequence[int], n_jobs: int | N
     source, names = _open(X)
     n_rows, n_columns = source.shape
     places: Sequence[int] = range(n_columns)
-    if schema.named and names is not None and names != schema.names:
+    if names is not None and names != schema.given_names:
+        refuse_repeats(names)
+    if names is not None and schema.named and names != schema.names:
         places = find_columns(schema.names, names, "The table")
     elif n_columns != len(schema.columns):
         raise ValueError(
@@ -90,12 +88,8 @@ def scoring_table(X: Any, schema: Schema, needed: Sequence[int], n_jobs: int | N
         )
     elif schema.all_numbers and (matrix := _number_matrix(source)) is not None:
         return Table(schema, n_rows, matrix)
-
-    def read(position: int) -> np.ndarray:
-        column = schema.columns[position]
-        return _cells(source, column.name, places[position], True).encode(column)
-
-    values = thread_map(read, needed, _threads(n_rows, n_jobs))
+    frame, columns = _by_columns(source, schema), schema.columns
+    values = thread_map(lambda at: frame.encode(places[at], columns[at]), needed, _threads(n_rows, n_jobs))
     return Table(schema, n_rows, dict(zip(needed, values, strict=True)))
 
 
@@ -150,7 +144,7 @@ def as_array(data: Any, name: str) -> np.ndarray:
 
 def _open(X: Any) -> tuple[Any, list[str] | None]:
     """A frame or a matrix, and its column names if it has any."""
-    if not isinstance(X, np.ndarray) and (frame := as_frame(X)) is not None:
+    if not (isinstance(X, np.ndarray) or is_sparse(X)) and (frame := as_frame(X)) is not None:
         return frame, frame.names
     matrix: Any = X if is_sparse(X) else as_array(X, "X")
     if matrix.shape == (0,):
@@ -184,19 +178,19 @@ def _number_matrix(source: Any) -> Any:
     return source if source.dtype.kind in NUMPY_KINDS else None
 
 
-def _cells(source: Any, name: str, position: int, categorical: bool) -> Cells:
+def _by_columns(source: Any, schema: Schema) -> Frame:
     if isinstance(source, Frame):
-        return source.cells(position, categorical)
+        return source
     if is_sparse(source):
         raise ValueError("A sparse matrix can hold only real numbers, not categories or dates.")
-    return from_array(name, source[:, position], categorical)
+    return Frame(schema.names, source.shape, source.T.__getitem__)
 
 
-def _positions(chosen: Any, names: list[str]) -> set[int]:
+def _positions(chosen: Any, schema: Schema) -> set[int]:
     """The columns that `categorical_features` lists by name or position, or marks with True."""
     if chosen is None or isinstance(chosen, str):
         return set()
-    chosen = list(chosen)
+    chosen, names = list(chosen), schema.names
     if chosen and all(isinstance(item, bool | np.bool_) for item in chosen):
         if len(chosen) != len(names):
             raise ValueError(f"categorical_features marks {len(chosen)} columns, but X has {len(names)}.")

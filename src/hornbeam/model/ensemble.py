@@ -11,7 +11,7 @@ from hornbeam.data.schema import Schema
 from hornbeam.data.targets import Outputs
 from hornbeam.model.tree import TIE, Tree
 from hornbeam.runtime.arrays import writable
-from hornbeam.runtime.jit import kernel
+from hornbeam.runtime.jit import inline, kernel
 
 
 class Link(StrEnum):
@@ -119,6 +119,8 @@ class Model:
         used = np.zeros(len(self.schema.columns), bool)
         for tree in self.ensemble.trees:
             tree.mark_columns(used)
+            if used.all():
+                break
         return np.flatnonzero(used).tolist()
 
     def as_votes(self, values: np.ndarray) -> np.ndarray:
@@ -154,13 +156,19 @@ def first_of_best(merits: np.ndarray) -> np.ndarray:
     return chosen
 
 
+@inline
+def best_slot(merits: np.ndarray) -> int:
+    """`first_of_best` for one row, in kernels."""
+    best = merits[0]
+    for slot in range(len(merits)):
+        best = merits[slot] if merits[slot] > best else best
+    first, bar = len(merits), best * (1 - TIE if best > 0 else 1 + TIE)
+    for slot in range(len(merits)):
+        first = min(first, slot if merits[slot] >= bar else len(merits))
+    return first if first < len(merits) else 0
+
+
 @kernel
 def _first_of_best(merits: np.ndarray, chosen: np.ndarray) -> None:
     for row in range(len(merits)):
-        best = merits[row, 0]
-        for slot in range(1, merits.shape[1]):
-            best = max(best, merits[row, slot])
-        first, bar = 0, best * (1 - TIE if best > 0 else 1 + TIE)
-        for slot in range(merits.shape[1] - 1, -1, -1):
-            first = slot if merits[row, slot] >= bar else first
-        chosen[row] = first
+        chosen[row] = best_slot(merits[row])

@@ -114,7 +114,7 @@ def _parse(stream: io.BufferedReader) -> tuple[Model, dict[str, Any]]:
     trees = tuple(from_planes(read(planes_size(*sizes)), *sizes) for sizes in header["trees"])
     n_members = len(header["weights"])
     model = Model(
-        Schema(columns, bool(header["named"])),
+        Schema.of(columns, bool(header["named"])),
         Outputs(tuple(header["outputs"]), tuple(header["classes"])),
         Ensemble(
             trees[:n_members], header["weights"], header["base"], Link(header["link"]), bool(header["votes"])

@@ -48,6 +48,14 @@ class Tree:
     """(nodes, slots): class probabilities, or predicted numbers."""
     pairs: np.ndarray
 
+    def __post_init__(self) -> None:
+        """Kernels read the arrays by their addresses."""
+        vars(self).update(
+            nodes=np.ascontiguousarray(self.nodes, NODE),
+            values=np.ascontiguousarray(self.values, np.float64),
+            pairs=np.ascontiguousarray(self.pairs, PAIR),
+        )
+
     def __reduce__(self) -> tuple[object, ...]:
         return Tree, (self.nodes, self.values, self.pairs)  # Without what is cached.
 
@@ -75,7 +83,7 @@ class Tree:
     @cached_property
     def spreads(self) -> bool:
         """Whether a row can end in more than one node."""
-        return bool(np.any((self.nodes["missing_slot"] == SPREAD) | (self.nodes["unlisted_slot"] == SPREAD)))
+        return _spreads(writable(self.nodes))
 
     @cached_property
     def _lineage(self) -> np.ndarray:
@@ -123,10 +131,9 @@ class Tree:
 
     def impurity_decreases(self, n_columns: int) -> np.ndarray:
         """The weighted impurity that each column's splits remove, as a share of the root's weight."""
-        cost = self.nodes["weight"] * self.nodes["impurity"]
-        after = np.bincount(self.parents[1:], cost[1:], len(cost))
-        decrease = np.where(self.is_leaf, 0, np.maximum(cost - after, 0))
-        return np.bincount(self.nodes["column"], decrease, n_columns) / self.nodes["weight"][0]
+        decreases = np.zeros(n_columns)
+        _add_decreases(writable(self.nodes), decreases)
+        return decreases
 
     def collapse(self, mask: np.ndarray) -> "Tree":
         """The tree with the marked nodes made leaves."""
@@ -183,6 +190,26 @@ def _trace_lineage(
 def _mark_columns(nodes: np.ndarray, used: np.ndarray) -> None:
     for node in nodes:
         used[node.column] |= node.n_children > 0
+
+
+@kernel
+def _spreads(nodes: np.ndarray) -> bool:
+    for node in nodes:  # noqa: SIM110
+        if node.missing_slot == SPREAD or node.unlisted_slot == SPREAD:
+            return True
+    return False
+
+
+@kernel
+def _add_decreases(nodes: np.ndarray, decreases: np.ndarray) -> None:
+    for node in nodes:
+        if node.n_children:
+            after = 0.0
+            for child in range(node.first_child, node.first_child + node.n_children):
+                after += nodes[child].weight * nodes[child].impurity
+            decreases[node.column] += max(node.weight * node.impurity - after, 0.0)
+    for column in range(len(decreases)):
+        decreases[column] /= nodes[0].weight
 
 
 @kernel

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hornbeam.data.table import Table
+from hornbeam.runtime.jit import kernel, unsigned
 from hornbeam.runtime.threads import count_threads, thread_map
 
 _CELLS_A_BLOCK = 2**18
-_SPARSE_CELLS_A_BLOCK = 2**22
-_CELLS_A_STEP = 40  # Checking this many cells for NaN costs what one walk saves by not having to.
+_SPARSE_CELLS_A_BLOCK = 2**20
 _STEPS_WORTH_THREADS = 30_000
 _STEPS_A_BLOCK = 2**21  # Rows times trees: some tens of milliseconds, so that Ctrl-C is prompt.
 
@@ -24,86 +24,115 @@ class Block(NamedTuple):
     n_rows: int
     row_step: int
     places: np.ndarray
-    may_lack_values: bool = True
 
 
 Work = Callable[[Block, slice], None]
 
 
 def one_row(values: np.ndarray, places: np.ndarray) -> Block:
-    values.setflags(write=False)
-    return Block(values, 1, 0, places)
+    return Block(_read_only(values), 1, 0, places)
 
 
-def for_each_block(table: Table, used: list[int], n_trees: int, n_jobs: int | None, work: Work) -> None:
+def for_each_block(table: Table, used: np.ndarray, n_trees: int, n_jobs: int | None, work: Work) -> None:
     """Call `work` with blocks, and the rows that each holds, on threads. Only `used` columns are read."""
     if not table.n_rows:
         return
     n_threads = count_threads(n_jobs) if table.n_rows * n_trees >= _STEPS_WORTH_THREADS else 1
     values, n_rows = table.values, max(min(_STEPS_A_BLOCK // n_trees, 2**16), 64)
     if table.is_sparse:
-        n_rows = min(n_rows, max(_SPARSE_CELLS_A_BLOCK // (len(used) + 1), 16))
-        run = functools.partial(
-            _run_sparse, values.tocsr()[:, used], np.array(used, np.intp), len(table.schema.columns), []
-        )
+        n_rows = min(n_rows, max(_SPARSE_CELLS_A_BLOCK // (len(used) + 1), 16), table.n_rows)
+        places = _places(used, values.shape[1], n_rows | 1)
+        run = functools.partial(_run_sparse, values.tocsr(), places, (len(used) + 1) * (n_rows | 1), [])
     elif (
         isinstance(values, np.ndarray)
         and values.dtype in (np.float32, np.float64)
         and values.flags.forc
         and values.flags.aligned
     ):
-        run = functools.partial(_run_in_place, values, n_trees)
+        run = functools.partial(_run_in_place, values)
     else:
         n_rows = min(n_rows, max(_CELLS_A_BLOCK // (len(used) + 1), 2048))
-        run = functools.partial(_run_copied, table, used, n_trees)
+        run = functools.partial(_run_copied, table, used.tolist())
+    if table.n_rows <= n_rows and n_threads == 1:
+        return run(slice(0, table.n_rows), work)
     n_blocks = min(-(-table.n_rows // (n_rows * n_threads)) * n_threads, table.n_rows)
     bounds = itertools.pairwise(table.n_rows * block // n_blocks for block in range(n_blocks + 1))
     thread_map(lambda rows: run(rows, work), list(itertools.starmap(slice, bounds)), n_threads)
 
 
-def _run_in_place(matrix: np.ndarray, n_trees: int, rows: slice, work: Work) -> None:
+def _run_in_place(matrix: np.ndarray, rows: slice, work: Work) -> None:
     row_step, column_step = (matrix.shape[1], 1) if matrix.flags.c_contiguous else (1, matrix.shape[0])
-    cells, places = matrix.ravel("K")[rows.start * row_step :], np.arange(matrix.shape[1], dtype=np.uint64)
-    cells.setflags(write=False)
-    work(
-        Block(
-            cells, rows.stop - rows.start, row_step, places * column_step, _may_lack(matrix[rows], n_trees)
-        ),
-        rows,
-    )
+    cells = _read_only(matrix.ravel("K")[rows.start * row_step :])
+    places = np.arange(0, matrix.shape[1] * column_step, column_step, dtype=np.uint64)
+    work(Block(cells, rows.stop - rows.start, row_step, places), rows)
 
 
-def _run_copied(table: Table, used: list[int], n_trees: int, rows: slice, work: Work) -> None:
-    if isinstance(table.values, dict):
-        columns = [table.values[column][rows] for column in used]
-        copied: np.ndarray = np.array(columns, _holder(*(column.dtype for column in columns)))
-    else:
-        copied = table.values[rows].T[used].astype(_holder(table.values.dtype), order="C", copy=False)
-    copied = copied if used else np.zeros((1, rows.stop - rows.start))
-    work(_by_column(copied, rows, used, len(table.schema.columns), _may_lack(copied.T, n_trees)), rows)
+def _run_copied(table: Table, used: list[int], rows: slice, work: Work) -> None:
+    n_rows = rows.stop - rows.start
+    columns = [table.column(position)[rows] for position in used]
+    copied = np.empty((len(used) + 1, n_rows), _holder(*{column.dtype for column in columns}))
+    copied[0] = 0
+    for place, column in enumerate(columns, 1):
+        copied[place] = column
+    places = _places(used, len(table.schema.columns), n_rows)
+    work(Block(_read_only(copied.ravel()), n_rows, 1, places), rows)
 
 
 def _run_sparse(
-    matrix: Any, used: np.ndarray, n_columns: int, idle: list[np.ndarray], rows: slice, work: Work
+    matrix: Any, places: np.ndarray, n_cells: int, idle: list[np.ndarray], rows: slice, work: Work
 ) -> None:
     """The stored cells are written among zeros and then wiped, so that the cost does not grow with the width."""
-    part = matrix[rows].tocoo()
     try:
         zeros = idle.pop()
     except IndexError:
-        # Blocks differ by one row at most.
-        zeros = np.zeros((len(used) + 1, part.shape[0] + 1), _holder(matrix.dtype))
-    np.add.at(zeros, (part.col, part.row), part.data)
-    work(_by_column(zeros, rows, used, n_columns, bool(np.isnan(part.data).any())), rows)
-    zeros[part.col, part.row] = 0
-    idle.append(zeros)
+        zeros = np.zeros(n_cells, _holder(matrix.dtype))
+    starts = matrix.indptr[rows.start : rows.stop + 1].astype(np.int64)
+    stored = slice(starts[0], starts[-1])
+    columns = _read_only(np.ascontiguousarray(matrix.indices[stored], np.int32))
+    numbers = _read_only(np.ascontiguousarray(matrix.data[stored], zeros.dtype))
+    written = np.empty(len(numbers), np.uint32)
+    _scatter(starts, columns, numbers, places, zeros, written)
+    work(Block(_read_only(zeros), len(starts) - 1, 1, places), rows)
+    if rows.stop < matrix.shape[0]:
+        _wipe(zeros, written)
+        idle.append(zeros)
 
 
-def _by_column(columns: np.ndarray, rows: slice, used: Any, n_columns: int, may_lack_values: bool) -> Block:
-    cells, places = columns.reshape(-1), np.zeros(n_columns, np.uint64)
-    cells.setflags(write=False)
-    places[used] = np.arange(len(used)) * columns.shape[1]
-    return Block(cells, rows.stop - rows.start, 1, places, may_lack_values)
+@kernel
+def _scatter(
+    starts: np.ndarray,
+    columns: np.ndarray,
+    numbers: np.ndarray,
+    places: np.ndarray,
+    cells: np.ndarray,
+    written: np.ndarray,
+) -> None:
+    """A cell that is stored twice is the sum of the two."""
+    last = unsigned(len(places) - 1)
+    for row in range(unsigned(len(starts) - 1)):
+        for at in range(unsigned(starts[row] - starts[0]), unsigned(starts[row + unsigned(1)] - starts[0])):
+            written[at] = cell = places[min(unsigned(columns[at]), last)] + row
+            cells[cell] += numbers[at]
+
+
+@kernel
+def _wipe(cells: np.ndarray, written: np.ndarray) -> None:
+    for at in range(len(written)):
+        cells[written[at]] = 0
+
+
+def _places(used: Any, n_columns: int, column_step: int) -> np.ndarray:
+    """For cells that are held column by column, after one that stands for all the unused."""
+    places = np.zeros(n_columns, np.uint64)
+    places[used] = np.arange(column_step, (len(used) + 1) * column_step, column_step, dtype=np.uint64)
+    return places
+
+
+def _read_only(array: np.ndarray) -> np.ndarray:
+    """Users' arrays may be read-only. If all are, each kernel is compiled once."""
+    view = array.view()
+    view.setflags(write=False)
+    return view
 
 
 def _holder(*dtypes: np.dtype) -> type:
@@ -111,6 +140,7 @@ def _holder(*dtypes: np.dtype) -> type:
     return np.float32 if all(np.can_cast(dtype, np.float32) for dtype in dtypes) else np.float64
 
 
-def _may_lack(cells: np.ndarray, n_trees: int) -> bool:
-    """False only if there is no NaN, and enough trees to make it worth finding that out."""
-    return cells.shape[1] > _CELLS_A_STEP * n_trees or bool(np.isnan(cells.min()))
+def aligned_zeros(shape: tuple[int, int], dtype: Any) -> np.ndarray:
+    """They begin with a cache line, so that no vector lies across two."""
+    room = np.zeros(shape[0] * shape[1] + 16, dtype)
+    return room[-room.ctypes.data % 64 // room.itemsize :][: shape[0] * shape[1]].reshape(shape)

@@ -1,167 +1,140 @@
-"""Binary trees in 16 bytes a node, for prediction."""
+"""Trees in 8 bytes a node, for prediction.
 
-from typing import NamedTuple
+A threshold is rounded down to a float32, which leaves every comparison with a float32 as it was. What these
+bytes cannot settle is referred to the tree itself: a float64 within rounding of the threshold, a row that
+stops or spreads, and any node that does not fit.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hornbeam.model.ensemble import Model
-from hornbeam.model.tree import TIE
-from hornbeam.runtime.arrays import writable
-from hornbeam.runtime.jit import inline, kernel, unsigned
+from hornbeam.model.directory import nodes_at, pairs_at, values_at
+from hornbeam.model.ensemble import Model, best_slot
+from hornbeam.runtime.jit import Record, inline, kernel, signed, unsigned
+from hornbeam.serve.results import CLASS_MARK
 
-_STEP = np.dtype([("threshold", np.float64), ("left", np.uint32), ("test", np.uint32)])
-# A test is a column and these flags. A lookup's or a leaf's threshold is a NaN, which no value exceeds, with
-# a number in its low half: the first word of the categories' bits, or which value the leaf has.
-COLUMN, LEAF, LOOKUP, MISSING_RIGHT = 2**24 - 1, 2**29, 2**30, 2**31
-_NAN = 0x7FF8 << 48
+# A step's high half is its mark: a threshold's bits, or where a lookup's table is, or for a leaf a NaN, which no
+# value exceeds. Its low half is 0 for a leaf. Otherwise it has the column, the distance to the first child, a flag
+# for a lookup and a rule for missing values.
+LOOKUP, MISSING_RULE = 2**29, 30
+LEFT, RIGHT, REFER_MISSING, REFER_ALL = range(4)
+"""The rules. The last covers all other values too."""
+REFER_CATEGORY = 2**16 - 1
+"""A table has a slot for each category: a bit, or 16 if the mark is odd. The mark's other bits count words."""
+
+word: Any = np.uint32
+"""Numba widens every result to 64 bits. Casting it back lets a vector instruction work on twice as many."""
+
+_IMPURE = CLASS_MARK + 2**21  # Far from the bits of any number, so that no leaf refers a row.
+_FREE_WORDS = 64  # A table may have this many, and one more for each category that its node lists.
 
 
 class Packed(NamedTuple):
-    steps: np.ndarray
-    words: np.ndarray  # The steps again, as two integers each.
-    bits: np.ndarray  # For each lookup, a bit for each category: set if it goes right.
-    roots: np.ndarray
-    strides: np.ndarray  # By tree: the steps to take before first looking for walkers that have arrived.
-    weights: np.ndarray
-    values: np.ndarray
-    n_classes: (
-        int  # A leaf whose number is below this has only that class. The others count on into `values`.
-    )
+    trees: np.ndarray
+    steps: np.ndarray  # The last is a leaf of no tree, where walkers that end at a split are put aside.
+    tables: np.ndarray
+    roots: np.ndarray  # With the end of the last tree.
+    depths: np.ndarray  # By tree: the mean depth of its training rows.
+    column_bits: int
+    regular: bool  # Whether every node has two children and refers nothing.
 
 
-class Results(NamedTuple):
-    """What is wanted: one of these is empty."""
-
-    leaves: np.ndarray  # (rows, trees): the node that each row ends in.
-    sums: np.ndarray  # (rows, scores), to which each tree's weighted value is added.
-
-
-def pack(model: Model) -> Packed | None:
-    """None if a tree is not plainly binary, or has so many categories that their bits would be huge."""
-    ensemble = model.ensemble
-    n_words = np.array([len(column.levels) // 32 + 1 for column in model.schema.columns])
-    width = ensemble.trees[0].values.shape[1]
-    n_classes = width if [width] == list(map(len, model.outputs.classes)) else 0
-    if ensemble.votes and not n_classes:
-        return None
-    sizes = np.zeros(4, np.int64)
-    for tree in ensemble.trees:
-        if not _measure(
-            writable(tree.nodes), writable(tree.values), n_words, n_classes, ensemble.votes, sizes
-        ):
-            return None
-    n_nodes, n_bit_words, n_rows, _ = sizes.tolist()
-    if n_bit_words > 8 * n_nodes + 2**22 or n_nodes >= 2**32:
-        return None
-    steps = np.empty(n_nodes, _STEP)
-    roots = np.cumsum([0] + [tree.node_count for tree in ensemble.trees[:-1]])
-    values = np.empty((n_rows, width))
-    weights = ensemble.weights.copy() if ensemble.divisor == 1 else np.ones(len(roots))
-    bits = np.zeros(1 + n_bit_words, np.uint32)
-    packed = Packed(
-        steps, steps.view(np.int64), bits, roots, np.empty_like(roots), weights, values, n_classes
-    )
-    sizes[:] = 0, 1, n_classes, 0
-    for tree in ensemble.trees:
-        arrays = writable(tree.nodes), writable(tree.values), writable(tree.pairs)
-        _pack_tree(*arrays, n_words, n_classes, ensemble.votes, packed, sizes)
-    return packed
+def pack(model: Model, trees: np.ndarray, mark_classes: bool) -> Packed:
+    n_codes = model.schema.n_levels + 1
+    roots = np.concatenate([[0], np.cumsum(trees["n_nodes"])])
+    room = _FREE_WORDS * roots[-1] + trees["n_pairs"].sum() if model.schema.categorical.any() else 0
+    tables = np.empty(1 + min(room, 2**26), np.uint32)  # Its pages cost nothing until they are written.
+    steps, depths = np.empty(roots[-1] + 1, np.uint64), np.empty(len(trees), np.int64)
+    steps[-1], tables[0] = _IMPURE << 32, 0
+    packed = Packed(trees, steps, tables, roots, depths, (len(n_codes) - 1).bit_length(), True)
+    n_words, regular = _pack(packed, n_codes, mark_classes, model.ensemble.votes)
+    return packed._replace(tables=tables[:n_words].copy(), regular=regular)
 
 
 @inline
-def _sole_class(value: np.ndarray, n_classes: int, votes: bool) -> int:
-    """The class that gets all of a leaf's value, or -1."""
-    best, n_present = 0, 0
-    for slot in range(n_classes):
-        best = slot if value[slot] * (1 - TIE) > value[best] else best
-        n_present += value[slot] != 0
-    return best if n_classes and (votes or (n_present == 1 and value[best] == 1)) else -1
+def column_of(packed: Packed, step: int) -> int:
+    return step & unsigned((1 << packed.column_bits) - 1)
+
+
+@inline
+def distance_of(packed: Packed, step: int) -> int:
+    """To the first child: 0 from a leaf."""
+    return word(word(step & unsigned(LOOKUP - 1)) >> word(packed.column_bits & 31))
+
+
+@inline
+def rule_of(step: int) -> int:
+    return word(word(step) >> word(MISSING_RULE))
+
+
+@inline
+def mark_of(step: int) -> int:
+    return word(step >> unsigned(32))
+
+
+@inline
+def threshold_of(step: int) -> float:
+    return word(mark_of(step)).view(np.float32)
 
 
 @kernel
-def _measure(
-    nodes: np.ndarray, values: np.ndarray, n_words: np.ndarray, n_classes: int, votes: bool, sizes: np.ndarray
-) -> bool:
-    """Add a tree's nodes, words of bits and rows of values to `sizes`. Returns whether it can be packed."""
-    sizes[0] += len(nodes)
-    for index in range(len(nodes)):
-        node = nodes[index]
-        if node.n_children == 0:
-            sizes[2] += _sole_class(values[index], n_classes, votes) < 0
-        elif node.n_children != 2 or node.missing_slot < 0 or node.unlisted_slot < 0:
-            return False
-        elif node.threshold != node.threshold:
-            sizes[1] += n_words[node.column]
-    return True
-
-
-@kernel
-def _pack_tree(
-    nodes: np.ndarray,
-    values: np.ndarray,
-    pairs: np.ndarray,
-    n_words: np.ndarray,
-    n_classes: int,
-    votes: bool,
-    packed: Packed,
-    sizes: np.ndarray,
-) -> None:
-    """Write one tree at the node, word of bits, row of values and tree that `sizes` has reached."""
-    root, word, row, n_steps = sizes[0], sizes[1], sizes[2], 0
-    for index in range(len(nodes)):
-        node, step = nodes[index], packed.steps[root + index]
-        if node.n_children == 0:
-            own_row = _sole_class(values[index], n_classes, votes)
-            if own_row < 0:
-                own_row, row = row, row + 1
-                for slot in range(values.shape[1]):
-                    packed.values[own_row - n_classes, slot] = values[index, slot]
-            packed.words[2 * (root + index)], step.left, step.test = _NAN | own_row, root + index, LEAF
-            continue
-        n_steps += node.n_rows
-        step.threshold, step.left = node.threshold, root + node.first_child
-        step.test = node.column | MISSING_RIGHT * node.missing_slot
-        if node.threshold != node.threshold:
-            packed.words[2 * (root + index)] = _NAN | word
-            step.test |= LOOKUP
-            for at in range(word, word + n_words[node.column]):
-                packed.bits[at] = -node.unlisted_slot
-            for pair in pairs[node.first_pair : node.first_pair + node.n_pairs]:
-                packed.bits[word + (pair.category >> 5)] ^= (pair.slot ^ node.unlisted_slot) << (
-                    pair.category & 31
-                )
-            word += n_words[node.column]
-    mean_depth = min(max(n_steps // max(nodes[0].n_rows, 1), 1), len(nodes))
-    packed.strides[sizes[3]] = mean_depth - mean_depth // 5
-    sizes[0], sizes[1], sizes[2], sizes[3] = root + len(nodes), word, row, sizes[3] + 1
+def _pack(packed: Packed, n_codes: np.ndarray, mark_classes: bool, votes: bool) -> tuple[int, bool]:
+    """Returns how many words the tables take, and whether the trees are regular."""
+    n_taken, regular = 1, True
+    for number in range(len(packed.trees)):
+        tree, steps, n_steps = packed.trees[number], packed.steps[packed.roots[number] :], 0
+        nodes = nodes_at(tree)
+        for index in range(len(nodes)):
+            node = nodes[index]
+            if not node.n_children:
+                steps[index] = (_mark_leaf(values_at(tree)[index], votes) if mark_classes else _IMPURE) << 32
+                continue
+            n_steps += node.n_rows
+            mark, test = (
+                _round_down(node.threshold),
+                (node.first_child - index) << packed.column_bits | node.column,
+            )
+            rule, fits = node.missing_slot if 0 <= node.missing_slot <= 1 else REFER_MISSING, test < LOOKUP
+            if node.threshold != node.threshold:
+                wide = node.n_children > 2 or node.unlisted_slot < 0
+                n_words = (n_codes[node.column] << 4 * wide) // 32 + 1
+                fits &= n_words <= min(_FREE_WORDS + node.n_pairs, len(packed.tables) - n_taken)
+                if fits:
+                    _fill_table(node, pairs_at(tree), wide, packed.tables[n_taken : n_taken + n_words])
+                    mark, test, n_taken = 2 * n_taken + wide, test | LOOKUP, n_taken + n_words
+                regular &= not wide
+            if not fits:
+                mark, test, rule = _IMPURE, 0, REFER_ALL
+            steps[index] = mark << 32 | rule << MISSING_RULE | test
+            regular &= rule <= RIGHT
+        packed.depths[number] = min(max(n_steps // max(nodes[0].n_rows, 1), 1), len(nodes))
+    return n_taken, regular
 
 
 @inline
-def deliver(packed: Packed, tree: int, ends: np.ndarray, first_row: int, results: Results) -> None:
-    """Record where some rows ended in one tree."""
-    if len(results.leaves):
-        for row in range(len(ends)):
-            results.leaves[unsigned(first_row + row), tree] = ends[row] - packed.roots[tree]
-        return
-    sums = results.sums[first_row:]
-    values = packed.values
-    weight = packed.weights[tree]
-    width = packed.values.shape[1]
-    if width == 1 and not packed.n_classes:
-        score = unsigned(tree % sums.shape[1])
-        for row in range(len(ends)):
-            sums[row, score] += weight * values[number_in(packed, ends[row]), 0]
-        return
-    for row in range(len(ends)):
-        number = number_in(packed, ends[row])
-        if number < packed.n_classes:
-            sums[row, number] += weight
-        else:
-            for slot in range(width):
-                sums[row, slot] += weight * values[unsigned(number - packed.n_classes), slot]
+def _round_down(threshold: float) -> int:
+    """The bits of the greatest float32 that is not above the threshold."""
+    nearest = np.float32(threshold + 0.0)
+    bits = signed(np.float32(nearest).view(np.uint32))
+    return bits + (nearest > threshold) * (2 * (bits >> 31) - 1)
 
 
 @inline
-def number_in(packed: Packed, node: int) -> int:
-    """The number in a leaf's or a lookup's threshold."""
-    return packed.words[unsigned(2) * unsigned(node)] & 0xFFFFFFFF
+def _mark_leaf(value: np.ndarray, votes: bool) -> int:
+    if votes:
+        return CLASS_MARK + best_slot(value)
+    n_present = last = 0
+    for slot in range(len(value)):
+        n_present, last = n_present + (value[slot] != 0), last + slot * (value[slot] != 0)
+    return CLASS_MARK + last if n_present == 1 and value[last] == 1 else _IMPURE
+
+
+@inline
+def _fill_table(node: Record, pairs: np.ndarray, wide: bool, table: np.ndarray) -> None:
+    usual = REFER_CATEGORY if node.unlisted_slot < 0 else node.unlisted_slot
+    for at in range(len(table)):
+        table[at] = usual * (2**16 + 1) if wide else -usual
+    for pair in pairs[node.first_pair : node.first_pair + node.n_pairs]:
+        bit = pair.category << 4 * wide
+        table[bit >> 5] ^= (min(pair.slot, REFER_CATEGORY) ^ usual) << (bit & 31)

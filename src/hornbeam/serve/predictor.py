@@ -1,36 +1,44 @@
 """Predictions from a model, for tables and for single rows."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from hornbeam.data.table import Table, encode_row, scoring_table
-from hornbeam.model.ensemble import Link, Model
-from hornbeam.serve import general, packed
-from hornbeam.serve.blocks import Block, for_each_block, one_row
+from hornbeam.model.directory import directory
+from hornbeam.model.ensemble import Ensemble, Link, Model
+from hornbeam.serve.blocks import Block, Work, for_each_block, one_row
+from hornbeam.serve.direct import ARRIVAL, spread_arrivals, spread_values, walk_directly
+from hornbeam.serve.packed import Packed, pack
+from hornbeam.serve.results import Results
 from hornbeam.serve.sweep import ROWS_A_SWEEP, Sweeper
 from hornbeam.serve.walk import walk
 
-_NO_LEAVES, _NO_SUMS = np.empty((0, 0), np.intp), np.empty((0, 0))
+_NO_ENDS, _NO_SUMS = np.empty((0, 0), np.intp), np.empty((0, 0))
+_ENDS_AT_A_TIME = 2**21
+
+# The trees are packed once going without has cost as much as packing would. Costs are in nodes packed.
+_COST_OF_STARTING = 5_000
+_COST_OF_A_WALK = 5
+_FEWEST_ROWS_CHARGED = 50  # Calls with few rows tend to come by the thousand.
 
 
 class Predictor:
     """A model made ready to score. Any number of threads may share one."""
 
     def __init__(self, model: Model) -> None:
-        self.model = model
-        self._packed = packed.pack(model)
-        self._sweeper = None
-        if self._packed and Sweeper.pays(self._packed, model.used_columns):
-            self._sweeper = Sweeper(
-                self._packed, model.used_columns, [len(column.levels) for column in model.schema.columns]
-            )
-        self._row_places = np.arange(len(model.schema.columns), dtype=np.uint64)
+        self.model, ensemble = model, model.ensemble
+        self._trees = directory(ensemble.trees)
+        self._weights = ensemble.weights.copy() if ensemble.divisor == 1 else np.ones(len(ensemble.trees))
+        self._patience = _COST_OF_STARTING + sum(tree.node_count for tree in ensemble.trees)
+        self._packed: Packed | None = None
+        self._sweeper: Sweeper | None = None
+        self._spreads = any(tree.spreads for tree in ensemble.trees)
         # Then a row's prediction is that of the one node it ends in, and need not be worked out for each row.
-        ensemble = model.ensemble
-        self._by_node = len(ensemble.trees) == 1 and ensemble.is_average and not ensemble.trees[0].spreads
+        self._by_node = len(ensemble.trees) == 1 and ensemble.is_average and not self._spreads
 
     @classmethod
     def of(cls, model: Model) -> "Predictor":
@@ -43,28 +51,27 @@ class Predictor:
         return scoring_table(X, self.model.schema, self.model.used_columns, n_jobs, owner)
 
     def leaves(self, table: Table, n_jobs: int | None = None) -> np.ndarray:
-        """(rows, trees): the node that each row ends in."""
-        trees = self.model.ensemble.trees
-        leaves = np.empty((table.n_rows, len(trees)), np.intp)
+        """(rows, trees): the node that each row ends in. A row that spreads follows its largest share."""
+        ends = np.empty((len(self._trees), table.n_rows), np.intp)
 
-        def fill(block: Block, rows: slice) -> None:
-            leaves[rows] = self._find_leaves(block)
+        def find(block: Block, rows: slice) -> None:
+            self._route(block, Results(ends, _NO_SUMS, rows.start, self._weights, False, True))
 
-        for_each_block(table, self.model.used_columns, len(trees), n_jobs, fill)
-        return leaves
+        self._for_each_block(table, n_jobs, find)
+        return ends.T
 
     def arrivals(self, table: Table, n_jobs: int | None = None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For a one-tree model: rows, the nodes that they end in, and their shares. A row may spread to many."""
-        (tree,) = self.model.ensemble.trees
-        if not tree.spreads:
+        (tree,) = self._trees
+        if not self._spreads:
             return np.arange(table.n_rows), self.leaves(table, n_jobs).ravel(), np.ones(table.n_rows)
-        parts = {-1: np.empty(0, general.ARRIVAL)}
+        parts = {-1: np.empty(0, ARRIVAL)}
 
         def find(block: Block, rows: slice) -> None:
-            parts[rows.start] = general.find_arrivals(tree, block)
+            parts[rows.start] = spread_arrivals(tree, block, self._ends(block)[0])
             parts[rows.start]["row"] += rows.start
 
-        for_each_block(table, self.model.used_columns, 1, n_jobs, find)
+        self._for_each_block(table, n_jobs, find)
         found = np.concatenate([parts[start] for start in sorted(parts)])
         return found["row"].copy(), found["node"].copy(), found["share"].copy()
 
@@ -77,34 +84,25 @@ class Predictor:
 
     def scores(self, table: Table, n_jobs: int | None = None) -> np.ndarray:
         """(rows, scores): the ensemble's sums, before its link."""
-        ensemble = self.model.ensemble
-        sums = np.tile(ensemble.base, (table.n_rows, 1))
-        for_each_block(
-            table,
-            self.model.used_columns,
-            len(ensemble.trees),
-            n_jobs,
-            lambda block, rows: self._add_values(block, sums[rows]),
-        )
+        sums = self.model.ensemble.base[None].repeat(table.n_rows, axis=0)
+        self._for_each_block(table, n_jobs, lambda block, rows: self._add_values(block, sums[rows]))
         return sums
 
     def running_sums(self, table: Table, n_jobs: int | None = None) -> Iterator[np.ndarray]:
         """The weighted sum of the first 1, 2, ... trees, without the base. Each overwrites the last."""
         ensemble = self.model.ensemble
-        sums = np.zeros((table.n_rows, len(ensemble.base)))
-        for index, weight in enumerate(ensemble.weights):
-            values = Predictor(self.model.member(index)).values(table, n_jobs)
-            sums[:, ensemble.scores_of(index)] += weight * (
-                self.model.as_votes(values) if ensemble.votes else values
-            )
+        sums = np.zeros((len(ensemble.base), table.n_rows)).T
+        for index, values in enumerate(self._members_values(table, n_jobs)):
+            sums[:, ensemble.scores_of(index)] += ensemble.weights[index] * values
             yield sums
 
     def predict(self, table: Table, n_jobs: int | None = None) -> np.ndarray:
-        if self._by_node:
+        if self._by_node and (self._packed or table.n_rows > self.model.ensemble.trees[0].node_count):
             return self._node_predictions.take(self.leaves(table, n_jobs)[:, 0], axis=0)
         return self.model.decide(self.values(table, n_jobs))
 
     def predict_one(self, row: Any) -> Any:
+        self._pack_if_due(1)
         sums = self.model.ensemble.base[None].copy()
         self._add_values(one_row(encode_row(row, self.model.schema), self._row_places), sums)
         return self.model.decide(self.model.ensemble.link.apply(sums)).tolist()[0]
@@ -113,35 +111,80 @@ class Predictor:
     def _node_predictions(self) -> np.ndarray:
         return self.model.decide(self.model.ensemble.trees[0].values)
 
-    def _add_values(self, block: Block, sums: np.ndarray) -> None:
-        ensemble = self.model.ensemble
-        if ensemble.link is Link.MEDIAN:
-            ends = zip(ensemble.trees, self._find_leaves(block).T, strict=True)
-            sums[:, 0] = weighted_median(
-                np.transpose([tree.values[end, 0] for tree, end in ends]), ensemble.weights
+    @cached_property
+    def _used(self) -> np.ndarray:
+        return np.array(self.model.used_columns, np.intp)
+
+    @cached_property
+    def _row_places(self) -> np.ndarray:
+        return np.arange(len(self.model.schema.columns), dtype=np.uint64)
+
+    def _members_values(self, table: Table, n_jobs: int | None) -> Iterator[np.ndarray]:
+        """What each tree says about each row. Several trees are walked at a time."""
+        model, trees = self.model, self.model.ensemble.trees
+        said = model.as_votes if model.ensemble.votes else np.asarray
+        if self._spreads:
+            yield from (said(Predictor(model.member(at)).values(table, n_jobs)) for at in range(len(trees)))
+            return
+        for start in range(0, len(trees), step := _ENDS_AT_A_TIME // (table.n_rows + 1) + 1):
+            some = trees[start : start + step]
+            predictor = (
+                self
+                if len(some) == len(trees)
+                else Predictor(replace(model, ensemble=Ensemble.average(some)))
             )
-        elif self._packed:
-            self._run_packed(self._packed, block, packed.Results(_NO_LEAVES, sums))
-            sums /= ensemble.divisor
+            for tree, ends in zip(some, predictor.leaves(table, n_jobs).T, strict=True):
+                yield said(tree.values).take(ends, axis=0)
+
+    def _for_each_block(self, table: Table, n_jobs: int | None, work: Work) -> None:
+        self._pack_if_due(table.n_rows)
+        for_each_block(table, self._used, len(self._trees), n_jobs, work)
+
+    def _pack_if_due(self, n_rows: int) -> None:
+        if self._packed:
+            return
+        self._patience -= _COST_OF_A_WALK * max(n_rows, _FEWEST_ROWS_CHARGED) * len(self._trees)
+        if self._patience < 0 and self._trees["n_nodes"].sum() < 2**32 - 1:
+            packed = pack(self.model, self._trees, self._sums_classes)
+            self._sweeper = Sweeper(packed, self.model) if Sweeper.pays(packed, self.model) else None
+            self._packed = packed
+
+    @property
+    def _sums_classes(self) -> bool:
+        slots = [self._trees["n_slots"][0]]
+        return slots == list(map(len, self.model.outputs.classes)) and not (self._by_node or self._spreads)
+
+    def _add_values(self, block: Block, sums: np.ndarray) -> None:
+        model, ensemble = self.model, self.model.ensemble
+        if ensemble.link is Link.MEDIAN:
+            values = [
+                tree.values[ends, 0] for tree, ends in zip(ensemble.trees, self._ends(block), strict=True)
+            ]
+            sums[:, 0] = weighted_median(np.transpose(values), ensemble.weights)
+        elif self._spreads or (ensemble.votes and len(model.outputs.names) > 1):
+            for index, ends in enumerate(self._ends(block)):
+                mean = spread_values(self._trees[index], block, ends)
+                sums[:, ensemble.scores_of(index)] += self._weights[index] * (
+                    model.as_votes(mean) if ensemble.votes else mean
+                )
         else:
-            for index, tree in enumerate(ensemble.trees):
-                values = general.find_values(tree, block)
-                values = self.model.as_votes(values) if ensemble.votes else values
-                sums[:, ensemble.scores_of(index)] += ensemble.weights[index] * values
+            self._route(block, Results(_NO_ENDS, sums, 0, self._weights, ensemble.votes, True))
+        if ensemble.divisor > 1:
+            sums /= ensemble.divisor
 
-    def _find_leaves(self, block: Block) -> np.ndarray:
-        trees = self.model.ensemble.trees
+    def _ends(self, block: Block) -> np.ndarray:
+        """(trees, rows): the node that each row ends in, or first spreads from."""
+        ends = np.empty((len(self._trees), block.n_rows), np.intp)
+        self._route(block, Results(ends, _NO_SUMS, 0, self._weights, False, False))
+        return ends
+
+    def _route(self, block: Block, results: Results) -> None:
         if not self._packed:
-            return np.transpose([general.find_ends(tree, block) for tree in trees])
-        leaves = np.empty((block.n_rows, len(trees)), np.intp)
-        self._run_packed(self._packed, block, packed.Results(leaves, _NO_SUMS))
-        return leaves
-
-    def _run_packed(self, trees: packed.Packed, block: Block, results: packed.Results) -> None:
-        if self._sweeper and block.n_rows >= ROWS_A_SWEEP // 2:
+            walk_directly(self._trees, block, results)
+        elif self._sweeper and block.n_rows >= ROWS_A_SWEEP // 4:
             self._sweeper.sweep(block, results)
         else:
-            walk(trees, block, results)
+            walk(self._packed, block, results)
 
 
 def weighted_median(values: np.ndarray, weights: np.ndarray) -> np.ndarray:

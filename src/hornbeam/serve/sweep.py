@@ -6,29 +6,35 @@ instruction makes many at once. Children come after their parent, so one pass ov
 
 import numpy as np
 
-from hornbeam.runtime.jit import inline, kernel, signed, unsigned
-from hornbeam.serve.blocks import Block
-from hornbeam.serve.packed import COLUMN, LEAF, LOOKUP, MISSING_RIGHT, Packed, Results, deliver, number_in
+from hornbeam.model.directory import nodes_at
+from hornbeam.model.ensemble import Model
+from hornbeam.runtime.jit import Record, inline, kernel, signed, unsigned
+from hornbeam.serve.blocks import Block, aligned_zeros
+from hornbeam.serve.packed import LOOKUP, Packed, column_of, distance_of, mark_of, rule_of, threshold_of, word
+from hornbeam.serve.results import Results, deliver
 
 ROWS_A_SWEEP = 128
 
 
 class Sweeper:
-    def __init__(self, packed: Packed, used: list[int], n_levels: list[int]) -> None:
-        self._packed, self._used = packed, np.array(used, np.int64)
-        # Each one's place among the used, and words of bits.
-        self._columns = np.zeros((len(n_levels), 2), np.int64)
-        self._columns[self._used, 0], self._columns[:, 1] = np.arange(len(used)), np.array(n_levels) // 32 + 1
+    def __init__(self, packed: Packed, model: Model) -> None:
+        self._packed, self._used = packed, np.array(model.used_columns, np.int64)
+        # Each column's place among the used, and the words in a table of its categories.
+        self._columns = np.zeros((len(model.schema.columns), 2), np.int64)
+        self._columns[self._used, 0] = np.arange(len(self._used))
+        self._columns[:, 1] = model.schema.n_levels // 32 + 1
 
     @staticmethod
-    def pays(packed: Packed, used: list[int]) -> bool:
+    def pays(packed: Packed, model: Model) -> bool:
         """Whether it beats the walk, by their costs in cycles a row, with 256-bit vectors."""
-        n_passes, n_trees = len(packed.steps) // 2 + 2 * len(packed.bits), len(packed.roots)
-        return 0.3 * n_passes + 3 * len(used) < 4 * packed.strides.sum() + 8 * n_trees
+        n_passes, walking = len(packed.steps) // 2 + 2 * len(packed.tables), 3 * packed.depths.sum()
+        sweeping = 0.2 * n_passes + 3 * len(model.used_columns)
+        return packed.regular and sweeping < walking + 8 * len(packed.trees)
 
     def sweep(self, block: Block, results: Results) -> None:
-        cells, at = np.zeros((len(self._used), ROWS_A_SWEEP)), np.empty(ROWS_A_SWEEP, np.int64)
-        _sweep(self._packed, block, self._used, self._columns, cells, at, results)
+        room = aligned_zeros((len(self._used) + 1, ROWS_A_SWEEP), block.cells.dtype)
+        at = room[-1].view(np.uint32)[:ROWS_A_SWEEP]
+        _sweep(self._packed, block, self._used, self._columns, room, at, results)
 
 
 @kernel
@@ -41,44 +47,60 @@ def _sweep(
     at: np.ndarray,
     results: Results,
 ) -> None:
-    n_trees, row_step = len(packed.roots), unsigned(block.row_step)
+    row_step = unsigned(block.row_step)
     for first_row in range(0, block.n_rows, ROWS_A_SWEEP):
         n_rows = min(ROWS_A_SWEEP, block.n_rows - first_row)
         for place in range(len(used)):
             source = block.cells[first_row * block.row_step + signed(block.places[used[place]]) :]
             for row in range(unsigned(n_rows)):
                 cells[place, row] = source[row * row_step]
-        for tree in range(n_trees):
-            root = packed.roots[tree]
+        for index in range(len(packed.trees)):
+            tree, steps = packed.trees[index], packed.steps[packed.roots[index] :]
             for row in range(ROWS_A_SWEEP):
-                at[row] = root
-            for node in range(root, packed.roots[tree + 1] if tree + 1 < n_trees else len(packed.steps)):
-                test = packed.steps[node].test
-                if not test & LEAF:
+                at[row] = 0
+            for node in range(tree.n_nodes):
+                if word(steps[node]):
+                    column = column_of(packed, steps[node])
                     _ask(
                         packed,
+                        tree,
                         node,
-                        cells[unsigned(columns[test & COLUMN, 0])],
-                        columns[test & COLUMN, 1],
+                        steps[node],
+                        cells[unsigned(columns[column, 0])],
+                        columns[column, 1],
                         at,
                     )
-            deliver(packed, tree, at[:n_rows], first_row, results)
+            deliver(tree, index, steps, at[:n_rows], first_row, results)
 
 
 @inline
-def _ask(packed: Packed, node: int, values: np.ndarray, n_words: int, at: np.ndarray) -> None:
+def _ask(
+    packed: Packed, tree: Record, index: int, step: int, values: np.ndarray, n_words: int, at: np.ndarray
+) -> None:
     """Move the rows that are at a node to its children."""
-    step = packed.steps[node]
-    left, threshold, missing_right = signed(step.left), step.threshold, step.test >= MISSING_RIGHT
-    if not step.test & LOOKUP:
-        for row in range(ROWS_A_SWEEP):
-            right = (values[row] > threshold) | ((values[row] != values[row]) & missing_right)
-            at[row] += (at[row] == node) * (left + right - node)
+    node, left = word(index), word(index + distance_of(packed, step))
+    right, missing_right = word(left + 1), rule_of(step)
+    if step & LOOKUP:
+        for part in range(n_words):
+            bits = packed.tables[(mark_of(step) >> 1) + part]
+            for row in range(ROWS_A_SWEEP):
+                missing = values[row] != values[row]
+                code = word(np.int32(np.float32(0) if missing else values[row]))
+                goes_right = missing_right > 0 if missing else bits & word(1 << (code & 31)) > 0
+                asked = (at[row] == node) & (word(code >> 5) == word(part))
+                at[row] = _moved(at[row], asked, right if goes_right else left)
         return
-    for word in range(n_words):
-        bits = signed(packed.bits[number_in(packed, node) + word])
+    exact = nodes_at(tree)[index].threshold
+    threshold = values.dtype.type(exact if isinstance(values[0], np.float64) else threshold_of(step))
+    if missing_right:
         for row in range(ROWS_A_SWEEP):
-            missing = values[row] != values[row]
-            code = signed(np.int32(0.0 if missing else values[row]))
-            right = missing_right if missing else bits >> (code & 31) & 1
-            at[row] += ((at[row] == node) & (code >> 5 == word)) * (left + right - node)
+            at[row] = _moved(at[row], at[row] == node, left if values[row] <= threshold else right)
+    else:
+        for row in range(ROWS_A_SWEEP):
+            at[row] = _moved(at[row], at[row] == node, right if values[row] > threshold else left)
+
+
+@inline
+def _moved(at: int, asked: bool, child: int) -> int:
+    """Children come after their parent. A plain choice would be compiled to a masked store, which is slow."""
+    return max(at, child if asked else word(0))

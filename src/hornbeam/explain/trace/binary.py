@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hornbeam.data.schema import Column, Kind, Schema
+from hornbeam.data.schema import Kind, Schema
 from hornbeam.data.table import Table
 from hornbeam.explain.trace.nodes import Visit, slots_of
 from hornbeam.explain.trace.view import View, tallied, tally
@@ -130,7 +130,7 @@ class BinaryScorer:
         if not questions:
             return []
         positions, names, answers = zip(*questions, strict=True)
-        schema = Schema(tuple(Column(str(place), Kind.NUMBER) for place in range(len(names))), False)
+        schema = Schema.alike(Kind.NUMBER, len(names))
         settings, targets = self._stump_settings(fraction), self._targets.take(rows)
         directions = read_directions(settings.monotonic_cst, self._table.schema, targets)
         settings.monotonic_cst = directions[list(positions)].tolist()

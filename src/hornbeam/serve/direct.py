@@ -1,0 +1,107 @@
+"""The walk through the trees as they are. It needs no preparation, and lets a row spread over many nodes."""
+
+import numpy as np
+
+from hornbeam.model.directory import nodes_at, pairs_at, values_at
+from hornbeam.model.tree import SPREAD, STOP, slot_of
+from hornbeam.runtime.jit import Record, inline, kernel
+from hornbeam.serve.blocks import Block
+from hornbeam.serve.results import Results, deliver
+
+ARRIVAL = np.dtype([("row", np.int64), ("node", np.int64), ("share", np.float64)])
+_WALKERS = 256
+_NO_STEPS, _NO_ARRIVALS, _NO_SUMS = np.empty(0, np.uint64), np.empty(0, ARRIVAL), np.empty((0, 0))
+
+
+def walk_directly(trees: np.ndarray, block: Block, results: Results) -> None:
+    _walk_directly(trees, block, np.empty((2, _WALKERS), np.uint32), _NO_STEPS, results)
+
+
+def spread_arrivals(tree: Record, block: Block, ends: np.ndarray) -> np.ndarray:
+    """Every node that each row reaches by spreading from its end, with the share of the row that does."""
+    stack, arrivals = np.empty(tree["n_nodes"], ARRIVAL), np.empty(2 * block.n_rows, ARRIVAL)
+    while (count := _spread(tree, block, ends, stack, arrivals, _NO_SUMS)) > len(arrivals):
+        arrivals = np.empty(count, ARRIVAL)
+    return arrivals[:count]
+
+
+def spread_values(tree: Record, block: Block, ends: np.ndarray) -> np.ndarray:
+    """Each row's value: the mean, by share, of its arrivals'."""
+    sums = np.zeros((block.n_rows, tree["n_slots"]))
+    _spread(tree, block, ends, np.empty(tree["n_nodes"], ARRIVAL), _NO_ARRIVALS, sums)
+    return sums
+
+
+@inline
+def next_node(tree: Record, index: int, block: Block, row: int, follows: bool) -> int:
+    """The child that a row goes to, or `index` if it ends there."""
+    nodes = nodes_at(tree)
+    node = nodes[index]
+    if not node.n_children:
+        return index
+    slot = slot_of(node, pairs_at(tree), block.cells[row * block.row_step + block.places[node.column]])
+    if slot >= 0:
+        return node.first_child + slot
+    if slot == STOP or not follows:
+        return index
+    heaviest = node.first_child
+    for child in range(node.first_child, node.first_child + node.n_children):
+        heaviest = child if nodes[child].weight > nodes[heaviest].weight else heaviest
+    return heaviest
+
+
+@kernel
+def _walk_directly(
+    trees: np.ndarray, block: Block, walkers: np.ndarray, no_steps: np.ndarray, results: Results
+) -> None:
+    """The rows take their steps in turn, so that their waits for memory overlap."""
+    ends, moving = walkers[0], walkers[1]
+    for index in range(len(trees)):
+        tree = trees[index]
+        for first_row in range(0, block.n_rows, _WALKERS):
+            n_rows = n_moving = min(_WALKERS, block.n_rows - first_row)
+            for row in range(n_rows):
+                ends[row], moving[row] = 0, row
+            while n_moving:
+                n_moved = 0
+                for place in range(n_moving):
+                    walker = moving[place]
+                    child = next_node(tree, ends[walker], block, first_row + walker, results.follows)
+                    moving[n_moved] = walker
+                    n_moved += child != ends[walker]
+                    ends[walker] = child
+                n_moving = n_moved
+            deliver(tree, index, no_steps, ends[:n_rows], first_row, results)
+
+
+@kernel
+def _spread(
+    tree: Record, block: Block, ends: np.ndarray, stack: np.ndarray, arrivals: np.ndarray, sums: np.ndarray
+) -> int:
+    """Fills `arrivals` or `sums`. Returns how many arrivals there are, even if they do not all fit."""
+    nodes, values, count = nodes_at(tree), values_at(tree), 0
+    for row in range(block.n_rows):
+        cells = block.cells[row * block.row_step :]
+        stack[0].node, stack[0].share, n_waiting = ends[row], 1.0, 1
+        while n_waiting:
+            n_waiting -= 1
+            index, share = stack[n_waiting].node, stack[n_waiting].share
+            node = nodes[index]
+            slot = (
+                slot_of(node, pairs_at(tree), cells[block.places[node.column]]) if node.n_children else STOP
+            )
+            if slot == STOP:
+                if count < len(arrivals):
+                    arrivals[count].row, arrivals[count].node, arrivals[count].share = row, index, share
+                for slot in range(sums.shape[1]):
+                    sums[row, slot] += share * values[index, slot]
+                count += 1
+            elif slot == SPREAD:
+                for child in range(node.first_child, node.first_child + node.n_children):
+                    stack[n_waiting].node = child
+                    stack[n_waiting].share = share * nodes[child].weight / node.weight
+                    n_waiting += nodes[child].weight > 0
+            else:
+                stack[n_waiting].node = node.first_child + slot
+                n_waiting += 1
+    return count
