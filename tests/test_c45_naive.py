@@ -211,7 +211,8 @@ def test_agrees_on_a_sparse_table_of_many_classes(seed, variant, least, confiden
     random = np.random.default_rng(seed)
     X = random.integers(-9, 30, (120, 5)) * (random.random((120, 5)) < [0.05, 0.2, 0.4, 0.7, 0.95]) * 1.0
     y = np.unique((X.sum(axis=1) + random.normal(0, 3, 120)) // 8, return_inverse=True)[1]
-    X[random.random(X.shape) < random.choice([0, 0, 0.1, 0.7], 5)] = np.nan
+    # Gaps would leave the first column one value, and so make it a tick box, which `Naive` does not know.
+    X[:, 1:][random.random((120, 4)) < random.choice([0, 0, 0.1, 0.7], 4)] = np.nan
     weights = random.uniform(0.2, 3, 120) ** (seed % 2)
     model = hb.ID3Classifier(min_samples_leaf=least) if variant == "id3" else hb.C45Classifier()
     naive = Naive(X, y, weights, set(), variant, least, confidence)
