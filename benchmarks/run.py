@@ -42,6 +42,7 @@ PARTS = {
     "shap": lambda arguments: importlib.import_module("shap_speed").run(list(_tables(arguments))),
     "exports": lambda _: importlib.import_module("exports").run(),
     "command-line": lambda _: importlib.import_module("command_line").run(),
+    "cluster": lambda _: importlib.import_module("cluster").run(),
 }
 
 

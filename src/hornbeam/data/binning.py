@@ -18,32 +18,60 @@ class Codes(NamedTuple):
     highs: np.ndarray
 
 
+class Levels(NamedTuple):
+    """Distinct numbers in order, and how often each occurs."""
+
+    values: np.ndarray
+    counts: np.ndarray
+
+
 def code_column(column: np.ndarray, rows: np.ndarray, max_bins: int | None) -> Codes:
     """Ranks, or bins that hold about equal shares of `rows`. A long column's bins come from a sample."""
     if max_bins is None:
         codes, levels = rank(column)
         has_missing = int(levels[0] != levels[0])
         return Codes(codes, has_missing, levels[has_missing:], levels[has_missing:])
-    values = column.astype(np.float64)
+    values, places = column.astype(np.float64), sample_places(len(rows), max_bins)
+    sample = None if places is None else count_levels(values[rows[places]])
+    if sample is not None and is_enough(sample, max_bins):
+        lows, highs = choose_bins(sample, max_bins, sampled=True)
+    else:
+        whole = count_levels(values.copy() if len(rows) == len(values) else values[rows])
+        lows, highs = choose_bins(whole, max_bins, sampled=False)
+    has_missing = int(np.isnan(values.min()))
+    return Codes(find_bins(values, lows, highs, has_missing), has_missing, lows, highs)
+
+
+def sample_places(n_rows: int, max_bins: int) -> np.ndarray | None:
+    """Which of so many rows the bins come from, unless all. Steps of the golden ratio fall in with no period."""
     n_sampled = max(_SAMPLED_ROWS, 64 * max_bins)
-    sampled = len(rows) > n_sampled
-    if sampled:  # Steps of the golden ratio fall in with no period in the data.
-        levels, counts = _count_levels(
-            values[rows[(np.arange(n_sampled) * 2654435769 % 2**32) * len(rows) >> 32]]
-        )
-        sampled = len(levels) > max_bins  # Otherwise each value may get its own bin, however rare.
-    if not sampled:
-        levels, counts = _count_levels(values.copy() if len(rows) == len(values) else values[rows])
-    firsts = _first_of_each_bin(counts, max_bins)
-    lows, highs = levels[firsts], np.append(levels[firsts[1:] - 1], levels[-1])
-    edges = midpoints(highs[:-1], lows[1:])
+    return (np.arange(n_sampled) * 2654435769 % 2**32) * n_rows >> 32 if n_rows > n_sampled else None
+
+
+def is_enough(sample: Levels, max_bins: int) -> bool:
+    """With fewer values in the sample, each of the column's may get its own bin, however rare."""
+    return len(sample.values) > max_bins
+
+
+def choose_bins(levels: Levels, max_bins: int, sampled: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The least and the greatest value of each bin. Those of a sample leave no gaps."""
+    if not len(levels.values):
+        return np.zeros(1), np.zeros(1)
+    values, firsts = levels.values, _first_of_each_bin(levels.counts, max_bins)
+    lows, highs = values[firsts], np.append(values[firsts[1:] - 1], values[-1])
     if sampled:
+        edges = midpoints(highs[:-1], lows[1:])
         lows[1:], highs[:-1] = np.nextafter(edges, np.inf), edges
-    padded = np.full(1 << len(edges).bit_length(), np.inf)
-    padded[: len(edges)] = edges
-    codes, has_missing = np.empty(len(values), np.uint32), int(np.isnan(values.min()))
-    _find_bins(values, padded, has_missing, codes)
-    return Codes(codes, has_missing, lows, highs)
+    return lows, highs
+
+
+def find_bins(values: np.ndarray, lows: np.ndarray, highs: np.ndarray, has_missing: int) -> np.ndarray:
+    """The codes of some floats."""
+    edges = np.full(1 << (len(lows) - 1).bit_length(), np.inf)
+    edges[: len(lows) - 1] = midpoints(highs[:-1], lows[1:])
+    codes = np.empty(len(values), np.uint32)
+    _find_bins(values, edges, has_missing, codes)
+    return codes
 
 
 def midpoints(low: np.ndarray, high: np.ndarray) -> np.ndarray:
@@ -53,12 +81,12 @@ def midpoints(low: np.ndarray, high: np.ndarray) -> np.ndarray:
     return np.where((low <= middle) & (middle < high), middle, low)
 
 
-def _count_levels(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct numbers and how often each occurs. Sorts `values` in place."""
+def count_levels(values: np.ndarray) -> Levels:
+    """Sorts `values` in place."""
     values.sort()
     values = values[: np.searchsorted(values, np.nan)]
-    ends = np.append(np.flatnonzero(values[1:] != values[:-1]), len(values) - 1)
-    return (values[ends], np.diff(ends, prepend=-1)) if len(values) else (np.zeros(1), np.ones(1, np.intp))
+    ends = np.append(np.flatnonzero(values[1:] != values[:-1]), len(values) - 1)[: len(values)]
+    return Levels(values[ends], np.diff(ends, prepend=-1))
 
 
 def _first_of_each_bin(counts: np.ndarray, max_bins: int) -> np.ndarray:

@@ -2,13 +2,15 @@
 
 import numbers
 import zlib
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse
 
+from hornbeam.data.schema import Schema
 from hornbeam.data.table import Table
-from hornbeam.data.targets import Targets
+from hornbeam.data.targets import Outputs, Targets
 from hornbeam.estimators.base import Regressor, SeveralOutputs, r_squared
 from hornbeam.estimators.many_trees import ManyTrees
 from hornbeam.estimators.single_tree import path_matrix
@@ -39,32 +41,56 @@ class Bagged(SeveralOutputs, ManyTrees):
         Rows are drawn uniformly, and their weights apply inside each tree.
         """
         table, targets = self._read_training(X, y, sample_weight)
-        kept, member, sampling = self._kept_trees(table, targets), self._member(), self._sampling(targets)
-        rows, columns = _row_urn(sampling), self._column_urn(len(table.schema.columns))
-        self._check_sampling(rows, sampling, len(kept))
+        kept, sampling = self._kept_trees(table, targets), self._sampling(targets)
+        grow_tree = self._grower(table, targets, sampling, len(kept))
         seeds = tree_seeds(self._seed(), self.n_estimators)
         if kept:
             seeds[: len(kept)] = self.seeds_
-        learner = member._learner(table, targets, many=True)
-        n_threads = count_threads(self.n_jobs) if table.n_rows * columns.size >= _CELLS_WORTH_THREADS else 1
+        n_cells = table.n_rows * len(table.schema.columns)
+        n_threads = count_threads(self.n_jobs) if n_cells >= _CELLS_WORTH_THREADS else 1
 
         def grow(seed: int) -> Tree:
-            weights = self._weigh(targets, rows.counts(seed))
-            chosen = None if columns.takes_all else np.flatnonzero(columns.counts(seed))
-            tree = member._grow_member(learner, weights, seed, 1, chosen)
+            tree = grow_tree(seed)
             progress.advance()
             return tree
 
         with Progress(self.n_estimators - len(kept), "tree", bool(self.verbose)) as progress:
             trees = (*kept, *thread_map(grow, seeds[len(kept) :].tolist(), n_threads))
-        ensemble = Ensemble.average(trees, votes=getattr(self, "voting", None) == "hard")
-        costs = read_costs(getattr(member, "cost_matrix", None), targets.outputs)
-        model = Model(table.schema, targets.outputs, ensemble, costs)
-        out_of_bag = self._out_of_bag(model, table, targets, rows, seeds.tolist(), n_threads)
+        model = self._assemble(table.schema, targets.outputs, trees)
+        out_of_bag = self._out_of_bag(model, table, targets, sampling, seeds.tolist(), n_threads)
         if kept and sampling != self.sampling_:
             sampling = {}  # The trees' rows can no longer be drawn again.
         self._set_fitted(model, seeds_=seeds, sampling_=sampling, **out_of_bag)
         return self
+
+    def _grower(
+        self, table: Table, targets: Targets, sampling: dict[str, Any], n_kept: int
+    ) -> Callable[[int], Tree]:
+        """From a seed to its tree. Threads may call it at once."""
+        member, rows, columns = (
+            self._member(),
+            _row_urn(sampling),
+            self._column_urn(len(table.schema.columns)),
+        )
+        self._check_sampling(rows, sampling, n_kept)
+        learner = member._learner(table, targets, many=True)
+
+        def grow(seed: int) -> Tree:
+            weights = self._weigh(targets, rows.counts(seed))
+            chosen = None if columns.takes_all else np.flatnonzero(columns.counts(seed))
+            return member._grow_member(learner, weights, seed, 1, chosen)
+
+        return grow
+
+    def _assemble(self, schema: Schema, outputs: Outputs, trees: tuple[Tree, ...]) -> Model:
+        ensemble = Ensemble.average(trees, votes=getattr(self, "voting", None) == "hard")
+        return Model(
+            schema, outputs, ensemble, read_costs(getattr(self._member(), "cost_matrix", None), outputs)
+        )
+
+    def _count_draws(self, n_rows: int) -> int:
+        share = 1.0 if self.max_samples is None else self.max_samples
+        return int(share) if isinstance(share, numbers.Integral) else max(int(share * n_rows), 1)
 
     def decision_path(self, X: Any) -> tuple[scipy.sparse.csr_matrix, np.ndarray]:
         """The trees' path matrices side by side, and the column at which each begins."""
@@ -76,7 +102,9 @@ class Bagged(SeveralOutputs, ManyTrees):
     def estimators_samples_(self) -> list[np.ndarray]:
         """The rows drawn for each tree."""
         if not (self._model and self.sampling_):
-            raise AttributeError("The trees were grown on different data, by a warm start.")
+            raise AttributeError(
+                "The trees' rows are not known after a warm start on different data, or a binned fit on a cluster."
+            )
         return list(map(_row_urn(self.sampling_).drawn, self.seeds_.tolist()))
 
     def _column_urn(self, n_columns: int) -> Urn:
@@ -88,11 +116,10 @@ class Bagged(SeveralOutputs, ManyTrees):
 
     def _sampling(self, targets: Targets) -> dict[str, Any]:
         """All that it takes, with a tree's seed, to draw its rows again."""
-        n_rows, share = len(targets.rows), 1.0 if self.max_samples is None else self.max_samples
         return {
             "n_rows": len(targets.weights),
             "weightless": np.flatnonzero(targets.weights == 0).tobytes(),
-            "n_draws": int(share) if isinstance(share, numbers.Integral) else max(int(share * n_rows), 1),
+            "n_draws": self._count_draws(len(targets.rows)),
             "replace": bool(self.bootstrap),
             "checksum": zlib.crc32(targets.y.tobytes()),
         }
@@ -115,8 +142,16 @@ class Bagged(SeveralOutputs, ManyTrees):
                 )
 
     def _out_of_bag(
-        self, model: Model, table: Table, targets: Targets, rows: Urn, seeds: list[int], n_threads: int
+        self,
+        model: Model,
+        table: Table,
+        targets: Targets,
+        sampling: dict[str, Any],
+        seeds: list[int],
+        n_threads: int,
     ) -> dict[str, Any]:
+        rows = _row_urn(sampling)
+
         def left_out(index: int) -> np.ndarray:
             return np.flatnonzero(rows.counts(seeds[index]) == 0)
 

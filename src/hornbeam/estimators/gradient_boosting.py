@@ -6,16 +6,17 @@ from typing import Any, Self
 
 import numpy as np
 
+from hornbeam.data.schema import Schema
 from hornbeam.data.table import Table, scoring_table
-from hornbeam.data.targets import Targets, class_factors, read_targets
+from hornbeam.data.targets import Outputs, Targets, class_factors, read_targets
 from hornbeam.estimators.base import Regressor
 from hornbeam.estimators.binary_trees import DecisionTreeRegressor
 from hornbeam.estimators.boosted import Boosted, BoostedClassifier
 from hornbeam.learn.boosting import gradient, losses
-from hornbeam.learn.boosting.validation import Validation, choose_held_out
+from hornbeam.learn.boosting.validation import TableValidation, Validation, choose_held_out
 from hornbeam.learn.cart.learner import check_counts, read_directions
 from hornbeam.learn.forest.sampling import tree_seeds
-from hornbeam.model.ensemble import Ensemble, Model
+from hornbeam.model.ensemble import Ensemble, Link, Model
 from hornbeam.model.tree import Tree
 from hornbeam.parameters import boosting
 from hornbeam.parameters.declare import documented
@@ -56,10 +57,6 @@ class GradientBoosting(Boosted):
         loss = self._make_loss(targets, fitting=True)
         base = self.model_.ensemble.base if trees else loss.best_constant()
 
-        def model_of(trees: list[Tree], base: np.ndarray) -> Model:
-            ensemble = Ensemble(tuple(trees), np.ones(len(trees)), base, loss.link)
-            return Model(table.schema, targets.outputs, ensemble)
-
         def scores_so_far(rows: Table) -> np.ndarray:
             if not trees:
                 return np.repeat(base[:, None], rows.n_rows, axis=1)
@@ -67,13 +64,35 @@ class GradientBoosting(Boosted):
 
         directions = read_directions(self.monotonic_cst, table.schema, targets)
         booster = gradient.Booster(table, loss, scores_so_far(table), directions, self)
-        curve, validation = self._kept_curve("train_score_", n_kept), None
+        validation = None
         if held_out:
             rows, held_loss = held_out[0], self._make_loss(held_out[1], fitting=False)
             held_curve = self._kept_curve("validation_score_", n_kept)
-            validation = Validation(rows, held_loss, scores_so_far(rows), held_curve, self.tol)
+            validation = TableValidation(rows, held_loss, scores_so_far(rows), held_curve, self.tol)
+        with booster.running():
+            return self._boost(
+                booster, validation, table.schema, targets.outputs, loss.link, base, trees, seed
+            )
 
-        with booster.running(), Progress(self.n_estimators - n_kept, "round", bool(self.verbose)) as progress:
+    def _boost(
+        self,
+        booster: gradient.Rounds,
+        validation: Validation | None,
+        schema: Schema,
+        outputs: Outputs,
+        link: Link,
+        base: np.ndarray,
+        trees: list[Tree],
+        seed: int,
+    ) -> Self:
+        """Add rounds to the trees that were kept, and set the fitted attributes."""
+
+        def model_of(trees: list[Tree], base: np.ndarray) -> Model:
+            return Model(schema, outputs, Ensemble(tuple(trees), np.ones(len(trees)), base, link))
+
+        n_kept = len(trees) // len(base)
+        curve = self._kept_curve("train_score_", n_kept)
+        with Progress(self.n_estimators - n_kept, "round", bool(self.verbose)) as progress:
             for round_seed in tree_seeds(seed, self.n_estimators)[n_kept:].tolist():
                 trees += (added := booster.add_round(round_seed))
                 curve.append(booster.mean_loss)

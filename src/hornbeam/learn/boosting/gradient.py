@@ -3,7 +3,7 @@
 import contextlib
 import queue
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -31,6 +31,14 @@ Grower = HistogramGrower | ExactGrower
 def check_size(table: Table) -> None:
     if table.n_rows > MAX_ROWS:
         raise ValueError(f"X has {table.n_rows:,} rows; the limit for gradient boosting is {MAX_ROWS:,}.")
+
+
+class Rounds(Protocol):
+    """A way to add trees, wherever the rows are."""
+
+    mean_loss: float
+
+    def add_round(self, seed: int) -> list[Tree]: ...
 
 
 class Booster:
@@ -82,8 +90,7 @@ class Booster:
 
             trees = thread_map(add, range(len(self._scores)), len(self._growers))
         self.mean_loss = self._loss.move_to(self._scores)
-        if not self.mean_loss < _LARGEST_LOSS:
-            raise ValueError(f"The loss grows without limit at learning_rate={self._rate}. Lower it.")
+        check_loss(self.mean_loss, self._rate)
         return trees
 
     def _add_tree(self, grower: Grower, score: int, weights: np.ndarray, seed: int) -> Tree:
@@ -93,9 +100,9 @@ class Booster:
         sizes = (
             np.bincount(grower.ends, weights, len(steps)) if self._weighted else tree.nodes["weight"].copy()
         )
-        _settle(tree.nodes, steps, sizes, self._directions, np.empty((len(steps), 2)))
-        _add_steps(self._scores[score], steps, grower.ends)
-        return Tree(tree.nodes, steps[:, None], tree.pairs)
+        tree = settled(tree, steps, sizes, self._directions)
+        _add_steps(self._scores[score], tree.values[:, 0], grower.ends)
+        return tree
 
 
 def _make_growers(
@@ -112,27 +119,43 @@ def _make_growers(
         first = ExactGrower(table, weights, settings)
         return [first, *(first.twin() for _ in range(n_growers - 1))]
     team_size = 1 if n_scores > 1 else min(n_threads, max(len(directions) // _COLUMNS_A_MEMBER, 2))
-    min_leaf_rows = count_of(settings.min_samples_leaf, len(rows))
-    rarest = min(min_leaf_rows, _RAREST_CATEGORY)
+    rarest = rarest_category(settings, len(rows))
     bins = bin_table(table, rows, int(settings.max_bins), rarest, n_threads, team_size)
-    max_depth = int(min(settings.max_depth or len(rows), len(rows)))
-    limits = Limits(
-        max_leaves=int(
-            max(
-                min(
-                    settings.max_leaf_nodes or len(rows), len(rows) // min_leaf_rows, 2 ** min(max_depth, 32)
-                ),
-                1,
-            )
-        ),
-        max_depth=max_depth,
-        max_features=count_features(settings.max_features, max(len(bins.columns), 1)),
-        min_leaf_rows=min_leaf_rows,
-        rarest=rarest,
-        l2=float(settings.l2_regularization),
-        count_bits=table.n_rows.bit_length(),
-    )
+    limits = read_limits(settings, len(rows), len(bins.columns), table.n_rows.bit_length())
     return [HistogramGrower(bins, limits, directions, team_size) for _ in range(n_growers)]
+
+
+def rarest_category(settings: Any, n_rows: int) -> int:
+    return min(count_of(settings.min_samples_leaf, n_rows), _RAREST_CATEGORY)
+
+
+def read_limits(settings: Any, n_rows: int, n_columns: int, count_bits: int) -> Limits:
+    return Limits(
+        max_leaves=most_leaves(settings, n_rows),
+        max_depth=int(min(settings.max_depth or n_rows, n_rows)),
+        max_features=count_features(settings.max_features, max(n_columns, 1)),
+        min_leaf_rows=count_of(settings.min_samples_leaf, n_rows),
+        rarest=rarest_category(settings, n_rows),
+        l2=float(settings.l2_regularization),
+        count_bits=count_bits,
+    )
+
+
+def most_leaves(settings: Any, n_rows: int) -> int:
+    by_size = n_rows // count_of(settings.min_samples_leaf, n_rows)
+    by_depth = 2 ** int(min(settings.max_depth or 32, 32))
+    return int(max(min(settings.max_leaf_nodes or n_rows, by_size, by_depth), 1))
+
+
+def check_loss(mean_loss: float, rate: float) -> None:
+    if not mean_loss < _LARGEST_LOSS:
+        raise ValueError(f"The loss grows without limit at learning_rate={rate}. Lower it.")
+
+
+def settled(tree: Tree, steps: np.ndarray, weights: np.ndarray, directions: np.ndarray) -> Tree:
+    """A grower's tree with these steps and weights in its leaves."""
+    _settle(tree.nodes, steps, weights, directions, np.empty((len(steps), 2)))
+    return Tree(tree.nodes, steps[:, None], tree.pairs)
 
 
 @kernel

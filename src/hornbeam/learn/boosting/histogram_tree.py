@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from hornbeam.learn.boosting.bins import Bins
+from hornbeam.learn.boosting.rows import measure
 from hornbeam.learn.boosting.search import CUT_MASK, cell_of, cut_of, gain_of, order_categories, step_of
 from hornbeam.learn.boosting.state import Limits, State, allocate, count_in, curvature_in
 from hornbeam.learn.boosting.tasks import BEGIN, LABEL, PARTITION, SEARCH, help_until_dismissed, run_phase
@@ -16,7 +17,6 @@ from hornbeam.runtime.arrays import copy_records
 from hornbeam.runtime.jit import Record, inline, kernel_of_one_signature, routine
 from hornbeam.runtime.random import draw, draw_below
 from hornbeam.runtime.reference import by_reference
-from hornbeam.runtime.simd import lane_sum, load, maximum, quad
 from hornbeam.runtime.team import helpers
 
 
@@ -40,9 +40,7 @@ class HistogramGrower:
         """A tree of Newton steps, whose nodes weigh their rows and whose impurities add up its gains."""
         while not _work(self._state, 0, seed):  # Helpers never touch the pairs, so they need not know.
             self._state = self._state._replace(pairs=np.empty(4 * len(self._state.pairs), PAIR))
-        state, job = self._state, self._state.job[0]
-        nodes, steps = copy_records(state.nodes[: job["n_nodes"]]), state.steps[: job["n_nodes"], None].copy()
-        return Tree(nodes, steps, state.pairs[: job["n_pairs"]].copy())
+        return copy_tree(self._state)
 
 
 @kernel_of_one_signature
@@ -52,57 +50,65 @@ def _work(fields: State, member: int, seed: int) -> bool:
     if member:
         help_until_dismissed(state, member)
         return True
-    job, heap, pending, nodes = state.job[0], state.heap, state.pending, state.nodes
-    _begin(state, seed)
-    n_waiting = _queue_pending(state, 0, 1)
-    while n_waiting and job.n_nodes < len(nodes):
+    job, heap, pending, root = state.job[0], state.heap, state.pending, state.pending[0]
+    begin_tree(state, seed, *measure(state.residuals, state.curvatures))
+    run_phase(state, BEGIN)
+    for spans in state.spans:
+        root.residual, root.packed = root.residual + spans[1, 0], root.packed + spans[1, 1]
+    n_waiting = _search_pending(state, 0, 1)
+    while n_waiting and job.n_nodes < len(state.nodes):
         if job.n_pairs + len(state.goes_right) > len(state.pairs):
             return False
         n_waiting -= 1
         move_best_last(heap, n_waiting)
         pending[0] = heap[n_waiting]
         if pending[0].histogram < 0:
-            pending[0].histogram, job.n_filling = _take_histogram(state), 1
+            pending[0].histogram, job.n_filling = take_histogram(state), 1
             run_phase(state, SEARCH)
         pending[2] = pending[0]
-        _split(state, pending[2])
+        split(state, pending[2])
         run_phase(state, PARTITION)
-        n_waiting = _queue_pending(state, n_waiting, 2)
+        n_waiting = _search_pending(state, n_waiting, 2)
     run_phase(state, LABEL)
-
-    for index in range(job.n_nodes - 1, -1, -1):  # So far a node's impurity is its own gain.
-        node = nodes[index]
-        for child in range(node.first_child, node.first_child + node.n_children):
-            node.impurity += nodes[child].impurity * nodes[child].weight
-        node.impurity /= node.weight
+    finish_tree(state)
     return True
 
 
+@routine
+def _search_pending(state: State, n_waiting: int, n_pending: int) -> int:
+    any_open = open_pending(state, n_pending)
+    if any_open:
+        run_phase(state, SEARCH)
+    return queue_pending(state, n_waiting, any_open)
+
+
 @inline
-def _begin(state: State, seed: int) -> None:
-    """Choose units, powers of two, in which no sum overflows, and make the root the pending bud."""
-    job, residuals, curvatures, root = state.job[0], state.residuals, state.curvatures, state.pending[0]
-    sizes = squares = totals = quad(0.0, 0.0, 0.0, 0.0)
-    for row in range(0, len(residuals) - 3, 4):
-        some = load(residuals, row)
-        sizes = sizes + maximum(some, 0.0 - some)
-        squares = squares + some * some
-        totals = totals + load(curvatures, row)
-    size, square, total = lane_sum(sizes), lane_sum(squares), lane_sum(totals)
-    for row in range(len(residuals) & ~3, len(residuals)):
-        size = size + abs(residuals[row])
-        square = square + residuals[row] ** 2
-        total = total + curvatures[row]
+def begin_tree(state: State, seed: int, size: float, square: float, total: float) -> None:
+    """Choose units, powers of two, in which no sum overflows, and make an empty root the pending bud."""
+    job, root = state.job[0], state.pending[0]
     job.residual_unit = _power_of_two_below(max(size, 1e-250)) * 2.0**-60
     job.curvature_unit = _power_of_two_below(total) * 2.0 ** (state.limits.count_bits - 61)
     job.noise, job.seed, job.n_nodes, job.n_pairs, job.n_free = square / total, seed, 1, 0, len(state.free)
     for place in range(len(state.free)):
         state.free[place] = len(state.free) - 1 - place
-    run_phase(state, BEGIN)
     root.node = root.depth = root.residual = root.packed = 0
     root.floor, root.ceiling = -np.inf, np.inf
-    for spans in state.spans:
-        root.residual, root.packed = root.residual + spans[1, 0], root.packed + spans[1, 1]
+
+
+@inline
+def finish_tree(state: State) -> None:
+    nodes = state.nodes
+    for index in range(state.job[0].n_nodes - 1, -1, -1):  # So far a node's impurity is its own gain.
+        node = nodes[index]
+        for child in range(node.first_child, node.first_child + node.n_children):
+            node.impurity += nodes[child].impurity * nodes[child].weight
+        node.impurity /= node.weight
+
+
+def copy_tree(state: State) -> Tree:
+    job = state.job[0]
+    nodes, steps = copy_records(state.nodes[: job["n_nodes"]]), state.steps[: job["n_nodes"], None].copy()
+    return Tree(nodes, steps, state.pairs[: job["n_pairs"]].copy())
 
 
 @inline
@@ -111,23 +117,26 @@ def _power_of_two_below(number: float) -> float:
 
 
 @inline
-def _take_histogram(state: State) -> int:
+def take_histogram(state: State) -> int:
     state.job[0].n_free -= 1
     return state.free[state.job[0].n_free]
 
 
-@routine
-def _queue_pending(state: State, n_waiting: int, n_pending: int) -> int:
-    """Make leaves of the pending buds, search them, and add those that can be split to the heap."""
+@inline
+def clear_split(node: Record) -> None:
+    node.threshold = node.impurity = node.column = node.first_child = node.n_children = 0
+    node.first_pair = node.n_pairs = node.unlisted_slot = node.missing_slot = node.saw_missing = 0
+
+
+@inline
+def open_pending(state: State, n_pending: int) -> bool:
+    """Make leaves of the pending buds, and draw their columns. Returns whether any is to be searched."""
     job, limits, columns, any_open = state.job[0], state.limits, state.bins.columns, False
     for turn in range(n_pending):
         bud = state.pending[turn]
         node, n_rows = state.nodes[bud.node], count_in(state, bud.packed)
         node.n_rows = node.weight = n_rows
-        node.threshold = node.impurity = node.column = node.first_child = node.n_children = (
-            node.first_pair
-        ) = 0
-        node.n_pairs = node.unlisted_slot = node.missing_slot = node.saw_missing = 0
+        clear_split(node)
         state.steps[bud.node] = step_of(state, bud, bud.residual, bud.packed)
         is_open = (
             n_rows >= 2 * limits.min_leaf_rows
@@ -142,11 +151,15 @@ def _queue_pending(state: State, n_waiting: int, n_pending: int) -> int:
                 wanted > 0 and draw_below(seed, place, left) < wanted
             )
             wanted -= state.drawn[turn, place]
-    state.pending[0].histogram, job.n_filling = _take_histogram(state), n_pending
-    if any_open:
-        run_phase(state, SEARCH)
+    state.pending[0].histogram, job.n_filling = take_histogram(state), n_pending
+    return any_open
 
-    for turn in range(n_pending):
+
+@inline
+def queue_pending(state: State, n_waiting: int, any_open: bool) -> int:
+    """Add the pending buds that can be split to the heap. Returns its new size."""
+    job, columns = state.job[0], state.bins.columns
+    for turn in range(job.n_filling):
         bud, best = state.pending[turn], 0
         for place in range(len(columns) * any_open):
             found = state.found[place, turn]
@@ -171,7 +184,7 @@ def _queue_pending(state: State, n_waiting: int, n_pending: int) -> int:
 
 
 @inline
-def _split(state: State, bud: Record) -> None:
+def split(state: State, bud: Record) -> None:
     """Describe a bud's split in its node and in `goes_right`, and make its children the pending buds."""
     job, node, column = state.job[0], state.nodes[bud.node], state.bins.columns[bud.column]
     cells, goes_right = state.histograms[bud.histogram, 2 * column.first_bin :], state.goes_right

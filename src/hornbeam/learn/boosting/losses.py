@@ -1,5 +1,8 @@
 """The losses that gradient boosting lowers. Scores are (scores, rows) here, and weights are about 1."""
 
+import copy
+from typing import Self
+
 import numpy as np
 
 from hornbeam.learn.boosting.selection import leaf_quantiles
@@ -7,7 +10,7 @@ from hornbeam.model.ensemble import Link
 from hornbeam.runtime.jit import kernel
 from hornbeam.runtime.simd import lane_sum, load, quad
 
-_CACHED_ROWS = 2**14
+_CACHED_ROWS = 2**13
 _FLATTEST = 1e-16
 _LARGEST_EXPONENT = 700.0
 
@@ -18,8 +21,18 @@ class Loss:
     link = Link.IDENTITY
 
     def __init__(self, y: np.ndarray, weights: np.ndarray) -> None:
-        self.y, self.weights, self._total = y, weights, weights.sum()
-        self._errors = np.empty(len(y))
+        self._total = weights.sum()
+        self._take_rows(y, weights, np.empty(len(y)))
+
+    def part(self, y: np.ndarray, weights: np.ndarray, total: float, scratch: np.ndarray) -> Self:
+        """The same loss on some rows of a set that weighs `total`. The means of its parts add up."""
+        part = copy.copy(self)
+        part._total = total
+        part._take_rows(y, weights, scratch)
+        return part
+
+    def _take_rows(self, y: np.ndarray, weights: np.ndarray, scratch: np.ndarray) -> None:
+        self.y, self.weights, self._errors = y, weights, scratch
 
     def best_constant(self) -> np.ndarray:
         """The scores to start from."""
@@ -119,8 +132,11 @@ class Poisson(_Exponential):
 
     def __init__(self, y: np.ndarray, weights: np.ndarray) -> None:
         super().__init__(y, weights)
-        self._least = self._mean(y * np.log(np.where(y > 0, y, 1)) - y)
         self._unit = max(self._mean(y), 1e-300)  # So that the limits on curvature do not depend on y's unit.
+
+    def _take_rows(self, y: np.ndarray, weights: np.ndarray, scratch: np.ndarray) -> None:
+        super()._take_rows(y, weights, scratch)
+        self._least = self._mean(y * np.log(np.where(y > 0, y, 1)) - y)
 
     def best_constant(self) -> np.ndarray:
         return np.log([self._unit])
@@ -165,7 +181,11 @@ class Softmax(_Exponential):
 
     def __init__(self, y: np.ndarray, weights: np.ndarray, n_classes: int) -> None:
         super().__init__(y, weights)
-        self._n_classes, self._own = n_classes, y.astype(np.intp) * len(y) + np.arange(len(y))
+        self._n_classes = n_classes
+
+    def _take_rows(self, y: np.ndarray, weights: np.ndarray, scratch: np.ndarray) -> None:
+        super()._take_rows(y, weights, scratch)
+        self._own = y.astype(np.intp) * len(y) + np.arange(len(y))
 
     def best_constant(self) -> np.ndarray:
         logs = _log_shares(self.y, self.weights, self._n_classes)

@@ -2,43 +2,89 @@
 
 import numpy as np
 
+from hornbeam.learn.boosting.bins import Bins
 from hornbeam.learn.boosting.state import State
 from hornbeam.runtime.jit import Record, inline, routine, signed, unsigned
-from hornbeam.runtime.simd import add_pair, prefetch
+from hornbeam.runtime.simd import add_pair, lane_sum, load, maximum, prefetch, quad
 
 _AHEAD = 24
 _CACHED_ROWS = 30_000
 
 
 @inline
+def measure(residuals: np.ndarray, curvatures: np.ndarray) -> tuple[float, float, float]:
+    """The sums of the residuals' sizes, of their squares, and of the curvatures."""
+    sizes = squares = totals = quad(0.0, 0.0, 0.0, 0.0)
+    for row in range(0, len(residuals) - 3, 4):
+        some = load(residuals, row)
+        sizes = sizes + maximum(some, 0.0 - some)
+        squares = squares + some * some
+        totals = totals + load(curvatures, row)
+    size, square, total = lane_sum(sizes), lane_sum(squares), lane_sum(totals)
+    for row in range(len(residuals) & ~3, len(residuals)):
+        size = size + abs(residuals[row])
+        square = square + residuals[row] ** 2
+        total = total + curvatures[row]
+    return size, square, total
+
+
+@inline
 def begin_shard(state: State, shard: int) -> None:
     """Put a shard's rows in the root, and round their residuals and curvatures. The second span gets the sums."""
-    job, n_rows, n_shards = state.job[0], len(state.rows), len(state.spans)
+    n_rows, n_shards, spans = len(state.rows), len(state.spans), state.spans[shard]
     start, stop = n_rows * shard // n_shards, n_rows * (shard + 1) // n_shards
-    residuals, curvatures = state.residuals[start:stop], state.curvatures[start:stop]
-    rows, cells = state.rows[start:stop], state.cells[2 * start :]
+    rows = state.rows[start:stop]
+    for i in range(len(rows)):
+        rows[i] = start + i
+    spans[0, 0], spans[0, 1] = start, stop
+    spans[1, 0], spans[1, 1] = round_rows(
+        state.job[0],
+        state.limits.count_bits,
+        state.residuals[start:stop],
+        state.curvatures[start:stop],
+        state.cells[2 * start :],
+    )
+
+
+@inline
+def round_rows(
+    job: Record, count_bits: int, residuals: np.ndarray, curvatures: np.ndarray, cells: np.ndarray
+) -> tuple[int, int]:
+    """Write each row's cell. Returns their sum."""
     residual_scale = 1 / job.residual_unit
     curvature_scale = 1 / job.curvature_unit
-    bits = state.limits.count_bits
     residual_sum, packed_sum = 0, 0
-    for i in range(len(rows)):
+    for i in range(len(residuals)):
         residual = signed(residuals[i] * residual_scale)
-        packed = signed(np.ceil(curvatures[i] * curvature_scale)) << bits | (curvatures[i] > 0)
-        rows[i], cells[unsigned(2 * i)], cells[unsigned(2 * i + 1)] = start + i, residual, packed
+        packed = signed(np.ceil(curvatures[i] * curvature_scale)) << count_bits | (curvatures[i] > 0)
+        cells[unsigned(2 * i)], cells[unsigned(2 * i + 1)] = residual, packed
         residual_sum, packed_sum = residual_sum + residual, packed_sum + packed
-    spans = state.spans[shard]
-    spans[0, 0], spans[0, 1], spans[1, 0], spans[1, 1] = start, stop, residual_sum, packed_sum
+    return residual_sum, packed_sum
 
 
 @inline
 def partition_shard(state: State, shard: int) -> None:
-    """Move the rows of the node being split into its children's spans, keeping their order."""
     job, spans = state.job[0], state.spans[shard]
-    column, start, stop = state.bins.columns[job.column], spans[job.splitting, 0], spans[job.splitting, 1]
-    words = state.bins.words[column.group]
+    left, spare_rows = state.nodes[job.splitting].first_child, state.spare_rows[spans[job.splitting, 0] :]
+    partition(state.bins, job.column, state.goes_right, state.rows, spare_rows, spans, job.splitting, left)
+
+
+@inline
+def partition(
+    bins: Bins,
+    index: int,
+    goes_right: np.ndarray,
+    all_rows: np.ndarray,
+    right_rows: np.ndarray,
+    spans: np.ndarray,
+    node: int,
+    left: int,
+) -> None:
+    """Move a node's rows into its children's spans, by their bins in one column, keeping their order."""
+    column, start, stop = bins.columns[index], spans[node, 0], spans[node, 1]
+    words, rows = bins.words[column.group], all_rows[start:stop]
     shift = column.shift
-    mask = (1 << state.bins.groups[column.group].bits) - 1
-    rows, right_rows, goes_right = state.rows[start:stop], state.spare_rows[start:stop], state.goes_right
+    mask = (1 << bins.groups[column.group].bits) - 1
     n_right = unsigned(0)
     for i in range(unsigned(len(rows))):
         row = rows[i - n_right] = right_rows[n_right] = rows[i]
@@ -46,7 +92,7 @@ def partition_shard(state: State, shard: int) -> None:
     n_left = unsigned(len(rows)) - n_right
     for i in range(n_right):
         rows[n_left + i] = right_rows[i]
-    left, middle = state.nodes[job.splitting].first_child, start + signed(n_left)
+    middle = start + signed(n_left)
     spans[left, 0], spans[left, 1], spans[left + 1, 0], spans[left + 1, 1] = start, middle, middle, stop
 
 
@@ -69,11 +115,25 @@ def fill_group(state: State, index: int, bud: Record) -> None:
     for at in range(len(own)):
         own[at] = 0
     for spans in state.spans:
-        rows = state.rows[spans[bud.node, 0] : spans[bud.node, 1]]
-        if group.bits == 8:
-            _add_rows(state.bins.words[index], state.cells, rows, columns, 8, histogram)
-        else:
-            _add_rows(state.bins.words[index], state.cells, rows, columns, 16, histogram)
+        add_group(
+            state.bins, index, state.cells, state.rows[spans[bud.node, 0] : spans[bud.node, 1]], histogram
+        )
+    accumulate(columns, histogram)
+
+
+@inline
+def add_group(bins: Bins, index: int, cells: np.ndarray, rows: np.ndarray, histogram: np.ndarray) -> None:
+    """Add these rows' cells to their bins in a group of columns."""
+    group = bins.groups[index]
+    columns = bins.columns[group.first_column : group.first_column + group.n_columns]
+    if group.bits == 8:
+        _add_rows(bins.words[index], cells, rows, columns, 8, histogram)
+    else:
+        _add_rows(bins.words[index], cells, rows, columns, 16, histogram)
+
+
+@inline
+def accumulate(columns: np.ndarray, histogram: np.ndarray) -> None:
     for column in columns:
         residual, packed = 0, 0
         for at in range(

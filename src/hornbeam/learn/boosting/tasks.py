@@ -42,17 +42,17 @@ def _take_tasks(state: State, signal: int, member: int) -> None:
         elif phase == LABEL:
             label_shard(state, task)
         else:
-            _search_group(state, task, member)
+            fill_group(state, task, state.pending[0])
+            search_group(state, task, member)
         n_done += 1
     if n_done:
         report(state.board, n_done)
 
 
 @inline
-def _search_group(state: State, index: int, member: int) -> None:
-    """Fill the first pending bud's histogram from its rows. The second holds their parent's: subtract."""
+def search_group(state: State, index: int, member: int) -> None:
+    """The first pending bud's histogram has been filled. The second holds their parent's: subtract."""
     job, group, pending = state.job[0], state.bins.groups[index], state.pending
-    fill_group(state, index, pending[0])
     for place in range(group.first_column, group.first_column + group.n_columns):
         column = state.bins.columns[place]
         if job.n_filling == 2:

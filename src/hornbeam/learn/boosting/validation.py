@@ -21,21 +21,33 @@ def choose_held_out(targets: Targets, share: float, seed: int) -> np.ndarray:
 
 
 class Validation:
-    """Starts from the held-out rows' `scores` after the rounds whose losses are in `curve`."""
+    """The held-out loss after each round, in `curve`, and where it was least."""
 
-    def __init__(
-        self, table: Table, loss: Loss, scores: np.ndarray, curve: list[float], tolerance: float
-    ) -> None:
-        self._table, self._loss, self._scores, self._tolerance = table, loss, scores, tolerance
-        self.curve, self.best_round = curve, len(curve)
-        self._least = loss.move_to(scores) if curve else np.inf
+    def __init__(self, curve: list[float], least: float, tolerance: float) -> None:
+        self.curve, self.best_round, self._least, self._tolerance = curve, len(curve), least, tolerance
 
     def add_round(self, added: Model) -> None:
-        self._scores += Predictor(added).scores(self._table, 1).T
-        self.curve.append(self._loss.move_to(self._scores))
+        self.curve.append(self._loss_after(added))
         if not self.best_round or self.curve[-1] < self._least * (1 - self._tolerance):
             self.best_round, self._least = len(self.curve), self.curve[-1]
 
     @property
     def rounds_since_best(self) -> int:
         return len(self.curve) - self.best_round
+
+    def _loss_after(self, added: Model) -> float:
+        raise NotImplementedError
+
+
+class TableValidation(Validation):
+    """Starts from the held-out rows' `scores` after the rounds whose losses are in `curve`."""
+
+    def __init__(
+        self, table: Table, loss: Loss, scores: np.ndarray, curve: list[float], tolerance: float
+    ) -> None:
+        super().__init__(curve, loss.move_to(scores) if curve else np.inf, tolerance)
+        self._table, self._loss, self._scores = table, loss, scores
+
+    def _loss_after(self, added: Model) -> float:
+        self._scores += Predictor(added).scores(self._table, 1).T
+        return self._loss.move_to(self._scores)

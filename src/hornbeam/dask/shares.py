@@ -1,0 +1,191 @@
+"""Keeping blocks on the workers, asking them questions, and making up for a worker that is lost.
+
+A question goes to all workers at once by `Client.run`, which takes a sixth of the time of a task. The shares
+change as a fit goes on, so they live outside Dask's store, which may copy or spill what it holds. Dask can
+still compute any partition again, and a journal of the changes brings its new share up to date.
+"""
+
+import asyncio
+import contextlib
+import functools
+import uuid
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from distributed import Client, get_worker, wait
+
+from hornbeam.dask.blocks import Block
+from hornbeam.dask.partitions import Partitions
+from hornbeam.runtime.threads import thread_map
+
+_MOST_LOSSES = 3  # In a row, with no question answered between them.
+_SECONDS_TO_RESTART = 10
+_BYTES_AT_THE_DRIVER, _BYTES_A_WORKER = 2**28, 2**25
+
+
+class Call(NamedTuple):
+    """One of a share's methods, with its arguments."""
+
+    method: str
+    arguments: tuple[Any, ...] = ()
+
+    def on(self, share: Any) -> Any:
+        return getattr(share, self.method)(*self.arguments)
+
+
+def add(first: Any, second: Any) -> Any:
+    """Answers add up, and so do plain tuples of them."""
+    return tuple(map(add, first, second)) if type(first) is tuple else first + second
+
+
+class Shares:
+    """The driver's side. `encode` makes a partition's blocks, and `make_share` a share of some blocks."""
+
+    def __init__(
+        self,
+        partitions: Partitions,
+        sizes: np.ndarray,
+        encode: Callable[..., list[Block]],
+        make_share: Callable[[list[Block]], Any],
+    ) -> None:
+        self.journal: list[Call] = []
+        """The changes so far. A driver may drop those that no longer matter."""
+        self._client, self._partitions, self._sizes = partitions.client, partitions, sizes.tolist()
+        self._starts = (np.cumsum(sizes) - sizes).tolist()
+        self._encode, self._make_share = encode, make_share
+        self._name = uuid.uuid4().hex
+        self._holders: dict[int, str] = {}  # By partition.
+        self._n_workers = len(list_workers(self._client))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._client.status == "running":
+            self._client.run(_release, self._name, set(), on_error="ignore")
+
+    @property
+    def budget(self) -> int:
+        """The bytes that one answer of a worker should keep to."""
+        return min(_BYTES_A_WORKER, _BYTES_AT_THE_DRIVER // self._n_workers)
+
+    def ask(self, questions: Sequence[Call], changes: Sequence[Call] = ()) -> tuple[Any, ...]:
+        """Make the changes, and answer each question over all rows. A question must change nothing."""
+        if not self._holders:
+            self._place()
+        self.journal += changes
+        for _ in range(_MOST_LOSSES + 1):
+            replies = self._client.run(_serve, self._name, changes, questions, on_error="return")
+            answers, expected = [], Counter(self._holders.values())
+            for address, reply in replies.items():
+                if isinstance(reply, OSError):  # It could not be reached.
+                    continue
+                if isinstance(reply, Exception):
+                    raise reply
+                if reply and reply[0] == expected[address]:
+                    answers.append(reply[1])
+                    del expected[address]
+            if not expected:
+                return functools.reduce(add, answers)
+            self._holders = {index: own for index, own in self._holders.items() if own not in expected}
+            self._client.run(_release, self._name, set(self._holders.values()), on_error="ignore")
+            with contextlib.suppress(TimeoutError):  # The others may have no room for its rows.
+                self._client.wait_for_workers(self._n_workers, _SECONDS_TO_RESTART)
+            self._place()
+            changes = ()
+        raise RuntimeError(
+            f"Workers were lost {_MOST_LOSSES + 1} times in a row. If their logs say that they ran out of "
+            "memory, add workers or raise their memory limit."
+        )
+
+    def _place(self) -> None:
+        """Encode the partitions that nobody holds, and give each worker rows in proportion to its threads."""
+        client, sizes = self._client, self._sizes
+        spans = {
+            i: (self._starts[i], size) for i, size in enumerate(sizes) if size and i not in self._holders
+        }
+        encoded = dict(zip(spans, self._partitions.submit(self._encode, spans), strict=True))
+        wait(list(encoded.values()))
+        threads = {address: worker["nthreads"] for address, worker in list_workers(client).items()}
+        self._n_workers, fair = len(threads), sum(sizes) / sum(threads.values())
+        homes = client.who_has(list(encoded.values()))
+        loads, given = dict.fromkeys(threads, 0), {address: list[int]() for address in threads}
+        for index, address in self._holders.items():
+            loads[address] = loads.get(address, 0) + sizes[index]
+        for index in sorted(spans, key=lambda index: -sizes[index]):
+            roomy = [a for a in threads if loads[a] + sizes[index] / 2 < fair * threads[a]]
+            near = [address for address in roomy if address in homes.get(encoded[index].key, ())]
+            address = min(near or threads, key=lambda address: loads[address] / threads[address])
+            loads[address] += sizes[index]
+            given[address].append(index)
+
+        adopt = functools.partial(_adopt, self._name, self._make_share, tuple(self.journal))
+        groups = {address: own for address, own in given.items() if own}
+        adopted = [
+            client.submit(
+                adopt, *map(encoded.get, own), workers=[address], allow_other_workers=True, pure=False
+            )
+            for address, own in groups.items()
+        ]
+        for own, address in zip(groups.values(), client.gather(adopted), strict=True):
+            self._holders |= dict.fromkeys(own, address)
+
+
+def list_workers(client: Client) -> dict[str, dict[str, Any]]:
+    """Waits for the first, as a task would."""
+    client.wait_for_workers(1)
+    return client.scheduler_info(n_workers=-1)["workers"]
+
+
+# The workers' side.
+
+
+class _Holding(NamedTuple):
+    n_partitions: int
+    shares: list[Any]
+
+
+_HOLDINGS: dict[tuple[str, str], list[_Holding]] = {}  # By fit and worker: a process may run several.
+
+
+def _adopt(
+    name: str, make_share: Callable[[list[Block]], Any], journal: Sequence[Call], *partitions: list[Block]
+) -> str:
+    worker = get_worker()
+    blocks = sorted((block for own in partitions for block in own), key=lambda block: -len(block.y))
+    n_threads = min(worker.state.nthreads, len(blocks))
+
+    def make(thread: int) -> Any:
+        share = make_share([block.fit_for_kernels() for block in blocks[thread::n_threads]])
+        for change in journal:
+            change.on(share)
+        return share
+
+    holding = _Holding(len(partitions), thread_map(make, range(n_threads), n_threads))
+    _HOLDINGS.setdefault((name, worker.address), []).append(holding)
+    return worker.address
+
+
+async def _serve(name: str, changes: Sequence[Call], questions: Sequence[Call], dask_worker: Any) -> Any:
+    """How many partitions this worker holds, and its answers."""
+    if not (holdings := _HOLDINGS.get((name, dask_worker.address))):
+        return None
+
+    def answer(share: Any) -> tuple[Any, ...]:
+        for change in changes:
+            change.on(share)
+        return tuple(question.on(share) for question in questions)
+
+    def answer_all() -> Any:
+        shares = [share for holding in holdings for share in holding.shares]
+        answers = thread_map(answer, shares, dask_worker.state.nthreads)
+        return sum(holding.n_partitions for holding in holdings), functools.reduce(add, answers)
+
+    return await asyncio.to_thread(answer_all)  # The worker's loop must stay free for its heartbeat.
+
+
+def _release(name: str, spared: set[str], dask_worker: Any) -> None:
+    if dask_worker.address not in spared:
+        _HOLDINGS.pop((name, dask_worker.address), None)

@@ -1,0 +1,69 @@
+"""What a cluster cannot do, refused by name."""
+
+from typing import Any
+
+from hornbeam.dask.partitions import Partitions
+from hornbeam.estimators.bagged import Bagged
+from hornbeam.estimators.base import Classifier
+from hornbeam.estimators.binary_trees import BinaryTree
+from hornbeam.estimators.forests import RandomForestClassifier, RandomForestRegressor
+from hornbeam.estimators.gradient_boosting import GradientBoosting
+from hornbeam.learn.boosting.gradient import most_leaves
+from hornbeam.learn.cart.workspace import MAX_BUCKETS
+
+MAX_LEAVES = 50_000_000  # In a whole model, which the driver must hold: some 7 GB.
+
+_FOR_ALL: dict[str, tuple[Any, ...]] = {
+    "splitter": ("best",),
+    "oob_score": (False,),
+    "oob_importance": (False,),
+}
+_FOR_CLASSES = _FOR_ALL | {"pruning": (None, "error-based")}
+_FOR_NUMBERS = (
+    _FOR_ALL | {"pruning": (None,)} | dict.fromkeys(("criterion", "loss"), ("squared_error", "poisson"))
+)
+
+
+def check_estimator(estimator: Any) -> None:
+    if not isinstance(estimator, BinaryTree | Bagged | GradientBoosting):
+        raise ValueError(
+            f"{type(estimator).__name__} is not supported on a cluster. "
+            "Hornbeam's binary trees, forests, bagging and gradient boosting are."
+        )
+    if getattr(estimator, "warm_start", False):
+        raise ValueError("warm_start=True is not supported on a cluster.")
+
+
+def check_binned(estimator: Any, partitions: Partitions) -> None:
+    """For a fit in which the rows stay where they are."""
+    name, bagged = type(estimator).__name__, isinstance(estimator, Bagged)
+    where = "on a cluster" + ", unless the table fits one worker and the trees are spread" * bagged
+    if bagged and not isinstance(estimator, RandomForestClassifier | RandomForestRegressor):
+        raise ValueError(f"{name} is not supported {where}.")
+    for parameter, supported in (_FOR_CLASSES if isinstance(estimator, Classifier) else _FOR_NUMBERS).items():
+        if (value := getattr(estimator, parameter, supported[0])) not in supported:
+            raise ValueError(
+                f"{parameter}={value!r} is not supported {where}. Use {' or '.join(map(repr, supported))}."
+            )
+    if isinstance(estimator, GradientBoosting):
+        if vars(estimator)["max_bins"] is None:
+            raise ValueError("max_bins=None is not supported on a cluster, where splits are binned.")
+    elif (estimator.max_bins or 0) > MAX_BUCKETS:
+        raise ValueError(
+            f"max_bins={estimator.max_bins} is not supported {where}. The limit is {MAX_BUCKETS}."
+        )
+    if partitions.n_outputs != 1:
+        raise ValueError(
+            f"y has {partitions.n_outputs} columns, but several outputs are not supported {where}."
+        )
+    if partitions.is_sparse:
+        raise ValueError(f"A sparse X is not supported {where}.")
+
+
+def check_model_size(estimator: Any, n_rows: int) -> None:
+    n_leaves = most_leaves(estimator, n_rows) * getattr(estimator, "n_estimators", 1)
+    if n_leaves > MAX_LEAVES:
+        raise ValueError(
+            f"On {n_rows:,} rows this model could have {n_leaves:,} leaves; the limit on a cluster is "
+            f"{MAX_LEAVES:,}. Set max_depth, max_leaf_nodes or min_samples_leaf."
+        )

@@ -1,0 +1,124 @@
+"""Single trees and random forests on rows that stay spread over the workers."""
+
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hornbeam.dask.blocks import Lottery, encode
+from hornbeam.dask.labelling import Census
+from hornbeam.dask.partitions import Partitions
+from hornbeam.dask.shares import Shares
+from hornbeam.dask.survey import Survey
+from hornbeam.dask.tree_growth import Asking, Growth, Plan
+from hornbeam.dask.tree_share import Layout, TreeShare
+from hornbeam.data.binning import find_bins
+from hornbeam.data.table import Table
+from hornbeam.data.targets import Targets
+from hornbeam.learn.cart.learner import read_directions
+from hornbeam.learn.forest.sampling import ROW_DRAWS, tree_seeds
+from hornbeam.learn.pruning.fitting import grow_and_prune
+from hornbeam.model.tree import Tree
+from hornbeam.runtime.progress import Progress
+from hornbeam.runtime.threads import count_threads, thread_map
+
+_TREES_AT_ONCE = 4  # Each takes six bytes a row.
+_MOST_DRAWS_A_ROW = 1000
+
+
+def fit_tree(estimator: Any, partitions: Partitions, census: Census, survey: Survey) -> None:
+    seed, plan = estimator._seed(), _plan(estimator, census, survey, False)
+    (grown,) = _grow(plan, partitions, census, Lottery.once(1, ROW_DRAWS), [seed])
+    model, attributes = grow_and_prune(grown, estimator, grown.targets.weights, seed, 1)
+    estimator._set_fitted(model, **attributes)
+
+
+def fit_forest(estimator: Any, partitions: Partitions, census: Census, survey: Survey) -> None:
+    member, n_rows, trees = estimator._member(), int(census.counted.sum()), []
+    plan = _plan(member, census, survey, getattr(estimator, "_balances_each_tree", False))
+    rate = estimator._count_draws(n_rows) / n_rows
+    if rate > (most := _MOST_DRAWS_A_ROW if estimator.bootstrap else 1):
+        raise ValueError(f"max_samples asks for {rate:.3g} times the {n_rows} rows; the limit is {most}.")
+    lottery = (Lottery.with_replacement if estimator.bootstrap else Lottery.once)(rate, ROW_DRAWS)
+    seeds = tree_seeds(estimator._seed(), estimator.n_estimators)
+    with Progress(len(seeds), "tree", bool(estimator.verbose)) as progress:
+        for grown in _grow(plan, partitions, census, lottery, seeds.tolist()):
+            trees.append(member._grow_member(grown, grown.targets.weights, 0, 1, None))
+            progress.advance()
+    estimator._set_fitted(
+        estimator._assemble(survey.schema, plan.outputs, tuple(trees)), seeds_=seeds, sampling_={}
+    )
+
+
+@dataclass
+class _Grown:
+    """A `Learner` whose tree is ready, for the kinds of pruning that need no rows."""
+
+    table: Table
+    targets: Targets
+    tree: Tree
+
+    def grow(
+        self, weights: np.ndarray, seed: int, n_jobs: int | None, columns: np.ndarray | None = None
+    ) -> Tree:
+        return self.tree
+
+
+def _plan(settings: Any, census: Census, survey: Survey, balanced: bool) -> Plan:
+    outputs = census.labelling.outputs
+    n_codes = np.array([own.has_missing + len(own.lows) for own in survey.columns])
+    layout = Layout(n_codes, sum(map(len, outputs.classes)), settings.criterion == "poisson")
+    directions = read_directions(settings.monotonic_cst, survey.schema, census.extremes)
+    return Plan(settings, survey, outputs, layout, directions, balanced)
+
+
+def _grow(
+    plan: Plan, partitions: Partitions, census: Census, lottery: Lottery, seeds: list[int]
+) -> Iterator[_Grown]:
+    schema, n_threads = plan.survey.schema, count_threads(plan.settings.n_jobs)
+    encoder = functools.partial(
+        encode, schema, census.labelling, functools.partial(_code, plan.survey, plan.layout)
+    )
+    with Shares(
+        partitions, census.sizes, encoder, functools.partial(TreeShare, plan.layout, lottery)
+    ) as shares:
+        for first in range(0, len(seeds), _TREES_AT_ONCE):
+            own = seeds[first : first + _TREES_AT_ONCE]
+            growths = [
+                Growth(plan, tree, seed, shares.budget // len(own)).grow() for tree, seed in enumerate(own)
+            ]
+            shares.journal.clear()
+            for tree in _grow_together(shares, growths, n_threads):
+                yield _Grown(Table(schema, 0, {}), census.extremes, tree)
+
+
+def _grow_together(shares: Shares, growths: list[Asking[Tree]], n_threads: int) -> list[Tree]:
+    def resume(turn: tuple[int, Any]) -> Any:
+        try:
+            return growths[turn[0]].send(turn[1])
+        except StopIteration as ended:
+            return ended.value
+
+    latest: list[Any] = [next(growth) for growth in growths]  # A request or, in the end, the tree.
+    while asking := [index for index, request in enumerate(latest) if not isinstance(request, Tree)]:
+        changes = [change for index in asking for change in latest[index].changes]
+        turns = list(
+            zip(asking, shares.ask([latest[index].question for index in asking], changes), strict=True)
+        )
+        for index, following in zip(asking, thread_map(resume, turns, n_threads), strict=True):
+            latest[index] = following
+    return latest
+
+
+def _code(survey: Survey, layout: Layout, table: Table) -> np.ndarray:
+    """(rows, columns): 0 if missing, where a column has such values, and then the bins or categories in order."""
+    codes = np.empty((table.n_rows, len(survey.columns)), np.min_scalar_type(layout.n_codes.max() - 1))
+    for position, own in enumerate(survey.columns):
+        values = table.column(position).astype(np.float64)
+        if survey.schema.categorical[position]:
+            codes[:, position] = np.nan_to_num(values + own.has_missing)
+        else:
+            codes[:, position] = find_bins(values, own.lows, own.highs, own.has_missing)
+    return codes

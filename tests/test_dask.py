@@ -1,0 +1,362 @@
+"""Fitting and predicting on a local cluster of two worker processes."""
+
+import itertools
+import os
+import signal
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from clusters import FEATURES, assert_identical, assert_same_model, mixed_table, partitioned
+from distributed import Client, LocalCluster
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+
+import hornbeam as hb
+import hornbeam.dask as hd
+from hornbeam.dask import shares, spreading, support
+from hornbeam.learn.boosting import gradient, state
+
+TABLE = mixed_table(6000)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def client():
+    settings = {"dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=2, host="127.0.0.1", **settings) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+def on_cluster(estimator, target, frame=TABLE, weighted=False, ends=(0.1, 0.1, 0.45, 0.8), **options):
+    rows = partitioned(frame, ends)
+    return hd.fit(
+        clone(estimator), rows[FEATURES], rows[target], rows["weight"] if weighted else None, **options
+    )
+
+
+def locally(estimator, target, frame=TABLE, weighted=False):
+    return clone(estimator).fit(frame[FEATURES], frame[target], frame["weight"] if weighted else None)
+
+
+def check_equals_local(estimator, target, frame=TABLE, weighted=False, **options):
+    found = on_cluster(estimator.set_params(random_state=0), target, frame, weighted, **options)
+    expected = locally(found, target, frame, weighted)
+    assert_same_model(found, expected)
+    return found, expected
+
+
+def name_of(value):
+    return "".join(repr(value).split())
+
+
+@pytest.mark.parametrize(
+    ("estimator", "target", "weighted"),
+    [
+        (hb.DecisionTreeClassifier(), "two", False),
+        (hb.DecisionTreeClassifier(criterion="entropy", max_bins=16, min_samples_leaf=5), "four", True),
+        (hb.DecisionTreeClassifier(max_leaf_nodes=40, class_weight="balanced"), "four", True),
+        (hb.DecisionTreeClassifier(max_depth=6, class_weight={0: 0, 10: 2, 20: 1, 30: 1}), "four", False),
+        (hb.DecisionTreeClassifier(categorical_split="one_vs_rest", max_depth=7), "four", False),
+        (hb.DecisionTreeClassifier(max_features=1, max_depth=9, category_penalty=1), "two", False),
+        (hb.DecisionTreeClassifier(monotonic_cst={"a": 1, "b": -1}, max_depth=7), "two", True),
+        (hb.CARTClassifier(pruning="error-based", cost_matrix={("yes", "no"): 3}), "two", False),
+        (hb.DecisionTreeRegressor(), "number", False),
+        (hb.DecisionTreeRegressor(max_bins=1000, min_weight_fraction_leaf=0.01), "number", True),
+        (hb.DecisionTreeRegressor(min_impurity_decrease=0.002, monotonic_cst={"gaps": 1}), "number", False),
+        (hb.DecisionTreeRegressor(criterion="poisson", max_leaf_nodes=60), "count", True),
+        (hb.CARTRegressor(pruning=None, ccp_alpha=0.01, categorical_features=["few"]), "number", False),
+    ],
+    ids=name_of,
+)
+def test_a_tree_equals_the_local_binned_one(estimator, target, weighted):
+    found, _ = check_equals_local(estimator, target, weighted=weighted)
+    assert found.get_n_leaves() > 5
+    assert found.max_bins == (estimator.max_bins or 255)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "target", "weighted"),
+    [
+        (hb.GradientBoostingClassifier(6), "two", False),
+        (hb.GradientBoostingClassifier(3, class_weight="balanced", max_features=0.5), "four", True),
+        (hb.GradientBoostingRegressor(6, monotonic_cst={"a": -1}, l2_regularization=2), "number", True),
+        (hb.GradientBoostingRegressor(4, loss="poisson", max_bins=600, max_depth=4), "count", False),
+    ],
+    ids=name_of,
+)
+def test_boosting_equals_the_local_one(estimator, target, weighted):
+    found, expected = check_equals_local(estimator, target, weighted=weighted)
+    assert_allclose(found.train_score_, expected.train_score_)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "target"),
+    [
+        (
+            hb.RandomForestClassifier(5, bootstrap=False, max_depth=8, class_weight="balanced_subsample"),
+            "four",
+        ),
+        (hb.RandomForestRegressor(2, bootstrap=False, max_features=3, ccp_alpha=0.001), "number"),
+    ],
+    ids=name_of,
+)
+def test_a_binned_forest_on_all_rows_equals_the_local_one(estimator, target):
+    check_equals_local(estimator, target, spread_trees=False)
+
+
+@pytest.mark.parametrize(
+    "estimator", [hb.DecisionTreeClassifier(max_depth=5), hb.GradientBoostingClassifier(2)], ids=name_of
+)
+@pytest.mark.parametrize("order", [["four"], ["colour", "shop"], ["weight"]], ids=name_of)
+def test_partitions_may_lack_classes_categories_values_and_weight(estimator, order):
+    frame = TABLE.sort_values(order, kind="stable", ignore_index=True)
+    check_equals_local(estimator, "four", frame, weighted=True, ends=(0, 0.05, 0.3, 0.9, 1))
+
+
+@pytest.mark.filterwarnings("ignore:Sending large graph")
+def test_the_bins_of_a_long_table_are_the_local_ones():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300_000, 4))
+    X[:, 1] = np.where(rng.random(len(X)) < 1e-4, 9, X[:, 1].round())  # A rare value.
+    X[:, 2] *= np.arange(len(X)) < 160  # Many rare values, which the sample hides.
+    y, weights = X @ [1, 1, 50, 0] + rng.normal(size=len(X)), rng.integers(3, size=len(X))
+    chunked = da.from_array(X, ((270_000, 30_000), 3)), da.from_array(y, 70_000), da.from_array(weights)
+    for estimator in (
+        hb.DecisionTreeRegressor(max_depth=6, max_bins=32),
+        hb.GradientBoostingRegressor(2, max_bins=32),
+    ):
+        assert_same_model(hd.fit(clone(estimator), *chunked), clone(estimator).fit(X, y, weights))
+
+
+def test_small_memory_budgets_change_nothing(monkeypatch):
+    monkeypatch.setattr(shares, "_BYTES_A_WORKER", 30_000)
+    monkeypatch.setattr(state, "_HISTOGRAM_BYTES", 1)
+    check_equals_local(hb.DecisionTreeClassifier(), "four")
+    check_equals_local(hb.GradientBoostingClassifier(2), "two")
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        hb.DecisionTreeRegressor(),
+        hb.RandomForestRegressor(3, max_samples=1),
+        hb.GradientBoostingRegressor(2),
+        hb.GradientBoostingClassifier(2),
+    ],
+    ids=name_of,
+)
+@pytest.mark.parametrize("n_rows", [1, 400])
+def test_constant_tables_give_leaves(estimator, n_rows):
+    X, y = da.ones((n_rows, 2), chunks=100), da.full(n_rows, 19.0, chunks=100)
+    found = hd.fit(estimator, X, y, spread_trees=False)
+    assert found.predict(np.ones((1, 2))).tolist() == [19]
+
+
+def test_a_bootstrap_forest_scores_like_the_local_one_however_the_rows_are_cut():
+    forest = hb.RandomForestRegressor(12, max_features=0.5, min_samples_leaf=3, max_bins=64, random_state=0)
+    found, expected = on_cluster(forest, "number", spread_trees=False), locally(forest, "number")
+    assert_identical(found, on_cluster(forest, "number", ends=(0.3,), spread_trees=False))
+    roots = np.array([tree.nodes[0] for tree in found.model_.ensemble.trees])
+    assert_allclose([roots["weight"].mean(), roots["n_rows"].mean()], [6000, 6000 * (1 - 1 / np.e)], 0.02)
+    new = mixed_table(4000, 1)
+    assert found.score(new, new["number"]) == pytest.approx(expected.score(new, new["number"]), abs=0.02)
+    ours, theirs = (
+        new["number"].between(*model.predict_interval(new).T).mean() for model in (found, expected)
+    )
+    assert ours == pytest.approx(theirs, abs=0.03)
+
+
+def test_early_stopping_and_subsampling():
+    boosting = hb.GradientBoostingClassifier(
+        200, learning_rate=0.5, subsample=0.5, early_stopping=True, n_iter_no_change=3, random_state=0
+    )
+    found, expected = on_cluster(boosting, "two"), locally(boosting, "two")
+    assert found.n_estimators_ == found.validation_score_.argmin() + 1 == len(found.train_score_) - 3
+    assert found.validation_score_.min() == pytest.approx(expected.validation_score_.min(), abs=0.06)
+    assert found.validation_score_[-1] > found.train_score_[-1]
+    assert found.model_.ensemble.trees[0].nodes["n_rows"][0] == pytest.approx(6000 * 0.9 * 0.5, rel=0.05)
+
+
+def test_curvatures_of_very_many_rows_are_rounded_without_bias(monkeypatch):
+    """The count's bits leave a curvature what they would among a billion rows."""
+    read_limits = gradient.read_limits
+    boosting = hb.GradientBoostingClassifier(8, max_leaf_nodes=4, learning_rate=0.5)
+    expected = locally(boosting, "two").train_score_
+    monkeypatch.setattr(gradient, "read_limits", lambda *given: read_limits(*given)._replace(count_bits=47))
+    assert_allclose(on_cluster(boosting, "two").train_score_, expected, 3e-3)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "target"),
+    [
+        (hb.RandomForestClassifier(9, oob_score=True, class_weight="balanced_subsample"), "two"),
+        (hb.ExtraTreesRegressor(3, max_depth=5), ["number", "count"]),
+        (hb.BaggingClassifier(hb.DecisionTreeClassifier(max_depth=3), 3, max_features=0.5), "four"),
+    ],
+    ids=name_of,
+)
+def test_spread_trees_equal_the_local_ones_bit_for_bit(estimator, target):
+    found, expected = check_equals_local(estimator, target, weighted=True)
+    assert_identical(found, expected)
+    assert getattr(found, "max_bins", None) is None
+    assert getattr(found, "oob_score_", None) == getattr(expected, "oob_score_", None)
+    assert_array_equal(found.estimators_samples_, expected.estimators_samples_)
+    assert_identical(hd.fit(clone(estimator), TABLE[FEATURES], TABLE[target], TABLE["weight"]), expected)
+
+
+def test_a_forest_too_large_for_one_worker_is_binned(monkeypatch):
+    monkeypatch.setattr(spreading, "_USABLE_MEMORY", 1e-9)
+    assert on_cluster(hb.RandomForestClassifier(1, max_depth=2), "two").max_bins == 255
+
+
+@pytest.mark.parametrize(
+    ("estimator", "target", "fatal_trip"),
+    [
+        (hb.GradientBoostingClassifier(4, subsample=0.8, max_leaf_nodes=8, random_state=0), "four", 40),
+        (hb.RandomForestRegressor(6, max_depth=6, random_state=0), "number", 25),
+    ],
+    ids=name_of,
+)
+def test_a_killed_worker_changes_nothing(client, monkeypatch, estimator, target, fatal_trip):
+    expected = on_cluster(estimator, target, weighted=True, spread_trees=False)
+    ask, trips = shares.Shares.ask, itertools.count()
+    address, process = client.run(os.getpid).popitem()
+
+    def ask_and_kill(self, *arguments):
+        if next(trips) == fatal_trip:
+            assert address in self._holders.values()
+            os.kill(process, signal.SIGKILL)
+        return ask(self, *arguments)
+
+    monkeypatch.setattr(shares.Shares, "ask", ask_and_kill)
+    assert_identical(on_cluster(estimator, target, weighted=True, spread_trees=False), expected)
+    assert next(trips) > fatal_trip
+    assert process not in client.run(os.getpid).values()
+
+
+def test_workers_keep_nothing_after_a_fit_that_fails(client):
+    with pytest.raises(ValueError, match="grows without limit"):
+        on_cluster(hb.GradientBoostingRegressor(50, learning_rate=1e30), "number")
+    assert set(client.run(lambda: len(shares._HOLDINGS)).values()) == {0}
+
+
+def test_parquet_files_and_a_shuffle_keep_x_and_y_in_line(tmp_path):
+    partitioned(TABLE.assign(copy=TABLE["few"])).to_parquet(tmp_path)
+    rows = dd.read_parquet(tmp_path)
+    for table in rows, rows.shuffle("shop"):
+        tree = hd.fit(hb.DecisionTreeClassifier(), table[FEATURES], table["copy"])
+        assert tree.get_n_leaves() == 6
+
+
+def test_the_model_is_an_ordinary_one(tmp_path):
+    found = on_cluster(hb.RandomForestClassifier(2, max_depth=9), "two", spread_trees=False)
+    found.save(tmp_path / "model.hb")
+    assert_array_equal(hb.load(tmp_path / "model.hb").predict_proba(TABLE), found.predict_proba(TABLE))
+    assert_allclose(
+        found.shap_values(TABLE[:5]).sum(axis=1) + found.expected_value_,
+        found.predict_proba(TABLE[:5]),
+        atol=1e-9,
+    )
+
+
+def never_computed(frame=TABLE):
+    def fail(_):
+        raise AssertionError("A partition was computed.")
+
+    return dd.from_map(fail, [0, 1], meta=frame.iloc[:0])
+
+
+@pytest.mark.parametrize(
+    ("estimator", "message"),
+    [
+        (hb.C45Classifier(), "C45Classifier is not supported"),
+        (hb.AdaBoostRegressor(), "AdaBoostRegressor is not supported"),
+        (
+            hb.ExtraTreesRegressor(),
+            "ExtraTreesRegressor is not supported on a cluster, unless the table fits",
+        ),
+        (hb.CARTClassifier(), "pruning='cv' is not supported on a cluster. Use None or 'error-based'"),
+        (hb.CARTRegressor(pruning="error-based"), "pruning='error-based' .* Use None\\."),
+        (
+            hb.DecisionTreeRegressor(criterion="absolute_error"),
+            "criterion=.* Use 'squared_error' or 'poisson'",
+        ),
+        (hb.DecisionTreeRegressor(splitter="random"), "splitter='random'"),
+        (hb.DecisionTreeRegressor(max_bins=5000), "max_bins=5000"),
+        (hb.DecisionTreeRegressor(max_depth=0), "'max_depth' parameter"),
+        (hb.RandomForestRegressor(oob_score=True), "oob_score=True"),
+        (hb.GradientBoostingRegressor(warm_start=True), "warm_start=True"),
+        (hb.GradientBoostingRegressor(loss="huber"), "loss='huber'"),
+        (hb.GradientBoostingRegressor(max_bins=None), "max_bins=None"),
+    ],
+    ids=lambda value: name_of(value)[:40],
+)
+def test_what_is_not_supported_is_refused_before_any_work(estimator, message):
+    rows = never_computed()
+    with pytest.raises(ValueError, match=message):
+        hd.fit(estimator, rows[FEATURES], rows["count"], spread_trees=False)
+
+
+def test_bad_input_is_named(monkeypatch):
+    tree, rows, lazy = hb.DecisionTreeRegressor(), partitioned(TABLE), never_computed()
+    with pytest.raises(ValueError, match="several outputs"):
+        hd.fit(tree, lazy[FEATURES], lazy[["count", "number"]])
+    with pytest.raises(TypeError, match="y must be a Dask array or DataFrame, not Series"):
+        hd.fit(tree, lazy[FEATURES], TABLE["count"])
+    with pytest.raises(ValueError, match="X has 5 partitions, but y has 2"):
+        hd.fit(tree, rows[FEATURES], lazy["count"])
+    with pytest.raises(ValueError, match=r"Partition \d: X has \d+ rows, but y has"):
+        hd.fit(tree, rows[FEATURES], rows["count"][rows["flag"]])
+    with pytest.raises(ValueError, match=r"Partition \d: y has \d+ missing values"):
+        hd.fit(tree, rows[FEATURES], rows["gaps"])
+    with pytest.raises(ValueError, match="must be finite and not negative"):
+        hd.fit(tree, rows[FEATURES], rows["count"], rows["a"])
+    with pytest.raises(ValueError, match="Every row's weight is zero"):
+        hd.fit(tree, rows[FEATURES], rows["count"], rows["same"] * 0)
+    with pytest.raises(ValueError, match="negative, which Poisson"):
+        hd.fit(hb.GradientBoostingRegressor(loss="poisson"), rows[FEATURES], rows["a"])
+    with pytest.raises(ValueError, match="X has no rows"):
+        on_cluster(tree, "count", TABLE[:0])
+    mixed = da.from_array(np.array([[1.5], [2.5], ["a"], ["b"]], object), 2)
+    with pytest.raises(ValueError, match="'x0' is of different kinds in different partitions"):
+        hd.fit(tree, mixed, da.arange(4))
+    monkeypatch.setattr(support, "MAX_LEAVES", 5999)
+    with pytest.raises(ValueError, match=r"6,000 leaves.* Set max_depth"):
+        on_cluster(tree, "count")
+    assert tree.max_bins is None
+
+
+@pytest.mark.parametrize("target", ["two", "four", "number", ["number", "count"]], ids=name_of)
+def test_predictions_are_lazy_and_equal_the_local_ones(target):
+    classify = target in ("two", "four")
+    model = locally(
+        (hb.DecisionTreeClassifier if classify else hb.DecisionTreeRegressor)(max_depth=6), target
+    )
+    hd.predict(model, never_computed())
+    frame = TABLE.set_axis(TABLE.index * 2)
+    lazy = hd.predict(model, partitioned(frame))
+    found = lazy.compute()
+    assert_array_equal(found, model.predict(TABLE))
+    assert found.index.equals(frame.index)
+    if classify:
+        expected = pd.DataFrame(model.predict_proba(TABLE), frame.index, model.classes_.tolist())
+        pd.testing.assert_frame_equal(hd.predict_proba(model, partitioned(frame)).compute(), expected)
+    with pytest.raises(ValueError, match="no column 'shop'"):
+        hd.predict(model, never_computed().drop(columns="shop"))
+
+
+def test_arrays_are_predicted_too():
+    X = TABLE[["a", "b", "gaps"]].to_numpy()
+    model, chunked = (
+        hb.GradientBoostingClassifier(3).fit(X, TABLE["two"]),
+        da.from_array(X, ((10, 0, 5990), 2)),
+    )
+    labels, probabilities = dask.compute(hd.predict(model, chunked), hd.predict_proba(model, chunked))
+    assert_array_equal(labels, model.predict(X))
+    assert_array_equal(probabilities, model.predict_proba(X))
