@@ -13,12 +13,12 @@ import numpy as np
 from hornbeam.data.ranking import rank
 from hornbeam.learn.pruning.errors import savings, training_errors
 from hornbeam.model.ensemble import Model
-from hornbeam.model.tree import Tree
+from hornbeam.model.tree import TIE, Tree
 from hornbeam.runtime.arrays import writable
-from hornbeam.runtime.jit import inline, kernel
+from hornbeam.runtime.jit import inline, kernel, signed
 
 _ROUNDING = 1e-10
-_LINK = np.dtype([("alpha", "f8"), ("saving", "f8"), ("leaves", "i8"), ("left", "u4"), ("right", "u4")])
+_LINK = np.dtype([("alpha", "f8"), ("saving", "f8"), ("leaves", "i8"), ("left", "i4"), ("right", "i4")])
 
 
 class Staircase(NamedTuple):
@@ -52,9 +52,12 @@ class Subtrees:
 
     @cached_property
     def _raw_alphas(self) -> np.ndarray:
-        links = np.zeros(self.tree.node_count, _LINK)
-        _weigh_links(writable(self.tree.nodes), self.costs, links)
-        return links["alpha"].copy()
+        tree, alphas = self.tree, np.zeros(self.tree.node_count)
+        links = np.zeros(tree.node_count, _LINK)
+        _weigh_links(
+            writable(tree.nodes), tree.parents, np.flatnonzero(~tree.is_leaf), self.costs, links, alphas
+        )
+        return alphas
 
     @cached_property
     def _ranked(self) -> tuple[np.ndarray, np.ndarray]:
@@ -122,30 +125,33 @@ def _descend(at_root: np.ndarray, saved: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _weigh_links(nodes: np.ndarray, costs: np.ndarray, links: np.ndarray) -> None:
+def _weigh_links(
+    nodes: np.ndarray,
+    parents: np.ndarray,
+    splits: np.ndarray,
+    costs: np.ndarray,
+    links: np.ndarray,
+    alphas: np.ndarray,
+) -> None:
     """A link is a run of splits that go together, and its alpha is the cost they save for each added leaf.
 
     Working upward, each subtree keeps its links in a heap, greatest alpha first. A node's split starts a
     link, which takes in every link below that would outlast it. The root is never a child, so 0 is no link.
     """
-    for index in range(len(nodes) - 1, -1, -1):
-        node, link, heap = nodes[index], links[index], 0
-        if not node.n_children:
-            continue
-        link.saving, link.leaves = costs[index], node.n_children - 1
+    for index in splits[::-1]:
+        node, link = nodes[index], links[index]
+        saving, leaves, heap = costs[index], node.n_children - 1, signed(link.left)
         for child in range(node.first_child, node.first_child + node.n_children):
-            link.saving -= costs[child]
-            if nodes[child].n_children:
-                heap = _merge(links, heap, child)
-        if link.saving < 1e-12 * costs[index]:
-            link.saving = 0.0
-        while heap and links[heap].alpha * link.leaves >= link.saving:
-            link.saving, link.leaves = link.saving + links[heap].saving, link.leaves + links[heap].leaves
+            saving -= costs[child]
+        saving = saving if saving >= TIE * costs[index] else 0.0
+        while heap and links[heap].alpha * leaves >= saving:
+            saving, leaves = saving + links[heap].saving, leaves + links[heap].leaves
             heap = _merge(links, links[heap].left, links[heap].right)
-        link.alpha, link.left, link.right = link.saving / link.leaves, heap, 0
-    for index in range(len(nodes)):
-        for child in range(nodes[index].first_child, nodes[index].first_child + nodes[index].n_children):
-            links[child].alpha = min(links[child].alpha, links[index].alpha)
+        link.alpha, link.saving, link.leaves, link.left = saving / leaves, saving, leaves, heap
+        if index:  # Until its turn, a parent's `left` gathers its children's heaps.
+            links[parents[index]].left = _merge(links, links[parents[index]].left, index)
+    for index in splits:
+        alphas[index] = min(links[index].alpha, alphas[parents[index]] if index else np.inf)
 
 
 @inline
