@@ -1,15 +1,18 @@
 import dataclasses
 import os
+import pickle
 import struct
 import zlib
 
 import numpy as np
+import pandas as pd
 import pytest
 import zstandard
 from kinds import every_kind, make, mixed_table, outputs
+from sklearn import ensemble
 
 import hornbeam as hb
-from hornbeam.model import file
+from hornbeam.model import parts
 
 
 @every_kind
@@ -29,16 +32,18 @@ def test_a_saved_model_opens_whole(name, tmp_path):
 
 def test_parameters_of_every_type_are_saved(tmp_path):
     X, y = mixed_table(100)
-    tree = hb.DecisionTreeClassifier(
+    member = hb.DecisionTreeClassifier(
         class_weight={False: 2},
         cost_matrix={(False, True): 3.5},
         monotonic_cst=np.array([1, 0, 0]),
         max_depth=np.int8(3),
     )
-    model = hb.BaggingClassifier(tree, categorical_features=("count",), random_state=np.random.RandomState(1))
+    model = hb.BaggingClassifier(
+        member, categorical_features=("count",), random_state=np.random.RandomState(1)
+    )
     model.fit(X, y > 0).save(tmp_path / "model")
     loaded = hb.load(tmp_path / "model")
-    np.testing.assert_equal(loaded.estimator.get_params(), tree.get_params())
+    np.testing.assert_equal(loaded.estimator.get_params(), member.get_params())
     assert np.array_equal(loaded.fit(X, y > 0).predict_proba(X), model.fit(X, y > 0).predict_proba(X))
 
 
@@ -63,23 +68,72 @@ def test_any_cut_or_changed_byte_is_an_error(saved):
 def test_an_edited_file_with_a_mended_checksum_is_refused_or_safe_to_use(saved):
     (path, X, _), random = saved, np.random.default_rng(0)
     whole, n_refused = path.read_bytes(), 0
-    content = zstandard.ZstdDecompressor().stream_reader(whole[12:-4]).read()
-    for place in random.integers(len(content), size=600):
-        edited = bytearray(content)
-        edited[place] = random.choice([0, 1, 2, 255, ord("9"), ord("-"), random.integers(256)])
-        body = whole[:12] + zstandard.compress(bytes(edited))
+    contents, rest = [], whole[12:-4]
+    while rest:
+        end = 8 + int.from_bytes(rest[:8], "little")
+        contents.append(zstandard.decompress(rest[8:end]))
+        rest = rest[end:]
+    for part in random.choice(3, 900, p=[0.1, 0.3, 0.6]):
+        edited = list(map(bytearray, contents))
+        edited[part][random.integers(len(edited[part]))] = random.choice(
+            [0, 1, 2, 255, ord("9"), ord("-"), random.integers(256)]
+        )
+        frames = [zstandard.compress(bytes(content)) for content in edited]
+        body = whole[:12] + b"".join(struct.pack("<Q", len(frame)) + frame for frame in frames)
         path.write_bytes(body + struct.pack("<I", zlib.crc32(body)))
         try:
-            assert hb.load(path).predict_proba(X).shape == (200, 3)
+            assert hb.load(path).predict_proba(pd.concat([X] * 5)).shape == (1000, 3)
         except ValueError:
             n_refused += 1
-    assert 200 < n_refused < 600
+    assert 200 < n_refused < 900
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "reason"),
+    [
+        ("column", 99, "split columns"),
+        ("weight", -1, "weights"),
+        ("weight", np.nan, "weights"),
+        ("first_child", 2, "children"),
+        ("n_children", 1, "tests"),
+        ("missing_slot", 2, "slots"),
+        ("unlisted_slot", -3, "slots"),
+        ("threshold", np.nan, "tests"),
+        ("first_pair", 5, "category lists"),
+    ],
+)
+def test_an_unsound_tree_is_refused(field, value, reason, tmp_path):
+    model = hb.DecisionTreeRegressor().fit([[0], [1], [2], [3]], [0, 1, 2, 3])
+    model.tree_.nodes[field][0] = value
+    model.save(tmp_path / "model")
+    with pytest.raises(ValueError, match=f"damaged: its .*{reason} are not valid"):
+        hb.load(tmp_path / "model")
+
+
+@pytest.mark.parametrize("settings", [{}, {"min_samples_leaf": 5}, {"bootstrap": False, "max_features": 2}])
+@pytest.mark.parametrize("n_classes", [0, 2, 30])
+def test_a_forest_comes_back_whole_from_a_quarter_of_scikit_learns_pickle(n_classes, settings, tmp_path):
+    random = np.random.default_rng(0)
+    X, weights = (
+        random.normal(size=(3000, 5)),
+        None if "min_samples_leaf" in settings else random.random(3000),
+    )
+    y = X[:, 0] + random.normal(size=3000)
+    y = y.argsort().argsort() * n_classes // 3000 if n_classes else y
+    name = "RandomForestClassifier" if n_classes else "RandomForestRegressor"
+    ours = getattr(hb, name)(12, random_state=0, **settings).fit(X, y, weights)
+    ours.save(tmp_path / "model")
+    theirs = getattr(ensemble, name)(12, random_state=0, **settings).fit(X, y, weights)
+    assert (tmp_path / "model").stat().st_size < len(pickle.dumps(theirs)) / 4
+    assert pickle.dumps(hb.load(tmp_path / "model").model_.ensemble.trees[-1]) == pickle.dumps(
+        ours.model_.ensemble.trees[-1]
+    )
 
 
 def test_a_newer_format_asks_for_an_upgrade(saved, monkeypatch):
     path, _, model = saved
     with monkeypatch.context() as patch:
-        patch.setattr(file, "FORMAT_VERSION", file.FORMAT_VERSION + 1)
+        patch.setattr(parts, "FORMAT_VERSION", parts.FORMAT_VERSION + 1)
         model.save(path)
     with pytest.raises(ValueError, match="Upgrade"):
         hb.load(path)

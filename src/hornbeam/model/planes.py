@@ -1,89 +1,62 @@
-"""A tree as bytes that compress well, with no bit lost.
+"""Lists of 64-bit words in few bytes.
 
-Most of what a node holds follows from its children, to within rounding. So each such number is stored as
-the difference of its bits from those of a guess, which is nearly always small. The bytes are then laid out
-in planes, every node's first byte before any second one, which puts the zeros together.
+A list is stored in planes: every word's first byte, then every word's second, and so on. Planes of zeros are left
+out, and the others, each of like bytes, compress well.
 """
 
 import numpy as np
 
-from hornbeam.model.tree import NODE, PAIR, Tree
-from hornbeam.runtime.arrays import copy_records, writable
-from hornbeam.runtime.jit import inline, kernel
+from hornbeam.runtime.jit import kernel, unsigned
 
 
-def planes_size(n_nodes: int, n_slots: int, n_pairs: int) -> int:
-    if (
-        not all(type(size) is int for size in (n_nodes, n_slots, n_pairs))
-        or min(n_nodes, n_slots, n_pairs + 1) < 1
-    ):
-        raise ValueError("a tree's size is not valid.")
-    return n_nodes * (NODE.itemsize + 8 * n_slots) + n_pairs * PAIR.itemsize
+def to_planes(words: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The bytes for lists that lie in rows of `words`, and where each plane ends among them."""
+    head = np.zeros(len(counts), "<u8")
+    data = np.empty(head.nbytes + 8 * counts.sum(), np.uint8)
+    _split(words, counts, head, data[head.nbytes :])
+    data[: head.nbytes] = head.view(np.uint8)
+    ends = head.nbytes + np.cumsum(counts.repeat(np.bitwise_count(head & 255)))
+    return data[: ends[-1] if len(ends) else head.nbytes], ends
 
 
-def to_planes(tree: Tree) -> bytes:
-    nodes, values = copy_records(tree.nodes), tree.values.copy()
-    _exchange(nodes, values, True)
-    parts = [(nodes, NODE.itemsize), (values, 8), (writable(tree.pairs), PAIR.itemsize)]
-    return b"".join(part.reshape(-1).view(np.uint8).reshape(-1, size).T.tobytes() for part, size in parts)
-
-
-def from_planes(data: bytes, n_nodes: int, n_slots: int, n_pairs: int) -> Tree:
-    parts, start = [], 0
-    for dtype, count in [(NODE, n_nodes), (np.dtype("<f8"), n_nodes * n_slots), (PAIR, n_pairs)]:
-        planes = np.frombuffer(data, np.uint8, count * dtype.itemsize, start).reshape(dtype.itemsize, count)
-        parts.append(planes.T.copy().reshape(-1).view(dtype))
-        start += planes.size
-    nodes, values, pairs = parts[0], parts[1].reshape(n_nodes, n_slots), parts[2]
-    if not _exchange(nodes, values, False):
-        raise ValueError("a node's children are out of place.")
-    return Tree(nodes, values, pairs)
-
-
-@inline
-def _recode(number: float, guess: float, encode: bool) -> float:
-    """To or from the difference in bits, with its sign in the lowest bit."""
-    bits = np.float64(number).view(np.int64)
-    guessed = np.float64(guess if guess == guess else 0.0).view(np.int64)
-    if encode:
-        difference = bits - guessed
-        return np.int64(difference << 1 ^ difference >> 63).view(np.float64)
-    return np.int64(guessed + ((bits >> 1 & 2**63 - 1) ^ -(bits & 1))).view(np.float64)
+def from_planes(data: bytes | memoryview, words: np.ndarray) -> np.ndarray:
+    """Fill the rows of `words`, and return each list's length."""
+    head = np.frombuffer(data, "<u8", len(words)).copy()
+    counts, planes = (head >> 8).astype(np.int64), np.frombuffer(data, np.uint8, offset=head.nbytes)
+    if counts.max() > words.shape[1] or counts @ np.bitwise_count(head & 255) != len(planes):
+        raise ValueError("its trees' sizes are not valid.")
+    _join(planes, head, words)
+    return counts
 
 
 @kernel
-def _exchange(nodes: np.ndarray, values: np.ndarray, encode: bool) -> bool:
-    """Encode or decode in place. Guesses need the children as they are, so the two run in opposite orders.
+def _split(words: np.ndarray, counts: np.ndarray, head: np.ndarray, planes: np.ndarray) -> None:
+    """A list's head is its length, and below that a byte with a bit for each plane that is stored."""
+    start = 0
+    for row in range(len(counts)):
+        listed, anywhere = words[row, : counts[row]], unsigned(0)
+        for at in range(len(listed)):
+            anywhere |= listed[at]
+        head[row] = len(listed) << 8
+        for byte in range(8):
+            shift, plane = unsigned(8 * byte), planes[start:]
+            if anywhere >> shift & unsigned(255):
+                for at in range(len(listed)):
+                    plane[at] = listed[at] >> shift
+                head[row] |= 1 << byte
+                start += len(listed)
 
-    Returns whether every child lies after its parent and within the tree.
-    """
-    for step in range(len(nodes)):
-        index = step if encode else len(nodes) - 1 - step
-        node = nodes[index]
-        if not node.n_children:
-            if values.shape[1] == 1:  # A pure leaf's sample is its value.
-                node.threshold = _recode(node.threshold, values[index, 0], encode)
-            continue
-        first = node.first_child + (0 if encode else index)
-        if node.n_children < 0 or first <= index or first + node.n_children > len(nodes):
-            return False
-        node.first_child = first - (index if encode else 0)
-        children = range(first, first + node.n_children)
-        n_rows, weight, impurity = 0, 0.0, 0.0
-        for child in children:
-            n_rows, weight = n_rows + nodes[child].n_rows, weight + nodes[child].weight
-            impurity += nodes[child].weight * nodes[child].impurity
-        for slot in range(values.shape[1]):
-            mean = 0.0
-            for child in children:
-                mean += nodes[child].weight * values[child, slot]
-            mean /= weight
-            for child in children:
-                impurity += nodes[child].weight * (
-                    (values[child, slot] - mean) * (values[child, slot] - mean)
-                )
-            values[index, slot] = _recode(values[index, slot], mean, encode)
-        node.n_rows = node.n_rows + (-n_rows if encode else n_rows)
-        node.weight = _recode(node.weight, weight, encode)
-        node.impurity = _recode(node.impurity, impurity / weight, encode)
-    return True
+
+@kernel
+def _join(planes: np.ndarray, head: np.ndarray, words: np.ndarray) -> None:
+    start = 0
+    for row in range(len(head)):
+        listed = words[row, : head[row] >> 8]
+        for at in range(len(listed)):
+            listed[at] = 0
+        for byte in range(8):
+            shift, plane = unsigned(8 * byte), planes[start:]
+            if head[row] >> byte & 1:
+                for at in range(len(listed)):
+                    listed[at] |= unsigned(plane[at]) << shift
+                start += len(listed)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from hornbeam.runtime.arrays import writable
-from hornbeam.runtime.jit import Record, inline, kernel, signed
+from hornbeam.runtime.jit import Record, inline, kernel, signed, unsigned
 from hornbeam.runtime.random import draw_fraction
 
 TIE = 1e-12
@@ -168,6 +168,16 @@ def slot_of(node: Record, pairs: np.ndarray, value: float) -> int:
         else:
             high = middle
     return node.unlisted_slot
+
+
+@inline
+def part_nodes(nodes: np.ndarray, parts: np.ndarray) -> tuple[int, int]:
+    """List the leaves in parts[0] and the splits in parts[1], and count them. Loops over these need not branch."""
+    n_leaves = unsigned(0)
+    for index in range(unsigned(len(nodes))):
+        parts[0, n_leaves] = parts[1, index - n_leaves] = index
+        n_leaves += unsigned(nodes[index].n_children == 0)
+    return signed(n_leaves), len(nodes) - signed(n_leaves)
 
 
 @kernel

@@ -1,0 +1,96 @@
+"""A model file as a checked series of compressed parts, of which the first is the schema.
+
+Nothing here needs Numba, so a table can be read under the schema while that is still being imported.
+"""
+
+import contextlib
+import itertools
+import json
+import os
+import struct
+import zlib
+from collections.abc import Iterable, Iterator
+
+import zstandard
+
+from hornbeam.data.atomic import replace_file
+from hornbeam.data.schema import KINDS, Schema
+
+FORMAT_VERSION = 1
+_MAGIC = b"HORNBEAM"
+_WORD, _LENGTH = struct.Struct("<I"), struct.Struct("<Q")
+_DAMAGE = (ArithmeticError, LookupError, RecursionError, TypeError, ValueError, zstandard.ZstdError)
+
+
+def write_parts(path: str | os.PathLike[str], schema: Schema, parts: Iterable[bytes]) -> None:
+    """Each of `parts` is a Zstandard frame."""
+    described = json.dumps([schema.kinds.hex(), schema.given_names, list(schema.levels.items())])
+    start = _MAGIC + _WORD.pack(FORMAT_VERSION)
+    with replace_file(path) as file:
+        file.write(start)
+        checksum = zlib.crc32(start)
+        for part in itertools.chain([zstandard.compress(described.encode(), 1)], parts):
+            for data in (_LENGTH.pack(len(part)), part):
+                file.write(data)
+                checksum = zlib.crc32(data, checksum)
+        file.write(_WORD.pack(checksum))
+
+
+@contextlib.contextmanager
+def open_parts(path: str | os.PathLike[str]) -> Iterator[tuple[Schema, Iterator[bytes]]]:
+    """The schema and the other parts, decompressed. An error in making sense of them is reported as damage."""
+    with open(path, "rb") as file:
+        if file.read(len(_MAGIC)) != _MAGIC:
+            raise ValueError(f"{path} is not a Hornbeam model file.")
+        data = memoryview(file.read())
+    if len(data) < 2 * _WORD.size:
+        raise ValueError(f"{path} is damaged: it is cut short.")
+    (version,) = _WORD.unpack_from(data)
+    if version > FORMAT_VERSION:
+        raise ValueError(
+            f"{path} has format version {version}, but this Hornbeam reads up to {FORMAT_VERSION}. "
+            "Upgrade Hornbeam."
+        )
+    if _WORD.pack(zlib.crc32(data[: -_WORD.size], zlib.crc32(_MAGIC))) != data[-_WORD.size :]:
+        raise ValueError(f"{path} is damaged: it was cut short or changed after it was saved.")
+    try:
+        parts = _decompress(data[_WORD.size : -_WORD.size])
+        yield _parse_schema(next(parts)), parts
+    except _DAMAGE as error:
+        raise ValueError(f"{path} is damaged: {error}") from None
+    except MemoryError:
+        raise ValueError(f"{path} is damaged, or too large for this machine's memory.") from None
+
+
+def read_schema(path: str | os.PathLike[str]) -> Schema:
+    with open_parts(path) as (schema, _):
+        return schema
+
+
+def require(sound: object, what: str) -> None:
+    if not sound:
+        raise ValueError(f"its {what} are not valid.")
+
+
+def _decompress(data: memoryview) -> Iterator[bytes]:
+    decompressor = zstandard.ZstdDecompressor()
+    while len(data) >= _LENGTH.size:
+        end = _LENGTH.size + _LENGTH.unpack_from(data)[0]
+        yield decompressor.decompress(data[_LENGTH.size : end])
+        data = data[end:]
+    raise ValueError("its data end early.")
+
+
+def _parse_schema(part: bytes) -> Schema:
+    kinds, names, levels = json.loads(part)
+    schema = Schema(bytes.fromhex(kinds), names, {place: tuple(listed) for place, listed in levels})
+    require(schema.kinds and not schema.kinds.strip(bytes(range(len(KINDS)))), "column kinds")
+    if names is not None:
+        texts = isinstance(names, list) and set(map(type, names)) == {str}
+        require(texts and len(schema.kinds) == len(names) == len(set(names)), "column names")
+    for place, listed in schema.levels.items():
+        types = set(map(type, listed))
+        require(type(place) is int and place >= 0 and schema.categorical[place], "categories")
+        require(types <= {str, int, float, bool} and len({*listed, ""}) > len(listed) > 0, "categories")
+        require(types == {str} or type(listed[0]) is not str, "categories")  # Text sorts last.
+    return schema
