@@ -160,6 +160,26 @@ def test_a_stream_counts_new_categories_and_keeps_its_decimal_mark(monkeypatch):
     assert result.stderr == "2 rows had a category that the model never saw: 2 in 'c', such as 'w'.\n"
 
 
+@pytest.mark.parametrize("size", [1, 2**22])
+@pytest.mark.parametrize(
+    "odd", ["2.5", " 2.5", "2.5 ", '"2.5"', "$2.5", "25e-1", "NA", "", "nan", '"2,500.5"']
+)
+def test_numbers_read_by_the_quick_way_are_those_read_from_text(monkeypatch, odd, size):
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", size)
+    fit("x,c,y\n1.5,07,a\n2.5,7,b\n,07,c\n3000,7,d\n2.5,07,e\n", "--text c")
+    table = "c,x\n" + "07,1.50\n" * 120 + f"07,{odd}\n,\n7,3000\n"
+    from_text = predict(table, "--keep-all")
+    assert from_text[1] == "07,1.50,a"
+    assert predict(table) == [line.rsplit(",", 1)[-1] for line in from_text]
+    assert predict(table, "--keep X")[1] == "1.50,a"
+
+
+def test_a_decimal_comma_after_decimal_points_is_refused(monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 1)
+    fit("x,z,y\n1.5,0,a\n2.5,0,b\n")
+    assert "Row 122, column 'x'" in refusal("predict m.hb -", stdin="x,z\n" + "1.5,0\n" * 120 + '"1,5",0\n')
+
+
 def test_a_late_error_leaves_the_earlier_output(monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 20)
     fit("x,y\n1,a\n2,b\n")

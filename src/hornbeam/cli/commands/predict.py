@@ -17,8 +17,9 @@ if TYPE_CHECKING:
     import polars as pl
 
     from hornbeam.cli.scoring import Rows
+    from hornbeam.data.schema import Schema
 
-_BATCHES_AHEAD = 4
+_BATCHES_AHEAD = 12
 _WITH_QUANTILES = ("forest", "extra-trees", "bagging")
 
 
@@ -68,11 +69,13 @@ def predict(
     import polars as pl
 
     from hornbeam.data.files.source import read_batches
+    from hornbeam.model.parts import read_schema
 
     check_destination(output, model_file, data)
     levels = _quantile_levels(interval, quantiles)
-    # Parsed while Numba and the model load.
-    batches = ahead(read_batches(data, reading), data, _BATCHES_AHEAD)
+    numbers = [] if keep_all else _plain_numbers(read_schema(model_file), keep)
+    # Parsed while Numba and the trees load.
+    batches = ahead(read_batches(data, reading, numbers), data, _BATCHES_AHEAD)
 
     from hornbeam.cli.predictions import prediction_columns, quantile_columns
     from hornbeam.cli.scoring import read_rows
@@ -116,6 +119,16 @@ def _quantile_levels(interval: float | None, quantiles: str | None) -> dict[str,
             raise ValueError(f"--quantiles takes numbers from 0 to 1, such as 0.1,0.5,0.9, not {word!r}.")
         levels[f"quantile_{word.strip()}"] = float(word)
     return levels
+
+
+def _plain_numbers(schema: "Schema", keep: tuple[str, ...]) -> list[str]:
+    """The columns of numbers, or none if any must be read as text: its decimal mark could bear on the others."""
+    from hornbeam.data.files.text import name_keys
+    from hornbeam.data.schema import Kind
+
+    names = [column.name for column in schema.columns if column.kind in (Kind.NUMBER, Kind.INTEGER)]
+    coded = any(not isinstance(levels[0], str) for levels in schema.levels.values())
+    return [] if coded or set(name_keys(keep)).intersection(name_keys(names)) else names
 
 
 def _kept(rows: "Rows", keep: tuple[str, ...], keep_all: bool) -> "list[pl.Series]":

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from hornbeam.data.files.dates import read_dates, read_times
@@ -82,6 +83,8 @@ class _ColumnReader:
         if self._notation is None:
             return {"": self._read_categories(cells)}
         if cells.dtype != pl.String:
+            if batch.separator and len(self.conventions) > 1 and (cells != cells.floor()).any():
+                self.conventions = ["."]  # The reader found decimal points.
             return {"": cells}
         read, top = self._notation.read, cells.head(TOP_ROWS)
         if (
@@ -107,11 +110,13 @@ class _ColumnReader:
             if way is None:
                 raise self._ambiguous(batch, readings)
             values, self.conventions = readings[way], [way]
-        has_nans = values.dtype.is_float() and values.is_nan().any()
-        return (values.fill_nan(None) if has_nans else values).rename(self._column.name)
+        has_nans = values.dtype.is_float() and np.isnan(values.to_numpy()).any()
+        return (values.fill_nan(None) if has_nans else values).alias(self._column.name)
 
     def _cells(self, batch: Batch) -> pl.Series:
         cells = batch.cells[self._column.name]
+        if cells.dtype.is_float():
+            return cells
         if is_opaque(cells) or (cells.dtype == pl.Duration and self._notation is None):
             raise ValueError(
                 f"Column {cells.name!r} cannot be read as {self._column.kind}: it holds {cells.dtype}."
@@ -125,7 +130,7 @@ class _ColumnReader:
     def _read_categories(self, cells: pl.Series) -> pl.Series:
         """Cleaned, and then spelt as the model has them, which may have been fitted on text that was not."""
         cells = cells.cast(pl.String)
-        strange = [cell for cell in cells.unique().drop_nulls() if cell not in self._known]
+        strange = [cell for cell in cells.unique().to_list() if cell not in self._known]
         cleaned = zip(strange, clean_words(strange), strict=True)
         changes = {
             cell: new for cell, word in cleaned if (new := self._by_word.get(word, word or None)) != cell
@@ -136,7 +141,7 @@ class _ColumnReader:
 
     @cached_property
     def _known(self) -> frozenset[object]:
-        return frozenset(self._column.levels)
+        return frozenset([*self._column.levels, None])
 
     @cached_property
     def _by_word(self) -> dict[str, object]:

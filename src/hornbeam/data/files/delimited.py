@@ -8,8 +8,8 @@ import csv
 import io
 import itertools
 from collections import Counter
-from collections.abc import Iterator
-from typing import TextIO
+from collections.abc import Collection, Iterator
+from typing import Any, TextIO
 
 import numpy as np
 import polars as pl
@@ -17,11 +17,11 @@ import polars as pl
 from hornbeam.data.files.layout import TOP_ROWS, Batch, find_header, text_frame, unnamed
 from hornbeam.data.files.options import ReadOptions
 
-BLOCK_CHARACTERS = 1 << 23
+BLOCK_CHARACTERS = 1 << 22
 _SEPARATORS = "\t;,|"  # Of equals the earlier wins: commas inside cells are commoner than tabs or semicolons.
 
 
-def read_delimited(stream: TextIO, options: ReadOptions) -> Iterator[Batch]:
+def read_delimited(stream: TextIO, options: ReadOptions, numbers: Collection[str]) -> Iterator[Batch]:
     lines = list(itertools.islice(stream, TOP_ROWS + (options.header_row or 0)))
     if lines and lines[0].count("\0") > len(lines[0]) // 3:
         raise ValueError("The file is not UTF-8 text. If it is text, name its encoding with --encoding.")
@@ -30,8 +30,14 @@ def read_delimited(stream: TextIO, options: ReadOptions) -> Iterator[Batch]:
     rest = iter(lines)
     list(itertools.islice(_split(rest, separator), header_row))
     first_row, block = header_row + 1, "".join(rest) + _next_block(stream)
+    # Where commas part the cells, a column of plain numbers can be read in only one way.
+    plain = not options.missing and (options.decimal == "." or (separator == "," and not options.decimal))
+    floats = dict.fromkeys(set(numbers).intersection(names) if plain else (), pl.Float64)
+    texts: dict[str, Any] = dict.fromkeys(names, pl.String)
     while True:
-        cells = _parse_regular(block, names, separator)
+        cells = _parse_regular(block, texts | floats, separator)
+        if cells is None and floats:
+            cells, floats = _parse_regular(block, texts, separator), {}
         if cells is None:
             cells = text_frame(list(_parse_loose(block, stream, names, separator, first_row)), names)
         yield Batch.starting_at(first_row, cells, separator)
@@ -61,26 +67,24 @@ def _find_separator(lines: list[str]) -> str:
     return best if agreeing_rows(best) else ","
 
 
-def _parse_regular(block: str, names: list[str], separator: str) -> pl.DataFrame | None:
-    """The cells, or None unless quotes enclose whole cells and every row has one cell for each name."""
+def _parse_regular(block: str, types: dict[str, Any], separator: str) -> pl.DataFrame | None:
+    """The cells, or None unless quotes enclose whole cells and every row has one cell of each type."""
     mark, quoted = rf"\x{ord(separator):02x}", '"' in block
     cell = rf'(?:"(?:[^"]|"")*"|[^"\n{mark}]*)'
     if quoted and not pl.Series([block]).str.contains(rf"\A{cell}(?:[\n{mark}]{cell})*\z").item():
         return None
     data = block.encode()
     try:
-        cells = pl.read_csv(
-            data, has_header=False, separator=separator, schema=dict.fromkeys(names, pl.String)
-        )
+        cells = pl.read_csv(data, has_header=False, separator=separator, schema=types)
     except pl.exceptions.PolarsError:
         return None
-    if cells[names[-1]].has_nulls():  # Polars pads a short row in silence.
-        inside = cells.select(pl.all().str.count_matches(mark).sum()).row(0) if quoted else ()
-        if _count(data, separator) - sum(inside) != cells.height * (len(names) - 1):
+    if cells.to_series(-1).has_nulls():  # Polars pads a short row in silence.
+        inside = [text.str.count_matches(mark).sum() for text in cells if quoted and text.dtype == pl.String]
+        if _count(data, separator) - sum(inside) != cells.height * (len(types) - 1):
             return None
     if cells.height != _count(data, "\n") + (not block.endswith("\n")) and not quoted:
         return None
-    return cells.select(pl.all().replace("", None)) if quoted else cells
+    return cells.with_columns(pl.col(pl.String).replace("", None)) if quoted else cells
 
 
 def _count(data: bytes, character: str) -> int:

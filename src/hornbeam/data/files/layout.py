@@ -1,6 +1,7 @@
 """Where the table lies among a file's rows: below any title, above any totals, without the empty rows."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -85,9 +86,11 @@ def _first_row_of_names(top: Rows) -> int:
 
 
 def drop_empty_rows(batch: Batch) -> Batch:
+    if not all(cells.has_nulls() or cells.dtype == pl.String for cells in batch.cells):
+        return batch
     everywhere = empty = pl.int_range(batch.cells.height, eager=True)
-    for cells in batch.cells.iter_columns():
-        empty = empty.filter(cells.gather(empty).str.strip_chars().fill_null("") == "")
+    for cells in batch.cells:
+        empty = empty.filter(cells.gather(empty).cast(pl.String).str.strip_chars().fill_null("") == "")
         if empty.is_empty():
             return batch
     return batch.filter(~everywhere.is_in(empty.implode()))
@@ -97,16 +100,22 @@ def drop_totals(batch: Batch, whole_file: bool, options: ReadOptions) -> Batch:
     """Without a last row that is labelled as totals and does add up a column."""
     if batch.cells.height < 3:
         return batch
-    last = clean(pl.Series(batch.cells.row(-1), dtype=pl.String))
-    words = last.filter(last.str.contains(r"\p{L}"))
-    if len(words) != 1 or not words.str.contains(_TOTALS).item():
+    row = batch.cells.row(-1)
+    last = clean_words(["" if cell is None else str(cell) for cell in row])
+    words = [
+        word
+        for word, cell in zip(last, row, strict=True)
+        if isinstance(cell, str) and any(map(str.isalpha, word))
+    ]
+    if len(words) != 1 or not re.match(_TOTALS, words[0]):
         return batch
     number = batch.row_numbers[-1]
-    if any(_adds_up(read_numbers(cells, mark)) for cells in batch.cells for mark in DECIMAL_MARKS):
+    texts = batch.cells.cast(pl.String)
+    if any(_adds_up(read_numbers(cells, mark)) for cells in texts for mark in DECIMAL_MARKS):
         options.note(f"Row {number} holds totals, and is passed over.")
         return batch.filter(batch.row_numbers != number)
-    recurs = (clean(batch.cells.to_series(last.index_of(words[0]) or 0)) == words[0]).sum() > 1
-    if not recurs and (last.has_nulls() or not whole_file):
+    recurs = (clean(texts.to_series(last.index(words[0]))) == words[0]).sum() > 1
+    if not recurs and ("" in last or not whole_file):
         raise ValueError(f"Row {number}, {words[0]!r}, looks like totals and not like data. Delete it.")
     return batch
 

@@ -8,7 +8,7 @@ import os
 import signal
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, BinaryIO
 
 import polars as pl
@@ -22,8 +22,13 @@ PARQUET_CELLS = 1 << 22
 _GZIP, _PARQUET, _WORKBOOKS = b"\x1f\x8b", b"PAR1\x15", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def read_batches(path: str | os.PathLike[str], options: ReadOptions) -> Iterator[Batch]:
-    """At least one batch, even of no rows. The path "-" is standard input. The first bytes tell the format."""
+def read_batches(
+    path: str | os.PathLike[str], options: ReadOptions, numbers: Collection[str] = ()
+) -> Iterator[Batch]:
+    """At least one batch, even of no rows. The path "-" is standard input. The first bytes tell the format.
+
+    The columns named in `numbers` may come as floats and not as text, which is quicker.
+    """
     if not os.path.isfile(path) and sys.platform != "win32":
         signal.siginterrupt(signal.SIGINT, True)  # Importing Polars makes a wait on a pipe deaf to Ctrl-C.
     with contextlib.ExitStack() as stack:
@@ -33,7 +38,7 @@ def read_batches(path: str | os.PathLike[str], options: ReadOptions) -> Iterator
         try:
             if file.peek().startswith(_GZIP):
                 file = stack.enter_context(gzip.open(file))
-            yield from _read(file, options)
+            yield from _read(file, options, numbers)
         except UnicodeError:
             raise ValueError(
                 f"The file is not {options.encoding or 'UTF-8'} text. Name its encoding with --encoding, "
@@ -43,7 +48,7 @@ def read_batches(path: str | os.PathLike[str], options: ReadOptions) -> Iterator
             raise ValueError(f"The file is damaged or cut short: {error}") from None
 
 
-def _read(file: Any, options: ReadOptions) -> Iterator[Batch]:
+def _read(file: Any, options: ReadOptions, numbers: Collection[str]) -> Iterator[Batch]:
     start = file.peek(8)
     if options.sheet is not None and not start.startswith(_WORKBOOKS):
         raise ValueError("--sheet is for workbooks, and this file is not one.")
@@ -53,7 +58,7 @@ def _read(file: Any, options: ReadOptions) -> Iterator[Batch]:
         yield drop_totals(drop_empty_rows(read_workbook(io.BytesIO(file.read()), options)), True, options)
     else:
         with _decode(file, options.encoding) as text:
-            for index, batch in enumerate(read_delimited(text, options)):
+            for index, batch in enumerate(read_delimited(text, options, numbers)):
                 yield drop_totals(drop_empty_rows(batch), index == 0, options)
 
 

@@ -18,6 +18,8 @@ def clean(cells: pl.Series) -> pl.Series:
 
 
 def clean_words(words: Sequence[str]) -> list[str]:
+    if all(word.isascii() and word.isprintable() for word in words):  # Spares a call that is slow to start.
+        return [word.strip() for word in words]
     return clean(pl.Series(words, dtype=pl.String)).fill_null("").to_list()
 
 
@@ -29,10 +31,10 @@ def means_missing(cells: pl.Series) -> pl.Series:
 def match_names(wanted: Sequence[str], names: Sequence[str], holder: str = "The table") -> list[str]:
     """Each wanted name as `names` spells it: exactly, or else in another letter case or spacing."""
     exact, alike = set(names), dict[str, list[str]]()
-    for name, key in zip(names, _keys(names), strict=True):
+    for name, key in zip(names, name_keys(names), strict=True):
         alike.setdefault(key, []).append(name)
     taken, found = exact.intersection(wanted), []
-    for name, key in zip(wanted, _keys(wanted), strict=True):
+    for name, key in zip(wanted, name_keys(wanted), strict=True):
         matches = [name] if name in exact else [other for other in alike.get(key, []) if other not in taken]
         if len(matches) > 1:
             raise ValueError(f"{holder} has both {matches[0]!r} and {matches[1]!r}: which is {name!r}?")
@@ -46,5 +48,5 @@ def match_names(wanted: Sequence[str], names: Sequence[str], holder: str = "The 
     return found
 
 
-def _keys(names: Sequence[str]) -> list[str]:
+def name_keys(names: Sequence[str]) -> list[str]:
     return [" ".join(name.casefold().replace("_", " ").split()) for name in clean_words(names)]
