@@ -16,7 +16,7 @@ from kinds import every_kind, make, outputs
 import hornbeam as hb
 from hornbeam.data.ranking import rank
 from hornbeam.data.table import encode_row, training_table
-from hornbeam.serve import packed, predictor
+from hornbeam.serve import packed, predictor, router
 from hornbeam.serve.sweep import Sweeper
 
 WAYS = ["direct", "walk", "sweep"]
@@ -26,7 +26,7 @@ WAYS = ["direct", "walk", "sweep"]
 def going_by(way, model):
     model.model_.derived.clear()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(predictor, "_COST_OF_STARTING", np.inf if way == "direct" else -np.inf)
+        patch.setattr(router, "_COST_OF_STARTING", np.inf if way == "direct" else -np.inf)
         patch.setattr(Sweeper, "pays", lambda trees, _: way == "sweep" and trees.regular)
         yield
 
@@ -102,7 +102,7 @@ def test_nodes_that_do_not_fit_in_a_step_are_referred_to_the_tree():
     for model, table, targets in [(wide, X, y), (many, text, z)]:
         with going_by("walk", model):
             assert np.array_equal(model.predict(table), targets)
-            rules = predictor.Predictor.of(model.model_)._packed.steps >> packed.MISSING_RULE & 3
+            rules = predictor.Predictor.of(model.model_)._router.packed.steps >> packed.MISSING_RULE & 3
             assert packed.REFER_ALL in rules
 
 
@@ -130,6 +130,12 @@ def test_text_is_matched_alike_from_every_library(n_rows):
         codes = predictor.Predictor.of(model.model_).read(table).column(0)
         assert np.array_equal(codes, [2, np.nan, np.nan, 3, 0, 1] * (n_rows // 6), equal_nan=True)
         assert training_table(table).schema.columns[0].levels == ("new", "x", "y", "z")
+
+
+def test_an_arrow_dictionary_of_numbers_is_categories():
+    table = training_table(pa.table({"a": pa.array([30, None, 10, 30]).dictionary_encode()}))
+    assert table.schema.columns[0].levels == (10, 30)
+    assert np.array_equal(table.column(0), [1, np.nan, 0, 1], equal_nan=True)
 
 
 @every_kind

@@ -36,7 +36,7 @@ class Frame:
     names: list[str]
     shape: tuple[int, int]
     series: Callable[[int], Any]
-    """A column as a NumPy array, a pandas array or a Polars series."""
+    """A column as a NumPy array, a pandas array, a Polars series or `Coded`."""
     matrix: Callable[[], np.ndarray | None] = lambda: None
     """The whole table, if it is one block of numbers: far quicker than a wide table's columns."""
 
@@ -109,17 +109,26 @@ def _unwrap(series: Any) -> Any:
 def _from_arrow(array: Any) -> Any:
     import polars as pl
 
-    return pl.Series(array)
+    series = pl.Series(array)
+    if not _is(array.type, "pyarrow", "DictionaryType") or _is_text(series):
+        return series
+    # Polars has categories only of text.
+    return Coded(
+        series.rank("dense").cast(pl.Int64).fill_null(0).to_numpy() - 1,
+        series.drop_nulls().unique().sort().to_list(),
+    )
 
 
 def _is_text(series: Any) -> bool:
     if _is(series, "polars", "Series"):
         pl = sys.modules["polars"]
         return isinstance(series.dtype, pl.String | pl.Categorical | pl.Enum)
-    return _is(series.dtype, "pandas", "StringDtype")
+    return not isinstance(series, Coded) and _is(series.dtype, "pandas", "StringDtype")
 
 
 def _read(name: str, series: Any, categorical: bool) -> Cells:
+    if isinstance(series, Coded):
+        return series
     if isinstance(series, np.ndarray):
         return from_array(name, series, categorical)
     return (_read_polars if _is(series, "polars", "Series") else _read_pandas)(name, series, categorical)
@@ -148,19 +157,21 @@ def _read_polars(name: str, series: Any, categorical: bool) -> Cells:
     pl, dtype = sys.modules["polars"], series.dtype
     if dtype.is_float():
         return Numbers(Kind.NUMBER, series.to_numpy())
-    if _is_text(series):
+    if _is_text(series) and len(series) > _FEW_FOR_POLARS:
         coded = series.cast(pl.String).cast(pl.Categorical(categories := pl.Categories.random()))
         distinct = categories.to_series()
         refuse_many_categories(name, len(distinct) - 1)
         codes = coded.to_physical().to_numpy()
         return Coded(np.fmax(codes, -1).astype(np.intp) if coded.has_nulls() else codes, distinct.to_list())
-    if (dtype.is_integer() and dtype not in (pl.Int128, pl.UInt128)) or dtype == pl.Boolean:
+    if (dtype.is_integer() and not isinstance(dtype, pl.Int128 | pl.UInt128)) or isinstance(
+        dtype, pl.Boolean
+    ):
         if not series.has_nulls():
             return from_array(name, series.to_numpy())
         return _with_gaps(name, series.drop_nulls().to_numpy(), series.is_null().to_numpy())
     if isinstance(dtype, pl.Datetime) and dtype.time_zone:
         return _instants(name, series.to_numpy())
-    if dtype in (pl.Date, pl.Datetime, pl.Duration):
+    if isinstance(dtype, pl.Date | pl.Datetime | pl.Duration):
         return from_array(name, series.to_numpy())
     return from_objects(name, series.to_list(), categorical)
 

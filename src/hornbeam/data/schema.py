@@ -105,8 +105,10 @@ class Column:
     """The categories seen in training, sorted. Any other gets the code `len(levels)`."""
 
     @cached_property
-    def _codes(self) -> dict[Level, float]:
-        return dict(zip(self.levels, itertools.count(0.0)))
+    def _codes(self) -> dict[Level | None, float]:
+        return dict(
+            zip([None, *self.levels], itertools.chain([math.nan], itertools.count(0.0)), strict=False)
+        )
 
     @cached_property
     def is_text(self) -> bool:

@@ -95,8 +95,7 @@ class Bagged(SeveralOutputs, ManyTrees):
     def decision_path(self, X: Any) -> tuple[scipy.sparse.csr_matrix, np.ndarray]:
         """The trees' path matrices side by side, and the column at which each begins."""
         trees, leaves = self._model.ensemble.trees, self._predictor().leaves(self._read(X), self.n_jobs)
-        paths = [path_matrix(tree, ends) for tree, ends in zip(trees, leaves.T, strict=True)]
-        return scipy.sparse.hstack(paths, format="csr"), np.cumsum([0] + [tree.node_count for tree in trees])
+        return path_matrix(trees, leaves), np.cumsum([0] + [tree.node_count for tree in trees])
 
     @property
     def estimators_samples_(self) -> list[np.ndarray]:

@@ -1,5 +1,6 @@
 """What every single tree does, however it was grown."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +15,7 @@ from hornbeam.export.text import to_text
 from hornbeam.learn.learner import Learner
 from hornbeam.learn.pruning.fitting import CROSS_VALIDATED, grow_and_prune
 from hornbeam.model.nodes import Node, describe_nodes
-from hornbeam.model.tree import Tree
+from hornbeam.model.tree import Tree, list_paths
 
 
 class SingleTree(OneTreePictures, Prunable):
@@ -68,7 +69,7 @@ class SingleTree(OneTreePictures, Prunable):
 
     def decision_path(self, X: Any) -> scipy.sparse.csr_matrix:
         """A (rows, nodes) matrix with a 1 for each node that a row passes."""
-        return path_matrix(self.tree_, self._predictor().leaves(self._read(X), self.n_jobs)[:, 0])
+        return path_matrix([self.tree_], self._predictor().leaves(self._read(X), self.n_jobs))
 
     def nodes(self) -> list[Node]:
         """The nodes in preorder: condition, counts, impurity, prediction and children."""
@@ -117,6 +118,7 @@ class SingleTree(OneTreePictures, Prunable):
         )
 
 
-def path_matrix(tree: Tree, ends: np.ndarray) -> scipy.sparse.csr_matrix:
-    starts, ids = tree.paths_to(ends)
-    return scipy.sparse.csr_matrix((np.ones(len(ids), np.intp), ids, starts), (len(ends), tree.node_count))
+def path_matrix(trees: Sequence[Tree], ends: np.ndarray) -> scipy.sparse.csr_matrix:
+    starts, ids = list_paths(trees, ends)
+    shape = len(ends), sum(tree.node_count for tree in trees)
+    return scipy.sparse.csr_matrix((np.ones(len(ids), np.intp), ids, starts), shape)

@@ -70,14 +70,6 @@ def extend(route: Route, condition: Condition) -> Route:
     return route | {name: route[name] & condition if name in route else condition}
 
 
-def walk_routes(model: Model) -> Iterator[tuple[int, Route]]:
-    """Each node of a one-tree model in preorder, with its route."""
-    depths, routes = model.ensemble.trees[0].depths, list[Route]()
-    for index, condition in walk(model):
-        routes[depths[index] :] = [extend(routes[depths[index] - 1], condition) if condition else {}]
-        yield index, routes[-1]
-
-
 def route_to(model: Model, index: int) -> Route:
     (tree,) = model.ensemble.trees
     route: Route = {}

@@ -1,5 +1,6 @@
 """The one tree structure, binary or multiway, and the rule for which child a value takes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -118,13 +119,6 @@ class Tree:
         first = self.nodes["first_pair"][node]
         return self.pairs[first : first + self.nodes["n_pairs"][node]]
 
-    def paths_to(self, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The ids on the way from the root to each of these nodes, end to end, and where each way starts."""
-        starts = np.append(0, np.cumsum(self.depths[ends] + 1, dtype=np.int64))
-        ids = np.empty(starts[-1], np.int32)
-        _list_paths(self.parents, self.ids, np.ascontiguousarray(ends), starts, ids)
-        return starts, ids
-
     def mark_columns(self, used: np.ndarray) -> None:
         """Set the flag of each column that the tree tests."""
         _mark_columns(writable(self.nodes), used)
@@ -149,6 +143,20 @@ class Tree:
         pairs = self.pairs[np.repeat(nodes["first_pair"] - starts, counts) + np.arange(counts.sum())]
         nodes["first_pair"] = np.where(counts, starts, 0)
         return Tree(nodes, self.values[kept], pairs)
+
+
+def list_paths(trees: Sequence[Tree], ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For (rows, trees) end nodes: where each row's paths start, and the ids on all paths, end to end.
+
+    A tree's ids count on from those of the trees before it.
+    """
+    lengths = np.array([tree.depths.take(nodes) + 1 for tree, nodes in zip(trees, ends.T, strict=True)])
+    starts = np.append(0, lengths.sum(axis=0, dtype=np.int64).cumsum())
+    ids, reached, first_id = np.empty(starts[-1], np.int32), starts[:-1].copy(), 0
+    for tree, nodes, length in zip(trees, ends.T, lengths, strict=True):
+        _list_paths(tree.parents, tree.ids + first_id, np.ascontiguousarray(nodes), length, reached, ids)
+        first_id += tree.node_count
+    return starts, ids
 
 
 @inline
@@ -242,9 +250,15 @@ def _pass_samples_up(nodes: np.ndarray, samples: np.ndarray) -> None:
 
 @kernel
 def _list_paths(
-    parents: np.ndarray, ids: np.ndarray, ends: np.ndarray, starts: np.ndarray, paths: np.ndarray
+    parents: np.ndarray,
+    ids: np.ndarray,
+    ends: np.ndarray,
+    lengths: np.ndarray,
+    reached: np.ndarray,
+    paths: np.ndarray,
 ) -> None:
     for row in range(len(ends)):
-        node = ends[row]
-        for at in range(starts[row + 1] - 1, starts[row] - 1, -1):
-            paths[at], node = ids[node], parents[node]
+        node, start = unsigned(ends[row]), reached[row]
+        reached[row] += lengths[row]
+        for at in range(reached[row] - 1, start - 1, -1):
+            paths[unsigned(at)], node = ids[node], unsigned(parents[node])

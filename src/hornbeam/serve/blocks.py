@@ -52,7 +52,7 @@ def for_each_block(table: Table, used: np.ndarray, n_trees: int, n_jobs: int | N
         run = functools.partial(_run_in_place, values)
     else:
         n_rows = min(n_rows, max(_CELLS_A_BLOCK // (len(used) + 1), 2048))
-        run = functools.partial(_run_copied, table, used.tolist())
+        run = functools.partial(_run_copied, table, used)
     if table.n_rows <= n_rows and n_threads == 1:
         return run(slice(0, table.n_rows), work)
     n_blocks = min(-(-table.n_rows // (n_rows * n_threads)) * n_threads, table.n_rows)
@@ -67,13 +67,17 @@ def _run_in_place(matrix: np.ndarray, rows: slice, work: Work) -> None:
     work(Block(cells, rows.stop - rows.start, row_step, places), rows)
 
 
-def _run_copied(table: Table, used: list[int], rows: slice, work: Work) -> None:
+def _run_copied(table: Table, used: np.ndarray, rows: slice, work: Work) -> None:
     n_rows = rows.stop - rows.start
-    columns = [table.column(position)[rows] for position in used]
-    copied = np.empty((len(used) + 1, n_rows), _holder(*{column.dtype for column in columns}))
+    if isinstance(table.values, dict):
+        columns = [table.values[position][rows] for position in used.tolist()]
+        copied = np.empty((len(used) + 1, n_rows), _holder(*{column.dtype for column in columns}))
+        for place, column in enumerate(columns, 1):
+            copied[place] = column
+    else:
+        copied = np.empty((len(used) + 1, n_rows), _holder(table.values.dtype))
+        copied[1:] = table.values[rows].T[used]
     copied[0] = 0
-    for place, column in enumerate(columns, 1):
-        copied[place] = column
     places = _places(used, len(table.schema.columns), n_rows)
     work(Block(_read_only(copied.ravel()), n_rows, 1, places), rows)
 
@@ -121,7 +125,7 @@ def _wipe(cells: np.ndarray, written: np.ndarray) -> None:
         cells[written[at]] = 0
 
 
-def _places(used: Any, n_columns: int, column_step: int) -> np.ndarray:
+def _places(used: np.ndarray, n_columns: int, column_step: int) -> np.ndarray:
     """For cells that are held column by column, after one that stands for all the unused."""
     places = np.zeros(n_columns, np.uint64)
     places[used] = np.arange(column_step, (len(used) + 1) * column_step, column_step, dtype=np.uint64)

@@ -26,6 +26,7 @@ REFER_CATEGORY = 2**16 - 1
 word: Any = np.uint32
 """Numba widens every result to 64 bits. Casting it back lets a vector instruction work on twice as many."""
 
+MOST_STEPS = 2**32 - 1
 _IMPURE = CLASS_MARK + 2**21  # Far from the bits of any number, so that no leaf refers a row.
 _FREE_WORDS = 64  # A table may have this many, and one more for each category that its node lists.
 
@@ -41,6 +42,7 @@ class Packed(NamedTuple):
 
 
 def pack(model: Model, trees: np.ndarray, mark_classes: bool) -> Packed:
+    """`mark_classes` is for leaves whose values will be added up as the probabilities of one output."""
     n_codes = model.schema.n_levels + 1
     roots = np.concatenate([[0], np.cumsum(trees["n_nodes"])])
     room = _FREE_WORDS * roots[-1] + trees["n_pairs"].sum() if model.schema.categorical.any() else 0

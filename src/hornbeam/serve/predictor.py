@@ -8,22 +8,14 @@ from typing import Any
 import numpy as np
 
 from hornbeam.data.table import Table, encode_row, scoring_table
-from hornbeam.model.directory import directory
 from hornbeam.model.ensemble import Ensemble, Link, Model
 from hornbeam.serve.blocks import Block, Work, for_each_block, one_row
-from hornbeam.serve.direct import ARRIVAL, spread_arrivals, spread_values, walk_directly
-from hornbeam.serve.packed import Packed, pack
+from hornbeam.serve.direct import ARRIVAL, spread_arrivals, spread_values
 from hornbeam.serve.results import Results
-from hornbeam.serve.sweep import ROWS_A_SWEEP, Sweeper
-from hornbeam.serve.walk import walk
+from hornbeam.serve.router import Router
 
 _NO_ENDS, _NO_SUMS = np.empty((0, 0), np.intp), np.empty((0, 0))
 _ENDS_AT_A_TIME = 2**21
-
-# The trees are packed once going without has cost as much as packing would. Costs are in nodes packed.
-_COST_OF_STARTING = 5_000
-_COST_OF_A_WALK = 5
-_FEWEST_ROWS_CHARGED = 50  # Calls with few rows tend to come by the thousand.
 
 
 class Predictor:
@@ -31,14 +23,12 @@ class Predictor:
 
     def __init__(self, model: Model) -> None:
         self.model, ensemble = model, model.ensemble
-        self._trees = directory(ensemble.trees)
         self._weights = ensemble.weights.copy() if ensemble.divisor == 1 else np.ones(len(ensemble.trees))
-        self._patience = _COST_OF_STARTING + sum(tree.node_count for tree in ensemble.trees)
-        self._packed: Packed | None = None
-        self._sweeper: Sweeper | None = None
         self._spreads = any(tree.spreads for tree in ensemble.trees)
         # Then a row's prediction is that of the one node it ends in, and need not be worked out for each row.
         self._by_node = len(ensemble.trees) == 1 and ensemble.is_average and not self._spreads
+        holds_classes = [ensemble.trees[0].values.shape[1]] == list(map(len, model.outputs.classes))
+        self._router = Router(model, holds_classes and not (self._by_node or self._spreads))
 
     @classmethod
     def of(cls, model: Model) -> "Predictor":
@@ -52,23 +42,22 @@ class Predictor:
 
     def leaves(self, table: Table, n_jobs: int | None = None) -> np.ndarray:
         """(rows, trees): the node that each row ends in. A row that spreads follows its largest share."""
-        ends = np.empty((len(self._trees), table.n_rows), np.intp)
+        ends = np.empty((len(self._weights), table.n_rows), np.intp)
 
         def find(block: Block, rows: slice) -> None:
-            self._route(block, Results(ends, _NO_SUMS, rows.start, self._weights, False, True))
+            self._router.route(block, Results(ends, _NO_SUMS, rows.start, self._weights, False, True))
 
         self._for_each_block(table, n_jobs, find)
         return ends.T
 
     def arrivals(self, table: Table, n_jobs: int | None = None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For a one-tree model: rows, the nodes that they end in, and their shares. A row may spread to many."""
-        (tree,) = self._trees
         if not self._spreads:
             return np.arange(table.n_rows), self.leaves(table, n_jobs).ravel(), np.ones(table.n_rows)
         parts = {-1: np.empty(0, ARRIVAL)}
 
         def find(block: Block, rows: slice) -> None:
-            parts[rows.start] = spread_arrivals(tree, block, self._ends(block)[0])
+            parts[rows.start] = spread_arrivals(self._router.trees[0], block, self._ends(block)[0])
             parts[rows.start]["row"] += rows.start
 
         self._for_each_block(table, n_jobs, find)
@@ -97,12 +86,12 @@ class Predictor:
             yield sums
 
     def predict(self, table: Table, n_jobs: int | None = None) -> np.ndarray:
-        if self._by_node and (self._packed or table.n_rows > self.model.ensemble.trees[0].node_count):
+        if self._by_node and (self._router.packed or table.n_rows > self.model.ensemble.trees[0].node_count):
             return self._node_predictions.take(self.leaves(table, n_jobs)[:, 0], axis=0)
         return self.model.decide(self.values(table, n_jobs))
 
     def predict_one(self, row: Any) -> Any:
-        self._pack_if_due(1)
+        self._router.expect(1)
         sums = self.model.ensemble.base[None].copy()
         self._add_values(one_row(encode_row(row, self.model.schema), self._row_places), sums)
         return self.model.decide(self.model.ensemble.link.apply(sums)).tolist()[0]
@@ -128,31 +117,13 @@ class Predictor:
             return
         for start in range(0, len(trees), step := _ENDS_AT_A_TIME // (table.n_rows + 1) + 1):
             some = trees[start : start + step]
-            predictor = (
-                self
-                if len(some) == len(trees)
-                else Predictor(replace(model, ensemble=Ensemble.average(some)))
-            )
-            for tree, ends in zip(some, predictor.leaves(table, n_jobs).T, strict=True):
+            part = self if step >= len(trees) else Predictor(replace(model, ensemble=Ensemble.average(some)))
+            for tree, ends in zip(some, part.leaves(table, n_jobs).T, strict=True):
                 yield said(tree.values).take(ends, axis=0)
 
     def _for_each_block(self, table: Table, n_jobs: int | None, work: Work) -> None:
-        self._pack_if_due(table.n_rows)
-        for_each_block(table, self._used, len(self._trees), n_jobs, work)
-
-    def _pack_if_due(self, n_rows: int) -> None:
-        if self._packed:
-            return
-        self._patience -= _COST_OF_A_WALK * max(n_rows, _FEWEST_ROWS_CHARGED) * len(self._trees)
-        if self._patience < 0 and self._trees["n_nodes"].sum() < 2**32 - 1:
-            packed = pack(self.model, self._trees, self._sums_classes)
-            self._sweeper = Sweeper(packed, self.model) if Sweeper.pays(packed, self.model) else None
-            self._packed = packed
-
-    @property
-    def _sums_classes(self) -> bool:
-        slots = [self._trees["n_slots"][0]]
-        return slots == list(map(len, self.model.outputs.classes)) and not (self._by_node or self._spreads)
+        self._router.expect(table.n_rows)
+        for_each_block(table, self._used, len(self._weights), n_jobs, work)
 
     def _add_values(self, block: Block, sums: np.ndarray) -> None:
         model, ensemble = self.model, self.model.ensemble
@@ -163,28 +134,20 @@ class Predictor:
             sums[:, 0] = weighted_median(np.transpose(values), ensemble.weights)
         elif self._spreads or (ensemble.votes and len(model.outputs.names) > 1):
             for index, ends in enumerate(self._ends(block)):
-                mean = spread_values(self._trees[index], block, ends)
+                mean = spread_values(self._router.trees[index], block, ends)
                 sums[:, ensemble.scores_of(index)] += self._weights[index] * (
                     model.as_votes(mean) if ensemble.votes else mean
                 )
         else:
-            self._route(block, Results(_NO_ENDS, sums, 0, self._weights, ensemble.votes, True))
+            self._router.route(block, Results(_NO_ENDS, sums, 0, self._weights, ensemble.votes, True))
         if ensemble.divisor > 1:
             sums /= ensemble.divisor
 
     def _ends(self, block: Block) -> np.ndarray:
         """(trees, rows): the node that each row ends in, or first spreads from."""
-        ends = np.empty((len(self._trees), block.n_rows), np.intp)
-        self._route(block, Results(ends, _NO_SUMS, 0, self._weights, False, False))
+        ends = np.empty((len(self._weights), block.n_rows), np.intp)
+        self._router.route(block, Results(ends, _NO_SUMS, 0, self._weights, False, False))
         return ends
-
-    def _route(self, block: Block, results: Results) -> None:
-        if not self._packed:
-            walk_directly(self._trees, block, results)
-        elif self._sweeper and block.n_rows >= ROWS_A_SWEEP // 4:
-            self._sweeper.sweep(block, results)
-        else:
-            walk(self._packed, block, results)
 
 
 def weighted_median(values: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from hornbeam.serve.blocks import Block, aligned_zeros
 from hornbeam.serve.packed import LOOKUP, Packed, column_of, distance_of, mark_of, rule_of, threshold_of, word
 from hornbeam.serve.results import Results, deliver
 
-ROWS_A_SWEEP = 128
+ROWS_A_SWEEP = 256
 
 
 class Sweeper:
@@ -23,6 +23,9 @@ class Sweeper:
         self._columns = np.zeros((len(model.schema.columns), 2), np.int64)
         self._columns[self._used, 0] = np.arange(len(self._used))
         self._columns[:, 1] = model.schema.n_levels // 32 + 1
+        # The splits, and where each tree's begin among them: telling them from leaves would be a costly branch.
+        self._splits = np.flatnonzero(packed.steps.astype(np.uint32))
+        self._starts = self._splits.searchsorted(packed.roots)
 
     @staticmethod
     def pays(packed: Packed, model: Model) -> bool:
@@ -34,7 +37,7 @@ class Sweeper:
     def sweep(self, block: Block, results: Results) -> None:
         room = aligned_zeros((len(self._used) + 1, ROWS_A_SWEEP), block.cells.dtype)
         at = room[-1].view(np.uint32)[:ROWS_A_SWEEP]
-        _sweep(self._packed, block, self._used, self._columns, room, at, results)
+        _sweep(self._packed, block, self._used, self._columns, self._splits, self._starts, room, at, results)
 
 
 @kernel
@@ -43,6 +46,8 @@ def _sweep(
     block: Block,
     used: np.ndarray,
     columns: np.ndarray,
+    splits: np.ndarray,
+    starts: np.ndarray,
     cells: np.ndarray,
     at: np.ndarray,
     results: Results,
@@ -58,18 +63,10 @@ def _sweep(
             tree, steps = packed.trees[index], packed.steps[packed.roots[index] :]
             for row in range(ROWS_A_SWEEP):
                 at[row] = 0
-            for node in range(tree.n_nodes):
-                if word(steps[node]):
-                    column = column_of(packed, steps[node])
-                    _ask(
-                        packed,
-                        tree,
-                        node,
-                        steps[node],
-                        cells[unsigned(columns[column, 0])],
-                        columns[column, 1],
-                        at,
-                    )
+            for split in splits[starts[index] : starts[index + 1]]:
+                step = packed.steps[unsigned(split)]
+                place, n_words = columns[column_of(packed, step), 0], columns[column_of(packed, step), 1]
+                _ask(packed, tree, split - packed.roots[index], step, cells[unsigned(place)], n_words, at)
             deliver(tree, index, steps, at[:n_rows], first_row, results)
 
 

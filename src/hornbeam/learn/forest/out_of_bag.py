@@ -11,6 +11,8 @@ from hornbeam.model.ensemble import Model
 from hornbeam.runtime.threads import stop_if_cancelled, thread_map
 from hornbeam.serve.predictor import Predictor
 
+_WIDE = 200  # Columns. From here, copying the rows that are left out costs more than scoring the others too.
+
 LeftOut = Callable[[int], np.ndarray]
 """From a tree's number to the rows that it never saw."""
 
@@ -26,19 +28,23 @@ def score_out_of_bag(
     n_trees, counted = len(model.ensemble.trees), targets.weights > 0
     sums, n_votes = np.zeros((table.n_rows, len(model.ensemble.base))), np.zeros(table.n_rows)
     losses, errors = np.zeros(table.n_rows), np.full(n_trees, np.nan)
+    wide = isinstance(table.values, np.ndarray) and len(table.schema.columns) > _WIDE
 
     def predict(index: int) -> tuple[np.ndarray, np.ndarray]:
-        rows = left_out(index)
-        values = Predictor(model.member(index)).values(table.take(rows), 1)
+        rows, predictor = left_out(index), Predictor(model.member(index))
+        values = predictor.values(table, 1)[rows] if wide else predictor.values(table.take(rows), 1)
         return rows, model.as_votes(values) if model.ensemble.votes else values
 
     for first in range(0, n_trees, batch := 8 * n_threads):
         trees = range(first, min(first + batch, n_trees))
         for index, (rows, values) in zip(trees, thread_map(predict, trees, n_threads), strict=True):
-            sums[rows] = values = sums[rows] + values
-            n_votes[rows] += 1
-            losses[rows] = _losses(model, values / n_votes[rows, None], targets.y[rows]) * counted[rows]
-            if n_scored := np.count_nonzero(n_votes * counted):
+            values += sums.take(rows, axis=0)
+            sums[rows], n_votes[rows] = values, (votes := n_votes[rows] + 1)
+            means = (
+                values if model.outputs.classes else values / votes[:, None]
+            )  # Sums choose the same class.
+            losses[rows] = _losses(model, means, targets.y.take(rows, axis=0)) * counted[rows]
+            if n_scored := np.count_nonzero((n_votes > 0) & counted):
                 errors[index] = losses.sum() / n_scored
     with np.errstate(invalid="ignore"):
         return OutOfBag(sums / n_votes[:, None], errors)
