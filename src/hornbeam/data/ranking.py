@@ -1,97 +1,125 @@
-"""Replacing each number of one column by its place among the column's distinct values."""
+"""Replacing each number of a column by its place among the column's distinct values."""
 
 import numpy as np
 
-from hornbeam.runtime.jit import kernel
+from hornbeam.runtime.jit import kernel, unsigned
 
 _HASH_BITS = 13
 _FEW = 1 << (_HASH_BITS - 1)
+_WORTH_HASHING = 2048
 _SIGNLESS = 0x7FFF_FFFF_FFFF_FFFF
+_INFINITY = 0x7FF0_0000_0000_0000
 
 
 def rank(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each value's rank, and the distinct values in order. NaN, if there is one, comes first."""
-    values = column.astype(np.float64)
-    ranks = np.empty(len(values), np.uint32)
-    if len(values) >= 2048:  # Hashing is four times quicker than sorting, while the table stays in cache.
-        distinct = np.empty(min(_FEW, len(values) // 4), np.int64)
-        count = _number_as_met(values.view(np.int64), np.full(1 << _HASH_BITS, -1, np.int16), distinct, ranks)
-        if count:
-            distinct_ranks, levels = rank(distinct[:count].view(np.float64))
-            _relabel(ranks, distinct_ranks)
-            return ranks, levels
+    (ranks,), (levels,) = rank_columns(column.astype(np.float64)[None])
+    return ranks, levels
 
-    # NumPy sorts plain integers with SIMD, several times faster than it argsorts. So the low bits of
-    # each value give way to its row, and the few values that this leaves out of order are mended after.
-    row_mask = (1 << len(values).bit_length()) - 1
-    order, levels = np.empty(len(values), np.int64), np.empty(len(values))
+
+def rank_columns(values: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The same for each row of a matrix of floats, so that short columns share the cost of a call."""
+    if values.shape[1] < _WORTH_HASHING:
+        return _rank_by_sorting(values)
+    # Hashing is four times quicker than sorting, while the table stays in cache.
+    ranks, counts = np.empty(values.shape, np.uint32), np.empty(len(values), np.int64)
+    distinct = np.empty((len(values), min(_FEW, values.shape[1] // 4)), np.int64)
+    _number_as_met(values.view(np.int64), np.empty(1 << _HASH_BITS, np.int16), distinct, ranks, counts)
+    if not counts.any():
+        return _rank_by_sorting(values)
+    distinct_ranks, levels = _rank_by_sorting(distinct[:, : counts.max()].copy().view(np.float64))
+    _relabel(ranks, distinct_ranks, counts)
+    if len(unhashed := np.flatnonzero(counts == 0)):
+        ranks[unhashed], sorted_levels = _rank_by_sorting(values[unhashed])
+        for place, own in zip(unhashed, sorted_levels, strict=True):
+            levels[place] = own
+    return ranks, levels
+
+
+def _rank_by_sorting(values: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+    """NumPy sorts plain integers with SIMD, several times faster than it argsorts. So the low bits of each
+    value give way to its row, and the few values that this leaves out of order are mended after."""
+    row_mask, counts = (1 << values.shape[1].bit_length()) - 1, np.empty(len(values), np.int64)
+    order, levels = np.empty(values.shape, np.int64), np.empty(values.shape)
     _pack(values.view(np.int64), row_mask, order)
     order.sort()
-    if not _unpack(values, row_mask, order, levels):
-        order = np.roll(np.argsort(values), np.count_nonzero(np.isnan(values)))
-        levels = values[order]
-    return ranks, levels[: _number_in_order(order, levels, ranks)]
+    _unpack(values, row_mask, order, levels, counts)
+    for place in counts.nonzero()[0]:
+        order[place] = np.roll(np.argsort(values[place]), np.count_nonzero(np.isnan(values[place])))
+        levels[place] = values[place, order[place]]
+    ranks = np.empty(values.shape, np.uint32)
+    _number_in_order(order, levels, ranks, counts)
+    return ranks, [levels[place, :count] for place, count in enumerate(counts.tolist())]
 
 
 @kernel
-def _relabel(codes: np.ndarray, new_codes: np.ndarray) -> None:
-    for row in range(len(codes)):
-        codes[row] = new_codes[codes[row]]
+def _relabel(all_codes: np.ndarray, all_new_codes: np.ndarray, counts: np.ndarray) -> None:
+    for place in range(len(counts)):
+        codes, new_codes = all_codes[place], all_new_codes[place]
+        for row in range(len(codes) if counts[place] else 0):
+            codes[row] = new_codes[codes[row]]
 
 
 @kernel
-def _number_as_met(bits: np.ndarray, table: np.ndarray, distinct: np.ndarray, codes: np.ndarray) -> int:
-    """Fill `distinct` and point `codes` into it. Returns the count, or 0 if there are too many."""
-    count = 0
-    for row in range(len(bits)):
-        value = bits[row]
-        place = ((value ^ (value >> 32)) * 0x2545F4914F6CDD1D >> (64 - _HASH_BITS)) & (len(table) - 1)
-        while table[place] >= 0 and distinct[table[place]] != value:
-            place = (place + 1) & (len(table) - 1)
-        if table[place] < 0:
-            if count == len(distinct):
-                return 0
-            table[place], distinct[count] = count, value
-            count += 1
-        codes[row] = table[place]
-    return count
+def _number_as_met(
+    all_bits: np.ndarray, table: np.ndarray, all_distinct: np.ndarray, all_codes: np.ndarray, counts: np.ndarray
+) -> None:
+    """Fill a column's `distinct`, with repeats after its count, and point its codes into it. Too many count as 0."""
+    for column in range(len(counts)):
+        bits, distinct, codes, count = all_bits[column], all_distinct[column], all_codes[column], 0
+        for place in range(len(table)):
+            table[place] = -1
+        for row in range(len(bits)):
+            value = bits[row]
+            place = ((value ^ (value >> 32)) * 0x2545F4914F6CDD1D >> (64 - _HASH_BITS)) & (1 << _HASH_BITS) - 1
+            while table[place] >= 0 and distinct[unsigned(table[place])] != value:
+                place = (place + 1) & (1 << _HASH_BITS) - 1
+            if table[place] < 0:
+                if count == len(distinct):
+                    count = 0
+                    break
+                table[place], distinct[count] = count, value
+                count += 1
+            codes[row] = table[place]
+        counts[column] = count
+        for place in range(count, len(distinct)):
+            distinct[place] = bits[0]
 
 
 @kernel
 def _pack(bits: np.ndarray, row_mask: int, packed: np.ndarray) -> None:
-    for row in range(len(bits)):
-        size = bits[row] & _SIGNLESS
-        ordered = -size if bits[row] < 0 else size
-        if size > 0x7FF0_0000_0000_0000:  # NaN
-            ordered = -_SIGNLESS
-        packed[row] = ordered & ~row_mask | row
+    for column in range(len(bits)):
+        for row in range(bits.shape[1]):
+            size = bits[column, row] & _SIGNLESS
+            ordered = -size if bits[column, row] < 0 else size
+            packed[column, row] = (-_SIGNLESS if size > _INFINITY else ordered) & ~row_mask | row
 
 
 @kernel
-def _unpack(values: np.ndarray, row_mask: int, order: np.ndarray, ordered: np.ndarray) -> bool:
-    """Turn `order` into rows and finish it by insertion sort, unless that would take long."""
-    patience = 4 * len(order)
-    for i in range(len(order)):
-        order[i] &= row_mask
-        ordered[i] = values[order[i]]
-    for i in range(1, len(order)):
-        while i > 0 and ordered[i] < ordered[i - 1]:
-            order[i], order[i - 1] = order[i - 1], order[i]
-            ordered[i], ordered[i - 1] = ordered[i - 1], ordered[i]
-            i -= 1
-            patience -= 1
-        if patience < 0:
-            return False
-    return True
+def _unpack(values: np.ndarray, row_mask: int, orders: np.ndarray, all_ordered: np.ndarray, failed: np.ndarray) -> None:
+    """Turn each order into rows and finish it by insertion sort, unless that would take long."""
+    for column in range(len(values)):
+        order, ordered, patience = orders[column], all_ordered[column], 4 * values.shape[1]
+        for i in range(len(order)):
+            order[i] &= row_mask
+            ordered[i] = values[column, unsigned(order[i])]
+        for i in range(1, len(order)):
+            while i > 0 and ordered[i] < ordered[i - 1] and patience:
+                order[i], order[i - 1] = order[i - 1], order[i]
+                ordered[i], ordered[i - 1] = ordered[i - 1], ordered[i]
+                i -= 1
+                patience -= 1
+        failed[column] = not patience
 
 
 @kernel
-def _number_in_order(order: np.ndarray, ordered: np.ndarray, ranks: np.ndarray) -> int:
-    """Write each row's rank, and move the distinct values to the front of `ordered`."""
-    last, previous = 0, ordered[0]
-    for i in range(len(order)):
-        value = ordered[i]
-        last += (value != previous) & (value == value)
-        ordered[last] = previous = value
-        ranks[order[i]] = last
-    return last + 1
+def _number_in_order(order: np.ndarray, all_ordered: np.ndarray, ranks: np.ndarray, counts: np.ndarray) -> None:
+    """Write each row's rank, and move the distinct values to the front."""
+    for column in range(len(counts)):
+        ordered, last, previous = all_ordered[column], 0, all_ordered[column, 0]
+        for i in range(len(ordered)):
+            value = ordered[i]
+            last += (value != previous) & (value == value)
+            ordered[unsigned(last)] = previous = value
+            ranks[column, unsigned(order[column, i])] = last
+        counts[column] = last + 1

@@ -3,6 +3,13 @@
 import numpy as np
 
 
+def aligned(size: int, dtype: type = np.float64) -> np.ndarray:
+    """An empty array that starts on a cache line, so that no vector straddles two."""
+    spacious: np.ndarray = np.empty(size + 64, dtype)
+    start = -spacious.__array_interface__["data"][0] % 64 // spacious.itemsize
+    return spacious[start : start + size]
+
+
 def writable(array: np.ndarray) -> np.ndarray:
     """A read-only array, as from a memory-mapped pickle, would make Numba compile its kernel again."""
     return array if array.flags.writeable else array.copy()

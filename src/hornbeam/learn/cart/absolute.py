@@ -6,7 +6,8 @@ step or so each time, which gives the cost of every cut in one pass from each en
 
 import numpy as np
 
-from hornbeam.learn.cart.workspace import EXCESS, Problem, Workspace
+from hornbeam.learn.cart.items import sample_of
+from hornbeam.learn.cart.workspace import Problem, Workspace
 from hornbeam.learn.sorting import entry, item_of, sort_entries
 from hornbeam.runtime.jit import routine, signed
 
@@ -14,9 +15,10 @@ _HALF = 0.5 - 1e-13  # Half the weight, but for rounding.
 
 
 @routine
-def order_targets(problem: Problem, work: Workspace, rows: np.ndarray, output: int) -> float:
+def order_targets(problem: Problem, work: Workspace, output: int) -> float:
     """Sort the node by one output, add its cost, and return its median. Places count from 1."""
-    focus, n, entries = work.focus[0], len(rows), work.entries
+    focus, n, entries = work.focus[0], work.focus[0].n_rows, work.entries
+    rows, row_weights, y = sample_of(problem, work, output)
     places = work.medians.places[output]
     targets = work.medians.targets[output]
     weights = work.medians.weights[output]
@@ -26,9 +28,9 @@ def order_targets(problem: Problem, work: Workspace, rows: np.ndarray, output: i
     below, median = 0.0, 0.0
     for place in range(1, n + 1):
         i = item_of(entries[place - 1])
-        target, weight = problem.y[rows[i] * problem.n_outputs + output], problem.weights[rows[i]]
+        target, weight = y[i], row_weights[i]
         places[i], targets[place], weights[place] = place, target, weight
-        work.tallies[4 * (work.first_row + i) + EXCESS] = weight * place  # Orders categories by mean rank.
+        work.excess[i] = weight * place  # Orders categories by mean rank.
         if below < _HALF * focus.weight:
             median = target
         elif below <= (1 - _HALF) * focus.weight:

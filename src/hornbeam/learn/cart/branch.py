@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam.learn.cart.split import apply_split, find_split
+from hornbeam.learn.cart.search import find_split
+from hornbeam.learn.cart.split import apply_split, settle_thresholds
 from hornbeam.learn.cart.summary import sample_target, summarise
 from hornbeam.learn.cart.workspace import Problem, Workspace, allocate
 from hornbeam.learn.heap import move_best_last, sift_up
@@ -72,7 +73,7 @@ class Grower:
         self._growth.progress[0] = 1, 0, 1
         self._growth.buds[0] = (0, *bud[1:])
         while True:
-            _grow(problem, self._work, self._growth, _ROWS_BETWEEN_PAUSES if whole else 1)
+            _grow(problem, self._work, self._growth, not whole)
             _, nodes, values, pairs, buds = self._growth
             n_nodes, n_pairs, n_buds = self._growth.progress.item()
             if not (whole and n_buds):
@@ -88,10 +89,11 @@ class Grower:
 
 
 @kernel_of_one_signature
-def _grow(problem_fields: Problem, work_fields: Workspace, growth: _Growth, effort: int) -> None:
+def _grow(problem_fields: Problem, work_fields: Workspace, growth: _Growth, once: bool) -> None:
     """Work through the buds until none is left, the effort is spent, or an array may overflow."""
     problem, work = by_reference(problem_fields), by_reference(work_fields)
     focus, rules, progress, buds = work.focus[0], problem.rules, growth.progress[0], growth.buds
+    effort = 1 if once else _ROWS_BETWEEN_PAUSES
     while (
         progress.n_buds > 0
         and effort > 0
@@ -103,19 +105,20 @@ def _grow(problem_fields: Problem, work_fields: Workspace, growth: _Growth, effo
         if rules.max_leaves:
             move_best_last(buds, progress.n_buds)
         bud = buds[progress.n_buds]
-        node, rows = growth.nodes[bud.node], problem.rows[bud.start : bud.stop]
+        node = growth.nodes[bud.node]
+        focus.start, focus.n_rows = bud.start + (bud.depth & 1) * (len(problem.rows) // 2), bud.stop - bud.start
         full = 0 < 2 * rules.max_leaves - 1 <= progress.n_nodes
 
         if bud.gain == np.inf:
-            effort -= len(rows) * rules.max_features
+            effort -= focus.n_rows * rules.max_features
             value = growth.values[bud.node]
-            varied = summarise(problem, work, rows, value)
+            varied = summarise(problem, work, value)
             splittable = write_leaf(problem, focus, bud, node, value) and varied and not full
             if not (splittable and find_split(problem, work, bud.start, bud.stop, bud.seed)):
-                node.threshold = sample_target(problem, rows, focus.weight, bud.seed)
+                node.threshold = sample_target(problem, work, focus.weight, bud.seed)
                 continue
             node.first_pair = progress.n_pairs
-            bud.n_left = apply_split(problem, work, rows, node, growth.pairs)
+            bud.n_left = apply_split(problem, work, node, growth.pairs)
             bud.gain, bud.between = focus.gain * focus.unit, focus.between
             progress.n_pairs += node.n_pairs
             if rules.max_leaves:
@@ -123,7 +126,7 @@ def _grow(problem_fields: Problem, work_fields: Workspace, growth: _Growth, effo
                 progress.n_buds += 1
                 continue
         elif full:
-            node.threshold = sample_target(problem, rows, node.weight, bud.seed)
+            node.threshold = sample_target(problem, work, node.weight, bud.seed)
             continue
 
         # The bud becomes its right child, under the left one on the stack.
@@ -137,6 +140,8 @@ def _grow(problem_fields: Problem, work_fields: Workspace, growth: _Growth, effo
                 sift_up(buds, progress.n_buds)
             progress.n_buds += 1
         progress.n_nodes += 2
+    if not progress.n_buds or once:
+        settle_thresholds(problem.keys, growth.nodes[: 1 if once else progress.n_nodes])
 
 
 @inline

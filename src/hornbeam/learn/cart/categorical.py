@@ -8,14 +8,15 @@ along the first principal component of their means (Coppersmith, Hong and Hoskin
 import numpy as np
 
 from hornbeam.data.keys import MISSING
-from hornbeam.learn.cart.buckets import fill_buckets
 from hornbeam.learn.cart.criteria import narrow_gain, wide_gain
-from hornbeam.learn.cart.scan import clear_left, move_left, offer, scan
-from hornbeam.learn.cart.workspace import ABSOLUTE, EXCESS, ROWS, WEIGHT, Problem, Workspace
+from hornbeam.learn.cart.items import clear_left, group_rows, move_left, row_entry
+from hornbeam.learn.cart.scan import offer, scan
+from hornbeam.learn.cart.workspace import ABSOLUTE, EXCESS, ROWS, SQUARES, WEIGHT, Problem, Workspace
 from hornbeam.learn.sorting import entry, item_of, key_of, sort_entries
 from hornbeam.runtime.jit import inline, routine
+from hornbeam.runtime.lanes import Lanes, lane_sum, lanes, quad
 from hornbeam.runtime.random import draw
-from hornbeam.runtime.simd import Quad, lane_sum, lanes, load, quad, store
+from hornbeam.runtime.simd import load, store
 
 MAX_ENUMERATED = 10
 _MAX_ENUMERATED_ROWS = 2**14  # For absolute error, where each subset takes a pass over the rows.
@@ -24,14 +25,11 @@ _SCORE_KEYS = 2**30
 
 
 @inline
-def search_categorical(problem: Problem, work: Workspace, low: int, high: int, seed: int) -> bool:
-    """Offer subsets of a column. If one leads, leave each key's side in `work.chosen`. Returns whether it varies."""
-    return search_groups(problem, work, _group(problem, work, low, high), seed)
-
-
-@inline
 def search_groups(problem: Problem, work: Workspace, n: int, seed: int) -> bool:
-    """The same, once `n` entries list the node's categories as groups, whose keys are in `work.key_of`."""
+    """Offer subsets of the `n` categories that the entries list as groups, whose keys are in `work.key_of`.
+
+    If one leads, leave each key's side in `work.chosen`. Returns whether there is more than one category.
+    """
     focus, entries, rules = work.focus[0], work.entries, problem.rules
     if n == 1:
         return False
@@ -40,6 +38,8 @@ def search_groups(problem: Problem, work: Workspace, n: int, seed: int) -> bool:
     penalty = rules.category_penalty * focus.cost * free / max(focus.n_rows - 2, 1)
     if penalty:
         focus.bar = max(focus.bar, focus.tie) + penalty
+    if rules.family == SQUARES and not (focus.width or rules.l2) and _gain_if_all_apart(work, n) <= focus.bar:
+        return True
     if rules.family == ABSOLUTE:
         enumerable = n <= 4 or (n <= MAX_ENUMERATED and focus.n_rows << (n - 1) <= _MAX_ENUMERATED_ROWS)
     else:
@@ -60,7 +60,17 @@ def search_groups(problem: Problem, work: Workspace, n: int, seed: int) -> bool:
 
 
 @inline
-def _group(problem: Problem, work: Workspace, low: int, high: int) -> int:
+def _gain_if_all_apart(work: Workspace, n: int) -> float:
+    """No split in two gains more than a leaf for each category would."""
+    gain = 0.0
+    for i in range(n):
+        tally = lanes(load(work.tallies, 4 * item_of(work.entries[i])))
+        gain += tally[EXCESS] * tally[EXCESS] / tally[WEIGHT]
+    return gain
+
+
+@inline
+def group_categories(problem: Problem, work: Workspace, low: int, high: int) -> int:
     """Make a group and an entry of each category in the node."""
     keys, group_of, group_keys, n_rows = work.keys, work.group_of, work.key_of, work.focus[0].n_rows
     n_groups = high - low + 1
@@ -79,7 +89,7 @@ def _group(problem: Problem, work: Workspace, low: int, high: int) -> int:
         for group in range(n_groups):
             group_of[min(group_keys[group], high + 1)] = -1
         low = 0
-    return fill_buckets(problem, work, low, 0, n_groups)
+    return group_rows(problem, work, low, n_groups)
 
 
 @inline
@@ -104,7 +114,7 @@ def _order(problem: Problem, work: Workspace, n: int) -> None:
 
 
 @inline
-def _excess(problem: Problem, work: Workspace, group: int, slot: int) -> Quad:
+def _excess(problem: Problem, work: Workspace, group: int, slot: int) -> Lanes:
     weight = work.tallies[4 * group + WEIGHT] if problem.n_classes else 0.0
     return load(work.sums, group * work.focus[0].width + slot) - load(work.means, slot) * weight
 
@@ -202,6 +212,6 @@ def _scan_rows(problem: Problem, work: Workspace, n: int) -> None:
     for i in range(n):
         work.marks[item_of(work.entries[i])] = key_of(work.entries[i])
     for i in range(n_rows):
-        entries[i] = entry(work.marks[work.keys[i]], work.first_row + i)
+        entries[i] = row_entry(problem, work, work.marks[work.keys[i]], i, i)
     sort_entries(work, entries, n_rows, 0, n)
     scan(problem, work, entries, n_rows)

@@ -16,24 +16,24 @@ _CELLS_WORTH_A_TASK = 20_000
 _BRANCHES = 8
 
 
-def grow_alone(problem: Problem, seed: int, grower: Grower) -> Tree:
+def grow_alone(problem: Problem, n_rows: int, seed: int, grower: Grower) -> Tree:
     """A tree, on the calling thread."""
-    tree, _ = grower.grow(problem, Bud(stop=len(problem.rows), seed=seed))
+    tree, _ = grower.grow(problem, Bud(stop=n_rows, seed=seed))
     if problem.rules.max_leaves:  # Some nodes were searched, but never had their turn to be split.
         tree.nodes["n_children"][tree.nodes["first_child"] == 0] = 0
         tree = tree.collapse(tree.is_leaf)
     return tree
 
 
-def grow_branches(problem: Problem, seed: int, n_jobs: int | None) -> list[tuple[int, Tree]]:
+def grow_branches(problem: Problem, n_rows: int, seed: int, n_jobs: int | None) -> list[tuple[int, Tree]]:
     """A tree as branches, for `graft`. Large nodes are split one at a time, and smaller ones grown whole.
 
     Which branches there are does not depend on the threads, so neither does the tree.
     """
-    n_rows, n_searched = len(problem.rows), problem.rules.max_features
+    n_searched = problem.rules.max_features
     largest_whole = max(min(n_rows // _BRANCHES, 2**16), _CELLS_WORTH_A_TASK // n_searched)
     if problem.rules.max_leaves or n_rows <= 2 * largest_whole:
-        return [(0, grow_alone(problem, seed, Grower(problem, n_rows)))]
+        return [(0, grow_alone(problem, n_rows, seed, Grower(problem, n_rows)))]
     local = threading.local()
     grown: dict[tuple[int, int], tuple[Tree, list[Bud]]] = {}
 
@@ -46,7 +46,7 @@ def grow_branches(problem: Problem, seed: int, n_jobs: int | None) -> list[tuple
         _, buds = grown[bud.depth, bud.start] = grower.grow(problem, bud, size <= largest_whole)
         return buds
 
-    run_tasks(grow, [Bud(stop=len(problem.rows), seed=seed)], count_threads(n_jobs))
+    run_tasks(grow, [Bud(stop=n_rows, seed=seed)], count_threads(n_jobs))
     branches, roots, n_nodes = [], {(0, 0): 0}, 1
     for place in sorted(grown):
         branch, buds = grown[place]

@@ -14,7 +14,7 @@ from hornbeam.data.table import Table, find_columns
 from hornbeam.data.targets import Targets
 from hornbeam.learn.cart.branch import Grower
 from hornbeam.learn.cart.grow import graft, grow_alone, grow_branches, settle_thresholds
-from hornbeam.learn.cart.workspace import ABSOLUTE, LOGS, SQUARES, Problem, Rules
+from hornbeam.learn.cart.workspace import ABSOLUTE, LANES, LOGS, SQUARES, Problem, Rules
 from hornbeam.model.tree import TIE, Tree
 from hornbeam.runtime.jit import kernel, unsigned
 from hornbeam.runtime.threads import count_threads, thread_map
@@ -36,7 +36,8 @@ class CartLearner:
         if settings.criterion == "poisson":
             check_counts(targets)
         y_ranks = rank(y)[0] if settings.criterion == "absolute_error" else np.empty(0, np.uint32)
-        self._constants = directions, len(outputs.names), sum(map(len, outputs.classes)), y, y_ranks
+        self._constants = directions, len(outputs.names), sum(map(len, outputs.classes)), y_ranks
+        self._y = y
         self._all_columns = np.arange(len(directions))
         self._rules = functools.cache(functools.partial(resolve_rules, settings))
         keep_levels = many or settings.splitter == "random"
@@ -48,12 +49,13 @@ class CartLearner:
     def grow(
         self, weights: np.ndarray, seed: int, n_jobs: int | None, columns: np.ndarray | None = None
     ) -> Tree:
-        problem = self._pose(weights, columns)
-        if self._many and n_jobs != 1 and _is_large_stump(problem):
-            return self._grow_stump(problem, seed, count_threads(n_jobs))
+        columns = self._all_columns if columns is None else columns
+        if self._many and n_jobs != 1 and self._is_large_stump(len(columns)):
+            return self._grow_stump(weights, seed, count_threads(n_jobs), columns)
+        problem, n_rows = self._pose(self._y, weights, columns)
         if self._many:
-            return self._grow_alone(problem, seed)[0]
-        branches = grow_branches(problem, seed, n_jobs)
+            return self._grow_alone(problem, n_rows, seed)[0]
+        branches = grow_branches(problem, n_rows, seed, n_jobs)
         dropped = np.flatnonzero(problem.keys.columns["first_level"] < 0)
         del problem
         self._keys = None
@@ -63,28 +65,34 @@ class CartLearner:
 
     def grow_toward(self, y: np.ndarray, weights: np.ndarray, seed: int, min_leaf_weight: float) -> Tree:
         """One of many regression trees, on other targets than the learner's own."""
-        problem = self._pose(weights, None)
-        return self._grow_alone(
-            problem._replace(y=y, rules=problem.rules._replace(min_leaf_weight=min_leaf_weight)), seed
-        )[0]
+        problem, n_rows = self._pose(y, weights, self._all_columns)
+        rules = problem.rules._replace(min_leaf_weight=min_leaf_weight, plain=False)
+        return self._grow_alone(problem._replace(rules=rules), n_rows, seed)[0]
 
-    def _grow_alone(self, problem: Problem, seed: int) -> tuple[Tree, float]:
+    def _grow_alone(self, problem: Problem, n_rows: int, seed: int) -> tuple[Tree, float]:
         """The tree, and the gain of its last search. Threads take turns with the growers."""
         try:
             grower = self._idle.pop()
         except IndexError:
             grower = Grower(problem, self.table.n_rows)
-        found = grow_alone(problem, seed, grower), grower.last_gain
+        found = grow_alone(problem, n_rows, seed, grower), grower.last_gain
         self._idle.append(grower)
         return found
 
-    def _grow_stump(self, problem: Problem, seed: int, n_threads: int) -> Tree:
+    def _is_large_stump(self, n_columns: int) -> bool:
+        return (
+            self._settings.max_depth == 1
+            and count_features(self._settings.max_features, n_columns) == n_columns
+            and self.table.n_rows * n_columns >= _CELLS_WORTH_THREADS
+        )
+
+    def _grow_stump(self, weights: np.ndarray, seed: int, n_threads: int, columns: np.ndarray) -> Tree:
         """A stump has no branches to share out, so each thread finds the best among some of the columns."""
 
-        def grow(columns: np.ndarray) -> tuple[Tree, float]:
-            return self._grow_alone(problem._replace(columns=columns, rows=problem.rows.copy()), seed)
+        def grow(part: np.ndarray) -> tuple[Tree, float]:
+            return self._grow_alone(*self._pose(self._y, weights, part), seed)
 
-        parts = np.array_split(problem.columns, min(n_threads, len(problem.columns)))
+        parts = np.array_split(columns, min(n_threads, len(columns)))
         (best, greatest), *others = thread_map(grow, parts, n_threads)
         tie = TIE * best.nodes["weight"][0] * best.nodes["impurity"][0]
         for tree, gain in others:
@@ -92,34 +100,28 @@ class CartLearner:
                 best, greatest = tree, gain
         return best
 
-    def _pose(self, weights: np.ndarray, columns: np.ndarray | None) -> Problem:
+    def _pose(self, y: np.ndarray, weights: np.ndarray, columns: np.ndarray) -> tuple[Problem, int]:
+        """The problem of a tree on the rows that have weight, and how many these are."""
         assert self._keys is not None, "This learner was made for one tree."
-        settings, rows = self._settings, np.empty(len(weights), np.uint32)
-        rows = rows[: _list_weighted(weights, rows)]
-        columns = self._all_columns if columns is None else columns
+        settings, size = self._settings, 2 * (len(weights) + LANES)
+        sample = np.empty(size, np.uint32), np.empty(size), np.empty(size * (len(y) // len(weights)))
+        n_rows = _list_weighted(weights, y, *sample)
         total_weight = (
             float(weights.sum())
             if settings.min_weight_fraction_leaf or settings.min_impurity_decrease
             else 0.0
         )
-        rules = self._rules(len(rows), len(columns), total_weight)
-        return Problem(self._keys, rules, columns, *self._constants, weights, rows)
-
-
-def _is_large_stump(problem: Problem) -> bool:
-    rules, n_columns = problem.rules, len(problem.columns)
-    return (
-        rules.max_depth == 1
-        and rules.max_features == n_columns
-        and len(problem.rows) * n_columns >= _CELLS_WORTH_THREADS
-    )
+        rules = self._rules(n_rows, len(columns), total_weight)
+        return Problem(self._keys, rules, columns, *self._constants, *sample), n_rows
 
 
 def resolve_rules(settings: Any, n_rows: int, n_columns: int, total_weight: float) -> Rules:
     min_leaf_rows = count_of(settings.min_samples_leaf, n_rows)
-    return Rules(
+    rules = Rules(
         family=_FAMILIES.get(settings.criterion, LOGS),
         random_cuts=settings.splitter == "random",
+        monotonic=settings.monotonic_cst is not None,
+        plain=False,
         one_vs_rest=settings.categorical_split == "one_vs_rest",
         max_features=count_features(settings.max_features, n_columns),
         max_depth=int(min(settings.max_depth or n_rows, n_rows)),
@@ -131,14 +133,21 @@ def resolve_rules(settings: Any, n_rows: int, n_columns: int, total_weight: floa
         category_penalty=float(settings.category_penalty),
         l2=float(getattr(settings, "l2_regularization", 0.0)),
     )
+    limited = rules.monotonic or rules.min_leaf_rows > 1 or rules.min_leaf_weight or rules.l2
+    return rules._replace(plain=rules.family == SQUARES and not limited)
 
 
 @kernel
-def _list_weighted(weights: np.ndarray, rows: np.ndarray) -> int:
-    count = 0
-    for row in range(len(weights)):
-        rows[unsigned(count)] = row
-        count += weights[row] > 0
+def _list_weighted(
+    weights: np.ndarray, y: np.ndarray, rows: np.ndarray, listed_weights: np.ndarray, listed_y: np.ndarray
+) -> int:
+    count, n_outputs = 0, len(y) // len(weights)
+    for output in range(n_outputs):
+        count = 0
+        for row in range(len(weights)):
+            rows[unsigned(count)], listed_weights[unsigned(count)] = row, weights[row]
+            listed_y[unsigned(output * len(rows) + count)] = y[unsigned(row * n_outputs + output)]
+            count += weights[row] > 0
     return count
 
 

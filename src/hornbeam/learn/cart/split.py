@@ -1,145 +1,85 @@
-"""Choosing a node's split among the columns, and carrying it out."""
+"""Carrying out a node's best split."""
 
 import numpy as np
 
-from hornbeam.data.keys import MISSING, gather
-from hornbeam.learn.cart.categorical import search_categorical
-from hornbeam.learn.cart.numeric import draw_cut, keep_drawn_cut, search_numeric, search_stored
-from hornbeam.learn.cart.scan import scan_few, scan_one
-from hornbeam.learn.cart.workspace import ABSOLUTE, FEW_ROWS, Problem, Workspace
+from hornbeam.data.keys import MISSING, Keys, gather
+from hornbeam.learn.cart.items import sample_of
+from hornbeam.learn.cart.workspace import LANES, Problem, Workspace
 from hornbeam.learn.sorting import item_of, key_of, sort_entries
 from hornbeam.model.tree import TIE
 from hornbeam.runtime.jit import Record, inline, signed, unsigned
-from hornbeam.runtime.random import draw, draw_below
+from hornbeam.runtime.lanes import Lanes, bits_of, lane_max, lane_min, maximum, minimum, octet, where
+from hornbeam.runtime.simd import load_octet, store, stretch, take_nearby
 
-_COLUMN_DRAWS = 2**32  # Where, among a node's random numbers, each column's own begin.
-
-
-@inline
-def find_split(problem: Problem, work: Workspace, start: int, stop: int, seed: int) -> bool:
-    """Leave the best split of a summarised node in `work.focus`. Returns whether there is one.
-
-    As in scikit-learn, constant columns count toward `max_features`, but drawing goes on until one varies.
-    A categorical column that cannot pay its penalty is as good as constant.
-    """
-    focus, rules, rows = work.focus[0], problem.rules, problem.rows[start:stop]
-    constant, n_columns, focus.start = work.constant, len(problem.columns), start
-    begin_search(problem, focus)
-    if problem.keys.zero_key >= 0:
-        for i in range(len(rows)):
-            work.places[rows[i]] = i
-    n_drawn, any_varied = 0, False
-    while n_drawn < n_columns and (n_drawn < rules.max_features or not any_varied):
-        position = draw_column(problem, work, seed, n_drawn)
-        n_drawn += 1
-        if constant[position, 0] <= start and stop <= constant[position, 1]:
-            continue
-        focus.leading, focus.bar, focus.direction = 0, focus.gain + focus.tie, problem.directions[position]
-        if _search_column(problem, work, position, rows, seed):
-            any_varied |= not (rules.category_penalty and problem.keys.columns[position].categorical)
-        else:
-            constant[position, 0], constant[position, 1] = start, stop
-        if focus.leading:
-            focus.column, any_varied = position, True
-            if focus.gain >= focus.cost - focus.tie and not rules.l2:  # Nothing can beat pure children.
-                break
-    undo_draws(problem, work, n_drawn)
-    return focus.column >= 0
+# By the set of lanes that go left: those in order and then the others in reverse; and how many they are.
+_IS_LEFT = np.arange(2**LANES)[:, None] >> np.arange(LANES) & 1
+_LEFT_FIRST = np.argsort(np.where(_IS_LEFT, np.arange(LANES), 2 * LANES - np.arange(LANES))).astype(np.int8).ravel()
+_COUNTS = _IS_LEFT.sum(axis=1).astype(np.int8)
 
 
 @inline
-def begin_search(problem: Problem, focus: Record) -> None:
-    focus.column, focus.gain = -1, problem.rules.min_gain / focus.unit - 2 * focus.tie - 1e-300
-
-
-@inline
-def draw_column(problem: Problem, work: Workspace, seed: int, n_drawn: int) -> int:
-    """The position of the next column that a node searches."""
-    shuffled, n_columns = work.shuffled, len(problem.columns)
-    if problem.rules.max_features < n_columns:
-        other = work.swaps[n_drawn] = n_drawn + draw_below(seed, n_drawn, n_columns - n_drawn)
-        shuffled[n_drawn], shuffled[other] = shuffled[other], shuffled[n_drawn]
-    return problem.columns[shuffled[n_drawn]]
-
-
-@inline
-def undo_draws(problem: Problem, work: Workspace, n_drawn: int) -> None:
-    """So that the next node's draws depend on its seed alone."""
-    while problem.rules.max_features < len(problem.columns) and n_drawn:
-        n_drawn -= 1
-        work.shuffled[n_drawn], work.shuffled[work.swaps[n_drawn]] = n_drawn, work.swaps[n_drawn]
-
-
-@inline
-def _search_column(problem: Problem, work: Workspace, position: int, rows: np.ndarray, seed: int) -> bool:
-    """Offer one column's splits. Returns whether it varies in the node."""
-    focus, rules, column, keys = work.focus[0], problem.rules, problem.keys.columns[position], work.keys
-    by_sums, seed = not rules.random_cuts and rules.family != ABSOLUTE, draw(seed, _COLUMN_DRAWS + position)
-    if rules.family != ABSOLUTE and problem.keys.zero_key >= 0 and column.n_stored < 4 * len(rows):
-        return search_stored(problem, work, column, rows, seed)
-    # With many rows for its keys a column is counted in any case, and can be as it is read.
-    in_place = by_sums and column.width == 1 and len(rows) > FEW_ROWS + 2 * column.n_keys
-    focus.ungathered, low, high, any_missing = position if in_place else -1, 0, column.n_keys - 1, True
-    if not in_place:
-        gather(problem.keys, position, rows, keys)
-        least, most, past_present = np.uint32(MISSING), np.uint32(0), np.uint32(0)
-        for i in range(len(rows)):
-            least, most = min(least, keys[i]), max(most, keys[i])
-            past_present = max(past_present, np.uint32((keys[i] + 1) & MISSING))
-        if least == most:
-            return False
-        low, high, any_missing = signed(least), signed(past_present) - 1, most == MISSING
-    if column.categorical:
-        return search_categorical(problem, work, low, high, seed)
-    cut, threshold = 0, 0.0
-    simple = not any_missing and not focus.width and rules.family != ABSOLUTE
-    if rules.random_cuts:
-        cut, threshold = draw_cut(problem, column, keys[: len(rows)], low, high, seed)
-        if simple:
-            scan_one(problem, work, cut)
-            focus.threshold = threshold if focus.leading else focus.threshold
-            return True
-        for i in range(len(rows)):
-            keys[i] = MISSING if keys[i] == MISSING else keys[i] > cut
-        low, high = 0, 1
-    if simple and len(rows) <= FEW_ROWS:
-        scan_few(problem, work, high)
-    elif not search_numeric(problem, work, low, high):
-        return False
-    if rules.random_cuts:
-        keep_drawn_cut(focus, cut, threshold)
-    return True
-
-
-@inline
-def apply_split(problem: Problem, work: Workspace, rows: np.ndarray, node: Record, pairs: np.ndarray) -> int:
-    """Describe the best split in `node`, and move the left child's rows to the front. Returns their count.
+def apply_split(problem: Problem, work: Workspace, node: Record, pairs: np.ndarray) -> int:
+    """Describe the best split in `node`, and deal the rows to its children. Returns how many go left.
 
     The node's pairs are written from `node.first_pair` on.
     """
-    focus, keys, column = work.focus[0], work.keys, problem.keys.columns[work.focus[0].column]
-    gather(problem.keys, focus.column, rows, keys)
-    if column.categorical:
+    focus, keys, n_rows = work.focus[0], work.keys, work.focus[0].n_rows
+    gather(problem.keys, focus.column, sample_of(problem, work, 0).rows, keys)
+    if problem.keys.columns[focus.column].categorical:
         list_categories(problem, work, node, pairs)
-        for i in range(len(rows)):
+        for i in range(n_rows):
             keys[i] = keys[i] if keys[i] == MISSING else work.marks[keys[i]]
         focus.cut = 0
+    n_left, extremes = 0, (0, 0, 0)
+    for output in range(problem.n_outputs):
+        n_left, extremes = _deal(problem, work, output)
+    write_split(problem, focus, node, extremes[0], extremes[1], extremes[2] == MISSING)
+    return n_left
 
-    cut, missing_left, right_rows = focus.cut, focus.missing_left, work.spare_entries.view(np.uint32)
-    last_left, first_right, most = 0, MISSING, 0
-    for i in range(len(rows)):
+
+@inline
+def _deal(problem: Problem, work: Workspace, output: int) -> tuple[int, tuple[int, int, int]]:
+    """Copy the node to the other half: left rows from the front of its stretch, and right ones from the back.
+
+    Returns how many go left; and the keys on either side of the cut, and the greatest.
+    """
+    (rows, weights, y), focus, keys = sample_of(problem, work, output), work.focus[0], work.keys
+    half, cut, wrap = len(problem.rows) // 2, focus.cut, focus.missing_left
+    front = start = focus.start + half if focus.start < half else focus.start - half
+    all_rows, all_weights, all_y = problem.rows, problem.weights, stretch(problem.y, output * 2 * half, 2 * half)
+    extremes, n_single = (0, MISSING, 0), len(rows) % LANES
+    for i in range(n_single):
         key = signed(keys[i])
-        last_left = max(last_left, key if key <= cut else 0)
-        first_right = min(first_right, key if key > cut else MISSING)
-        most = max(most, key)
-    n_left = unsigned(0)
-    for i in range(unsigned(len(rows))):
-        rows[n_left] = right_rows[i - n_left] = rows[i]
-        n_left += unsigned((keys[i] + missing_left) & MISSING <= cut + missing_left)  # MISSING wraps to 0.
-    for i in range(unsigned(len(rows)) - n_left):
-        rows[n_left + i] = right_rows[i]
-    write_split(problem, focus, node, last_left, first_right, most == MISSING)
-    return signed(n_left)
+        goes_right = (cut + wrap - ((key + wrap) & MISSING)) >> 63  # -1 or 0. MISSING wraps to 0.
+        place = unsigned(front + (len(rows) - 1 - i & goes_right))
+        all_rows[place], all_weights[place], all_y[place] = rows[i], weights[i], y[i]
+        front, extremes = front + 1 + goes_right, _widen(extremes, key, cut)
+    if len(rows) < LANES:
+        return front - start, extremes
+
+    # Eight rows are put in order, and written at both ends. What lands between the ends is overwritten later.
+    several = octet(extremes[0]), octet(extremes[1]), octet(extremes[2])
+    for i in range(n_single, len(rows), LANES):
+        some = load_octet(keys, i)
+        lefts, several = bits_of((some + wrap) & MISSING <= cut + wrap), _widen(several, some, cut)
+        order, back = load_octet(_LEFT_FIRST, LANES * lefts), front + len(rows) - i - LANES
+        _write_twice(all_rows, front, back, take_nearby(rows, i, order))
+        _write_twice(all_weights, front, back, take_nearby(weights, i, order))
+        _write_twice(all_y, front, back, take_nearby(y, i, order))
+        front += _COUNTS[unsigned(lefts)]
+    return front - start, (signed(lane_max(several[0])), signed(lane_min(several[1])), signed(lane_max(several[2])))
+
+
+@inline
+def _widen(extremes: tuple[Lanes, Lanes, Lanes], key: Lanes, cut: int) -> tuple[Lanes, Lanes, Lanes]:
+    last_left, first_right, most = extremes
+    return maximum(last_left, where(key <= cut, key, 0)), minimum(first_right, where(key > cut, key, MISSING)), maximum(most, key)
+
+
+@inline
+def _write_twice(array: np.ndarray, front: int, back: int, items: Lanes) -> None:
+    store(array, front, items)
+    store(array, back, items)
 
 
 @inline
@@ -151,20 +91,26 @@ def write_split(
     node.column, node.n_children, node.saw_missing = focus.column, 2, saw_missing
     node.missing_slot = 1 - focus.missing_left if saw_missing else _heavier(focus)
     if first_right == MISSING:
-        node.threshold, node.n_pairs, node.unlisted_slot = np.inf, 0, 0
+        node.threshold, node.first_pair, node.n_pairs, node.unlisted_slot = np.inf, 0, 0, 0
     elif column.categorical:
-        node.threshold = np.nan
-    elif problem.rules.random_cuts:
-        node.threshold = focus.threshold
-    elif column.first_level < 0:  # The values were not kept: `grow` puts them in place of these keys.
+        node.threshold, node.first_pair = np.nan, node.first_pair * (node.n_pairs > 0)
+    elif problem.rules.random_cuts:  # No threshold may pass through a bin.
+        node.threshold, node.first_pair = focus.threshold, 0
+        if problem.keys.binned:
+            node.threshold = max(node.threshold, problem.keys.highs[column.first_level + last_left])
+    else:  # The levels are seldom in cache, so `settle_thresholds` looks them all up together.
         node.threshold, node.first_pair = last_left, first_right
-        return
-    else:
-        first = column.first_level
-        node.threshold = midpoint(
-            problem.keys.highs[first + last_left], problem.keys.lows[first + first_right]
-        )
-    node.first_pair *= node.n_pairs > 0
+
+
+@inline
+def settle_thresholds(keys: Keys, nodes: np.ndarray) -> None:
+    """Replace the two keys that `write_split` left in a node by their midpoint, where their levels were kept."""
+    for node in nodes:
+        first = keys.columns[node.column].first_level
+        waiting = (node.first_pair > 0) & (node.n_pairs == 0) & (first >= 0)
+        low, high = where(waiting, first + signed(where(waiting, node.threshold, 0.0)), 0), where(waiting, first + node.first_pair, 0)
+        node.threshold = where(waiting, midpoint(keys.highs[unsigned(low)], keys.lows[unsigned(high)]), node.threshold)
+        node.first_pair *= not waiting
 
 
 @inline
@@ -176,7 +122,7 @@ def _heavier(focus: Record) -> int:
 def midpoint(low: float, high: float) -> float:
     """Half way, or `low` if that would not be below `high`."""
     middle = low / 2 + high / 2
-    return middle if low <= middle < high else low
+    return where((low <= middle) & (middle < high), middle, low)
 
 
 @inline

@@ -1,37 +1,37 @@
-"""A node's weight, value and impurity, and its rows' tallies."""
+"""A node's weight, value and impurity, and its rows' excesses."""
 
 import math
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from hornbeam.learn.cart.absolute import order_targets
-from hornbeam.learn.cart.workspace import ABSOLUTE, EXCESS, LOGS, WEIGHT, Problem, Workspace
+from hornbeam.learn.cart.items import sample_of
+from hornbeam.learn.cart.limits import is_poisson
+from hornbeam.learn.cart.workspace import ABSOLUTE, LANES, LOGS, Problem, Workspace
 from hornbeam.model.tree import TIE
-from hornbeam.runtime.jit import Record, inline, routine, unsigned
+from hornbeam.runtime.jit import Record, inline, routine, signed, unsigned
+from hornbeam.runtime.lanes import Lanes, bits_of, lane_max, lane_numbers, lane_sum, log, maximum, octet, where
 from hornbeam.runtime.random import draw_fraction
-from hornbeam.runtime.simd import maximum, quad, store
+from hornbeam.runtime.simd import load_octet, store
 
 
 @routine
-def summarise(problem: Problem, work: Workspace, rows: np.ndarray, value: np.ndarray) -> bool:
+def summarise(problem: Problem, work: Workspace, value: np.ndarray) -> bool:
     """Describe the node in `work.focus` and `value`. Returns whether its targets differ at all."""
-    focus, n_outputs, family = work.focus[0], problem.n_outputs, problem.rules.family
-    focus.n_rows, focus.cost, focus.width, focus.unit = len(rows), 0.0, 0, 1 / n_outputs
-    varied = False
-    for output in range(n_outputs):
-        varied |= _read_targets(problem, work, rows, output)
-        if problem.n_classes:
-            _weigh_classes(problem, work, output, value)
-        else:
-            value[output] = focus.mean = focus.mean + problem.y[rows[0] * n_outputs + output]
-            if family == ABSOLUTE:
-                value[output] = order_targets(problem, work, rows, output)
-            elif varied or n_outputs > 1:
-                _centre(problem, work, output)
+    focus, n_outputs = work.focus[0], problem.n_outputs
+    focus.cost, focus.unit, varied = 0.0, 1 / n_outputs, False
+    focus.n_slots = focus.width = 0
     if problem.n_classes:
-        varied = _describe_classes(problem, work, value)
-    elif n_outputs > 1 and family != ABSOLUTE:
-        _set_width(work, n_outputs)
+        _weigh_classes(problem, work)
+        varied = describe_shares(problem, work, value) > n_outputs
+        if varied and not focus.width:
+            _centre_two_classes(problem, work, value)
+    else:
+        for output in range(n_outputs):
+            varied |= _describe_output(problem, work, output, value)
+        if n_outputs > 1 and problem.rules.family != ABSOLUTE:
+            _set_slots(work, n_outputs)
     set_tie(problem, focus)
     return varied
 
@@ -43,107 +43,99 @@ def set_tie(problem: Problem, focus: Record) -> None:
 
 
 @inline
-def _read_targets(problem: Problem, work: Workspace, rows: np.ndarray, output: int) -> bool:
-    """Copy each row's weight and target to its tally. A number is measured from the first row's, so that
-    a large common offset costs no digits."""
-    y, weights, tallies, focus = problem.y, problem.weights, work.tallies, work.focus[0]
-    stride, first = problem.n_outputs, 4 * work.first_row
-    origin = 0.0 if problem.n_classes else y[rows[0] * stride + output]
-    total_weight, total, greatest, negated_least = 0.0, 0.0, -np.inf, -np.inf
-    for i in range(len(rows)):
-        weight, target = weights[rows[i]], y[unsigned(rows[i] * stride + output)] - origin
-        store(tallies, first + 4 * i, quad(1.0, weight, target, 0.0))
-        total_weight += weight
-        total += weight * target
-        greatest, negated_least = maximum(target, greatest), maximum(-target, negated_least)
-    focus.weight, focus.mean = total_weight, total / total_weight
-    focus.reach_up, focus.reach_down = greatest - focus.mean, negated_least + focus.mean
-    focus.centre = focus.mean
-    return greatest != -negated_least
-
-
-@routine
-def _centre(problem: Problem, work: Workspace, output: int) -> None:
-    """Turn the targets in the tallies into excesses, and add their cost."""
-    focus, tallies, n_outputs = work.focus[0], work.tallies[4 * work.first_row :], problem.n_outputs
-    centre, mean, cost = focus.centre, focus.mean, 0.0
-    poisson = problem.rules.family == LOGS and not problem.n_classes
-    for i in range(focus.n_rows):
-        weight, deviation = tallies[4 * i + WEIGHT], tallies[4 * i + EXCESS] - centre
-        excess = weight * deviation
-        store(tallies, 4 * i, quad(1.0, weight, excess, maximum(excess, 0.0)))
-        if not poisson:
-            cost += excess * deviation
-        elif deviation > -mean:
-            cost += weight * (mean + deviation) * math.log1p(deviation / mean)
-        if n_outputs > 1:
-            work.slots[output * focus.n_rows + i], work.amounts[output * focus.n_rows + i] = output, excess
-    work.means[output] = mean
-    focus.cost += max(cost, 0.0)
+def _eight_rows(problem: Problem, focus: Record, output: int, at: int, origin: float) -> tuple[Lanes, Lanes]:
+    """The weights, and the targets less `origin`, from the node's row `at` on. Past its end, both are zero."""
+    inside, start = lane_numbers() < focus.n_rows - at, focus.start + at
+    targets = load_octet(problem.y, output * len(problem.rows) + start)
+    return where(inside, load_octet(problem.weights, start), 0.0), where(inside, targets - origin, 0.0)
 
 
 @inline
-def _weigh_classes(problem: Problem, work: Workspace, output: int, value: np.ndarray) -> None:
-    """Put each class's share of the weight in `value`."""
-    focus, tallies, n_outputs = work.focus[0], work.tallies[4 * work.first_row :], problem.n_outputs
-    if problem.n_classes == 2 and n_outputs == 1:
-        value[0], value[1] = 1 - focus.mean, focus.mean
+def _describe_output(problem: Problem, work: Workspace, output: int, value: np.ndarray) -> bool:
+    """Targets are measured from the first row's, so that a large common offset costs no digits."""
+    focus, origin = work.focus[0], sample_of(problem, work, output).y[0]
+    weights = totals = highest = negated_lowest = octet(0.0)
+    for at in range(0, focus.n_rows, LANES):
+        weight, target = _eight_rows(problem, focus, output, at, origin)
+        weights, totals = weights + weight, totals + weight * target
+        highest, negated_lowest = maximum(target, highest), maximum(0.0 - target, negated_lowest)
+    focus.weight, above, below = lane_sum(weights), lane_max(highest), lane_max(negated_lowest)
+    centre = lane_sum(totals) / focus.weight
+    value[output] = work.means[output] = focus.mean = origin + centre
+    work.reaches[output, 0] = focus.reach_up = above - centre
+    work.reaches[output, 1] = focus.reach_down = below + centre
+    varied = above + below > 0
+    if problem.rules.family == ABSOLUTE:
+        value[output] = order_targets(problem, work, output)
+    elif varied or problem.n_outputs > 1:
+        costs = octet(0.0)
+        for at in range(0, focus.n_rows, LANES):
+            weight, target = _eight_rows(problem, focus, output, at, origin)
+            excess = weight * (target - centre)
+            store(work.excess, output * focus.n_rows + at, excess)
+            if is_poisson(problem):
+                costs += weight * (target + origin) * log(maximum((target + origin) / focus.mean, 1e-300))
+            else:
+                costs += excess * (target - centre)
+        focus.cost += max(lane_sum(costs), 0.0) * varied
+    return varied
+
+
+@inline
+def _weigh_classes(problem: Problem, work: Workspace) -> None:
+    """Fill `work.shares` with each class's share of the node's weight."""
+    focus, n_classes, shares = work.focus[0], problem.n_classes, work.shares
+    if n_classes == 2 and problem.n_outputs == 1:
+        weights = seconds = octet(0.0)
+        for at in range(0, focus.n_rows, LANES):
+            weight, label = _eight_rows(problem, focus, 0, at, 0.0)
+            weights, seconds = weights + weight, seconds + weight * label
+        focus.weight = lane_sum(weights)
+        second = lane_sum(seconds) / focus.weight
+        store(shares, 0, where(lane_numbers() < 2, where(lane_numbers() == 1, second, 1 - second), 0.0))
         return
-    if output == 0:
-        for slot in range(len(value)):
-            value[slot] = 0.0
-    for i in range(focus.n_rows):
-        slot, weight = unsigned(tallies[4 * i + EXCESS]), tallies[4 * i + WEIGHT]
-        value[slot] += weight
-        if problem.n_classes > 2 or n_outputs > 1:
-            work.slots[output * focus.n_rows + i], work.amounts[output * focus.n_rows + i] = slot, weight
-    if output == n_outputs - 1:
-        for slot in range(len(value)):
-            value[slot] /= focus.weight
+    # Adding to the sum that was just written has to wait for it. So many rows take turns among copies.
+    sums, size, turns = work.sums, (n_classes + LANES - 1) & -LANES, 3 * (focus.n_rows > 4 * n_classes)
+    for at in range(0, size * (turns + 1), LANES):
+        store(sums, at, octet(0.0))
+    for output in range(problem.n_outputs):
+        _, row_weights, labels = sample_of(problem, work, output)
+        for i in range(len(labels)):
+            sums[unsigned((i & turns) * size + signed(labels[i]))] += row_weights[i]
+    for at in range(size * turns - LANES, -1, -LANES):
+        store(sums, at, load_octet(sums, at) + load_octet(sums, at + size))
+    weights = octet(0.0)
+    for at in range(0, size, LANES):
+        weights += load_octet(sums, at)
+    focus.weight = lane_sum(weights) / problem.n_outputs
+    for at in range(0, size, LANES):
+        store(shares, at, load_octet(sums, at) / focus.weight)
 
 
 @inline
-def _describe_classes(problem: Problem, work: Workspace, shares: np.ndarray) -> bool:
-    """Describe the node, and its rows by their classes' slots. Returns whether any output has more than one."""
-    focus, n_present = work.focus[0], describe_shares(problem, work, shares)
-    if focus.width:
-        for i in range(focus.n_rows * problem.n_outputs):
-            work.slots[i] = work.marks[work.slots[i]]
-    elif n_present == 2:
-        if problem.n_classes > 2:
-            for i in range(focus.n_rows):
-                work.tallies[4 * (work.first_row + i) + EXCESS] = work.marks[work.slots[i]]
-        cost = focus.cost
-        _centre(problem, work, 0)
-        focus.cost = cost
-    return n_present > problem.n_outputs
+def describe_shares(problem: Problem, work: Workspace, value: np.ndarray) -> int:
+    """Describe a node from `work.shares`. Returns how many classes are present.
 
-
-@inline
-def describe_shares(problem: Problem, work: Workspace, shares: np.ndarray) -> int:
-    """Give slots, in `work.marks`, only to the classes that are present: deep in a tree these are few, and often two.
-
-    Returns how many there are.
+    Only these get slots: deep in a tree they are few, and often two.
     """
-    focus, logs = work.focus[0], problem.rules.family == LOGS
+    focus, logs, shares = work.focus[0], problem.rules.family == LOGS, work.shares
     n_present, impurity, largest = 0, 0.0, 0.0
-    for slot in range(len(shares)):
-        work.marks[slot], work.means[n_present] = n_present, shares[slot]
-        n_present += shares[slot] > 0
-    for slot in range(n_present):
-        share = work.means[slot]
-        impurity -= share * (math.log(share) if logs else share - 1)
-        largest = max(largest, share)
-    for slot in range(len(shares)):  # So that rounding does not decide between classes of equal weight.
-        shares[slot] = largest if shares[slot] > largest * (1 - TIE) else shares[slot]
+    for at in range(0, len(value), LANES):
+        present = bits_of(load_octet(shares, at) > 0.0)
+        while present:
+            label, present = unsigned(at + trailing_zeros(present)), present & present - 1
+            share = work.means[n_present] = shares[label]
+            work.slot_of[label], n_present, largest = n_present, n_present + 1, maximum(share, largest)
+            impurity -= share * (math.log(share) if logs else share - 1)
+    for label in range(len(value)):  # So that rounding does not decide between classes of equal weight.
+        value[label] = where(shares[label] > largest * (1 - TIE), largest, shares[label])
 
+    focus.mean = 1.0
     if n_present > 2 or problem.n_outputs > 1:
-        _set_width(work, n_present)
-        focus.mean = 1.0
+        _set_slots(work, n_present)
     elif n_present == 2:
-        if problem.n_classes > 2:
-            focus.mean = focus.centre = focus.reach_down = work.means[1]
-            focus.reach_up = work.means[0]
+        focus.mean = focus.reach_down = work.means[1]
+        focus.reach_up = work.means[0]
         focus.unit = 1.0 if logs else 2.0  # The squares of one class are half of Gini.
     focus.cost = impurity * focus.weight / (focus.unit * problem.n_outputs)
     if logs:
@@ -152,20 +144,29 @@ def describe_shares(problem: Problem, work: Workspace, shares: np.ndarray) -> in
 
 
 @inline
-def _set_width(work: Workspace, n_slots: int) -> None:
-    work.focus[0].width = (n_slots + 3) & ~3
+def _centre_two_classes(problem: Problem, work: Workspace, shares: np.ndarray) -> None:
+    """The target is 0 for the first of the two classes that are present, and 1 for the other."""
+    focus, first = work.focus[0], 0
+    while not shares[first]:
+        first += 1
+    for at in range(0, focus.n_rows, LANES):
+        weight, label = _eight_rows(problem, focus, 0, at, float(first))
+        store(work.excess, at, weight * where(label > 0.0, focus.reach_up, -focus.reach_down))
+
+
+@inline
+def _set_slots(work: Workspace, n_slots: int) -> None:
+    work.focus[0].n_slots, work.focus[0].width = n_slots, (n_slots + 3) & ~3
     for slot in range(n_slots, work.focus[0].width):
         work.means[slot] = 0.0
 
 
 @inline
-def sample_target(problem: Problem, rows: np.ndarray, weight: float, seed: int) -> float:
+def sample_target(problem: Problem, work: Workspace, weight: float, seed: int) -> float:
     """For regression with one output, the target of a row drawn by weight."""
     if problem.n_classes or problem.n_outputs > 1:
         return 0.0
-    point = weight * draw_fraction(seed, -1)
-    for row in rows[:-1]:
-        point -= problem.weights[row]
-        if point < 0:
-            return problem.y[row]
-    return problem.y[rows[-1]]
+    weights, point, i = sample_of(problem, work, 0).weights, weight * draw_fraction(seed, -1), 0
+    while i < len(weights) - 1 and point >= weights[i]:
+        point, i = point - weights[i], i + 1
+    return sample_of(problem, work, 0).y[i]

@@ -6,15 +6,17 @@ import numpy as np
 
 from hornbeam.data.keys import Keys
 from hornbeam.learn.sorting import RADIX_BITS, SORT_PADDING
+from hornbeam.runtime.arrays import aligned
 
 SQUARES, LOGS, ABSOLUTE = range(3)
 """Families of criteria: Gini and squared error; entropy and Poisson; absolute error."""
 
-ROWS, WEIGHT, EXCESS, ABOVE = range(4)
-"""The lanes of a tally."""
+ROWS, WEIGHT, EXCESS, RISE = range(4)
+"""The parts of a tally."""
 
-MAX_BUCKETS = 4096
-FEW_ROWS = 32
+LANES = 8
+MAX_BUCKETS = 256
+_MAX_PLANE_CELLS = 2**18
 
 
 class Rules(NamedTuple):
@@ -23,6 +25,8 @@ class Rules(NamedTuple):
     family: int
     random_cuts: bool
     one_vs_rest: bool
+    monotonic: bool
+    plain: bool  # Gini or squared error, and any cut is allowed.
     max_features: int
     max_depth: int
     max_leaves: int  # If set, growth is best-first.
@@ -43,10 +47,11 @@ class Problem(NamedTuple):
     directions: np.ndarray  # By column: 1 if predictions must rise with it, -1 if fall, or 0.
     n_outputs: int
     n_classes: int  # Over all outputs; 0 for regression.
-    y: np.ndarray  # Row after row.
-    y_ranks: np.ndarray  # The same shape, for absolute error only.
+    y_ranks: np.ndarray  # By row of the table and output, for absolute error only.
+    # These have two halves. A node is a stretch of one, and its children share the same stretch of the other.
+    rows: np.ndarray  # Ascending or descending within each node.
     weights: np.ndarray
-    rows: np.ndarray  # A node's rows are a stretch of this, in ascending order.
+    y: np.ndarray  # Output after output.
 
 
 FOCUS = np.dtype(
@@ -59,16 +64,15 @@ FOCUS = np.dtype(
         ("unit", np.float64),  # ...which is this much weighted impurity.
         ("tie", np.float64),  # Gains closer than this are equal, but for rounding.
         ("mean", np.float64),
-        ("centre", np.float64),  # The mean, measured as the tallies first hold the targets.
         ("reach_up", np.float64),  # From the mean to the greatest target, and to the least.
         ("reach_down", np.float64),
-        ("width", np.int64),  # Slots of a wide node, rounded up to whole quads; else 0.
+        ("n_slots", np.int64),  # Of a wide node; else 0.
+        ("width", np.int64),  # The same, rounded up to whole quads.
         ("floor", np.float64),  # Monotonic constraints keep the children's values within these.
         ("ceiling", np.float64),
         # The column being searched.
-        ("ungathered", np.int64),  # Its position, if its keys are read in place and not from `keys`; else -1.
         ("direction", np.int64),
-        ("bar", np.float64),  # The gain that a cut must exceed to be considered.
+        ("bar", np.float64),
         ("leading", np.int64),  # Whether this column holds the best cut.
         # The best cut so far.
         ("gain", np.float64),
@@ -79,6 +83,37 @@ FOCUS = np.dtype(
         ("between", np.float64),  # Half way between the children's values.
         ("threshold", np.float64),  # If drawn at random.
         ("n_chosen", np.int64),  # If the column is categorical.
+    ]
+)
+
+
+BATCH = np.dtype(
+    [
+        # By lane: its column, and where that is packed.
+        ("positions", np.int64, LANES),
+        ("starts", np.int64, LANES),
+        ("first_levels", np.int64, LANES),
+        ("shifts", np.int32, LANES),
+        ("masks", np.int32, LANES),
+        ("directions", np.float64, LANES),
+        # The least and greatest keys in the node that are not MISSING.
+        ("lows", np.int32, LANES),
+        ("highs", np.int32, LANES),
+        # For random cuts.
+        ("thresholds", np.float64, LANES),
+        ("drawn", np.int32, 2 * LANES),  # The keys of these cuts, and then those of "is missing".
+        ("gains", np.float64, LANES),  # The best that was tried.
+        # Sets of lanes, a bit for each.
+        ("categorical", np.int64),
+        ("varied", np.int64),
+        ("with_missing", np.int64),
+        ("tried", np.int64),  # Their cuts were tried together.
+        ("filled", np.int64),  # Their rows were added into buckets...
+        ("coarse", np.int64),  # ...which hold several keys each.
+        ("ranked", np.int64),  # Whether a bucket is a rank among the node's keys.
+        ("n_buckets", np.int64),  # One more, after these, holds the missing values.
+        ("n_planes", np.int64),
+        ("n_tried", np.int64),  # Cuts.
     ]
 )
 
@@ -101,21 +136,32 @@ class Workspace(NamedTuple):
     """One thread's scratch arrays. Arrays by row follow the order of the node's rows."""
 
     focus: np.ndarray
+    batch: np.ndarray
+    excess: np.ndarray  # By output and row.
+    keys: np.ndarray  # By row, in one column.
+    # By slot.
+    shares: np.ndarray  # By class, as is the next.
+    slot_of: np.ndarray
+    means: np.ndarray
+    reaches: np.ndarray  # Up and down.
+    left: np.ndarray  # The sums on the left of a cut; for a batch, an octet of each.
+    axis: np.ndarray
+    # A batch. Each of these holds octets.
+    batch_keys: np.ndarray  # By row.
+    buckets: np.ndarray  # By row.
+    cells: np.ndarray  # By bucket and part of a tally.
+    planes: np.ndarray  # By bucket and slot. For outputs, the excesses are followed by the rises.
+    tried: np.ndarray  # By cut: its gain; twice its key or bucket, plus 1 if missing values go left; and its sums.
+    # Items.
     first_row: int  # Items below this are groups.
     tallies: np.ndarray  # A quad for each item.
-    keys: np.ndarray  # By row, in the column being searched.
-    tried: np.ndarray  # For a few rows: the gain, weight and excess of the cut at each one's key.
+    sums: np.ndarray  # By group and slot.
+    listed: np.ndarray  # By item less `first_row`: which row it is.
     entries: np.ndarray
     spare_entries: np.ndarray
     digits: np.ndarray  # For the radix sort.
-    marks: np.ndarray  # By group: what the step at hand needs to note.
-    # Wide nodes.
-    slots: np.ndarray  # By output and row: the slot that it adds to, and how much.
-    amounts: np.ndarray
-    sums: np.ndarray  # By group and slot.
-    left: np.ndarray  # By slot.
-    means: np.ndarray
-    axis: np.ndarray
+    marks: np.ndarray  # By group or key: what the step at hand needs to note.
+    promising: np.ndarray  # By bucket: the lanes in which it may hold a better cut.
     # Categories.
     group_of: np.ndarray  # By key; -1 between uses.
     key_of: np.ndarray  # By group.
@@ -129,31 +175,41 @@ class Workspace(NamedTuple):
     medians: Medians
 
 
-def allocate(problem: Problem, n_rows: int) -> Workspace:
+def allocate(problem: Problem, n_rows: int, n_bins: int = MAX_BUCKETS) -> Workspace:
     """Room for nodes of up to `n_rows` rows. What a fit never touches takes no memory."""
     columns, n_outputs = problem.keys.columns, problem.n_outputs
     n_categories = int((columns["n_keys"] * columns["categorical"]).max()) + 1
-    n_groups = max(min(n_categories, n_rows + 1), min(MAX_BUCKETS, 4 * n_rows + 64)) + 2
+    n_groups = max(min(n_categories, n_rows + 1), n_bins, MAX_BUCKETS) + 2
     n_entries = n_rows + n_groups + SORT_PADDING
     wide = n_outputs > 1 or problem.n_classes > 2
     width = (max(problem.n_classes, n_outputs) + 3) // 4 * 4
+    n_planes = (problem.n_classes or 2 * n_outputs) * wide
     sorted_rows = n_rows + 2 if problem.rules.family == ABSOLUTE else 0
     return Workspace(
         focus=np.zeros(1, FOCUS),
+        batch=aligned(BATCH.itemsize, np.uint8).view(BATCH),
+        excess=aligned(n_rows * n_outputs + LANES),
+        keys=aligned(n_rows + LANES, np.uint32),
+        shares=np.zeros(width + LANES),
+        slot_of=np.empty(width, np.uint32),
+        means=np.empty(width),
+        reaches=np.empty((width, 2)),
+        left=aligned(LANES * width),
+        axis=np.empty(width),
+        batch_keys=aligned(LANES * n_rows, np.int32),
+        buckets=aligned(LANES * n_rows, np.int16),
+        cells=aligned(LANES * 4 * (MAX_BUCKETS + 1)),
+        planes=aligned(LANES * min(n_planes * (MAX_BUCKETS + 1), max(_MAX_PLANE_CELLS, 8 * n_planes))),
+        tried=aligned(LANES * 4 * 2 * (MAX_BUCKETS + 1)),
         first_row=n_groups,
-        tallies=_aligned(4 * (n_groups + n_rows)),
-        keys=np.zeros(n_rows + 8, np.uint32),
-        tried=_aligned(3 * FEW_ROWS),
+        tallies=aligned(4 * (n_groups + n_rows)),
+        sums=aligned(n_groups * width * wide),
+        listed=np.empty(n_rows + 1, np.uint32),
         entries=np.empty(n_entries, np.int64),
         spare_entries=np.empty(n_entries, np.int64),
         digits=np.empty(1 << RADIX_BITS, np.uint32),
-        marks=np.empty(max(n_groups, n_categories, width), np.uint32),
-        slots=np.empty(n_rows * n_outputs * wide, np.uint32),
-        amounts=np.empty(n_rows * n_outputs * wide),
-        sums=_aligned(n_groups * width * wide),
-        left=_aligned(width),
-        means=np.empty(width),
-        axis=np.empty(width),
+        marks=np.empty(max(n_groups, n_categories), np.uint32),
+        promising=np.empty(MAX_BUCKETS + 1, np.uint8),
         group_of=np.full(n_categories, -1, np.int32),
         key_of=np.empty(n_groups, np.uint32),
         scores=np.empty(n_groups),
@@ -161,7 +217,7 @@ def allocate(problem: Problem, n_rows: int) -> Workspace:
         shuffled=np.arange(len(columns)),
         swaps=np.empty(len(columns), np.int64),
         constant=np.zeros((len(columns), 2), np.int64),
-        places=np.zeros(len(problem.weights) if problem.keys.zero_key >= 0 else 0, np.uint32),
+        places=np.zeros(problem.keys.n_rows if problem.keys.zero_key >= 0 else 0, np.uint32),
         medians=Medians(
             places=np.empty((n_outputs, sorted_rows), np.uint32),
             targets=np.empty((n_outputs, sorted_rows)),
@@ -174,9 +230,3 @@ def allocate(problem: Problem, n_rows: int) -> Workspace:
             entries=np.empty(sorted_rows + SORT_PADDING, np.int64),
         ),
     )
-
-
-def _aligned(size: int) -> np.ndarray:
-    """Floats that start on a cache line, so that no quad straddles two."""
-    spacious = np.empty(size + 8)
-    return spacious[-spacious.ctypes.data % 64 // 8 :][:size]

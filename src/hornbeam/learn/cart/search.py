@@ -1,0 +1,103 @@
+"""Choosing a node's split among its columns."""
+
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from hornbeam.data.keys import gather
+from hornbeam.learn.cart.batch import gather_batch
+from hornbeam.learn.cart.cuts import settle_lane, try_batch
+from hornbeam.learn.cart.bounds import open_buckets
+from hornbeam.learn.cart.buckets import group_buckets
+from hornbeam.learn.cart.categorical import group_categories, search_groups
+from hornbeam.learn.cart.items import sample_of
+from hornbeam.learn.cart.random_cuts import column_seed
+from hornbeam.learn.cart.scan import scan
+from hornbeam.learn.cart.sorted_column import search_sorted
+from hornbeam.learn.cart.workspace import LANES, Problem, Workspace
+from hornbeam.runtime.jit import Record, inline, unsigned
+from hornbeam.runtime.random import draw_below
+
+
+@inline
+def find_split(problem: Problem, work: Workspace, start: int, stop: int, seed: int) -> bool:
+    """Leave the best split of a summarised node in `work.focus`. Returns whether there is one.
+
+    As in scikit-learn, constant columns count toward `max_features`, but drawing goes on until one varies.
+    A categorical column that cannot pay its penalty is as good as constant.
+    """
+    focus, batch, rules, constant = work.focus[0], work.batch[0], problem.rules, work.constant
+    begin_search(problem, focus)
+    if problem.keys.zero_key >= 0:
+        rows = sample_of(problem, work, 0).rows
+        for i in range(len(rows)):
+            work.places[rows[i]] = i
+    n_drawn, any_varied = 0, False
+    while n_drawn < len(problem.columns) and (n_drawn < rules.max_features or not any_varied):
+        n_lanes, n_wanted = 0, max(rules.max_features, n_drawn + 1)
+        while n_drawn < n_wanted and n_lanes < LANES:
+            position = batch.positions[unsigned(n_lanes)] = draw_column(problem, work, seed, n_drawn)
+            n_drawn += 1
+            n_lanes += (constant[unsigned(position), 0] > start) | (stop > constant[unsigned(position), 1])
+        if not n_lanes:
+            continue
+        _search_batch(problem, work, n_lanes, seed)
+        unvaried = ~batch.varied & (1 << n_lanes) - 1
+        while unvaried:
+            position, unvaried = batch.positions[trailing_zeros(unvaried)], unvaried & unvaried - 1
+            constant[position, 0], constant[position, 1] = start, stop
+        any_varied |= focus.column >= 0 or batch.varied & ~(batch.categorical if rules.category_penalty else 0) != 0
+        if focus.column >= 0 and focus.gain >= focus.cost - focus.tie and not rules.l2:
+            break  # Nothing can beat pure children.
+    undo_draws(problem, work, n_drawn)
+    return focus.column >= 0
+
+
+@inline
+def _search_batch(problem: Problem, work: Workspace, n_lanes: int, seed: int) -> None:
+    """Try all lanes together, and then look closer at those that may hold the best cut, in their order."""
+    focus, batch = work.focus[0], work.batch[0]
+    focus.bar = focus.gain + focus.tie
+    gather_batch(problem, work, n_lanes)
+    waiting = try_batch(problem, work, seed)
+    reached = focus.bar
+    while waiting:
+        lane, waiting = trailing_zeros(waiting), waiting & waiting - 1
+        position = batch.positions[lane]
+        focus.leading, focus.bar = 0, max(reached, focus.gain + focus.tie)
+        focus.direction = problem.directions[position]
+        if batch.categorical >> lane & 1:
+            if batch.filled >> lane & 1:
+                n = group_buckets(work, lane)
+            else:
+                gather(problem.keys, position, sample_of(problem, work, 0).rows, work.keys)
+                n = group_categories(problem, work, batch.lows[lane], batch.highs[lane])
+            search_groups(problem, work, n, column_seed(seed, position))
+        elif batch.tried >> lane & 1:
+            settle_lane(problem, work, lane)
+            if batch.coarse >> lane & 1:
+                scan(problem, work, work.entries, open_buckets(problem, work, lane))
+        elif not search_sorted(problem, work, position, column_seed(seed, position)):
+            batch.varied ^= 1 << lane
+        focus.column = position if focus.leading else focus.column
+
+
+@inline
+def begin_search(problem: Problem, focus: Record) -> None:
+    focus.column, focus.gain = -1, problem.rules.min_gain / focus.unit - 2 * focus.tie - 1e-300
+
+
+@inline
+def draw_column(problem: Problem, work: Workspace, seed: int, n_drawn: int) -> int:
+    """The position of the next column that a node searches."""
+    shuffled, n_columns = work.shuffled, len(problem.columns)
+    if problem.rules.max_features < n_columns:
+        other = work.swaps[n_drawn] = n_drawn + draw_below(seed, n_drawn, n_columns - n_drawn)
+        shuffled[n_drawn], shuffled[other] = shuffled[other], shuffled[n_drawn]
+    return problem.columns[shuffled[n_drawn]]
+
+
+@inline
+def undo_draws(problem: Problem, work: Workspace, n_drawn: int) -> None:
+    """So that the next node's draws depend on its seed alone."""
+    while problem.rules.max_features < len(problem.columns) and n_drawn:
+        n_drawn -= 1
+        work.shuffled[n_drawn], work.shuffled[work.swaps[n_drawn]] = n_drawn, work.swaps[n_drawn]

@@ -1,0 +1,75 @@
+"""Searching one ordered column by sorting its rows: for sparse tables, and for gains that no sums can bound."""
+
+from hornbeam.data.keys import MISSING, gather, key_in
+from hornbeam.learn.cart.items import clear_left, move_left, sample_of, row_entry
+from hornbeam.learn.cart.random_cuts import draw_threshold, search_level
+from hornbeam.learn.cart.scan import scan
+from hornbeam.learn.cart.workspace import ABSOLUTE, Problem, Workspace
+from hornbeam.learn.sorting import entry, item_of, key_of, sort_entries
+from hornbeam.runtime.jit import Record, inline, signed, unsigned
+from hornbeam.runtime.lanes import quad
+from hornbeam.runtime.random import draw_fraction
+from hornbeam.runtime.simd import load, store
+
+
+@inline
+def search_sorted(problem: Problem, work: Workspace, position: int, seed: int) -> bool:
+    """Offer a column's cuts. Returns whether it varies in the node."""
+    focus, entries, column, table = work.focus[0], work.entries, problem.keys.columns[position], problem.keys
+    if table.zero_key >= 0 and problem.rules.family != ABSOLUTE:
+        n = _list_stored(problem, work, position, column)
+    else:
+        n = focus.n_rows
+        gather(table, position, sample_of(problem, work, 0).rows, work.keys)
+        for i in range(n):
+            entries[i] = row_entry(problem, work, work.keys[i], i, i)
+    if n < 2:
+        return False
+    sort_entries(work, entries, n, 0, column.n_keys)
+    if key_of(entries[0]) == key_of(entries[n - 1]):
+        return False
+    cut, threshold = 0, 0.0
+    if problem.rules.random_cuts:
+        last = n - 1
+        while key_of(entries[last]) == MISSING:
+            last -= 1
+        low, high = column.first_level + key_of(entries[0]), column.first_level + key_of(entries[last])
+        threshold = draw_threshold(table, low, high, draw_fraction(seed, 0))
+        cut = search_level(table, low, high, threshold) - column.first_level
+        for i in range(last + 1):  # Two keys are left: the cut's, and one for the split "is missing".
+            entries[i] = entry(cut if key_of(entries[i]) <= cut else MISSING - 1, item_of(entries[i]))
+    scan(problem, work, entries, n)
+    focus.threshold = threshold if focus.leading else focus.threshold
+    return True
+
+
+@inline
+def _list_stored(problem: Problem, work: Workspace, position: int, column: Record) -> int:
+    """Make entries of a sparse column's stored cells. The zeros are one group: the node less these."""
+    focus, table, entries, tallies, keys = work.focus[0], problem.keys, work.entries, work.tallies, work.keys
+    rows, listed, n = sample_of(problem, work, 0).rows, work.listed, unsigned(0)
+    if column.n_stored < 4 * len(rows):
+        for at in range(unsigned(column.start), unsigned(column.start + column.n_stored)):
+            row = table.sparse_rows[at]
+            listed[n] = min(work.places[row], len(rows) - 1)
+            keys[n] = key_in(table.words[at], 0, MISSING)
+            n += unsigned(rows[listed[n]] == row)
+    else:
+        gather(table, position, rows, keys)
+        for i in range(len(rows)):
+            listed[n], keys[n] = i, keys[i]
+            n += unsigned(keys[n] != table.zero_key)
+    zeros, n_listed = quad(float(len(rows)), focus.weight, 0.0, 0.0), signed(n)
+    if not n_listed:
+        return 0
+    clear_left(work)
+    for i in range(n_listed):
+        entries[i] = row_entry(problem, work, keys[i], signed(listed[i]), i)
+        zeros = zeros - load(tallies, 4 * item_of(entries[i]))
+        if focus.width:
+            move_left(problem, work, item_of(entries[i]), -1.0)
+    store(tallies, 0, zeros)
+    for slot in range(focus.width):
+        work.sums[slot] = work.left[slot] + (focus.weight * work.means[slot] if problem.n_classes else 0.0)
+    entries[n_listed] = entry(table.zero_key, 0)
+    return n_listed + (n_listed < len(rows))
