@@ -1,5 +1,6 @@
 """A branch as a condition on one column. Text, rules, pictures and exports only format these."""
 
+import functools
 import json
 import math
 import re
@@ -10,8 +11,11 @@ import numpy as np
 from hornbeam.data.schema import Column, Kind, Level, Schema
 from hornbeam.model.tree import Tree
 
+_MISLEADING = re.compile(r'[,{}]|^"| (or|and) (not |missing|unseen)')
+_TURNED = {"<": "<=", "<=": "<", ">": ">="}
 
-@dataclass(frozen=True)
+
+@dataclass(slots=True)  # Never changed, but not frozen, which would triple the time to make one.
 class Condition:
     """The values of a column that take a branch."""
 
@@ -30,7 +34,8 @@ class Condition:
     @property
     def levels(self) -> list[Level]:
         """The listed categories. The code for all that training never saw has no level, and is left out."""
-        return [self.column.levels[code] for code in self.codes or () if code < len(self.column.levels)]
+        known, unseen = self.column.levels, len(self.column.levels)
+        return [known[code] for code in self.codes or () if code < unseen]
 
     @property
     def unseen(self) -> bool:
@@ -74,7 +79,7 @@ class Condition:
         name = printable(self.column.name)
         if self.above is None or self.up_to is None or self.only_missing:
             return f"{name} {self.answer(exact)}"
-        sign, low = _limit(self.column, self.above, ("<", "<="), exact)
+        sign, low = _limit(self.column, self.above, "<", exact).split(" ", 1)
         return f"{low} {sign} {name} {replace(self, above=None).answer(exact)}"
 
     def answer(self, exact: bool = False) -> str:
@@ -88,10 +93,9 @@ class Condition:
         elif self.column.kind is Kind.BOOLEAN and 0 <= (self.above or self.up_to or 0) < 1:
             test = f"= {self.above is not None}"
         else:
-            limits = [(self.above, (">", ">=")), (self.up_to, ("<=", "<"))]
-            test = " and ".join(
-                " ".join(_limit(self.column, at, signs, exact)) for at, signs in limits if at is not None
-            )
+            test = "" if self.above is None else _limit(self.column, self.above, ">", exact)
+            if self.up_to is not None:
+                test += (test and " and ") + _limit(self.column, self.up_to, "<=", exact)
         return test + (" or missing" if self.missing and self.saw_missing else "")
 
     def shortest_list(self, slack: int = 0) -> tuple[list[Level], bool]:
@@ -116,51 +120,54 @@ class Condition:
 
 def branch_conditions(schema: Schema, tree: Tree, index: int) -> list[Condition]:
     """The condition for each child of a node."""
-    node = tree.nodes[index]
-    column, threshold = schema.columns[node["column"]], float(node["threshold"])
-    pairs = tree.pairs_of(index)
-    pairs = pairs[np.argsort(pairs["slot"], kind="stable")]
-    starts = np.searchsorted(pairs["slot"], np.arange(node["n_children"] + 1))
-    conditions = []
-    for slot in range(node["n_children"]):
-        missing = {"missing": bool(node["missing_slot"] == slot), "saw_missing": bool(node["saw_missing"])}
-        if not math.isnan(threshold):
-            above, up_to = (threshold, None) if slot else (None, threshold)
-            conditions.append(Condition(column, above, up_to, None, False, **missing))
-            continue
-        negated = bool(node["unlisted_slot"] == slot)
-        listed = pairs[pairs["slot"] != slot] if negated else pairs[starts[slot] : starts[slot + 1]]
-        codes = tuple(sorted(listed["category"].tolist()))
-        conditions.append(Condition(column, None, None, codes, negated, **missing))
-    return conditions
+    threshold, _, _, _, position, _, n_children, _, _, unlisted, missing, saw_missing = tree.nodes.item(index)
+    column, saw_missing = schema.columns[position], bool(saw_missing)
+    if not math.isnan(threshold):
+        return [
+            Condition(column, None, threshold, None, False, missing == 0, saw_missing),
+            Condition(column, threshold, None, None, False, missing == 1, saw_missing),
+        ]
+    codes: list[list[int]] = [[] for _ in range(n_children)]
+    pairs = tree.pairs_of(index).tolist()
+    for category, slot in pairs:
+        codes[slot].append(category)
+    if unlisted >= 0:
+        codes[unlisted] = [category for category, slot in pairs if slot != unlisted]
+    return [
+        Condition(column, None, None, tuple(listed), unlisted == slot, missing == slot, saw_missing)
+        for slot, listed in enumerate(codes)
+    ]
 
 
 def printable(text: object) -> str:
     """Text as it is, but for control characters, which would break a line or command a terminal."""
-    return "".join(c if c.isprintable() or c == "\u3000" else ascii(c)[1:-1] for c in str(text))
+    if (plain := str(text)).isprintable():
+        return plain
+    return "".join(c if c.isprintable() or c == "\u3000" else ascii(c)[1:-1] for c in plain)
 
 
 def category_text(level: Level) -> str:
     """A category as it is or, where that could be misread, as a JSON string."""
     text = str(level)
-    plain = text == printable(text).strip() and not re.search(
-        r'[,{}]|^"| (or|and) (not |missing|unseen)', text
-    )
-    if plain:
+    if text == printable(text).strip() and not _MISLEADING.search(text):
         return text
     return "".join(
         c if c.isprintable() else json.dumps(c)[1:-1] for c in json.dumps(text, ensure_ascii=False)
     )
 
 
-def _limit(column: Column, threshold: float, signs: tuple[str, str], exact: bool) -> tuple[str, str]:
+def _limit(column: Column, threshold: float, sign: str, exact: bool) -> str:
     """A sign and a value. A midpoint of two short decimals can miss the decimal between them by one rounding
     step. Then that decimal is shown, with the sign that sends it where the model does."""
     if column.kind.scale is not Kind.NUMBER and math.isfinite(threshold):
-        return signs[0], str(column.decode(threshold))
-    short, sign = float(f"{threshold:.12g}"), signs[0]
-    if short == math.nextafter(threshold, math.inf) != threshold:
-        sign, threshold = signs[1], short
-    elif short == math.nextafter(threshold, -math.inf) and not exact:
-        threshold = short
-    return sign, repr(threshold).removesuffix(".0")
+        return f"{sign} {column.decode(threshold)}"
+    turned, digits = _digits(threshold, exact)
+    return f"{_TURNED[sign] if turned else sign} {digits}"
+
+
+@functools.lru_cache(256)  # Both sides of a split ask.
+def _digits(threshold: float, exact: bool) -> tuple[bool, str]:
+    short = float(f"{threshold:.12g}")
+    turned = short == math.nextafter(threshold, math.inf) != threshold
+    near = turned or (short == math.nextafter(threshold, -math.inf) and not exact)
+    return turned, repr(short + 0.0 if near else threshold + 0.0).removesuffix(".0")

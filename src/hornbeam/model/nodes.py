@@ -57,12 +57,15 @@ Route = dict[str, Condition]
 def walk(model: Model, max_depth: int | None = None) -> Iterator[tuple[int, Condition | None]]:
     """Each node of a one-tree model in preorder, with the condition that leads to it."""
     (tree,) = model.ensemble.trees
+    firsts, counts, depths = (
+        field.tolist() for field in (tree.nodes["first_child"], tree.nodes["n_children"], tree.depths)
+    )
     stack: list[tuple[int, Condition | None]] = [(0, None)]
     while stack:
         index, condition = stack.pop()
         yield index, condition
-        if (children := tree.children(index)) and tree.depths[index] != max_depth:
-            stack += reversed(list(zip(children, branch_conditions(model.schema, tree, index), strict=True)))
+        if counts[index] and depths[index] != max_depth:
+            stack += list(enumerate(branch_conditions(model.schema, tree, index), firsts[index]))[::-1]
 
 
 def extend(route: Route, condition: Condition) -> Route:
@@ -96,28 +99,35 @@ def subtree_totals(tree: Tree, amounts: np.ndarray) -> np.ndarray:
     return np.array(totals)
 
 
-def describe_nodes(model: Model, max_depth: int | None = None) -> Iterator[Node]:
+def describe_nodes(model: Model) -> Iterator[Node]:
     (tree,) = model.ensemble.trees
-    predictions = model.decide(tree.values)
-    labels = [classes.tolist() for classes in model.outputs.classes]
-    for index, condition in walk(model, max_depth):
-        node, children = tree.nodes[index], tree.children(index)
-        weights = model.outputs.split(tree.values[index] * node["weight"])
-        counts = [
-            {label: float(f"{weight:.12g}") for label, weight in zip(names, part.tolist(), strict=True)}
-            for names, part in zip(labels, weights, strict=False)
-        ]
+    ids, parents, depths = tree.ids.tolist(), tree.parents.tolist(), tree.depths.tolist()
+    names = ["first_child", "n_children", "column", "threshold", "n_rows", "weight", "impurity"]
+    fields, predictions = tree.nodes[names].tolist(), model.decide(tree.values).tolist()
+    weights = model.outputs.split(tree.values * tree.nodes["weight"][:, None])
+    by_output = list(map(_counts, model.outputs.classes, weights))
+    for index, condition in walk(model):
+        first, n_children, column, threshold, n_rows, weight, impurity = fields[index]
+        counts = [found[index] for found in by_output]
         yield Node(
-            id=int(tree.ids[index]),
-            parent=int(tree.ids[tree.parents[index]]) if index else None,
-            children=tuple(tree.ids[children.start : children.stop].tolist()),
-            depth=int(tree.depths[index]),
+            id=ids[index],
+            parent=ids[parents[index]] if index else None,
+            children=tuple(ids[first : first + n_children]),
+            depth=depths[index],
             condition=str(condition) if condition else None,
-            column=model.schema.names[node["column"]] if children else None,
-            threshold=float(node["threshold"]) if children and not math.isnan(node["threshold"]) else None,
-            n_rows=int(node["n_rows"]),
-            weight=float(node["weight"]),
+            column=model.schema.names[column] if n_children else None,
+            threshold=threshold if n_children and not math.isnan(threshold) else None,
+            n_rows=n_rows,
+            weight=weight,
             counts=counts[0] if len(counts) == 1 else counts or None,
-            impurity=float(node["impurity"]),
-            prediction=predictions[index : index + 1].tolist()[0],
+            impurity=impurity,
+            prediction=predictions[index],
         )
+
+
+def _counts(classes: np.ndarray, weights: np.ndarray) -> list[dict[Any, float]]:
+    """For each node, to twelve digits, since the weights were worked out from probabilities."""
+    distinct, places = np.unique(weights, return_inverse=True)
+    rounded = np.array([float(f"{weight:.12g}") for weight in distinct.tolist()])[places]
+    labels = classes.tolist()
+    return [dict(zip(labels, row, strict=True)) for row in rounded.tolist()]
