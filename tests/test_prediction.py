@@ -171,5 +171,5 @@ def test_thresholds_are_the_same_when_a_large_tables_values_are_not_kept(monkeyp
     X, y = random.normal(size=(9000, 5)), random.integers(2, size=9000)
     X[random.random(X.shape) < 0.1] = np.nan
     kept = hb.DecisionTreeClassifier().fit(X, y)
-    monkeypatch.setattr("hornbeam.data.keys._CELLS_WITH_LEVELS", 0)
+    monkeypatch.setattr("hornbeam.data.packing._CELLS_WITH_LEVELS", 0)
     assert hb.DecisionTreeClassifier().fit(X, y).nodes() == kept.nodes()

@@ -24,12 +24,13 @@ from hornbeam.dask.tree_search import (
     sprout,
 )
 from hornbeam.dask.tree_share import EXTENT, ROW, Layout
-from hornbeam.data.binning import Codes
-from hornbeam.data.keys import Keys, pack_keys
+from hornbeam.data.keys import Keys
+from hornbeam.data.packing import Block, pack_keys
 from hornbeam.data.targets import Outputs, Targets, class_factors
 from hornbeam.learn.cart.branch import BUD, Bud, Grower
 from hornbeam.learn.cart.grow import graft
 from hornbeam.learn.cart.learner import resolve_rules
+from hornbeam.learn.cart.sample import list_sample
 from hornbeam.learn.cart.workspace import Problem, Rules, allocate
 from hornbeam.learn.forest.sampling import tree_seeds
 from hornbeam.model.tree import NODE, PAIR, Tree
@@ -61,16 +62,17 @@ class Plan:
     balanced: bool  # Whether each tree evens out the classes that it drew.
 
     def keys(self, codes: np.ndarray) -> Keys:
-        def code(position: int) -> Codes:
-            own = self.survey.columns[position]
-            return Codes(codes[:, position], own.has_missing, own.lows, own.highs)
-
-        return pack_keys(code, len(codes), self.survey.schema.categorical.tolist(), 1, None)
+        has_missing, lows, highs = (
+            [getattr(column, name) for column in self.survey.columns]
+            for name in ("has_missing", "lows", "highs")
+        )
+        block = Block(codes.T, has_missing, list(map(len, lows)), lows, highs)
+        return pack_keys([block], self.survey.schema.categorical.tolist())
 
     def pose(self, rules: Rules, codes: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Problem:
-        columns, rows = np.arange(codes.shape[1]), np.arange(len(codes), dtype=np.uint32)
-        constants = self.directions, 1, self.layout.n_classes, y, np.empty(0, np.uint32)
-        return Problem(self.keys(codes), rules, columns, *constants, weights, rows)
+        constants = self.directions, 1, self.layout.n_classes, np.empty(0, np.uint32)
+        sample, _ = list_sample(y, weights, 1)
+        return Problem(self.keys(codes), rules, np.arange(codes.shape[1]), *constants, *sample)
 
 
 class Growth:
@@ -130,7 +132,7 @@ class Growth:
         n_codes = self._layout.n_codes
         rules = resolve_rules(plan.settings, n_rows, len(n_codes), float(weights.sum()))
         self._problem = plan.pose(rules, np.empty((0, len(n_codes)), np.uint8), np.empty(0), np.empty(0))
-        self._work = allocate(self._problem, int(n_codes.max()))
+        self._work = allocate(self._problem, 0, int(n_codes.max()))
         # A node is small if its rows take fewer bytes than its histograms.
         self._row_bytes = ROW.itemsize + len(n_codes) * np.min_scalar_type(n_codes.max() - 1).itemsize
         even = rules.max_features * n_codes.mean() * self._layout.n_lanes * 8 / self._row_bytes

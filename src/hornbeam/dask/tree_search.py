@@ -10,13 +10,15 @@ from hornbeam.data.keys import MISSING
 from hornbeam.learn.cart.branch import descend, write_leaf
 from hornbeam.learn.cart.categorical import search_groups
 from hornbeam.learn.cart.scan import scan
-from hornbeam.learn.cart.split import begin_search, draw_column, list_categories, undo_draws, write_split
+from hornbeam.learn.cart.search import begin_search, draw_column, undo_draws
+from hornbeam.learn.cart.split import list_categories, settle_thresholds, write_split
 from hornbeam.learn.cart.summary import describe_shares, set_tie
 from hornbeam.learn.cart.workspace import LOGS, Problem, Workspace
 from hornbeam.learn.sorting import entry
 from hornbeam.runtime.jit import Record, inline, kernel, kernel_of_one_signature
+from hornbeam.runtime.lanes import quad
 from hornbeam.runtime.reference import by_reference
-from hornbeam.runtime.simd import quad, store
+from hornbeam.runtime.simd import store
 
 LEAF, SPLIT, UNDECIDED = range(3)
 """How a search ends. It is undecided if none of the columns varied, and there are more to draw."""
@@ -102,6 +104,7 @@ def search_node(
         return LEAF if any_varied or len(columns) == len(problem.columns) else UNDECIDED
     bud.gain, bud.between, node.first_pair = focus.gain * focus.unit, focus.between, n_pairs
     _write(problem, work, node, sapling.pairs, cells[starts[best] : starts[best + 1]], goes_right)
+    settle_thresholds(problem.keys, sapling.nodes[index : index + 1])
     return SPLIT
 
 
@@ -110,11 +113,11 @@ def _summarise(
     problem: Problem, work: Workspace, extent: Record, unit: Record, totals: np.ndarray, value: np.ndarray
 ) -> None:
     focus, weight = work.focus[0], _weight_in(problem, totals)
-    focus.n_rows, focus.weight, focus.width, focus.unit = extent.n_rows, weight * unit.weight, 0, 1.0
+    focus.n_rows, focus.weight, focus.unit = extent.n_rows, weight * unit.weight, 1.0
+    focus.n_slots = focus.width = 0
     if problem.n_classes:
         for slot in range(problem.n_classes):
-            value[slot] = totals[1 + slot] / weight
-        focus.mean, focus.reach_up, focus.reach_down = value[-1], 1 - value[-1], value[-1]
+            work.shares[slot] = totals[1 + slot] / weight
         describe_shares(problem, work, value)
     else:
         amount, cost = totals[2] * unit.amount, totals[0] * unit.cost

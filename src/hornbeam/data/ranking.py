@@ -62,7 +62,11 @@ def _relabel(all_codes: np.ndarray, all_new_codes: np.ndarray, counts: np.ndarra
 
 @kernel
 def _number_as_met(
-    all_bits: np.ndarray, table: np.ndarray, all_distinct: np.ndarray, all_codes: np.ndarray, counts: np.ndarray
+    all_bits: np.ndarray,
+    table: np.ndarray,
+    all_distinct: np.ndarray,
+    all_codes: np.ndarray,
+    counts: np.ndarray,
 ) -> None:
     """Fill a column's `distinct`, with repeats after its count, and point its codes into it. Too many count as 0."""
     for column in range(len(counts)):
@@ -71,7 +75,9 @@ def _number_as_met(
             table[place] = -1
         for row in range(len(bits)):
             value = bits[row]
-            place = ((value ^ (value >> 32)) * 0x2545F4914F6CDD1D >> (64 - _HASH_BITS)) & (1 << _HASH_BITS) - 1
+            place = ((value ^ (value >> 32)) * 0x2545F4914F6CDD1D >> (64 - _HASH_BITS)) & (
+                1 << _HASH_BITS
+            ) - 1
             while table[place] >= 0 and distinct[unsigned(table[place])] != value:
                 place = (place + 1) & (1 << _HASH_BITS) - 1
             if table[place] < 0:
@@ -96,7 +102,9 @@ def _pack(bits: np.ndarray, row_mask: int, packed: np.ndarray) -> None:
 
 
 @kernel
-def _unpack(values: np.ndarray, row_mask: int, orders: np.ndarray, all_ordered: np.ndarray, failed: np.ndarray) -> None:
+def _unpack(
+    values: np.ndarray, row_mask: int, orders: np.ndarray, all_ordered: np.ndarray, failed: np.ndarray
+) -> None:
     """Turn each order into rows and finish it by insertion sort, unless that would take long."""
     for column in range(len(values)):
         order, ordered, patience = orders[column], all_ordered[column], 4 * values.shape[1]
@@ -113,7 +121,9 @@ def _unpack(values: np.ndarray, row_mask: int, orders: np.ndarray, all_ordered: 
 
 
 @kernel
-def _number_in_order(order: np.ndarray, all_ordered: np.ndarray, ranks: np.ndarray, counts: np.ndarray) -> None:
+def _number_in_order(
+    order: np.ndarray, all_ordered: np.ndarray, ranks: np.ndarray, counts: np.ndarray
+) -> None:
     """Write each row's rank, and move the distinct values to the front."""
     for column in range(len(counts)):
         ordered, last, previous = all_ordered[column], 0, all_ordered[column, 0]

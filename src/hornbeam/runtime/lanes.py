@@ -161,14 +161,18 @@ def where(_: Any, condition: Any, a: Any, b: Any) -> Any:
 def convert(_: Any, value: Any, item: Any) -> Any:
     """The lanes as another NumPy type."""
     result = _like(value, item.instance_type)
-    return result(value, item), lambda context, builder, _, given: cast(context, builder, given[0], value, result)
+    return result(value, item), lambda context, builder, _, given: cast(
+        context, builder, given[0], value, result
+    )
 
 
 @intrinsic
 def sqrt(_: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         kind, name = arguments[0].type, f"llvm.sqrt.v{value.count}f{value.item.bitwidth}"
-        return builder.call(cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind]), name), arguments)
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind]), name), arguments
+        )
 
     return value(value), generate
 
@@ -187,7 +191,9 @@ def _split_exponent(_: Any, x: Any) -> Any:
         exponent = builder.ashr(builder.sub(bits, constant(0x3FE6A09E667F3BCD)), constant(52))
         mantissa = builder.bitcast(builder.sub(bits, builder.shl(exponent, constant(52))), floats)
         narrowed = builder.trunc(exponent, context.get_value_type(_like(x, types.int32)))
-        return context.make_tuple(builder, signature.return_type, (mantissa, builder.sitofp(narrowed, floats)))
+        return context.make_tuple(
+            builder, signature.return_type, (mantissa, builder.sitofp(narrowed, floats))
+        )
 
     return types.UniTuple(x, 2)(x), generate
 
@@ -206,7 +212,9 @@ def log(x: Lanes) -> Lanes:
 
 @intrinsic
 def quad(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
-    return LanesType(types.float64, 4)(*[types.float64] * 4), lambda _, builder, __, given: build_vector(builder, given)
+    return LanesType(types.float64, 4)(*[types.float64] * 4), lambda _, builder, __, given: build_vector(
+        builder, given
+    )
 
 
 @intrinsic
@@ -254,7 +262,9 @@ def bits_of(_: Any, truths: Any) -> Any:
     """An integer with a bit for each lane, set where it is true."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.zext(builder.bitcast(arguments[0], ir.IntType(getattr(truths, "count", 1))), ir.IntType(64))
+        return builder.zext(
+            builder.bitcast(arguments[0], ir.IntType(getattr(truths, "count", 1))), ir.IntType(64)
+        )
 
     return types.int64(truths), generate
 

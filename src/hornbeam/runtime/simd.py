@@ -28,7 +28,7 @@ def _loader(width: int) -> Any:
     """`array[start:start + width]` as lanes."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _load(context, builder, signature.args[0], *arguments, width)
+        return _load(context, builder, signature.args[0], arguments[0], arguments[1], width)
 
     return intrinsic(lambda _, array, start: (LanesType(array.dtype, width)(array, types.intp), generate))
 
@@ -42,7 +42,7 @@ def store(_: Any, array: Any, start: Any, value: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         items = cast(context, builder, arguments[2], value, LanesType(array.dtype, value.count))
-        address = _address(context, builder, array, *arguments[:2], value.count)
+        address = _address(context, builder, array, arguments[0], arguments[1], value.count)
         builder.store(items, address, align=array.dtype.bitwidth // 8)
 
     return types.void(array, types.intp, value), generate
@@ -53,7 +53,7 @@ def load_transposed(_: Any, array: Any, start: Any) -> Any:
     """Eight quads from `array[start]` on, as four octets: their first lanes, their second lanes, and so on."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        items = _load(context, builder, array, *arguments, 32)
+        items = _load(context, builder, array, arguments[0], arguments[1], 32)
         orders = (ir.VectorType(INDEX, 8)(list(range(lane, 32, 4))) for lane in range(4))
         octets = [builder.shuffle_vector(items, items, order) for order in orders]
         return context.make_tuple(builder, signature.return_type, octets)
@@ -68,7 +68,7 @@ def store_transposed(_: Any, array: Any, start: Any, octets: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         parts = [split_vector(builder, octet) for octet in cgutils.unpack_tuple(builder, arguments[2])]
         items = build_vector(builder, [item for quad in zip(*parts, strict=True) for item in quad])
-        builder.store(items, _address(context, builder, array, *arguments[:2], 32), align=8)
+        builder.store(items, _address(context, builder, array, arguments[0], arguments[1], 32), align=8)
 
     return types.void(array, types.intp, octets), generate
 
@@ -97,7 +97,7 @@ def take_nearby(_: Any, array: Any, start: Any, places: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         if feature not in context.codegen().magic_tuple()[2].split(","):
             return _take(context, builder, signature, arguments)
-        items = _load(context, builder, array, *arguments[:2], 8)
+        items = _load(context, builder, array, arguments[0], arguments[1], 8)
         order = cast(context, builder, arguments[2], places, LanesType(types.Integer.from_bitwidth(bits), 8))
         kind = ir.FunctionType(order.type, [order.type] * 2)
         shuffle = cgutils.get_or_insert_function(builder.module, kind, f"llvm.x86.{name}")
@@ -111,7 +111,7 @@ def count_below(_: Any, array: Any, start: Any, limit: Any) -> Any:
     """How many of the eight integers `array[start:start + 8]` are less than `limit`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        values = _load(context, builder, array, *arguments[:2], 8)
+        values = _load(context, builder, array, arguments[0], arguments[1], 8)
         below = builder.icmp_signed("<", values, build_vector(builder, [arguments[2]] * 8))
         return builder.ctpop(builder.zext(builder.bitcast(below, ir.IntType(8)), ir.IntType(64)))
 
@@ -123,7 +123,7 @@ def add_pair(_: Any, array: Any, start: Any, pair: Any) -> Any:
     """`array[start:start + 2] += pair`, for a tuple of two integers, in one step."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, array, *arguments[:2], 2)
+        address = _address(context, builder, array, arguments[0], arguments[1], 2)
         added = build_vector(builder, cgutils.unpack_tuple(builder, arguments[2]))
         builder.store(builder.add(builder.load(address, align=8), added), address, align=8)
 
@@ -151,7 +151,9 @@ def stretch(_: Any, array: Any, start: Any, size: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         view, (_, start, size) = context.make_array(array)(context, builder, arguments[0]), arguments
         if context.enable_boundscheck:
-            cgutils.do_boundscheck(context, builder, builder.add(start, size), builder.add(view.nitems, size.type(1)))
+            cgutils.do_boundscheck(
+                context, builder, builder.add(start, size), builder.add(view.nitems, size.type(1))
+            )
         view.data, view.nitems = builder.gep(view.data, [start]), size
         view.shape = cgutils.pack_array(builder, [size])
         return view._getvalue()

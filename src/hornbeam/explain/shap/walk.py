@@ -21,8 +21,9 @@ import numpy as np
 from hornbeam.model.tree import NODE, SPREAD, STOP, Tree, slot_of
 from hornbeam.runtime.arrays import writable
 from hornbeam.runtime.jit import Record, inline, kernel
+from hornbeam.runtime.lanes import quad
 from hornbeam.runtime.reference import by_reference
-from hornbeam.runtime.simd import load, quad, store
+from hornbeam.runtime.simd import load, store
 
 LANES = 16
 _NODES_A_GROVE = 2048

@@ -8,7 +8,8 @@ import numpy as np
 from hornbeam.learn.boosting.selection import leaf_quantiles
 from hornbeam.model.ensemble import Link
 from hornbeam.runtime.jit import kernel
-from hornbeam.runtime.simd import lane_sum, load, quad
+from hornbeam.runtime.lanes import lane_sum, quad
+from hornbeam.runtime.simd import load
 
 _CACHED_ROWS = 2**13
 _FLATTEST = 1e-16

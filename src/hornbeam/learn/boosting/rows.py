@@ -5,7 +5,8 @@ import numpy as np
 from hornbeam.learn.boosting.bins import Bins
 from hornbeam.learn.boosting.state import State
 from hornbeam.runtime.jit import Record, inline, routine, signed, unsigned
-from hornbeam.runtime.simd import add_pair, lane_sum, load, maximum, prefetch, quad
+from hornbeam.runtime.lanes import lane_sum, maximum, quad
+from hornbeam.runtime.simd import add_pair, load, prefetch
 
 _AHEAD = 24
 _CACHED_ROWS = 30_000

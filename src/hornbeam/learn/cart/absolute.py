@@ -6,7 +6,7 @@ step or so each time, which gives the cost of every cut in one pass from each en
 
 import numpy as np
 
-from hornbeam.learn.cart.items import sample_of
+from hornbeam.learn.cart.sample import sample_of
 from hornbeam.learn.cart.workspace import Problem, Workspace
 from hornbeam.learn.sorting import entry, item_of, sort_entries
 from hornbeam.runtime.jit import routine, signed

@@ -1,7 +1,7 @@
 """Reading the keys of up to eight columns at once, a column in each lane."""
 
 from hornbeam.data.keys import MISSING, key_in
-from hornbeam.learn.cart.items import sample_of
+from hornbeam.learn.cart.sample import sample_of
 from hornbeam.learn.cart.workspace import LANES, Problem, Workspace
 from hornbeam.runtime.jit import inline, signed, unsigned
 from hornbeam.runtime.lanes import bits_of, lane_numbers, maximum, minimum, octet, where

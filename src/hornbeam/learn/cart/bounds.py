@@ -7,8 +7,22 @@ and their rows sorted. A wide node has a hexagon for each slot.
 """
 
 from hornbeam.data.keys import MISSING
-from hornbeam.learn.cart.buckets import add_bucket, bucket_tally, has_rows, move_bucket_left, plane_at, start_left
-from hornbeam.learn.cart.criteria import balance, batch_excess, log_gain, narrow_gain, square_gain, square_scale
+from hornbeam.learn.cart.buckets import (
+    add_bucket,
+    bucket_tally,
+    has_rows,
+    move_bucket_left,
+    plane_at,
+    start_left,
+)
+from hornbeam.learn.cart.criteria import (
+    balance,
+    batch_excess,
+    log_gain,
+    narrow_gain,
+    square_gain,
+    square_scale,
+)
 from hornbeam.learn.cart.items import clear_group, row_entry
 from hornbeam.learn.cart.workspace import LANES, LOGS, Problem, Workspace
 from hornbeam.learn.sorting import entry, sort_entries
@@ -36,7 +50,11 @@ def mark_promising(problem: Problem, work: Workspace) -> int:
 def _mark(problem: Problem, work: Workspace, missing_left: int, plain: bool) -> int:
     focus, cells, promising, found = work.focus[0], work.cells, work.promising, 0
     total, bar, per_rise, per_fall = focus.weight, focus.bar, 1 / focus.reach_up, -1 / focus.reach_down
-    coarse, n_corners, least = lanes_in(work.batch[0].coarse), _count_corners(problem), problem.rules.min_leaf_rows
+    coarse, n_corners, least = (
+        lanes_in(work.batch[0].coarse),
+        _count_corners(problem),
+        problem.rules.min_leaf_rows,
+    )
     n_rows, weight, excess = start_left(work, missing_left)
     for bucket in range(work.batch[0].n_buckets):
         own_rows, own_weight, own_excess, rise = bucket_tally(cells, bucket)
@@ -53,7 +71,9 @@ def _mark(problem: Problem, work: Workspace, missing_left: int, plain: bool) -> 
                     if plain:
                         gain, scale = square_gain(total, weight + moved, excess + change)
                     else:
-                        gain, scale = narrow_gain(problem, focus, weight + moved, where(wanted, excess + change, 0.0))
+                        gain, scale = narrow_gain(
+                            problem, focus, weight + moved, where(wanted, excess + change, 0.0)
+                        )
                     passed |= gain > scale * bar
         promising[bucket] = bits_of(wanted & passed) | promising[bucket] * missing_left
         found |= promising[bucket]
@@ -68,7 +88,9 @@ def _count_corners(problem: Problem) -> int:
 
 
 @inline
-def _corner(corner: int, weight: Lanes, rise: Lanes, fall: Lanes, rising: Lanes, falling: Lanes) -> tuple[Lanes, Lanes]:
+def _corner(
+    corner: int, weight: Lanes, rise: Lanes, fall: Lanes, rising: Lanes, falling: Lanes
+) -> tuple[Lanes, Lanes]:
     """The weight and excess that have moved left at a corner. The first two are the bucket's edges.
 
     The whole rise takes a weight of at least `rising`, and the whole fall one of `falling`.
@@ -81,7 +103,9 @@ def _corner(corner: int, weight: Lanes, rise: Lanes, fall: Lanes, rising: Lanes,
 
 
 @inline
-def _rise_and_fall(problem: Problem, work: Workspace, weight: Lanes, bucket: int, slot: int) -> tuple[Lanes, Lanes]:
+def _rise_and_fall(
+    problem: Problem, work: Workspace, weight: Lanes, bucket: int, slot: int
+) -> tuple[Lanes, Lanes]:
     own = load_octet(work.planes, plane_at(work, bucket, slot))
     if problem.n_classes:
         return own * (1 - work.means[slot]), (own - weight) * work.means[slot]
@@ -90,14 +114,18 @@ def _rise_and_fall(problem: Problem, work: Workspace, weight: Lanes, bucket: int
 
 
 @inline
-def _wide_may_beat(problem: Problem, work: Workspace, weight: Lanes, own_weight: Lanes, bucket: int, wanted: Lanes) -> Lanes:
+def _wide_may_beat(
+    problem: Problem, work: Workspace, weight: Lanes, own_weight: Lanes, bucket: int, wanted: Lanes
+) -> Lanes:
     focus, bound = work.focus[0], octet(0.0)
     for slot in range(focus.n_slots):  # A looser and cheaper bound settles most buckets.
         rise, fall = _rise_and_fall(problem, work, own_weight, bucket, slot)
         excess = batch_excess(problem, work, weight, slot)
         farthest = maximum(excess + rise, 0.0 - excess - fall)
         bound += farthest * farthest * square_scale(problem, work, slot)
-    wanted &= bound > minimum(balance(focus.weight, weight), balance(focus.weight, weight + own_weight)) * focus.bar
+    wanted &= (
+        bound > minimum(balance(focus.weight, weight), balance(focus.weight, weight + own_weight)) * focus.bar
+    )
     if not bits_of(wanted):
         return wanted
     bound = octet(0.0)
@@ -107,7 +135,10 @@ def _wide_may_beat(problem: Problem, work: Workspace, weight: Lanes, own_weight:
             rising = load_octet(work.planes, plane_at(work, bucket, slot))
             falling = own_weight - rising
         else:
-            rising, falling = rise / max(work.reaches[slot, 0], 1e-300), fall / -max(work.reaches[slot, 1], 1e-300)
+            rising, falling = (
+                rise / max(work.reaches[slot, 0], 1e-300),
+                fall / -max(work.reaches[slot, 1], 1e-300),
+            )
         excess, greatest = batch_excess(problem, work, weight, slot), octet(0.0)
         for corner in range(_count_corners(problem)):
             moved, change = _corner(corner, own_weight, rise, fall, rising, falling)
@@ -132,8 +163,14 @@ def open_buckets(problem: Problem, work: Workspace, lane: int) -> int:
         first_keys[bucket] = MISSING
     for place in range(n):
         i = signed(listed[place])
-        key, bucket = work.batch_keys[unsigned(LANES * i + lane)], unsigned(buckets[unsigned(LANES * i + lane)])
-        entries[place], first_keys[bucket] = row_entry(problem, work, key, i, place), min(first_keys[bucket], key)
+        key, bucket = (
+            work.batch_keys[unsigned(LANES * i + lane)],
+            unsigned(buckets[unsigned(LANES * i + lane)]),
+        )
+        entries[place], first_keys[bucket] = (
+            row_entry(problem, work, key, i, place),
+            min(first_keys[bucket], key),
+        )
 
     # From the top down, so that a run's key can be the one just below the rows that follow it.
     key, group, in_run = MISSING, -1, False

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hornbeam.learn.cart.sample import across
 from hornbeam.learn.cart.search import find_split
 from hornbeam.learn.cart.split import apply_split, settle_thresholds
 from hornbeam.learn.cart.summary import sample_target, summarise
@@ -21,7 +22,7 @@ class Bud(NamedTuple):
     """A node that waits to be searched or, in best-first growth, to be split."""
 
     node: int = 0
-    start: int = 0  # Its stretch of the problem's rows.
+    start: int = 0  # Its stretch of the sample.
     stop: int = 0
     depth: int = 0
     seed: int = 0
@@ -106,7 +107,7 @@ def _grow(problem_fields: Problem, work_fields: Workspace, growth: _Growth, once
             move_best_last(buds, progress.n_buds)
         bud = buds[progress.n_buds]
         node = growth.nodes[bud.node]
-        focus.start, focus.n_rows = bud.start + (bud.depth & 1) * (len(problem.rows) // 2), bud.stop - bud.start
+        focus.start, focus.n_rows = bud.start, bud.stop - bud.start
         full = 0 < 2 * rules.max_leaves - 1 <= progress.n_nodes
 
         if bud.gain == np.inf:
@@ -114,7 +115,7 @@ def _grow(problem_fields: Problem, work_fields: Workspace, growth: _Growth, once
             value = growth.values[bud.node]
             varied = summarise(problem, work, value)
             splittable = write_leaf(problem, focus, bud, node, value) and varied and not full
-            if not (splittable and find_split(problem, work, bud.start, bud.stop, bud.seed)):
+            if not (splittable and find_split(problem, work, bud.seed)):
                 node.threshold = sample_target(problem, work, focus.weight, bud.seed)
                 continue
             node.first_pair = progress.n_pairs
@@ -165,8 +166,9 @@ def descend(problem: Problem, bud: Record, node: Record, slot: int) -> None:
     """Turn the bud of a node that has been split into that of a child."""
     bud.node, bud.depth, bud.gain = node.first_child + slot, bud.depth + 1, np.inf
     bud.seed = draw(bud.seed, -2 - slot)
-    middle = bud.start + bud.n_left
-    bud.start, bud.stop = (middle, bud.stop) if slot else (bud.start, middle)
+    start = across(problem, bud.start)
+    middle, stop = start + bud.n_left, start + bud.stop - bud.start
+    bud.start, bud.stop = (middle, stop) if slot else (start, middle)
     rises = problem.directions[node.column] * (2 * slot - 1)
     bud.floor = bud.between if rises > 0 else bud.floor
     bud.ceiling = bud.between if rises < 0 else bud.ceiling

@@ -3,11 +3,22 @@
 import numpy as np
 
 from hornbeam.data.keys import MISSING
-from hornbeam.learn.cart.items import clear_group, sample_of, row_slot, row_tally
+from hornbeam.learn.cart.items import clear_group, row_slot, row_tally
+from hornbeam.learn.cart.sample import sample_of
 from hornbeam.learn.cart.workspace import LANES, MAX_BUCKETS, Problem, Workspace
 from hornbeam.learn.sorting import entry
-from hornbeam.runtime.jit import Record, inline, routine, signed, unsigned
-from hornbeam.runtime.lanes import Lanes, bits_of, convert, lane_max, lanes_in, minimum, octet, quad, sqrt, where
+from hornbeam.runtime.jit import inline, signed, unsigned
+from hornbeam.runtime.lanes import (
+    Lanes,
+    bits_of,
+    convert,
+    lane_max,
+    lanes_in,
+    minimum,
+    octet,
+    sqrt,
+    where,
+)
 from hornbeam.runtime.simd import load, load_octet, load_transposed, store, store_transposed
 
 _TALLY = 4 * LANES
@@ -25,7 +36,9 @@ def fill_buckets(problem: Problem, work: Workspace, span: int) -> Lanes:
     focus, batch = work.focus[0], work.batch[0]
     n_planes = batch.n_planes = focus.n_slots if problem.n_classes else 2 * focus.n_slots
     most = min(len(work.planes) // (LANES * n_planes) - 1, MAX_BUCKETS) if n_planes else MAX_BUCKETS
-    batch.ranked = n_planes > 0 and focus.n_rows <= min(span, _MOST_RANKED, most) and not problem.rules.random_cuts
+    batch.ranked = (
+        n_planes > 0 and focus.n_rows <= min(span, _MOST_RANKED, most) and not problem.rules.random_cuts
+    )
     last = _rank_rows(work) if batch.ranked else _spread_rows(problem, work, most)
     if n_planes:
         _add_slots(problem, work)
@@ -174,7 +187,9 @@ def add_bucket(work: Workspace, group: int, lane: int, bucket: int) -> None:
     focus, own = work.focus[0], load(work.cells, _TALLY * bucket + 4 * lane)
     store(work.tallies, 4 * group, load(work.tallies, 4 * group) + own)
     for slot in range(focus.n_slots):
-        work.sums[unsigned(group * focus.width + slot)] += work.planes[unsigned(plane_at(work, bucket, slot) + lane)]
+        work.sums[unsigned(group * focus.width + slot)] += work.planes[
+            unsigned(plane_at(work, bucket, slot) + lane)
+        ]
 
 
 @inline

@@ -5,13 +5,24 @@ import numpy as np
 from hornbeam.learn.cart.bounds import mark_promising
 from hornbeam.learn.cart.buckets import bucket_tally, fill_buckets, last_key, move_bucket_left, start_left
 from hornbeam.learn.cart.criteria import narrow_gain, square_gain, wide_batch_gain
-from hornbeam.learn.cart.items import sample_of
 from hornbeam.learn.cart.limits import child_offsets, is_poisson, keeps_direction, makes_leaves
 from hornbeam.learn.cart.random_cuts import draw_cuts
+from hornbeam.learn.cart.sample import sample_of
 from hornbeam.learn.cart.scan import keep
 from hornbeam.learn.cart.workspace import ABSOLUTE, LANES, LOGS, Problem, Workspace
 from hornbeam.runtime.jit import Record, inline, signed, unsigned
-from hornbeam.runtime.lanes import Lanes, bits_of, lane_max, lane_min, lane_numbers, lanes_in, maximum, minimum, octet, where
+from hornbeam.runtime.lanes import (
+    Lanes,
+    bits_of,
+    lane_max,
+    lane_min,
+    lane_numbers,
+    lanes_in,
+    maximum,
+    minimum,
+    octet,
+    where,
+)
 from hornbeam.runtime.simd import load_octet, store
 
 _GAIN, _CUT, _WEIGHT, _EXCESS, _TRIED = range(0, 5 * LANES, LANES)
@@ -69,7 +80,9 @@ def _raise_bar(focus: Record, gains: Lanes) -> None:
 
 
 @inline
-def _try_keys(problem: Problem, work: Workspace, best: Lanes, ends: Lanes, missing_left: int, n_cuts: int) -> Lanes:
+def _try_keys(
+    problem: Problem, work: Workspace, best: Lanes, ends: Lanes, missing_left: int, n_cuts: int
+) -> Lanes:
     """In a narrow node, add up the rows at or below each cut: a drawn one, each key in the range, or each row's."""
     batch, keys, excesses, total = work.batch[0], work.batch_keys, work.excess, work.focus[0].weight
     weights, drawn = sample_of(problem, work, 0).weights, problem.rules.random_cuts
@@ -83,7 +96,10 @@ def _try_keys(problem: Problem, work: Workspace, best: Lanes, ends: Lanes, missi
         for i in range(len(weights)):
             left = load_octet(keys, LANES * i) + wrap <= cut + wrap  # MISSING + 1 is the least of all.
             n_rows = where(left, n_rows + 1, n_rows)
-            weight, excess = where(left, weight + weights[i], weight), where(left, excess + excesses[i], excess)
+            weight, excess = (
+                where(left, weight + weights[i], weight),
+                where(left, excess + excesses[i], excess),
+            )
         gain = _gain(problem, work, total, n_rows * 1.0, weight, excess, cut < ends, problem.rules.plain)
         best = _note(work.tried, batch.n_tried, best, gain, cut * 2.0 + missing_left, weight, excess)
         batch.n_tried += 1
@@ -91,7 +107,9 @@ def _try_keys(problem: Problem, work: Workspace, best: Lanes, ends: Lanes, missi
 
 
 @inline
-def _try_edges(problem: Problem, work: Workspace, best: Lanes, ends: Lanes, missing_left: int, plain: bool) -> Lanes:
+def _try_edges(
+    problem: Problem, work: Workspace, best: Lanes, ends: Lanes, missing_left: int, plain: bool
+) -> Lanes:
     """Try the cut after each bucket."""
     cells, tried, total, n_tried = work.cells, work.tried, work.focus[0].weight, work.batch[0].n_tried
     n_rows, weight, excess = start_left(work, missing_left)
@@ -109,7 +127,14 @@ def _try_edges(problem: Problem, work: Workspace, best: Lanes, ends: Lanes, miss
 
 @inline
 def _gain(
-    problem: Problem, work: Workspace, total: float, n_rows: Lanes, weight: Lanes, excess: Lanes, wanted: Lanes, plain: bool
+    problem: Problem,
+    work: Workspace,
+    total: float,
+    n_rows: Lanes,
+    weight: Lanes,
+    excess: Lanes,
+    wanted: Lanes,
+    plain: bool,
 ) -> Lanes:
     """The gain of a cut in each lane; minus infinity where it is not wanted or not allowed."""
     if plain:
@@ -119,7 +144,9 @@ def _gain(
 
 
 @inline
-def _general_gain(problem: Problem, work: Workspace, n_rows: Lanes, weight: Lanes, excess: Lanes, wanted: Lanes) -> Lanes:
+def _general_gain(
+    problem: Problem, work: Workspace, n_rows: Lanes, weight: Lanes, excess: Lanes, wanted: Lanes
+) -> Lanes:
     focus = work.focus[0]
     wanted &= makes_leaves(problem, focus, n_rows, weight, excess)
     if problem.rules.monotonic:
@@ -136,7 +163,9 @@ def _general_gain(problem: Problem, work: Workspace, n_rows: Lanes, weight: Lane
 
 
 @inline
-def _note(tried: np.ndarray, place: int, best: Lanes, gain: Lanes, cut: Lanes, weight: Lanes, excess: Lanes) -> Lanes:
+def _note(
+    tried: np.ndarray, place: int, best: Lanes, gain: Lanes, cut: Lanes, weight: Lanes, excess: Lanes
+) -> Lanes:
     store(tried, _TRIED * place + _GAIN, gain)
     store(tried, _TRIED * place + _CUT, cut)
     store(tried, _TRIED * place + _WEIGHT, weight)
@@ -160,7 +189,11 @@ def settle_lane(problem: Problem, work: Workspace, lane: int) -> None:
         work.promising[cut] |= 1 << lane
         return
     at = _TRIED * (found & (1 << _PLACE_BITS) - 1) + lane
-    gain, weight, excess = tried[unsigned(at + _GAIN)], tried[unsigned(at + _WEIGHT)], tried[unsigned(at + _EXCESS)]
+    gain, weight, excess = (
+        tried[unsigned(at + _GAIN)],
+        tried[unsigned(at + _WEIGHT)],
+        tried[unsigned(at + _EXCESS)],
+    )
     left, right = child_offsets(focus, weight, excess)
     key = last_key(problem, work, lane, cut) if batch.filled else cut
     keep(focus, gain, key, missing_left, weight, (left + right) / 2)

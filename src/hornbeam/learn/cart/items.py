@@ -1,31 +1,16 @@
-"""A node's rows, and the items that a scan moves from one side of a cut to the other."""
-
-from typing import NamedTuple
+"""The items that a scan moves from one side of a cut to the other: rows, and groups of rows."""
 
 import numpy as np
 
 from hornbeam.data.keys import MISSING
+from hornbeam.learn.cart.sample import sample_of
 from hornbeam.learn.cart.workspace import ROWS, Problem, Workspace
 from hornbeam.learn.sorting import entry
-from hornbeam.runtime.jit import Record, inline, routine, signed, unsigned
+from hornbeam.runtime.jit import inline, routine, signed, unsigned
 from hornbeam.runtime.lanes import Lanes, maximum, quad
-from hornbeam.runtime.simd import load, store, stretch
+from hornbeam.runtime.simd import load, store
 
 _ONE_LANE = np.array([0.0, 0, 0, 1, 0, 0, 0])
-
-
-class Sample(NamedTuple):
-    rows: np.ndarray
-    weights: np.ndarray
-    y: np.ndarray
-
-
-@inline
-def sample_of(problem: Problem, work: Workspace, output: int) -> Sample:
-    """The node's stretch of the problem's arrays."""
-    start, n_rows = work.focus[0].start, work.focus[0].n_rows
-    y = stretch(problem.y, output * len(problem.rows) + start, n_rows)
-    return Sample(stretch(problem.rows, start, n_rows), stretch(problem.weights, start, n_rows), y)
 
 
 @inline

@@ -7,16 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam.data.keys import Keys, key_table
+from hornbeam.data.keys import Keys
+from hornbeam.data.packing import key_table
 from hornbeam.data.ranking import rank
 from hornbeam.data.schema import Schema
 from hornbeam.data.table import Table, find_columns
 from hornbeam.data.targets import Targets
 from hornbeam.learn.cart.branch import Grower
 from hornbeam.learn.cart.grow import graft, grow_alone, grow_branches, settle_thresholds
-from hornbeam.learn.cart.workspace import ABSOLUTE, LANES, LOGS, SQUARES, Problem, Rules
+from hornbeam.learn.cart.sample import list_sample
+from hornbeam.learn.cart.workspace import ABSOLUTE, LOGS, SQUARES, Problem, Rules
 from hornbeam.model.tree import TIE, Tree
-from hornbeam.runtime.jit import kernel, unsigned
 from hornbeam.runtime.threads import count_threads, thread_map
 
 _CELLS_WORTH_THREADS = 300_000
@@ -103,9 +104,7 @@ class CartLearner:
     def _pose(self, y: np.ndarray, weights: np.ndarray, columns: np.ndarray) -> tuple[Problem, int]:
         """The problem of a tree on the rows that have weight, and how many these are."""
         assert self._keys is not None, "This learner was made for one tree."
-        settings, size = self._settings, 2 * (len(weights) + LANES)
-        sample = np.empty(size, np.uint32), np.empty(size), np.empty(size * (len(y) // len(weights)))
-        n_rows = _list_weighted(weights, y, *sample)
+        settings, (sample, n_rows) = self._settings, list_sample(y, weights, len(y) // len(weights))
         total_weight = (
             float(weights.sum())
             if settings.min_weight_fraction_leaf or settings.min_impurity_decrease
@@ -135,20 +134,6 @@ def resolve_rules(settings: Any, n_rows: int, n_columns: int, total_weight: floa
     )
     limited = rules.monotonic or rules.min_leaf_rows > 1 or rules.min_leaf_weight or rules.l2
     return rules._replace(plain=rules.family == SQUARES and not limited)
-
-
-@kernel
-def _list_weighted(
-    weights: np.ndarray, y: np.ndarray, rows: np.ndarray, listed_weights: np.ndarray, listed_y: np.ndarray
-) -> int:
-    count, n_outputs = 0, len(y) // len(weights)
-    for output in range(n_outputs):
-        count = 0
-        for row in range(len(weights)):
-            rows[unsigned(count)], listed_weights[unsigned(count)] = row, weights[row]
-            listed_y[unsigned(output * len(rows) + count)] = y[unsigned(row * n_outputs + output)]
-            count += weights[row] > 0
-    return count
 
 
 def count_of(size: float, n_rows: int) -> int:

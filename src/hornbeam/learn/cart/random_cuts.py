@@ -67,5 +67,3 @@ def _bisect(ordered: np.ndarray, start: Lanes, stop: Lanes, threshold: Lanes) ->
         half = span >> 1
         start, span = where(take(ordered, 0, start + half) <= threshold, start + half, start), span - half
     return start
-
-

@@ -69,7 +69,9 @@ def offer(
         return  # The first is "is missing" the wrong way round; the second ties with a lower cut.
     allowed = makes_leaves(problem, focus, n_rows, weight, excess)
     for output in range(focus.n_slots if is_poisson(problem) else 0):
-        allowed &= both_positive(focus.weight * work.means[output], weight * work.means[output] + work.left[output])
+        allowed &= both_positive(
+            focus.weight * work.means[output], weight * work.means[output] + work.left[output]
+        )
     left, right = child_offsets(focus, weight, excess)
     if problem.rules.family == ABSOLUTE:
         left, right = work.medians.left[place], work.medians.right[place]

@@ -4,12 +4,12 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from hornbeam.data.keys import gather
 from hornbeam.learn.cart.batch import gather_batch
-from hornbeam.learn.cart.cuts import settle_lane, try_batch
 from hornbeam.learn.cart.bounds import open_buckets
 from hornbeam.learn.cart.buckets import group_buckets
 from hornbeam.learn.cart.categorical import group_categories, search_groups
-from hornbeam.learn.cart.items import sample_of
+from hornbeam.learn.cart.cuts import settle_lane, try_batch
 from hornbeam.learn.cart.random_cuts import column_seed
+from hornbeam.learn.cart.sample import across, sample_of
 from hornbeam.learn.cart.scan import scan
 from hornbeam.learn.cart.sorted_column import search_sorted
 from hornbeam.learn.cart.workspace import LANES, Problem, Workspace
@@ -18,13 +18,15 @@ from hornbeam.runtime.random import draw_below
 
 
 @inline
-def find_split(problem: Problem, work: Workspace, start: int, stop: int, seed: int) -> bool:
+def find_split(problem: Problem, work: Workspace, seed: int) -> bool:
     """Leave the best split of a summarised node in `work.focus`. Returns whether there is one.
 
     As in scikit-learn, constant columns count toward `max_features`, but drawing goes on until one varies.
     A categorical column that cannot pay its penalty is as good as constant.
     """
     focus, batch, rules, constant = work.focus[0], work.batch[0], problem.rules, work.constant
+    start = min(focus.start, across(problem, focus.start))
+    stop = start + focus.n_rows
     begin_search(problem, focus)
     if problem.keys.zero_key >= 0:
         rows = sample_of(problem, work, 0).rows
@@ -44,7 +46,9 @@ def find_split(problem: Problem, work: Workspace, start: int, stop: int, seed: i
         while unvaried:
             position, unvaried = batch.positions[trailing_zeros(unvaried)], unvaried & unvaried - 1
             constant[position, 0], constant[position, 1] = start, stop
-        any_varied |= focus.column >= 0 or batch.varied & ~(batch.categorical if rules.category_penalty else 0) != 0
+        any_varied |= (
+            focus.column >= 0 or batch.varied & ~(batch.categorical if rules.category_penalty else 0) != 0
+        )
         if focus.column >= 0 and focus.gain >= focus.cost - focus.tie and not rules.l2:
             break  # Nothing can beat pure children.
     undo_draws(problem, work, n_drawn)

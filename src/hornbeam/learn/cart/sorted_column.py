@@ -1,8 +1,9 @@
 """Searching one ordered column by sorting its rows: for sparse tables, and for gains that no sums can bound."""
 
 from hornbeam.data.keys import MISSING, gather, key_in
-from hornbeam.learn.cart.items import clear_left, move_left, sample_of, row_entry
+from hornbeam.learn.cart.items import clear_left, move_left, row_entry
 from hornbeam.learn.cart.random_cuts import draw_threshold, search_level
+from hornbeam.learn.cart.sample import sample_of
 from hornbeam.learn.cart.scan import scan
 from hornbeam.learn.cart.workspace import ABSOLUTE, Problem, Workspace
 from hornbeam.learn.sorting import entry, item_of, key_of, sort_entries

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hornbeam.data.keys import MISSING, Keys, gather
-from hornbeam.learn.cart.items import sample_of
+from hornbeam.learn.cart.sample import across, sample_of
 from hornbeam.learn.cart.workspace import LANES, Problem, Workspace
 from hornbeam.learn.sorting import item_of, key_of, sort_entries
 from hornbeam.model.tree import TIE
@@ -13,7 +13,9 @@ from hornbeam.runtime.simd import load_octet, store, stretch, take_nearby
 
 # By the set of lanes that go left: those in order and then the others in reverse; and how many they are.
 _IS_LEFT = np.arange(2**LANES)[:, None] >> np.arange(LANES) & 1
-_LEFT_FIRST = np.argsort(np.where(_IS_LEFT, np.arange(LANES), 2 * LANES - np.arange(LANES))).astype(np.int8).ravel()
+_LEFT_FIRST = (
+    np.argsort(np.where(_IS_LEFT, np.arange(LANES), 2 * LANES - np.arange(LANES))).astype(np.int8).ravel()
+)
 _COUNTS = _IS_LEFT.sum(axis=1).astype(np.int8)
 
 
@@ -44,9 +46,13 @@ def _deal(problem: Problem, work: Workspace, output: int) -> tuple[int, tuple[in
     Returns how many go left; and the keys on either side of the cut, and the greatest.
     """
     (rows, weights, y), focus, keys = sample_of(problem, work, output), work.focus[0], work.keys
-    half, cut, wrap = len(problem.rows) // 2, focus.cut, focus.missing_left
-    front = start = focus.start + half if focus.start < half else focus.start - half
-    all_rows, all_weights, all_y = problem.rows, problem.weights, stretch(problem.y, output * 2 * half, 2 * half)
+    size, cut, wrap = len(problem.rows), focus.cut, focus.missing_left
+    front = start = across(problem, focus.start)
+    all_rows, all_weights, all_y = (
+        problem.rows,
+        problem.weights,
+        stretch(problem.y, output * size, size),
+    )
     extremes, n_single = (0, MISSING, 0), len(rows) % LANES
     for i in range(n_single):
         key = signed(keys[i])
@@ -67,13 +73,21 @@ def _deal(problem: Problem, work: Workspace, output: int) -> tuple[int, tuple[in
         _write_twice(all_weights, front, back, take_nearby(weights, i, order))
         _write_twice(all_y, front, back, take_nearby(y, i, order))
         front += _COUNTS[unsigned(lefts)]
-    return front - start, (signed(lane_max(several[0])), signed(lane_min(several[1])), signed(lane_max(several[2])))
+    return front - start, (
+        signed(lane_max(several[0])),
+        signed(lane_min(several[1])),
+        signed(lane_max(several[2])),
+    )
 
 
 @inline
 def _widen(extremes: tuple[Lanes, Lanes, Lanes], key: Lanes, cut: int) -> tuple[Lanes, Lanes, Lanes]:
     last_left, first_right, most = extremes
-    return maximum(last_left, where(key <= cut, key, 0)), minimum(first_right, where(key > cut, key, MISSING)), maximum(most, key)
+    return (
+        maximum(last_left, where(key <= cut, key, 0)),
+        minimum(first_right, where(key > cut, key, MISSING)),
+        maximum(most, key),
+    )
 
 
 @inline
@@ -108,8 +122,13 @@ def settle_thresholds(keys: Keys, nodes: np.ndarray) -> None:
     for node in nodes:
         first = keys.columns[node.column].first_level
         waiting = (node.first_pair > 0) & (node.n_pairs == 0) & (first >= 0)
-        low, high = where(waiting, first + signed(where(waiting, node.threshold, 0.0)), 0), where(waiting, first + node.first_pair, 0)
-        node.threshold = where(waiting, midpoint(keys.highs[unsigned(low)], keys.lows[unsigned(high)]), node.threshold)
+        low, high = (
+            where(waiting, first + signed(where(waiting, node.threshold, 0.0)), 0),
+            where(waiting, first + node.first_pair, 0),
+        )
+        node.threshold = where(
+            waiting, midpoint(keys.highs[unsigned(low)], keys.lows[unsigned(high)]), node.threshold
+        )
         node.first_pair *= not waiting
 
 

@@ -6,12 +6,22 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from hornbeam.learn.cart.absolute import order_targets
-from hornbeam.learn.cart.items import sample_of
 from hornbeam.learn.cart.limits import is_poisson
+from hornbeam.learn.cart.sample import sample_of
 from hornbeam.learn.cart.workspace import ABSOLUTE, LANES, LOGS, Problem, Workspace
 from hornbeam.model.tree import TIE
 from hornbeam.runtime.jit import Record, inline, routine, signed, unsigned
-from hornbeam.runtime.lanes import Lanes, bits_of, lane_max, lane_numbers, lane_sum, log, maximum, octet, where
+from hornbeam.runtime.lanes import (
+    Lanes,
+    bits_of,
+    lane_max,
+    lane_numbers,
+    lane_sum,
+    log,
+    maximum,
+    octet,
+    where,
+)
 from hornbeam.runtime.random import draw_fraction
 from hornbeam.runtime.simd import load_octet, store
 

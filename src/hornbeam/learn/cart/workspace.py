@@ -39,7 +39,7 @@ class Rules(NamedTuple):
 
 
 class Problem(NamedTuple):
-    """One tree's task. Threads share it, and each reorders only its own stretch of `rows`."""
+    """One tree's task. Threads share it, and each writes only its own stretch of the sample."""
 
     keys: Keys
     rules: Rules
@@ -48,7 +48,7 @@ class Problem(NamedTuple):
     n_outputs: int
     n_classes: int  # Over all outputs; 0 for regression.
     y_ranks: np.ndarray  # By row of the table and output, for absolute error only.
-    # These have two halves. A node is a stretch of one, and its children share the same stretch of the other.
+    # The `sample.Sample` of the whole tree.
     rows: np.ndarray  # Ascending or descending within each node.
     weights: np.ndarray
     y: np.ndarray  # Output after output.
@@ -151,7 +151,9 @@ class Workspace(NamedTuple):
     buckets: np.ndarray  # By row.
     cells: np.ndarray  # By bucket and part of a tally.
     planes: np.ndarray  # By bucket and slot. For outputs, the excesses are followed by the rises.
-    tried: np.ndarray  # By cut: its gain; twice its key or bucket, plus 1 if missing values go left; and its sums.
+    tried: (
+        np.ndarray
+    )  # By cut: its gain; twice its key or bucket, plus 1 if missing values go left; and its sums.
     # Items.
     first_row: int  # Items below this are groups.
     tallies: np.ndarray  # A quad for each item.

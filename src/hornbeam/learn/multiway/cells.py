@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hornbeam.data.keys import MISSING, gather
+from hornbeam.data.keys import MISSING, gather, key_in
 from hornbeam.learn.multiway.workspace import Problem, Workspace
 from hornbeam.learn.sorting import entry, item_of, key_of, sort_entries
 from hornbeam.runtime.jit import Record, inline, routine, signed, unsigned
@@ -36,10 +36,10 @@ def _few_stored(problem: Problem, position: int, rows: np.ndarray) -> bool:
 def _list_stored(problem: Problem, work: Workspace, position: int, rows: np.ndarray) -> int:
     """Write an entry for each value that a sparse column stores for these rows, whose `places` are set."""
     column, entries, places, n = problem.keys.columns[position], work.entries, work.places, unsigned(0)
-    stored_rows, codes, has_missing = problem.keys.sparse_rows, problem.keys.words, column.has_missing
+    stored_rows, words = problem.keys.sparse_rows, problem.keys.words
     for at in range(unsigned(column.start), unsigned(column.start + column.n_stored)):
         place = min(places[stored_rows[at]], len(rows) - 1)
-        entries[n] = entry((signed(codes[at]) - has_missing) & MISSING, place)
+        entries[n] = entry(key_in(words[at], 0, MISSING), place)
         n += unsigned(rows[unsigned(place)] == stored_rows[at])
     return signed(n)
 

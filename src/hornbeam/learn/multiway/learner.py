@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam.data.keys import MISSING, Keys, gather, key_table
+from hornbeam.data.keys import MISSING, Keys, gather
+from hornbeam.data.packing import key_table
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
 from hornbeam.learn.cart.learner import count_of

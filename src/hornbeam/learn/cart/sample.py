@@ -1,0 +1,55 @@
+"""A tree's rows, with their weights and targets.
+
+Each array has two halves. A node is a stretch of one, and its children share the same stretch of the other.
+So a node's rows lie side by side, and splitting it is a single pass.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam.learn.cart.workspace import LANES, Problem, Workspace
+from hornbeam.runtime.jit import inline, kernel, unsigned
+from hornbeam.runtime.simd import stretch
+
+
+class Sample(NamedTuple):
+    rows: np.ndarray
+    weights: np.ndarray
+    y: np.ndarray
+
+
+def list_sample(y: np.ndarray, weights: np.ndarray, n_outputs: int) -> tuple[Sample, int]:
+    """The rows that have weight, as the root's stretch; and how many they are."""
+    size = 2 * (len(weights) + LANES)
+    sample = Sample(np.empty(size, np.uint32), np.empty(size), np.empty(size * n_outputs))
+    return sample, _list_weighted(weights, y, *sample)
+
+
+@kernel
+def _list_weighted(
+    weights: np.ndarray, y: np.ndarray, rows: np.ndarray, listed_weights: np.ndarray, listed_y: np.ndarray
+) -> int:
+    count, n_outputs = 0, len(listed_y) // len(rows)
+    for output in range(n_outputs):
+        count = 0
+        for row in range(len(weights)):
+            rows[unsigned(count)], listed_weights[unsigned(count)] = row, weights[row]
+            listed_y[unsigned(output * len(rows) + count)] = y[unsigned(row * n_outputs + output)]
+            count += weights[row] > 0
+    return count
+
+
+@inline
+def sample_of(problem: Problem, work: Workspace, output: int) -> Sample:
+    """The stretch of the node in focus."""
+    start, n_rows = work.focus[0].start, work.focus[0].n_rows
+    y = stretch(problem.y, output * len(problem.rows) + start, n_rows)
+    return Sample(stretch(problem.rows, start, n_rows), stretch(problem.weights, start, n_rows), y)
+
+
+@inline
+def across(problem: Problem, place: int) -> int:
+    """The same place in the other half."""
+    half = len(problem.rows) >> 1
+    return place + half if place < half else place - half
