@@ -9,8 +9,8 @@ from hornbeam.estimators.binary_trees import BinaryTree
 from hornbeam.estimators.forests import RandomForestClassifier, RandomForestRegressor
 from hornbeam.estimators.gradient_boosting import GradientBoosting
 from hornbeam.learn.boosting.gradient import most_leaves
-from hornbeam.learn.cart.workspace import MAX_BUCKETS
 
+MAX_BINS = 4096
 MAX_LEAVES = 50_000_000  # In a whole model, which the driver must hold: some 7 GB.
 
 _FOR_ALL: dict[str, tuple[Any, ...]] = {
@@ -48,10 +48,8 @@ def check_binned(estimator: Any, partitions: Partitions) -> None:
     if isinstance(estimator, GradientBoosting):
         if vars(estimator)["max_bins"] is None:
             raise ValueError("max_bins=None is not supported on a cluster, where splits are binned.")
-    elif (estimator.max_bins or 0) > MAX_BUCKETS:
-        raise ValueError(
-            f"max_bins={estimator.max_bins} is not supported {where}. The limit is {MAX_BUCKETS}."
-        )
+    elif (estimator.max_bins or 0) > MAX_BINS:
+        raise ValueError(f"max_bins={estimator.max_bins} is not supported {where}. The limit is {MAX_BINS}.")
     if partitions.n_outputs != 1:
         raise ValueError(
             f"y has {partitions.n_outputs} columns, but several outputs are not supported {where}."

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hornbeam.data.keys import midpoint
 from hornbeam.data.ranking import rank
 from hornbeam.runtime.jit import kernel, unsigned
 
@@ -75,10 +76,15 @@ def find_bins(values: np.ndarray, lows: np.ndarray, highs: np.ndarray, has_missi
 
 
 def midpoints(low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """Half way, or `low` where that would not be below `high`."""
-    with np.errstate(invalid="ignore"):
-        middle = low / 2 + high / 2
-    return np.where((low <= middle) & (middle < high), middle, low)
+    found = np.empty(len(low))
+    _write_midpoints(np.array(low), np.array(high), found)
+    return found
+
+
+@kernel
+def _write_midpoints(low: np.ndarray, high: np.ndarray, found: np.ndarray) -> None:
+    for i in range(len(found)):
+        found[i] = midpoint(low[i], high[i])
 
 
 def count_levels(values: np.ndarray) -> Levels:

@@ -79,3 +79,10 @@ def seek(ordered: np.ndarray, start: int, stop: int, value: float) -> int:
         if start + step <= stop and ordered[start + step - 1] < value:
             start += step
     return start
+
+
+@inline
+def midpoint(low: float, high: float) -> float:
+    """The threshold between two values: half way, or `low` if that would not be below `high`."""
+    middle = low / 2 + high / 2
+    return middle if (low <= middle) & (middle < high) else low

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hornbeam.data.keys import midpoint
 from hornbeam.data.schema import Kind, Schema
 from hornbeam.data.table import Table
 from hornbeam.explain.trace.nodes import Visit, slots_of
@@ -15,7 +16,6 @@ from hornbeam.export.columns import values_of
 from hornbeam.export.listing import Listing
 from hornbeam.export.wording import brief
 from hornbeam.learn.cart.learner import CartLearner, count_features, count_of, read_directions
-from hornbeam.learn.cart.split import midpoint
 from hornbeam.learn.learner import Learner
 from hornbeam.model.conditions import Condition, branch_conditions
 from hornbeam.model.tree import Tree

@@ -40,6 +40,7 @@ def search_groups(problem: Problem, work: Workspace, n: int, seed: int) -> bool:
         focus.bar = max(focus.bar, focus.tie) + penalty
     if rules.family == SQUARES and not (focus.width or rules.l2) and _gain_if_all_apart(work, n) <= focus.bar:
         return True
+    _sort_by_key(work, n)
     if rules.family == ABSOLUTE:
         enumerable = n <= 4 or (n <= MAX_ENUMERATED and focus.n_rows << (n - 1) <= _MAX_ENUMERATED_ROWS)
     else:
@@ -67,6 +68,17 @@ def _gain_if_all_apart(work: Workspace, n: int) -> float:
         tally = lanes(load(work.tallies, 4 * item_of(work.entries[i])))
         gain += tally[EXCESS] * tally[EXCESS] / tally[WEIGHT]
     return gain
+
+
+@inline
+def _sort_by_key(work: Workspace, n: int) -> None:
+    """So that no tie hangs on the order in which the rows came."""
+    entries, in_order = work.entries, True
+    for i in range(n):
+        entries[i] = entry(work.key_of[item_of(entries[i])], item_of(entries[i]))
+        in_order &= entries[i] >= entries[max(i - 1, 0)]
+    if not in_order:
+        sort_entries(work, entries, n, 0, len(work.group_of))
 
 
 @inline
@@ -107,10 +119,13 @@ def _order(problem: Problem, work: Workspace, n: int) -> None:
         least, most = min(least, scores[i]), max(most, scores[i])
     for i in range(n):
         share = (scores[i] - least) / (most - least) if most > least else 0.0
-        entries[i] = entry(int(share * _SCORE_KEYS), item_of(entries[i]))
+        work.marks[i], entries[i] = (
+            item_of(entries[i]),
+            entry(int(share * _SCORE_KEYS + 0.5), i),
+        )  # Rounded, so that ties stay ties.
     sort_entries(work, entries, n, 0, _SCORE_KEYS)
     for i in range(n):
-        entries[i] = entry(i, item_of(entries[i]))
+        entries[i] = entry(i, work.marks[item_of(entries[i])])
 
 
 @inline
@@ -146,10 +161,6 @@ def _project(problem: Problem, work: Workspace, n: int) -> None:
 def _try_subsets(problem: Problem, work: Workspace, n: int, seed: int) -> None:
     """Walk through subsets by moving one category at a time, and key the entries 0 or 1 by the best."""
     focus, entries, rules = work.focus[0], work.entries, problem.rules
-    for i in range(n):
-        entries[i] = entry(work.key_of[item_of(entries[i])], item_of(entries[i]))
-    if rules.random_cuts or rules.one_vs_rest:
-        sort_entries(work, entries, n, 0, len(work.group_of))
     has_missing = key_of(entries[n - 1]) == MISSING
     if rules.random_cuts:
         n_steps = n

@@ -4,9 +4,9 @@ import threading
 
 import numpy as np
 
+from hornbeam.data.keys import midpoint
 from hornbeam.data.table import Table
 from hornbeam.learn.cart.branch import Bud, Grower
-from hornbeam.learn.cart.split import midpoint
 from hornbeam.learn.cart.workspace import Problem
 from hornbeam.model.tree import NODE, PAIR, Tree
 from hornbeam.runtime.jit import kernel

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hornbeam.data.keys import MISSING, Keys, gather
+from hornbeam.data.keys import MISSING, Keys, gather, midpoint
 from hornbeam.learn.cart.sample import across, sample_of
 from hornbeam.learn.cart.workspace import LANES, Problem, Workspace
 from hornbeam.learn.sorting import item_of, key_of, sort_entries
@@ -135,13 +135,6 @@ def settle_thresholds(keys: Keys, nodes: np.ndarray) -> None:
 @inline
 def _heavier(focus: Record) -> int:
     return int(focus.left_weight < focus.weight * (0.5 - TIE))
-
-
-@inline
-def midpoint(low: float, high: float) -> float:
-    """Half way, or `low` if that would not be below `high`."""
-    middle = low / 2 + high / 2
-    return where((low <= middle) & (middle < high), middle, low)
 
 
 @inline

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam.data.keys import MISSING, seek
-from hornbeam.learn.cart.split import midpoint
+from hornbeam.data.keys import MISSING, midpoint, seek
 from hornbeam.learn.multiway.search import information
 from hornbeam.learn.multiway.walk import Sapling
 from hornbeam.learn.multiway.workspace import MANY_LEVELS, Problem
