@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from hornbeam.cli.scoring import Rows
     from hornbeam.data.schema import Schema
 
-_BATCHES_AHEAD = 12
+_BATCHES_AHEAD = 6
 _WITH_QUANTILES = ("forest", "extra-trees", "bagging")
 
 

@@ -17,7 +17,7 @@ import polars as pl
 from hornbeam.data.files.layout import TOP_ROWS, Batch, find_header, text_frame, unnamed
 from hornbeam.data.files.options import ReadOptions
 
-BLOCK_CHARACTERS = 1 << 22
+BLOCK_CHARACTERS = 1 << 23
 _SEPARATORS = "\t;,|"  # Of equals the earlier wins: commas inside cells are commoner than tabs or semicolons.
 
 
