@@ -12,7 +12,7 @@ from hornbeam.runtime.jit import kernel, unsigned
 from hornbeam.runtime.threads import count_threads, thread_map
 
 _CELLS_A_BLOCK = 2**18
-_SPARSE_CELLS_A_BLOCK = 2**20
+_SPARSE_CELLS_A_BLOCK = 2**19  # Its zeros are read at random, so they must stay in the cache.
 _STEPS_WORTH_THREADS = 30_000
 _STEPS_A_BLOCK = 2**21  # Rows times trees: some tens of milliseconds, so that Ctrl-C is prompt.
 
