@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import logging
 import pickle
 import tempfile
 import threading
@@ -14,10 +13,11 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import psutil
-from distributed import Client, LocalCluster, wait
+from distributed import Client, wait
 
 import hornbeam as hb
 import hornbeam.dask
+from hornbeam.cli.cluster import local_cluster
 
 N_COLUMNS, FILE_ROWS = 30, 250_000
 COLUMNS = [f"x{position}" for position in range(N_COLUMNS)]
@@ -43,16 +43,8 @@ def files(folder, n_rows):
 
 @contextlib.contextmanager
 def two_workers(memory_limit="auto"):
-    settings = {"dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
     with (
-        LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            memory_limit=memory_limit,
-            silence_logs=logging.ERROR,
-            **settings,
-        ) as cluster,
+        local_cluster(2, threads_per_worker=1, memory_limit=memory_limit) as cluster,
         Client(cluster) as client,
     ):
         yield client

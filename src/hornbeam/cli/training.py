@@ -12,6 +12,7 @@ from hornbeam.cli.options import Roles
 from hornbeam.cli.recipe import Recipe
 from hornbeam.cli.scoring import target_column
 from hornbeam.data.files.convert import Converter, is_opaque
+from hornbeam.data.files.layout import Batch
 from hornbeam.data.files.numbers import narrow
 from hornbeam.data.files.options import ReadOptions
 from hornbeam.data.files.reader import read_cells, type_columns
@@ -21,7 +22,7 @@ from hornbeam.data.targets import Targets, read_targets
 from hornbeam.export.listing import Listing
 from hornbeam.export.wording import counted
 
-_MOST_NUMBERED_CLASSES = 10
+MOST_NUMBERED_CLASSES = 10
 _ROWS_TO_TELL_AN_ID = 20
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid)$|^id[\W_]|^(index|row|rownames|no\.?|#|column 1|unnamed: 0)$)|[a-z](Id|ID)$|编号|序号"
@@ -50,9 +51,9 @@ class Training:
         labels = self.y.unique().sort().to_list() if self.task == "classification" else []
         return recipe.build(self.task, self.X.columns, labels)
 
-    def summary(self) -> str:
+    def summary(self, n_rows: int | None = None) -> str:
         classes = f", {counted(self.y.n_unique(), 'class', 'classes')}" * (self.task == "classification")
-        text = f"Task: {self.task} of {self.y.name!r}{classes}, from {counted(len(self.y), 'row')}."
+        text = f"Task: {self.task} of {self.y.name!r}{classes}, from {counted(n_rows or len(self.y), 'row')}."
         if self.n_unlabelled:
             text += f" Left out: {counted(self.n_unlabelled, 'row')} with no target."
         return text
@@ -71,7 +72,13 @@ class Training:
 
 
 def read_training(path: str, roles: Roles, reading: ReadOptions, recipe: Recipe | None = None) -> Training:
-    batch = read_cells(path, reading)
+    return understand(read_cells(path, reading), roles, reading, recipe, whole=True)
+
+
+def understand(
+    batch: Batch, roles: Roles, reading: ReadOptions, recipe: Recipe | None, whole: bool
+) -> Training:
+    """Unless the batch is the `whole` table, a column that is empty in it may have values elsewhere."""
     names = batch.cells.columns
     (target,) = match_names([roles.target], names)
     ignored = match_names(roles.ignore, names)
@@ -93,17 +100,17 @@ def read_training(path: str, roles: Roles, reading: ReadOptions, recipe: Recipe 
         raise ValueError(
             f"The target {target!r} must hold numbers or classes, but its kind is: {_kind(table[target])}."
         )
-    labelled = table.filter(has_target := ~_missing(table[target]))
+    labelled = table.filter(has_target := ~missing(table[target]))
     if labelled.is_empty():
         raise ValueError(f"The target {target!r} is empty in every row.")
     for cells in labelled.drop(target):
-        if cells.name not in wanted and (why := _why_useless(cells)):
+        if cells.name not in wanted and (why := _why_useless(cells, whole)):
             left_out[cells.name] = why
     X, y = labelled.drop(target, *left_out, strict=False), labelled[target]
     if not X.width:
         reasons = "".join(f" {name!r} is left out: {why}." for name, why in list(left_out.items())[:5])
         raise ValueError(f"There is no column to predict {target!r} from.{reasons}")
-    task = roles.task or _choose_task(y)
+    task = roles.task or choose_task(y)
     y = narrow(y) if task == "classification" else y
     return Training(
         X, y, task, left_out, table.height - labelled.height, batch.row_numbers.filter(has_target)
@@ -120,7 +127,7 @@ def read_validation(path: str, training: Training, reading: ReadOptions) -> tupl
     spelt = [replace(column, name=name) for column, name in zip(columns, names, strict=True)]
     table = Converter(spelt, reading).convert(batch)
     table.columns = [column.name for column in columns]
-    labelled = table.filter(has_target := ~_missing(table[target.name]))
+    labelled = table.filter(has_target := ~missing(table[target.name]))
     if labelled.is_empty():
         raise ValueError(f"The table has no row with a value of {target.name!r}.")
     y, numbers = labelled[target.name], batch.row_numbers.filter(has_target)
@@ -133,10 +140,10 @@ def read_validation(path: str, training: Training, reading: ReadOptions) -> tupl
     return labelled.drop(target.name), y
 
 
-def _choose_task(y: pl.Series) -> str:
+def choose_task(y: pl.Series) -> str:
     if not y.dtype.is_numeric():
         return "classification"
-    few = y.n_unique() <= min(_MOST_NUMBERED_CLASSES, max(len(y) // 2, 2))
+    few = y.n_unique() <= min(MOST_NUMBERED_CLASSES, max(len(y) // 2, 2))
     return "classification" if few and narrow(y).dtype.is_integer() else "regression"
 
 
@@ -153,24 +160,24 @@ def _is_named_id(cells: pl.Series) -> bool:
     )
 
 
-def _why_useless(cells: pl.Series) -> str | None:
+def _why_useless(cells: pl.Series, whole: bool) -> str | None:
     if is_opaque(cells):
         return "holds lists, records or bytes"
-    if _missing(cells).all():
+    if whole and missing(cells).all():
         return "empty"
     if _is_text(cells) and cells.n_unique() >= 0.95 * len(cells) >= 0.95 * _ROWS_TO_TELL_AN_ID:
         return "an id or free text; --use keeps it"
     return None
 
 
-def _missing(cells: pl.Series) -> pl.Series:
+def missing(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_float():
         return cells.is_nan().fill_null(True)
     return (cells == "").fill_null(True) if cells.dtype == pl.String else cells.is_null()
 
 
 def _n_missing(cells: pl.Series) -> int:
-    return int(_missing(cells).sum())
+    return int(missing(cells).sum())
 
 
 def _kind(cells: pl.Series) -> str:

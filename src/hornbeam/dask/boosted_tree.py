@@ -1,7 +1,7 @@
 """Growing one boosted tree on the driver, by the local grower's steps, from the workers' histograms.
 
 Best-first growth needs one histogram at a time, and a round trip for each would take longer than the rows.
-So when it lacks one, it also asks for those of the other buds that are likely to get their turn.
+So when it lacks one, it also asks for those of the other buds that may still get their turn.
 """
 
 import numpy as np
@@ -28,8 +28,6 @@ from hornbeam.model.tree import Tree
 from hornbeam.runtime.arrays import with_room
 from hornbeam.runtime.jit import inline, kernel_of_one_signature
 from hornbeam.runtime.reference import by_reference
-
-_LIKELY = 0.5  # So many buds are tried for each split still to come. The other turns go to their children.
 
 
 class ClusterGrower:
@@ -70,7 +68,7 @@ class ClusterGrower:
         self, n_waiting: int, n_to_come: int, tried: dict[int, tuple[int, np.ndarray]]
     ) -> dict[int, tuple[int, np.ndarray]]:
         state, buds = self._state, self._state.heap[:n_waiting]
-        likely = np.lexsort((buds["node"], -buds["gain"]))[: max(int(_LIKELY * n_to_come), 1)]
+        likely = np.lexsort((buds["node"], -buds["gain"]))[:n_to_come]
         chosen = [i for i in likely.tolist() if buds["histogram"][i] >= 0 and buds["node"][i] not in tried]
         chosen = chosen[: max(self._most_tried - len(tried), 1)]
         splits, goes_right = (

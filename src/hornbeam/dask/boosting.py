@@ -56,11 +56,13 @@ def fit_boosting(estimator: Any, partitions: Partitions, census: Census, survey:
 
 
 def _code(survey: Survey, by_column: list[ColumnBins], bins: Bins, table: Table) -> np.ndarray:
+    values = np.empty(table.n_rows)
+
     def codes_of(position: int) -> np.ndarray:
-        values, own = table.column(position), survey.columns[position]
+        values[:], own = table.column(position), survey.columns[position]
         if survey.schema.categorical[position]:
             return by_column[position].code_categories(values, len(own.counts))
-        return find_bins(values.astype(np.float64), own.lows, own.highs, own.has_missing)
+        return find_bins(values, own.lows, own.highs, own.has_missing)
 
     return pack_words(bins, codes_of, table.n_rows, 1)
 

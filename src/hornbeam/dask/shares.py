@@ -95,7 +95,7 @@ class Shares:
                 self._client.wait_for_workers(self._n_workers, _SECONDS_TO_RESTART)
             self._place()
             changes = ()
-        raise RuntimeError(
+        raise ChildProcessError(
             f"Workers were lost {_MOST_LOSSES + 1} times in a row. If their logs say that they ran out of "
             "memory, add workers or raise their memory limit."
         )

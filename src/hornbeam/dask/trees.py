@@ -115,8 +115,9 @@ def _grow_together(shares: Shares, growths: list[Asking[Tree]], n_threads: int) 
 def _code(survey: Survey, layout: Layout, table: Table) -> np.ndarray:
     """(rows, columns): 0 if missing, where a column has such values, and then the bins or categories in order."""
     codes = np.empty((table.n_rows, len(survey.columns)), np.min_scalar_type(layout.n_codes.max() - 1))
+    values = np.empty(table.n_rows)
     for position, own in enumerate(survey.columns):
-        values = table.column(position).astype(np.float64)
+        values[:] = table.column(position)
         if survey.schema.categorical[position]:
             codes[:, position] = np.nan_to_num(values + own.has_missing)
         else:

@@ -1,12 +1,14 @@
 """`hornbeam fit`."""
 
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from hornbeam.cli.cluster import Cluster, cluster_flags, folder_argument
 from hornbeam.cli.destination import check_destination
-from hornbeam.cli.options import Roles, data_argument, note, reading_flags, role_flags
+from hornbeam.cli.options import Roles, note, reading_flags, role_flags
 from hornbeam.cli.recipe import Recipe, model_flags
 from hornbeam.data.files.options import ReadOptions
 
@@ -15,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@data_argument
+@folder_argument
 @role_flags
 @click.option("-o", "--output", metavar="MODEL", type=click.Path(dir_okay=False), help="Save the model.")
 @click.option("--no-score", is_flag=True, help="Skip the score, and the extra fits that it takes.")
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
     type=click.Path(exists=True, dir_okay=False),
     help="For boosting: rows to measure the loss on after each round, and for --early-stopping to go by.",
 )
+@cluster_flags
 @reading_flags
 @model_flags
 def fit(
@@ -33,6 +36,7 @@ def fit(
     output: str | None,
     no_score: bool,
     validation: str | None,
+    cluster: Cluster,
     reading: ReadOptions,
     recipe: Recipe,
 ) -> None:
@@ -46,15 +50,42 @@ def fit(
       hornbeam fit sales.xlsx --sheet 2024 --target revenue --ignore notes --max-depth 4
       hornbeam fit loans.csv --target repaid --cost-matrix no:yes=5 --monotonic-cst income=1
       hornbeam fit loans.csv --target repaid --model boosting --validation later.csv --early-stopping
+      hornbeam fit trips/ --target tip --model boosting --workers 4 -o tips.hb
     """
     from hornbeam.cli.describe import describe
-    from hornbeam.cli.training import read_training
 
-    check_destination(output, data, *filter(None, [validation]))
+    files = cluster.files(data)
+    check_destination(output, data, *map(str, files), *filter(None, [validation]))
+    if validation and cluster:
+        raise ValueError(
+            "--validation is not supported on a cluster. --early-stopping holds out rows itself."
+        )
     if validation and recipe.model != "boosting":
         raise ValueError(
             "--validation is for --model boosting. `hornbeam evaluate` measures any model on a file."
         )
+    if cluster:
+        from hornbeam.cli.folder_training import fit_folder
+
+        estimator, score = fit_folder(files, roles, reading, recipe, cluster), None
+    else:
+        estimator, score = _fit_here(data, roles, no_score, validation, reading, recipe)
+    if output:
+        estimator.save(output)
+    if not no_score:
+        click.echo(
+            score() if score else "Score: none on a cluster. `hornbeam evaluate` measures held-out files."
+        )
+    click.echo(f"\n{describe(estimator)}")
+    note(f"Saved {output}." if output else "The model was not saved: -o FILE saves it.")
+
+
+def _fit_here(
+    data: str, roles: Roles, no_score: bool, validation: str | None, reading: ReadOptions, recipe: Recipe
+) -> tuple[Any, Callable[[], str]]:
+    """The estimator, and how to score it once it has been saved."""
+    from hornbeam.cli.training import read_training
+
     training = read_training(data, roles, reading, recipe)
     estimator = training.estimator(recipe)
     held_out = _held_out(validation, training, reading) if validation else {}
@@ -63,12 +94,7 @@ def fit(
         estimator.oob_score = True
     with training.reworded():
         estimator.fit(training.X, training.y, **held_out)
-    if output:
-        estimator.save(output)
-    if not no_score:
-        click.echo(_score(estimator, training, recipe, held_out))
-    click.echo(f"\n{describe(estimator)}")
-    note(f"Saved {output}." if output else "The model was not saved: -o FILE saves it.")
+    return estimator, lambda: _score(estimator, training, recipe, held_out)
 
 
 def _held_out(path: str, training: "Training", reading: ReadOptions) -> dict[str, Any]:
