@@ -1,6 +1,7 @@
 """Fitting and predicting on a local cluster of two worker processes."""
 
 import itertools
+import json
 import os
 import signal
 
@@ -9,14 +10,18 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import polars as pl
+import psutil
 import pytest
 from clusters import FEATURES, assert_identical, assert_same_model, mixed_table, partitioned
-from distributed import Client, LocalCluster
+from commands import refusal, run
+from distributed import Client
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 import hornbeam as hb
 import hornbeam.dask as hd
+from hornbeam.cli.cluster import local_cluster
 from hornbeam.dask import shares, spreading, support
 from hornbeam.learn.boosting import gradient, state
 
@@ -25,11 +30,7 @@ TABLE = mixed_table(6000)
 
 @pytest.fixture(scope="module", autouse=True)
 def client():
-    settings = {"dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=2, host="127.0.0.1", **settings) as cluster,
-        Client(cluster) as client,
-    ):
+    with local_cluster(2, threads_per_worker=2) as cluster, Client(cluster) as client:
         yield client
 
 
@@ -87,6 +88,8 @@ def test_a_tree_equals_the_local_binned_one(estimator, target, weighted):
         (hb.GradientBoostingClassifier(3, class_weight="balanced", max_features=0.5), "four", True),
         (hb.GradientBoostingRegressor(6, monotonic_cst={"a": -1}, l2_regularization=2), "number", True),
         (hb.GradientBoostingRegressor(4, loss="poisson", max_bins=600, max_depth=4), "count", False),
+        (hb.GradientBoostingRegressor(3, loss="absolute_error"), "a", False),
+        (hb.GradientBoostingRegressor(2, loss="quantile", quantile=0.8), "number", True),
     ],
     ids=name_of,
 )
@@ -240,7 +243,8 @@ def test_a_killed_worker_changes_nothing(client, monkeypatch, estimator, target,
     assert process not in client.run(os.getpid).values()
 
 
-def test_workers_keep_nothing_after_a_fit_that_fails(client):
+def test_workers_keep_nothing_of_a_fit_that_fails_or_a_client_that_is_gone(client):
+    client.run(lambda: shares._HOLDINGS.update({("Client-gone fit", "worker"): []}))
     with pytest.raises(ValueError, match="grows without limit"):
         on_cluster(hb.GradientBoostingRegressor(50, learning_rate=1e30), "number")
     assert set(client.run(lambda: len(shares._HOLDINGS)).values()) == {0}
@@ -360,3 +364,88 @@ def test_arrays_are_predicted_too():
     labels, probabilities = dask.compute(hd.predict(model, chunked), hd.predict_proba(model, chunked))
     assert_array_equal(labels, model.predict(X))
     assert_array_equal(probabilities, model.predict_proba(X))
+
+
+def test_a_local_cluster_listens_on_loopback_alone(client):
+    processes = [psutil.Process(), *map(psutil.Process, client.run(os.getpid).values())]
+    sockets = [socket for process in processes for socket in process.net_connections()]
+    assert {socket.laddr.ip for socket in sockets if socket.status == "LISTEN"} == {"127.0.0.1"}
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """A table sorted by its target as `whole.parquet`, and as files in `rows`, one of them empty."""
+    monkeypatch.chdir(tmp_path)
+    table = pl.from_pandas(TABLE[[*FEATURES, "four"]].sort_values("four", kind="stable")).with_row_index("id")
+    table = table.with_columns(
+        pl.col("day").cast(pl.Date),
+        pl.col("colour").cast(pl.Categorical),
+        pl.when(pl.col("id") > 500).then("flag"),
+        pl.when(pl.col("id") % 100 > 0).then(pl.col("four").cast(pl.Float64)),
+    )
+    table.write_parquet("whole.parquet")
+    (tmp_path / "rows" / "later").mkdir(parents=True)
+    for name, start, stop in [("a", 0, 400), ("b", 400, 400), ("c", 400, 3000), ("later/d", 3000, 6000)]:
+        table[start:stop].write_parquet(f"rows/{name}.parquet")
+    (tmp_path / "rows" / "_SUCCESS").touch()
+    return tmp_path
+
+
+@pytest.mark.usefixtures("folder")
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--model tree --max-bins 50 --max-depth 6 --class-weight 30=2 --text few --missing grey",
+        "--model boosting --n-estimators 2 --task regression --ignore a",
+        "--model forest --n-estimators 3 --max-depth 4",
+    ],
+)
+def test_the_command_fits_a_folder_as_it_would_one_file(client, monkeypatch, flags):
+    monkeypatch.setattr("hornbeam.cli.folder_training._CELLS_A_PIECE", 20_000)
+    monkeypatch.setattr("hornbeam.cli.folder_training._SAMPLED_PIECES", 2)
+    printed = run(f"fit rows --target four {flags} --scheduler {client.scheduler.address} -o a.hb").stdout
+    local = run(f"fit whole.parquet --target four {flags} --no-score -o b.hb").stdout
+    assert_same_model(hb.load("a.hb"), hb.load("b.hb"))
+    (task,) = (line for line in local.splitlines() if line.startswith("Task"))
+    assert task in printed
+
+
+def test_the_commands_score_a_folder_as_they_would_one_file(client, folder):
+    there = f"--scheduler {client.scheduler.address}"
+    run("fit whole.parquet --target four --model tree --max-depth 4 --no-score -o m.hb")
+    run(f"predict m.hb rows --keep id --proba {there} -o scored/")
+    run("predict m.hb whole.parquet --keep id --proba -o scored.parquet")
+    assert pl.read_parquet("scored/**/*.parquet").equals(pl.read_parquet("scored.parquet"))
+    found, expected = (
+        run(f"evaluate m.hb {data} --json").stdout for data in (f"rows {there}", "whole.parquet")
+    )
+    assert json.loads(found) == json.loads(expected)
+
+    assert "scored exists" in refusal(f"predict m.hb rows {there} -o scored")
+    assert "inside the input" in refusal(f"predict m.hb rows {there} -o rows/out")
+    pl.DataFrame({"a": [1]}).write_parquet("rows/z.parquet")
+    before = set(folder.iterdir())
+    assert "z.parquet: The table has no column" in refusal(f"predict m.hb rows {there} -o again")
+    assert set(folder.iterdir()) == before
+    assert "only one has the column 'b'" in refusal(f"fit rows --target four {there}")
+
+
+@pytest.mark.usefixtures("folder")
+def test_the_command_starts_workers_of_its_own():
+    assert (
+        "DecisionTreeClassifier: 2 leaves"
+        in run("fit rows --target four --model tree --max-depth 1 --workers 1").stdout
+    )
+
+
+@pytest.mark.usefixtures("folder")
+def test_the_commands_refuse_what_a_cluster_cannot_do(client):
+    assert "needs --workers or --scheduler" in refusal("fit rows --target four")
+    assert "not both" in refusal(f"fit rows --target four --workers 1 --scheduler {client.scheduler.address}")
+    assert "rows/_SUCCESS is neither" in refusal("fit rows/_SUCCESS --target four --workers 1")
+    assert "C45Classifier is not supported" in refusal("fit rows --target four --workers 1 --model c45")
+    assert "--validation is not" in refusal("fit rows --target four --workers 1 --validation whole.parquet")
+    assert "name it with -o" in refusal("predict whole.parquet rows --workers 1")
+    assert "--pruning='cv' is not" in refusal(
+        f"fit rows --target four --scheduler {client.scheduler.address}"
+    )

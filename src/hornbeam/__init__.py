@@ -36,6 +36,8 @@ __all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "dask":
+        return importlib.import_module("hornbeam.dask")
     if name not in _HOMES:
         raise AttributeError(f"module 'hornbeam' has no attribute {name!r}")
     globals()[name] = getattr(importlib.import_module(f"hornbeam.{_HOMES[name]}"), name)

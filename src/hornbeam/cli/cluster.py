@@ -24,7 +24,7 @@ class Cluster:
         return self.scheduler is not None or self.workers is not None
 
     def files(self, path: str) -> list[Path]:
-        """The Parquet files to share out, in order of name. None without a cluster."""
+        """The Parquet files to share out, in order of name; none without a cluster."""
         if self.scheduler is not None and self.workers is not None:
             raise ValueError("Give either --scheduler or --workers, not both.")
         root = Path(path).absolute()  # Workers have another working folder.
@@ -57,21 +57,23 @@ class Cluster:
 
 def local_cluster(n_workers: int, **settings: Any) -> Any:
     """Worker processes that share this machine's cores and memory, and listen on loopback alone."""
+    import dask
     from distributed import LocalCluster
 
     from hornbeam.runtime.threads import count_threads
 
     n_threads = settings.pop("threads_per_worker", max(count_threads(None) // n_workers, 1))
-    return LocalCluster(
-        n_workers=n_workers,
-        threads_per_worker=n_threads,
-        host="127.0.0.1",
-        dashboard_address="127.0.0.1:0",  # Even without a dashboard, the scheduler answers HTTP.
-        scheduler_kwargs={"dashboard": False},
-        silence_logs=logging.CRITICAL,  # Errors reach the command, which tells them once.
-        env={"POLARS_MAX_THREADS": str(n_threads)},
-        **settings,
-    )
+    with dask.config.set({"distributed.worker.profile.enabled": False}):  # Only a dashboard would show it.
+        return LocalCluster(
+            n_workers=n_workers,
+            threads_per_worker=n_threads,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",  # Even without a dashboard, the scheduler answers HTTP.
+            scheduler_kwargs={"dashboard": False},
+            silence_logs=logging.CRITICAL,  # Errors reach the command, which tells them once.
+            env={"POLARS_MAX_THREADS": str(n_threads)},
+            **settings,
+        )
 
 
 cluster_flags = gathered(

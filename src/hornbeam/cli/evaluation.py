@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from hornbeam.cli.cluster import Cluster
+from hornbeam.cli.folder_scoring import collect
 from hornbeam.cli.scoring import read_rows, target_column
 from hornbeam.data.files.options import ReadOptions
 from hornbeam.data.schema import Column
@@ -24,7 +26,9 @@ Pairs = Iterable[tuple[pl.Series, np.ndarray]]
 """For each batch, the true values and the model's (rows, slots) values."""
 
 
-def measure(model: Model, path: str, target: str | None, reading: ReadOptions) -> metrics.Metrics:
+def measure(
+    model: Model, path: str, target: str | None, reading: ReadOptions, cluster: Cluster
+) -> metrics.Metrics:
     names = model.outputs.names
     if len(names) > 1 and (target is None or target not in names):
         raise ValueError(f"The model has several outputs, {list(names)}: choose one with --target.")
@@ -33,15 +37,19 @@ def measure(model: Model, path: str, target: str | None, reading: ReadOptions) -
         raise ValueError("The model does not know its target's name: give it with --target.")
     column = target_column(target, model.outputs, output)
     labels = column.levels
-    predictor, counts = Predictor.of(model), {"rows": 0, "rows_without_target": 0}
+    files, counts = cluster.files(path), {"rows": 0, "rows_without_target": 0}
+
+    def score(model: Model, path: str) -> Iterator[tuple[Any, np.ndarray]]:
+        predictor = Predictor.of(model)
+        for rows in read_rows(path, predictor, reading, column):
+            yield rows.target, model.outputs.split(predictor.values(rows.table))[output]
 
     def pairs() -> Iterator[tuple[pl.Series, np.ndarray]]:
-        for rows in read_rows(path, predictor, reading, column):
-            assert rows.target is not None
-            known = rows.target.is_not_null().to_numpy()
+        for truth, values in collect(cluster, files, score, model) if files else score(model, path):
+            known = truth.is_not_null().to_numpy()
             counts["rows"] += int(known.sum())
-            counts["rows_without_target"] += rows.target.null_count()
-            yield rows.target.drop_nulls(), model.outputs.split(predictor.values(rows.table))[output][known]
+            counts["rows_without_target"] += truth.null_count()
+            yield truth.drop_nulls(), values[known]
         if not counts["rows"]:
             raise ValueError(f"The table has no row with a value of {target!r}.")
 

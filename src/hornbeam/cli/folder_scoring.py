@@ -31,7 +31,6 @@ def write_folder(
         )
     holder = tempfile.mkdtemp(prefix=".", dir=target.parent)
     try:
-        os.chmod(holder, 0o711)  # Workers may run as another user.
         draft, names = (
             Path(holder, "draft"),
             [Path(f.name) if f == root else f.relative_to(root) for f in files],

@@ -140,7 +140,7 @@ def _settle_task(
         reader.count_targets, most=(MAX_CLASSES if labels else MOST_NUMBERED_CLASSES) + 1
     )
     sizes, counts = zip(*client.gather(client.map(count, pieces, pure=False)), strict=True)
-    recurring = sum(counts, Counter()).items()
+    recurring = sum(counts, Counter[Any]()).items()
     stand_ins = [value for value, n in recurring for _ in range(min(n, 2 * MOST_NUMBERED_CLASSES))]
     y = pl.Series(reader.target, stand_ins, strict=False)
     task, n_unlabelled = roles.task or choose_task(y), sum(piece.n_rows for piece in pieces) - sum(sizes)

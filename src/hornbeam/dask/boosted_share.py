@@ -11,11 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.dask.blocks import Block, Lottery
+from hornbeam.dask.selection import weigh_value
 from hornbeam.learn.boosting.bins import Bins
 from hornbeam.learn.boosting.losses import Loss
 from hornbeam.learn.boosting.rows import add_group, measure, partition, round_rows
 from hornbeam.runtime.arrays import with_room
-from hornbeam.runtime.jit import kernel
+from hornbeam.runtime.jit import kernel, signed
 from hornbeam.runtime.random import draw_fraction
 
 SPLIT = np.dtype([("place", np.int64), ("column", np.int64), ("left", np.int64)])
@@ -164,11 +165,25 @@ class BoostedShare:
             found += list(map(exact, sums))
         return found
 
+    def weigh_errors(self, drawn: bool, places: np.ndarray, prefixes: np.ndarray, shift: int) -> np.ndarray:
+        """A step of `select`, for the errors in each place: of all training rows, or of those `drawn`."""
+        found, scale = (
+            np.zeros((len(places), 2, 256), np.int64),
+            2.0 ** (61 - np.frexp(self._aim.totals[0])[1]),
+        )
+        for own in self._all:
+            weights = self._weights(own, False, self._aim.mean_weight)
+            weights = self._drawn(own, weights) if drawn else weights
+            errors = np.subtract(own.block.y, own.scores[0], out=self._errors[: len(own.rows)])
+            _weigh_errors(own.rows, own.spans, places, errors, weights, scale, prefixes, shift, found)
+        return found
+
     def _derive(self, own: _Rows, score: int) -> None:
         residuals, curvatures = own.cells.view(np.float64).reshape(2, -1)
         own.loss.derive(score, self._drawn(own, own.loss.weights), residuals, curvatures)
         self._sums = [
-            sum + exact(own) for sum, own in zip(self._sums, _measure(residuals, curvatures), strict=True)
+            total + exact(part)
+            for total, part in zip(self._sums, _measure(residuals, curvatures), strict=True)
         ]
 
     def _weights(self, own: _Rows, held: bool, unit: float) -> np.ndarray:
@@ -244,6 +259,23 @@ def _step(
         step = steps[i]
         for row in rows[spans[places[i], 0] : spans[places[i], 1]]:
             scores[row] += step
+
+
+@kernel
+def _weigh_errors(
+    rows: np.ndarray,
+    spans: np.ndarray,
+    places: np.ndarray,
+    errors: np.ndarray,
+    weights: np.ndarray,
+    scale: float,
+    prefixes: np.ndarray,
+    shift: int,
+    found: np.ndarray,
+) -> None:
+    for i in range(len(places)):
+        for row in rows[spans[places[i], 0] : spans[places[i], 1]]:
+            weigh_value(errors[row], signed(np.ceil(weights[row] * scale)), prefixes[i], shift, found[i])
 
 
 @kernel

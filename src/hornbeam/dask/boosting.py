@@ -11,6 +11,7 @@ from hornbeam.dask.boosted_share import Aim, BoostedShare, Sampling
 from hornbeam.dask.boosted_tree import ClusterGrower
 from hornbeam.dask.labelling import Census
 from hornbeam.dask.partitions import Partitions
+from hornbeam.dask.selection import select
 from hornbeam.dask.shares import Call, Shares
 from hornbeam.dask.survey import Survey
 from hornbeam.data.binning import find_bins
@@ -18,6 +19,7 @@ from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
 from hornbeam.learn.boosting import gradient
 from hornbeam.learn.boosting.bins import Bins, ColumnBins, lay_out, pack_words
+from hornbeam.learn.boosting.losses import Quantile
 from hornbeam.learn.boosting.validation import Validation
 from hornbeam.learn.cart.learner import read_directions
 from hornbeam.learn.forest.sampling import COLUMN_DRAWS, ROW_DRAWS, tree_seeds
@@ -97,8 +99,11 @@ class _Booster:
             places, sizes = self._grower.places[leaves], tree.nodes["weight"].copy()
             if self._weighted:
                 sizes[leaves] = self._shares.ask([Call("sizes", (places,))])[0] / self.aim.mean_weight
-            # No loss that a cluster supports looks at the rows for its steps.
-            steps = self.aim.loss.steps(tree.values[:, 0], np.empty(0), np.empty(0), self._rate)
+            if isinstance(loss := self.aim.loss, Quantile):
+                steps = np.zeros(tree.node_count)
+                steps[leaves] = self._rate * _error_quantiles(self._shares, True, places, loss.level)
+            else:  # These look at no row for their steps.
+                steps = loss.steps(tree.values[:, 0], np.empty(0), np.empty(0), self._rate)
             trees.append(tree := gradient.settled(tree, steps, sizes, self._directions))
             step = Call("step", (score, places, tree.values[leaves, 0]))
             if score + 1 < n_scores:
@@ -135,7 +140,20 @@ def _take_aim(estimator: Any, shares: Shares, census: Census) -> tuple[Aim, int]
     stand_ins = Targets(outputs, y[:, None].astype(np.float64), weights.astype(np.float64))
     loss, mean_weight = estimator._make_loss(stand_ins, fitting=True), float(weights.sum() / int(n_rows))
     totals = float(n_rows), float(held_weight) / mean_weight
-    return Aim(loss, loss.best_constant(), mean_weight, totals), int(n_rows)
+    aim = Aim(loss, loss.best_constant(), mean_weight, totals)
+    if isinstance(
+        loss, Quantile
+    ):  # Nothing stands in for the rows' quantile. From a score of 0, y is the error.
+        shares.ask([], [Call("aim", (aim._replace(base=np.zeros(1)),)), Call("plant")])
+        aim = aim._replace(base=_error_quantiles(shares, False, np.zeros(1, np.int64), loss.level))
+    return aim, int(n_rows)
+
+
+def _error_quantiles(shares: Shares, drawn: bool, places: np.ndarray, level: float) -> np.ndarray:
+    def weigh(prefixes: np.ndarray, shift: int) -> np.ndarray:
+        return shares.ask([Call("weigh_errors", (drawn, places, prefixes, shift))])[0]
+
+    return select(weigh, len(places), level)
 
 
 class _HeldOut(Validation):

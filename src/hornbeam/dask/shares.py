@@ -55,11 +55,13 @@ class Shares:
         self._client, self._partitions, self._sizes = partitions.client, partitions, sizes.tolist()
         self._starts = (np.cumsum(sizes) - sizes).tolist()
         self._encode, self._make_share = encode, make_share
-        self._name = uuid.uuid4().hex
+        self._name = f"{self._client.id} {uuid.uuid4().hex}"
         self._holders: dict[int, str] = {}  # By partition.
         self._n_workers = len(list_workers(self._client))
 
     def __enter__(self) -> Self:
+        clients = self._client.run_on_scheduler(lambda dask_scheduler: set(dask_scheduler.clients))
+        self._client.run(_release_orphans, clients, on_error="ignore")
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -184,6 +186,13 @@ async def _serve(name: str, changes: Sequence[Call], questions: Sequence[Call], 
         return sum(holding.n_partitions for holding in holdings), functools.reduce(add, answers)
 
     return await asyncio.to_thread(answer_all)  # The worker's loop must stay free for its heartbeat.
+
+
+def _release_orphans(clients: set[str]) -> None:
+    """A driver that was killed could not release its own."""
+    for name, address in list(_HOLDINGS):
+        if name.rpartition(" ")[0] not in clients:
+            _HOLDINGS.pop((name, address), None)
 
 
 def _release(name: str, spared: set[str], dask_worker: Any) -> None:

@@ -19,9 +19,11 @@ _FOR_ALL: dict[str, tuple[Any, ...]] = {
     "oob_importance": (False,),
 }
 _FOR_CLASSES = _FOR_ALL | {"pruning": (None, "error-based")}
-_FOR_NUMBERS = (
-    _FOR_ALL | {"pruning": (None,)} | dict.fromkeys(("criterion", "loss"), ("squared_error", "poisson"))
-)
+_FOR_NUMBERS = _FOR_ALL | {
+    "pruning": (None,),
+    "criterion": ("squared_error", "poisson"),
+    "loss": ("squared_error", "absolute_error", "quantile", "poisson"),
+}
 
 
 def check_estimator(estimator: Any) -> None:

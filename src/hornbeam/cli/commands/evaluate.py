@@ -4,17 +4,21 @@ import json
 
 import click
 
-from hornbeam.cli.options import data_argument, json_flag, model_argument, reading_flags
+from hornbeam.cli.cluster import Cluster, cluster_flags, folder_argument
+from hornbeam.cli.options import json_flag, model_argument, reading_flags
 from hornbeam.data.files.options import ReadOptions
 
 
 @click.command()
 @model_argument
-@data_argument
+@folder_argument
 @click.option("--target", metavar="COLUMN", help="The true values. By default the column that was fitted.")
 @json_flag
+@cluster_flags
 @reading_flags
-def evaluate(model_file: str, data: str, target: str | None, as_json: bool, reading: ReadOptions) -> None:
+def evaluate(
+    model_file: str, data: str, target: str | None, as_json: bool, cluster: Cluster, reading: ReadOptions
+) -> None:
     """Measure a saved model on a table that has the true values.
 
     Use rows that the model was not fitted on: on its own rows it looks better than it is.
@@ -27,5 +31,5 @@ def evaluate(model_file: str, data: str, target: str | None, as_json: bool, read
     from hornbeam.cli.evaluation import as_text, measure
     from hornbeam.model.file import read_model
 
-    results = measure(read_model(model_file)[0], data, target, reading)
+    results = measure(read_model(model_file)[0], data, target, reading, cluster)
     click.echo(json.dumps(results, default=str) if as_json else as_text(results))

@@ -1,5 +1,6 @@
 """`hornbeam predict`."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -8,8 +9,9 @@ from typing import TYPE_CHECKING
 import click
 
 from hornbeam.cli.ahead import ahead
+from hornbeam.cli.cluster import Cluster, cluster_flags, folder_argument
 from hornbeam.cli.destination import check_destination
-from hornbeam.cli.options import data_argument, model_argument, reading_flags
+from hornbeam.cli.options import model_argument, reading_flags
 from hornbeam.data.files.options import ReadOptions
 from hornbeam.parameters.catalogue import MODELS
 
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 
     from hornbeam.cli.scoring import Rows
     from hornbeam.data.schema import Schema
+    from hornbeam.model.ensemble import Model
 
 _BATCHES_AHEAD = 6
 _WITH_QUANTILES = ("forest", "extra-trees", "bagging")
@@ -25,7 +28,7 @@ _WITH_QUANTILES = ("forest", "extra-trees", "bagging")
 
 @click.command()
 @model_argument
-@data_argument
+@folder_argument
 @click.option("--proba", is_flag=True, help="Add each class's probability.")
 @click.option(
     "--interval",
@@ -41,9 +44,11 @@ _WITH_QUANTILES = ("forest", "extra-trees", "bagging")
 @click.option(
     "-o",
     "--output",
-    type=click.Path(dir_okay=False, allow_dash=True),
-    help="A .csv, .tsv, .csv.gz, .tsv.gz or .parquet file. By default CSV on standard output.",
+    type=click.Path(allow_dash=True),
+    help="A .csv, .tsv, .csv.gz, .tsv.gz or .parquet file. By default CSV on standard output. "
+    "On a cluster, a new folder.",
 )
+@cluster_flags
 @reading_flags
 def predict(
     model_file: str,
@@ -54,6 +59,7 @@ def predict(
     keep: tuple[str, ...],
     keep_all: bool,
     output: str | None,
+    cluster: Cluster,
     reading: ReadOptions,
 ) -> None:
     """Predict each row of a table of any length.
@@ -65,17 +71,22 @@ def predict(
       hornbeam predict penguins.hb new.csv --keep id --proba -o scored.csv
       hornbeam predict prices.hb new.csv --interval 0.9
       cat new.csv | hornbeam predict penguins.hb -
+      hornbeam predict tips.hb trips/ --workers 4 --keep id -o scored/
     """
     import polars as pl
 
     from hornbeam.data.files.source import read_batches
     from hornbeam.model.parts import read_schema
 
-    check_destination(output, model_file, data)
+    if (files := cluster.files(data)) and output in (None, "-"):
+        raise ValueError("A cluster writes a folder of Parquet files: name it with -o.")
+    if not files and output and os.path.isdir(output):
+        raise ValueError(f"{output} is a folder: name a file.")
+    check_destination(output and os.path.normpath(output), model_file, data)
     levels = _quantile_levels(interval, quantiles)
     numbers = [] if keep_all else _plain_numbers(read_schema(model_file), keep)
     # Parsed while Numba and the trees load.
-    batches = ahead(read_batches(data, reading, numbers), data, _BATCHES_AHEAD)
+    batches = None if files else ahead(read_batches(data, reading, numbers), data, _BATCHES_AHEAD)
 
     from hornbeam.cli.predictions import prediction_columns, quantile_columns
     from hornbeam.cli.scoring import read_rows
@@ -91,12 +102,12 @@ def predict(
         )
     if levels and len(model.outputs.names) > 1:
         raise ValueError("--interval and --quantiles need a model with one output.")
-    predictor = Predictor(model)
-    if proba and not predictor.model.outputs.classes:
+    if proba and not model.outputs.classes:
         raise ValueError("--proba needs a classifier, but this model predicts numbers.")
 
-    def scored() -> Iterator[pl.DataFrame]:
-        for rows in read_rows(data, predictor, reading, batches=batches):
+    def scored(model: "Model", path: str) -> Iterator[pl.DataFrame]:
+        predictor = Predictor.of(model)
+        for rows in read_rows(path, predictor, reading, batches=batches):
             columns = [*_kept(rows, keep, keep_all), *prediction_columns(predictor, rows.table, proba)]
             columns += quantile_columns(predictor, rows.table, levels)
             name, count = Counter(column.name for column in columns).most_common(1)[0]
@@ -106,7 +117,12 @@ def predict(
                 )
             yield pl.DataFrame(columns)
 
-    write_table(scored(), output)
+    if files and output:
+        from hornbeam.cli.folder_scoring import write_folder
+
+        write_folder(scored, model, files, data, output, cluster)
+    else:
+        write_table(scored(model, data), output)
 
 
 def _quantile_levels(interval: float | None, quantiles: str | None) -> dict[str, float]:

@@ -61,10 +61,10 @@ class Quantile(Loss):
 
     def __init__(self, y: np.ndarray, weights: np.ndarray, level: float) -> None:
         super().__init__(y, weights)
-        self._level = level
+        self.level = level
 
     def best_constant(self) -> np.ndarray:
-        return leaf_quantiles(self.y, self.weights, self._level)
+        return leaf_quantiles(self.y, self.weights, self.level)
 
     def move_to(self, scores: np.ndarray) -> float:
         np.subtract(self.y, scores[0], out=self._errors)
@@ -75,10 +75,10 @@ class Quantile(Loss):
         curvatures[:] = weights
 
     def steps(self, newton: np.ndarray, ends: np.ndarray, weights: np.ndarray, rate: float) -> np.ndarray:
-        return rate * leaf_quantiles(self._errors, weights, self._level, ends, len(newton))
+        return rate * leaf_quantiles(self._errors, weights, self.level, ends, len(newton))
 
     def _slopes(self) -> np.ndarray:
-        return (np.sign(self._errors) + (2 * self._level - 1) * (self._errors != 0)) / 2
+        return (np.sign(self._errors) + (2 * self.level - 1) * (self._errors != 0)) / 2
 
 
 class Absolute(Quantile):
