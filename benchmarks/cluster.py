@@ -138,7 +138,7 @@ def speed(folder, n_rows=5_000_000):
 def traffic(folder):
     """The pickled size of each request to a worker and of its reply."""
     models = {
-        "Boosting, 31 leaves": lambda: boosting(20),
+        "Boosting, 31 leaves": lambda: boosting(10),
         "Tree, depth 8": lambda: hb.DecisionTreeClassifier(max_depth=8),
         "Forest, depth 8": lambda: hb.RandomForestClassifier(4, max_depth=8, random_state=0),
     }

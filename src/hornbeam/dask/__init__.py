@@ -10,11 +10,24 @@ driver     The process that called `fit`. It searches the shares' sums for split
 Sums over blocks are exact, as integers or fractions. So the model does not depend on who holds which.
 """
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from hornbeam.runtime.extras import import_extra
+
+if TYPE_CHECKING:
+    from hornbeam.dask.fitting import fit as fit
+    from hornbeam.dask.scoring import predict as predict
+    from hornbeam.dask.scoring import predict_proba as predict_proba
 
 import_extra("distributed", "dask", "A cluster")
 
-from hornbeam.dask.fitting import fit  # noqa: E402
-from hornbeam.dask.scoring import predict, predict_proba  # noqa: E402
+# Names load on first use: `fit` brings in scikit-learn, which would only take up a worker's memory.
+_HOMES = {"fit": "fitting", "predict": "scoring", "predict_proba": "scoring"}
+__all__ = sorted(_HOMES)
 
-__all__ = ["fit", "predict", "predict_proba"]
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'hornbeam.dask' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"hornbeam.dask.{_HOMES[name]}"), name)

@@ -14,6 +14,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pyarrow
 from distributed import Client, get_worker, wait
 
 from hornbeam.dask.blocks import Block
@@ -156,6 +157,7 @@ def _adopt(
     name: str, make_share: Callable[[list[Block]], Any], journal: Sequence[Call], *partitions: list[Block]
 ) -> str:
     worker = get_worker()
+    pyarrow.default_memory_pool().release_unused()  # What reading the partitions took.
     blocks = sorted((block for own in partitions for block in own), key=lambda block: -len(block.y))
     n_threads = min(worker.state.nthreads, len(blocks))
 
