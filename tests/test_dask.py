@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import signal
+import uuid
 
 import dask
 import dask.array as da
@@ -305,6 +306,15 @@ def test_what_is_not_supported_is_refused_before_any_work(estimator, message):
     rows = never_computed()
     with pytest.raises(ValueError, match=message):
         hd.fit(estimator, rows[FEATURES], rows["count"], spread_trees=False)
+
+
+def test_a_table_that_changes_between_passes_is_refused():
+    def fresh(_):
+        return pd.DataFrame({"x": [uuid.uuid4().hex, "same"], "y": [0, 1]})
+
+    rows = dd.from_map(fresh, [0], meta=fresh(0)[:0])
+    with pytest.raises(ValueError, match="Partition 0: Its rows changed"):
+        hd.fit(hb.DecisionTreeClassifier(), rows[["x"]], rows["y"])
 
 
 def test_bad_input_is_named(monkeypatch):

@@ -13,6 +13,7 @@ from hornbeam.runtime.jit import kernel
 from hornbeam.runtime.random import draw, draw_fraction
 
 BLOCK_ROWS = 2**18
+_CHANGED = "Its rows changed between two passes. Persist the table, or write it to Parquet first."
 
 
 class Block(NamedTuple):
@@ -41,9 +42,13 @@ def encode(
 ) -> list[Block]:
     start, n_rows = span
     if len(X) != n_rows:
-        raise ValueError(f"It had {n_rows:,} rows, and now has {len(X):,}. Persist a table that can change.")
+        raise ValueError(_CHANGED)
     table = scoring_table(X, schema, range(len(schema.columns)), 1, "the first partition")
     targets = labelling.read(n_rows, y, weights)
+    categorical = np.flatnonzero(schema.categorical).tolist()
+    new_category = any(np.any(table.column(at) == len(schema.columns[at].levels)) for at in categorical)
+    if new_category or (labelling.outputs.classes and targets.y.min() < 0):  # Kernels check no bounds.
+        raise ValueError(_CHANGED)
     kind = np.min_scalar_type(len(labelling.factors)) if labelling.outputs.classes else np.float64
     blocks, n_blocks = [], -(-n_rows // BLOCK_ROWS)
     for first, stop in itertools.pairwise(n_rows * index // n_blocks for index in range(n_blocks + 1)):
