@@ -77,6 +77,7 @@ def memory(folder, n_rows=20_000_000):
             restarted = len(processes.keys() - client.nthreads().keys())
         table = pd.read_parquet(paths)
         local = make().fit(table[COLUMNS], table["y"])
+        del table
         print(
             f"{type(model).__name__}: a worker's peak {peak[0] / 1e6:,.0f} MB, {restarted} restarted; "
             f"accuracy {accuracy(model):.3f}%, local {accuracy(local):.3f}%"
