@@ -62,12 +62,7 @@ class Plan:
     balanced: bool  # Whether each tree evens out the classes that it drew.
 
     def keys(self, codes: np.ndarray) -> Keys:
-        has_missing, lows, highs = (
-            [getattr(column, name) for column in self.survey.columns]
-            for name in ("has_missing", "lows", "highs")
-        )
-        block = Block(codes.T, has_missing, list(map(len, lows)), lows, highs)
-        return pack_keys([block], self.survey.schema.categorical.tolist())
+        return pack_keys([Block.of_bins(codes.T, self.survey.columns)], self.survey.schema.categorical)
 
     def pose(self, rules: Rules, codes: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Problem:
         constants = self.directions, 1, self.layout.n_classes, np.empty(0, np.uint32)

@@ -1,13 +1,13 @@
 """Making a table's `Keys`."""
 
-import itertools
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros
 
-from hornbeam.data.binning import code_column
+from hornbeam.data.binning import Codes, code_column
 from hornbeam.data.keys import COLUMN, MISSING, SIGNPOST_BITS, Keys
 from hornbeam.data.ranking import rank_columns
 from hornbeam.data.table import Table
@@ -23,13 +23,23 @@ _CELLS_A_BLOCK, _CELLS_TURNED, _ROWS_PACKED = 2**17, 2**13, 2**13
 
 
 class Block(NamedTuple):
-    """Neighbouring columns, each as `binning.Codes` would have it."""
+    """The codes of neighbouring columns, as `binning.Codes` has them, and their part of `Keys`."""
 
     codes: np.ndarray  # By column and row.
-    has_missing: list[int]
-    n_keys: list[int]
-    lows: list[np.ndarray]  # Empty where they are not kept.
-    highs: list[np.ndarray]  # An empty list if the keys are ranks.
+    has_missing: np.ndarray
+    n_keys: np.ndarray
+    first_levels: np.ndarray
+    lows: np.ndarray
+    highs: np.ndarray
+
+    @classmethod
+    def of_bins(cls, codes: np.ndarray, columns: Sequence[Any]) -> "Block":
+        """`columns` have the other fields of `binning.Codes`."""
+        n_keys = np.array([len(column.lows) for column in columns])
+        lows = np.concatenate([column.lows for column in columns], dtype=np.float64)
+        highs = np.concatenate([column.highs for column in columns], dtype=np.float64)
+        has_missing = np.array([column.has_missing for column in columns])
+        return cls(codes, has_missing, n_keys, np.cumsum(n_keys) - n_keys, lows, highs)
 
 
 def key_table(
@@ -42,11 +52,7 @@ def key_table(
     """
     if table.is_sparse:
         return _key_sparse(table, max_bins)
-    n_rows, n_columns, categorical = (
-        table.n_rows,
-        len(table.schema.columns),
-        table.schema.categorical.tolist(),
-    )
+    n_rows, n_columns, categorical = table.n_rows, len(table.schema.columns), table.schema.categorical
     most_kept = n_rows if keep_levels or n_rows * n_columns <= _CELLS_WITH_LEVELS else n_rows // 8
     n_threads = count_threads(n_jobs) if n_rows * n_columns >= _CELLS_WORTH_THREADS else 1
     size = max(min(_CELLS_A_BLOCK // n_rows, math.ceil(n_columns / n_threads)), 1)
@@ -55,10 +61,16 @@ def key_table(
         stop = min(start + size, n_columns)
         values, exempt = _float_columns(table, start, stop), categorical[start:stop]
         if max_bins is None:
-            block = _rank_block(values, [n_rows if whole else most_kept for whole in exempt])
+            block = _rank_block(values, np.where(exempt, n_rows, most_kept))
         else:
-            block = _bin_block(values, rows, [None if whole else max_bins for whole in exempt])
-        return block._replace(codes=block.codes.astype(np.min_scalar_type(max(block.n_keys)), copy=False))
+            coded = [
+                code_column(own, rows, None if whole else max_bins)
+                for own, whole in zip(values, exempt, strict=True)
+            ]
+            block = Block.of_bins(np.array([column.codes for column in coded]), coded)
+        if n_columns <= size:
+            return block
+        return block._replace(codes=block.codes.astype(np.min_scalar_type(block.n_keys.max()), copy=False))
 
     return pack_keys(thread_map(code, range(0, n_columns, size), n_threads), categorical, n_threads)
 
@@ -76,63 +88,58 @@ def _float_columns(table: Table, start: int, stop: int) -> np.ndarray:
     return values
 
 
-def _rank_block(values: np.ndarray, most_kept: list[int]) -> Block:
-    codes, all_levels = rank_columns(values)
-    block = Block(codes, [], [], [], [])
-    for levels, most in zip(all_levels, most_kept, strict=True):
-        block.has_missing.append(has_missing := int(math.isnan(levels[0])))
-        block.n_keys.append(n_keys := len(levels) - has_missing)
-        block.lows.append(levels[has_missing : len(levels) if n_keys <= most else 0].copy())
-    return block
+def _rank_block(values: np.ndarray, most_kept: np.ndarray) -> Block:
+    codes, levels, starts, counts = rank_columns(values)
+    has_missing = np.isnan(levels[starts])
+    n_keys, first_levels = counts - has_missing, starts + has_missing
+    if not (kept := n_keys <= most_kept).all():
+        sizes = n_keys * kept
+        levels = np.concatenate(
+            [levels[first : first + size] for first, size in zip(first_levels, sizes, strict=True)]
+        )
+        first_levels = np.where(kept, np.cumsum(sizes) - sizes, -1)
+    elif len(levels) < values.size // 2:
+        levels = levels.copy()  # Lets go of the rest.
+    return Block(codes, has_missing, n_keys, first_levels, levels, levels)
 
 
-def _bin_block(values: np.ndarray, rows: np.ndarray, max_bins: list[int | None]) -> Block:
-    coded = [code_column(column, rows, most) for column, most in zip(values, max_bins, strict=True)]
-    codes, has_missing, lows, highs = map(list, zip(*coded, strict=True))
-    return Block(np.array(codes), has_missing, list(map(len, lows)), lows, highs)
-
-
-def pack_keys(blocks: list[Block], categorical: list[bool], n_threads: int = 1) -> Keys:
+def pack_keys(blocks: list[Block], categorical: np.ndarray, n_threads: int = 1) -> Keys:
     n_rows, columns = blocks[0].codes.shape[1], np.empty(len(categorical), COLUMN)
-    has_missing, n_keys, lows, highs = (
-        list(itertools.chain(*part)) for part in list(zip(*blocks, strict=True))[1:]
-    )
-    columns["n_stored"], columns["categorical"], columns["has_missing"] = n_rows, categorical, has_missing
-    columns["n_keys"], columns["first_level"] = n_keys, list(map(len, lows))
+    columns["n_stored"], columns["categorical"], parts, position, n_levels = n_rows, categorical, [], 0, 0
+    for block in blocks:
+        parts.append(own := columns[position : position + len(block.codes)])
+        own["has_missing"], own["n_keys"] = block.has_missing, block.n_keys
+        own["first_level"] = block.first_levels + n_levels * (block.first_levels >= 0)
+        position, n_levels = position + len(own), n_levels + len(block.lows)
     stride, n_words = _lay_out(columns, n_rows)
     words = aligned(n_words + _TILE_WORDS, np.int32)
     words.fill(0)
 
     def pack(row: int) -> None:
-        position = 0
-        for block in blocks:
+        for block, own in zip(blocks, parts, strict=True):
             codes = np.ascontiguousarray(block.codes[:, row : row + _ROWS_PACKED], np.uint32)
-            _pack(codes, columns[position:], words[row * stride :], stride)
-            position += len(codes)
+            _pack(codes, own, words[row * stride :], stride)
 
     thread_map(pack, range(0, n_rows, _ROWS_PACKED), n_threads)
-    return Keys(columns, n_rows, words, stride, *_join_levels(lows, highs), np.empty(0, np.uint32), -1)
+    return Keys(columns, n_rows, words, stride, *_join_levels(blocks), np.empty(0, np.uint32), -1)
 
 
-def _join_levels(
-    lows: list[np.ndarray], highs: list[np.ndarray]
-) -> tuple[np.ndarray, np.ndarray, bool, np.ndarray]:
+def _join_levels(parts: Sequence[Block | Codes]) -> tuple[np.ndarray, np.ndarray, bool, np.ndarray]:
     """The fields of `Keys` from `lows` to `signposts`."""
-    all_lows = np.concatenate([*lows, [0.0]])
-    all_highs = np.concatenate([*highs, [0.0]]) if highs else all_lows
-    return all_lows, all_highs, bool(highs), all_lows[:: 1 << SIGNPOST_BITS].copy()
+    binned = parts[0].highs is not parts[0].lows
+    lows = np.concatenate([*(part.lows for part in parts), [0.0]])
+    highs = np.concatenate([*(part.highs for part in parts), [0.0]]) if binned else lows
+    return lows, highs, binned, lows[:: 1 << SIGNPOST_BITS].copy()
 
 
 @kernel
 def _lay_out(columns: np.ndarray, n_rows: int) -> tuple[int, int]:
-    """Place each column's codes, and its levels, whose count `first_level` holds. Returns the stride and size."""
-    word, used, n_levels = 0, 0, 0
+    """Give each column its bits. Returns the stride, and the number of words in all."""
+    word, used = 0, 0
     for column in columns:
         bits = 64 - leading_zeros(column.n_keys)
         word, used = (word + 1, 0) if used + bits > 32 else (word, used)
         column.start, column.shift, column.mask, used = word, used & 31, (1 << bits) - 1, used + bits
-        n_kept = column.first_level
-        column.first_level, n_levels = n_levels if n_kept == column.n_keys else -1, n_levels + n_kept
     stride = min(word + 1, _TILE_WORDS)
     for column in columns:
         column.start = column.start // stride * stride * n_rows + column.start % stride
@@ -152,14 +159,8 @@ def _key_sparse(table: Table, max_bins: int | None) -> Keys:
     matrix = table.values.tocsc(copy=True)
     matrix.sum_duplicates()
     values = np.append(matrix.data, 0)
-    codes, has_missing, lows, highs = code_column(values, np.arange(len(values)), max_bins)
-    columns = np.empty(matrix.shape[1], COLUMN)
-    columns[:] = (0, 0, MISSING, 0, has_missing, len(lows), 0, 0)
+    coded, columns = code_column(values, np.arange(len(values)), max_bins), np.empty(matrix.shape[1], COLUMN)
+    columns[:] = (0, 0, MISSING, 0, coded.has_missing, len(coded.lows), 0, 0)
     columns["start"], columns["n_stored"] = matrix.indptr[:-1], np.diff(matrix.indptr)
-    words, levels = (
-        codes.view(np.int32) + (1 - has_missing),
-        _join_levels([lows], [highs] if max_bins else []),
-    )
-    return Keys(
-        columns, table.n_rows, words, 1, *levels, matrix.indices.astype(np.uint32), int(words[-1]) - 1
-    )
+    words, rows = coded.codes.view(np.int32) + (1 - coded.has_missing), matrix.indices.astype(np.uint32)
+    return Keys(columns, table.n_rows, words, 1, *_join_levels([coded]), rows, int(words[-1]) - 1)

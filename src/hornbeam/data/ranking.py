@@ -1,5 +1,7 @@
 """Replacing each number of a column by its place among the column's distinct values."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from hornbeam.runtime.jit import kernel, unsigned
@@ -11,14 +13,23 @@ _SIGNLESS = 0x7FFF_FFFF_FFFF_FFFF
 _INFINITY = 0x7FF0_0000_0000_0000
 
 
+class Ranks(NamedTuple):
+    """Some columns' ranks. Each column's distinct values are a stretch of `levels`, with any NaN first."""
+
+    ranks: np.ndarray
+    levels: np.ndarray
+    starts: np.ndarray
+    counts: np.ndarray
+
+
 def rank(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each value's rank, and the distinct values in order. NaN, if there is one, comes first."""
-    (ranks,), (levels,) = rank_columns(column.astype(np.float64)[None])
-    return ranks, levels
+    """Each value's rank, and the distinct values in order."""
+    ranked = rank_columns(column.astype(np.float64)[None])
+    return ranked.ranks[0], ranked.levels
 
 
-def rank_columns(values: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
-    """The same for each row of a matrix of floats, so that short columns share the cost of a call."""
+def rank_columns(values: np.ndarray) -> Ranks:
+    """Rank each row of a matrix of floats, so that short columns share the cost of a call."""
     if values.shape[1] < _WORTH_HASHING:
         return _rank_by_sorting(values)
     # Hashing is four times quicker than sorting, while the table stays in cache.
@@ -27,16 +38,17 @@ def rank_columns(values: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
     _number_as_met(values.view(np.int64), np.empty(1 << _HASH_BITS, np.int16), distinct, ranks, counts)
     if not counts.any():
         return _rank_by_sorting(values)
-    distinct_ranks, levels = _rank_by_sorting(distinct[:, : counts.max()].copy().view(np.float64))
-    _relabel(ranks, distinct_ranks, counts)
-    if len(unhashed := np.flatnonzero(counts == 0)):
-        ranks[unhashed], sorted_levels = _rank_by_sorting(values[unhashed])
-        for place, own in zip(unhashed, sorted_levels, strict=True):
-            levels[place] = own
-    return ranks, levels
+    hashed = _rank_by_sorting(distinct[:, : counts.max()].copy().view(np.float64))
+    _relabel(ranks, hashed.ranks, counts)
+    if counts.all():
+        return hashed._replace(ranks=ranks)
+    others = _rank_by_sorting(values[rest := np.flatnonzero(counts == 0)])
+    ranks[rest], hashed.counts[rest] = others.ranks, others.counts
+    hashed.starts[rest] = others.starts + len(hashed.levels)
+    return hashed._replace(ranks=ranks, levels=np.concatenate([hashed.levels, others.levels]))
 
 
-def _rank_by_sorting(values: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+def _rank_by_sorting(values: np.ndarray) -> Ranks:
     """NumPy sorts plain integers with SIMD, several times faster than it argsorts. So the low bits of each
     value give way to its row, and the few values that this leaves out of order are mended after."""
     row_mask, counts = (1 << values.shape[1].bit_length()) - 1, np.empty(len(values), np.int64)
@@ -47,9 +59,8 @@ def _rank_by_sorting(values: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
     for place in counts.nonzero()[0]:
         order[place] = np.roll(np.argsort(values[place]), np.count_nonzero(np.isnan(values[place])))
         levels[place] = values[place, order[place]]
-    ranks = np.empty(values.shape, np.uint32)
-    _number_in_order(order, levels, ranks, counts)
-    return ranks, [levels[place, :count] for place, count in enumerate(counts.tolist())]
+    ranks, starts, flat = np.empty(values.shape, np.uint32), np.empty_like(counts), levels.ravel()
+    return Ranks(ranks, flat[: _number_in_order(order, flat, ranks, starts, counts)], starts, counts)
 
 
 @kernel
@@ -122,14 +133,16 @@ def _unpack(
 
 @kernel
 def _number_in_order(
-    order: np.ndarray, all_ordered: np.ndarray, ranks: np.ndarray, counts: np.ndarray
-) -> None:
-    """Write each row's rank, and move the distinct values to the front."""
-    for column in range(len(counts)):
-        ordered, last, previous = all_ordered[column], 0, all_ordered[column, 0]
-        for i in range(len(ordered)):
-            value = ordered[i]
+    order: np.ndarray, ordered: np.ndarray, ranks: np.ndarray, starts: np.ndarray, counts: np.ndarray
+) -> int:
+    """Write each row's rank, and move the distinct values to the front of `ordered`. Returns how many there are."""
+    n_rows, start = order.shape[1], 0
+    for column in range(len(order)):
+        last, previous = 0, ordered[column * n_rows]
+        for i in range(n_rows):
+            value = ordered[unsigned(column * n_rows + i)]
             last += (value != previous) & (value == value)
-            ordered[unsigned(last)] = previous = value
+            ordered[unsigned(start + last)] = previous = value
             ranks[column, unsigned(order[column, i])] = last
-        counts[column] = last + 1
+        starts[column], counts[column], start = start, last + 1, start + last + 1
+    return start

@@ -24,6 +24,14 @@ def gather_batch(problem: Problem, work: Workspace, n_lanes: int) -> None:
 
 
 @inline
+def copy_lane(work: Workspace, lane: int) -> None:
+    """To `work.keys`."""
+    keys, batch_keys = work.keys, work.batch_keys
+    for i in range(work.focus[0].n_rows):
+        keys[i] = batch_keys[unsigned(LANES * i + lane)]
+
+
+@inline
 def _read_keys(problem: Problem, work: Workspace, n_lanes: int, first: int) -> None:
     """Fill `work.batch_keys`, and find each lane's range. No lane starts before the word `first`."""
     batch, rows, found = work.batch[0], sample_of(problem, work, 0).rows, work.batch_keys

@@ -6,6 +6,7 @@ along the first principal component of their means (Coppersmith, Hong and Hoskin
 """
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from hornbeam.data.keys import MISSING
 from hornbeam.learn.cart.criteria import narrow_gain, wide_gain
@@ -15,7 +16,7 @@ from hornbeam.learn.cart.workspace import ABSOLUTE, EXCESS, ROWS, SQUARES, WEIGH
 from hornbeam.learn.sorting import entry, item_of, key_of, sort_entries
 from hornbeam.runtime.jit import inline, routine
 from hornbeam.runtime.lanes import Lanes, lane_sum, lanes, quad
-from hornbeam.runtime.random import draw
+from hornbeam.runtime.random import draw, draw_below
 from hornbeam.runtime.simd import load, store
 
 MAX_ENUMERATED = 10
@@ -45,8 +46,10 @@ def search_groups(problem: Problem, work: Workspace, n: int, seed: int) -> bool:
         enumerable = n <= 4 or (n <= MAX_ENUMERATED and focus.n_rows << (n - 1) <= _MAX_ENUMERATED_ROWS)
     else:
         enumerable = focus.width > 0 and n <= MAX_ENUMERATED
-    if rules.random_cuts or rules.one_vs_rest or enumerable:
-        _try_subsets(problem, work, n, seed)
+    if rules.random_cuts:
+        _draw_subset(problem, work, n, seed)
+    elif rules.one_vs_rest or enumerable:
+        _try_subsets(problem, work, n)
     else:
         _order(problem, work, n)
         if rules.family == ABSOLUTE:
@@ -137,7 +140,7 @@ def _excess(problem: Problem, work: Workspace, group: int, slot: int) -> Lanes:
 @inline
 def _project(problem: Problem, work: Workspace, n: int) -> None:
     """Score each group by its excess along the principal axis, found by power iteration."""
-    width, axis, following = work.focus[0].width, work.axis, work.left
+    width, axis, following = work.focus[0].width, work.by_slot, work.left
     for slot in range(width):
         axis[slot] = (draw(0, slot) & 1023) - 511.5  # Any start will do that is not square to the answer.
     for _ in range(_POWER_STEPS + 1):
@@ -158,13 +161,11 @@ def _project(problem: Problem, work: Workspace, n: int) -> None:
 
 
 @inline
-def _try_subsets(problem: Problem, work: Workspace, n: int, seed: int) -> None:
+def _try_subsets(problem: Problem, work: Workspace, n: int) -> None:
     """Walk through subsets by moving one category at a time, and key the entries 0 or 1 by the best."""
     focus, entries, rules = work.focus[0], work.entries, problem.rules
     has_missing = key_of(entries[n - 1]) == MISSING
-    if rules.random_cuts:
-        n_steps = n
-    elif rules.one_vs_rest:
+    if rules.one_vs_rest:
         n_steps = 4 * (n - 1) + 1 if has_missing else 2 * n
     else:
         n_steps = (1 << (n - 1)) - 1
@@ -175,7 +176,7 @@ def _try_subsets(problem: Problem, work: Workspace, n: int, seed: int) -> None:
         clear_left(work)
         left = quad(0.0, 0.0, 0.0, 0.0)
         for step in range(best_step + 1 if replay else n_steps):
-            i, counts = _move(problem, step, n, has_missing, seed)
+            i, counts = _move(problem, step, n, has_missing)
             if i >= 0:
                 group, sign = item_of(entries[i]), 2.0 * key_of(entries[i]) - 1.0
                 entries[i] ^= entry(1, 0)
@@ -183,37 +184,54 @@ def _try_subsets(problem: Problem, work: Workspace, n: int, seed: int) -> None:
                 move_left(problem, work, group, sign)
             if replay or not counts:
                 continue
-            before, tally = focus.gain, lanes(left)
-            if rules.family == ABSOLUTE:
-                _scan_rows(problem, work, n)
-            else:
-                if focus.width:
-                    gain, scale = wide_gain(problem, work, tally[WEIGHT])
-                else:
-                    gain, scale = narrow_gain(problem, focus, tally[WEIGHT], tally[EXCESS])
-                if gain > focus.bar * scale:
-                    offer(problem, work, gain / scale, 0, 0, tally[ROWS], tally[WEIGHT], tally[EXCESS], 0)
+            before = focus.gain
+            _offer_subset(problem, work, n, left)
             best_step = step if focus.gain != before else best_step
 
 
 @inline
-def _move(problem: Problem, step: int, n: int, has_missing: bool, seed: int) -> tuple[int, bool]:
+def _draw_subset(problem: Problem, work: Workspace, n: int, seed: int) -> None:
+    """One category goes left for certain and another right. The rest toss a coin."""
+    entries, left = work.entries, quad(0.0, 0.0, 0.0, 0.0)
+    first = draw_below(seed, 0, n - (key_of(entries[n - 1]) == MISSING))
+    second = draw_below(seed, 1, n - 1)
+    second += second >= first
+    clear_left(work)
+    for i in range(n):
+        tossed = draw(seed, 2 + i) & (not problem.rules.one_vs_rest)
+        group, goes_left = item_of(entries[i]), (tossed | (i == first)) & (i != second)
+        entries[i], left = (
+            entry(1 - goes_left, group),
+            left + load(work.tallies, 4 * group) * float(goes_left),
+        )
+        move_left(problem, work, group, float(goes_left))
+    _offer_subset(problem, work, n, left)
+
+
+@routine
+def _offer_subset(problem: Problem, work: Workspace, n: int, left: Lanes) -> None:
+    """Offer the entries keyed 0, whose tally is `left`, against those keyed 1."""
+    focus, tally = work.focus[0], lanes(left)
+    if problem.rules.family == ABSOLUTE:
+        _scan_rows(problem, work, n)
+        return
+    if focus.width:
+        gain, scale = wide_gain(problem, work, tally[WEIGHT])
+    else:
+        gain, scale = narrow_gain(problem, focus, tally[WEIGHT], tally[EXCESS])
+    if gain > focus.bar * scale:
+        offer(problem, work, gain / scale, 0, 0, tally[ROWS], tally[WEIGHT], tally[EXCESS], 0)
+
+
+@inline
+def _move(problem: Problem, step: int, n: int, has_missing: bool) -> tuple[int, bool]:
     """Which entry changes sides at this step, if any, and whether the result is a candidate."""
-    if problem.rules.random_cuts:
-        # One entry goes left for certain and another stays right. The rest toss a coin.
-        left = draw(seed, 0) % (n - has_missing)
-        right = (left + 1 + draw(seed, 1) % (n - 1)) % n
-        tossed = step != right and not problem.rules.one_vs_rest and draw(seed, 2 + step) & 1 == 1
-        return step if step == left or tossed else -1, step == n - 1
     if problem.rules.one_vs_rest:
         if not has_missing:
             return step >> 1, step & 1 == 0
         # The category alone, then with the missing values, then both back. Last, missing values alone.
         return n - 1 if step & 1 else step >> 2, step & 3 < 2
-    lowest_bit = 0  # The Gray code.
-    while not (step + 1) >> lowest_bit & 1:
-        lowest_bit += 1
-    return lowest_bit, True
+    return trailing_zeros(step + 1), True  # The Gray code.
 
 
 @routine

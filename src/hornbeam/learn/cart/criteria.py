@@ -97,6 +97,17 @@ def wide_gain(problem: Problem, work: Workspace, weight: float) -> tuple[float, 
 
 
 @inline
+def has_many_logs(problem: Problem, focus: Record) -> bool:
+    """Whether entropy is quicker to follow row by row than to work out anew at each cut."""
+    return problem.rules.family == LOGS and problem.n_outputs == 1 and focus.n_slots > 8
+
+
+@inline
+def x_log_x(weights: Lanes) -> Lanes:
+    return weights * log(maximum(weights, _TINY))
+
+
+@inline
 def batch_excess(problem: Problem, work: Workspace, weight: Lanes, slot: int) -> Lanes:
     return load_octet(work.left, LANES * slot) - weight * (work.means[slot] if problem.n_classes else 0.0)
 

@@ -4,12 +4,12 @@ import numpy as np
 
 from hornbeam.learn.cart.bounds import mark_promising
 from hornbeam.learn.cart.buckets import bucket_tally, fill_buckets, last_key, move_bucket_left, start_left
-from hornbeam.learn.cart.criteria import narrow_gain, square_gain, wide_batch_gain
+from hornbeam.learn.cart.criteria import has_many_logs, narrow_gain, square_gain, wide_batch_gain
 from hornbeam.learn.cart.limits import child_offsets, is_poisson, keeps_direction, makes_leaves
 from hornbeam.learn.cart.random_cuts import draw_cuts
 from hornbeam.learn.cart.sample import sample_of
 from hornbeam.learn.cart.scan import keep
-from hornbeam.learn.cart.workspace import ABSOLUTE, LANES, LOGS, Problem, Workspace
+from hornbeam.learn.cart.workspace import ABSOLUTE, LANES, LOGS, MAX_BUCKETS, Problem, Workspace
 from hornbeam.runtime.jit import Record, inline, signed, unsigned
 from hornbeam.runtime.lanes import (
     Lanes,
@@ -32,6 +32,7 @@ _PLACE_BITS = 10
 # Buckets pay only if there are more cuts than this, and more pairs of a row and a cut; or for categories.
 _FEW_CUTS, _FEW_PAIRS = 3, 1024
 _FEW_ROWS = 32
+_LOGS_A_ROW = 8
 
 
 @inline
@@ -54,6 +55,12 @@ def try_batch(problem: Problem, work: Workspace, seed: int) -> int:
     if rules.random_cuts:
         draw_cuts(problem, work, seed)
         n_cuts = 2
+    elif (
+        has_many_logs(problem, focus)
+        and min(n_cuts, MAX_BUCKETS) * focus.n_slots > _LOGS_A_ROW * focus.n_rows
+    ):
+        batch.tried = 0  # Sorting is quicker.
+        return batch.varied
     by_buckets |= focus.width > 0 or (n_cuts > _FEW_CUTS and n_cuts * focus.n_rows > _FEW_PAIRS)
     if by_buckets:
         last = fill_buckets(problem, work, span)

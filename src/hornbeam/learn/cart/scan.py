@@ -4,12 +4,13 @@ import numpy as np
 
 from hornbeam.data.keys import MISSING
 from hornbeam.learn.cart.absolute import cost_cuts
-from hornbeam.learn.cart.criteria import narrow_gain, wide_gain
-from hornbeam.learn.cart.items import clear_left, move_left
+from hornbeam.learn.cart.criteria import has_many_logs, narrow_gain, wide_gain, x_log_x
+from hornbeam.learn.cart.items import clear_left, move_left, row_slot
 from hornbeam.learn.cart.limits import both_positive, child_offsets, is_poisson, keeps_direction, makes_leaves
 from hornbeam.learn.cart.workspace import ABSOLUTE, EXCESS, ROWS, WEIGHT, Problem, Workspace
 from hornbeam.learn.sorting import item_of, key_of
-from hornbeam.runtime.jit import Record, inline, routine
+from hornbeam.runtime.jit import Record, inline, routine, signed
+from hornbeam.runtime.lanes import lanes, quad
 
 
 @routine
@@ -20,6 +21,7 @@ def scan(problem: Problem, work: Workspace, entries: np.ndarray, n: int) -> None
     """
     focus, tallies = work.focus[0], work.tallies
     absolute, wide = problem.rules.family == ABSOLUTE, focus.width > 0
+    many_logs = has_many_logs(problem, focus)
     for missing_left in range(2):
         if absolute:
             cost_cuts(problem, work, entries)
@@ -33,7 +35,12 @@ def scan(problem: Problem, work: Workspace, entries: np.ndarray, n: int) -> None
             excess += tallies[4 * item + EXCESS]
             if wide:
                 move_left(problem, work, item, 1.0)
-                gain, scale = wide_gain(problem, work, weight) if between_keys else (0.0, 1.0)
+                worth_it = between_keys
+                if many_logs:
+                    worth_it &= (
+                        _follow_entropy(problem, work, item, weight, i == 0) > focus.bar - 1e-9 * focus.weight
+                    )
+                gain, scale = wide_gain(problem, work, weight) if worth_it else (-np.inf, 1.0)
             elif absolute:
                 gain, scale = focus.cost - work.medians.costs[i], 1.0
             else:
@@ -49,6 +56,29 @@ def scan(problem: Problem, work: Workspace, entries: np.ndarray, n: int) -> None
         for i in range(n):
             work.spare_entries[i] = entries[i + n_present if i + n_present < n else i + n_present - n]
         entries = work.spare_entries
+
+
+@inline
+def _follow_entropy(problem: Problem, work: Workspace, item: int, weight: float, anew: bool) -> float:
+    """The gain but for rounding, once an item has moved left.
+
+    With f(x) = x log x, a side costs f(its weight) less f of each class's. A row changes only its own class.
+    """
+    focus, terms, first, stop = work.focus[0], work.by_slot, 0, work.focus[0].n_slots
+    if anew:
+        focus.terms = 0.0
+    elif item >= work.first_row:
+        first = row_slot(problem, work, signed(work.listed[item - work.first_row]), 0)[0]
+        stop = first + 1
+    parts = (0.0, 0.0, 0.0, 0.0)
+    for slot in range(first, stop):
+        left = work.left[slot]
+        parts = lanes(
+            x_log_x(quad(left, focus.weight * work.means[slot] - left, weight, focus.weight - weight))
+        )
+        focus.terms += parts[0] + parts[1] - (0.0 if anew else terms[slot])
+        terms[slot] = parts[0] + parts[1]
+    return focus.cost + focus.terms - parts[2] - parts[3]
 
 
 @routine

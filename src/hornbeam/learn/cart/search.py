@@ -2,8 +2,7 @@
 
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from hornbeam.data.keys import gather
-from hornbeam.learn.cart.batch import gather_batch
+from hornbeam.learn.cart.batch import copy_lane, gather_batch
 from hornbeam.learn.cart.bounds import open_buckets
 from hornbeam.learn.cart.buckets import group_buckets
 from hornbeam.learn.cart.categorical import group_categories, search_groups
@@ -72,7 +71,7 @@ def _search_batch(problem: Problem, work: Workspace, n_lanes: int, seed: int) ->
             if batch.filled >> lane & 1:
                 n = group_buckets(work, lane)
             else:
-                gather(problem.keys, position, sample_of(problem, work, 0).rows, work.keys)
+                copy_lane(work, lane)
                 n = group_categories(problem, work, batch.lows[lane], batch.highs[lane])
             search_groups(problem, work, n, column_seed(seed, position))
         elif batch.tried >> lane & 1:

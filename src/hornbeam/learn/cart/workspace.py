@@ -72,6 +72,7 @@ FOCUS = np.dtype(
         ("ceiling", np.float64),
         # The column being searched.
         ("direction", np.int64),
+        ("terms", np.float64),  # A running sum, for entropy.
         ("bar", np.float64),
         ("leading", np.int64),  # Whether this column holds the best cut.
         # The best cut so far.
@@ -145,7 +146,7 @@ class Workspace(NamedTuple):
     means: np.ndarray
     reaches: np.ndarray  # Up and down.
     left: np.ndarray  # The sums on the left of a cut; for a batch, an octet of each.
-    axis: np.ndarray
+    by_slot: np.ndarray  # What the step at hand needs to note.
     # A batch. Each of these holds octets.
     batch_keys: np.ndarray  # By row.
     buckets: np.ndarray  # By row.
@@ -197,7 +198,7 @@ def allocate(problem: Problem, n_rows: int, n_bins: int = MAX_BUCKETS) -> Worksp
         means=np.empty(width),
         reaches=np.empty((width, 2)),
         left=aligned(LANES * width),
-        axis=np.empty(width),
+        by_slot=np.empty(width),
         batch_keys=aligned(LANES * n_rows, np.int32),
         buckets=aligned(LANES * n_rows, np.int16),
         cells=aligned(LANES * 4 * (MAX_BUCKETS + 1)),
