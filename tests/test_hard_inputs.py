@@ -319,3 +319,15 @@ def test_times_in_other_units_and_zones_are_the_same_times():
     )
     with pytest.raises(ValueError, match=r"'a'.*time zone"):
         model.predict(TELL_APART["seconds"])
+
+
+def test_a_table_of_another_library_is_not_matched_by_position():
+    class Foreign:
+        columns = ("b", "a")
+
+        def __array__(self, dtype=None, copy=None):
+            return np.zeros((2, 2))
+
+    model = hb.DecisionTreeClassifier().fit(pd.DataFrame({"a": [0, 1], "b": [1, 0]}), [0, 1])
+    with pytest.raises(TypeError, match="Convert it to a pandas, Polars or Arrow table"):
+        model.predict(Foreign())

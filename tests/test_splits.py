@@ -117,6 +117,52 @@ def test_sparse_tables(criterion, seed, n_outputs, form):
     assert_exact(tree_for(criterion), X, y, w, form=lambda X: scipy.sparse.coo_array(X).asformat(form))
 
 
+@pytest.mark.parametrize("criterion", CRITERIA)
+@settings(max_examples=6)
+@given(seed=seeds, n_rows=st.sampled_from([7, 8, 16, 33, 90]), leaf=st.sampled_from([1, 1, 4]))
+def test_several_batches_of_mixed_columns(criterion, seed, n_rows, leaf):
+    random = np.random.default_rng(seed)
+    levels = random.choice([1, 2, 3, 12, 10**6], 19)
+    X, y, w = random_problem(random, criterion, n_rows, levels)
+    X[:, 17] = X[:, 2]  # A tie across batches.
+    y = y + 1 if criterion == "poisson" else y
+    categorical = np.flatnonzero(levels <= 3)[::2].tolist() if leaf == 1 else []
+    model = tree_for(criterion, max_depth=2, min_samples_leaf=leaf, categorical_features=categorical)
+    assert_exact(model, X, y, w, categorical)
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy"])
+@settings(max_examples=8)
+@given(seed=seeds, leaf=st.sampled_from([1, 1, 5]))
+def test_many_classes(criterion, seed, leaf):
+    random = np.random.default_rng(seed)
+    problem = random_problem(random, criterion, random.integers(40, 200), [10**6, 4, 60], n_classes=30)
+    assert_exact(tree_for(criterion, max_depth=3, min_samples_leaf=leaf), *problem)
+
+
+@pytest.mark.parametrize("n_outputs", [1, 3])
+@pytest.mark.parametrize("criterion", ["squared_error", "poisson"])
+@pytest.mark.parametrize("seed", range(3))
+def test_bounds_hide_no_split_among_skewed_targets(criterion, n_outputs, seed):
+    random = np.random.default_rng(seed)
+    X, y = random.random((1200, 2)), random.lognormal(0, 1.5, (1200, n_outputs)).squeeze()
+    X[random.random(X.shape) < 0.1] = np.nan
+    assert_exact(tree_for(criterion, max_depth=1), X, y, random.lognormal(size=1200))
+
+
+@pytest.mark.parametrize("criterion", CRITERIA)
+@pytest.mark.parametrize("splitter", ["best", "random"])
+def test_the_order_of_the_rows_does_not_change_the_splits(criterion, splitter):
+    random = np.random.default_rng(0)
+    X, y, _ = random_problem(random, criterion, 400, [30, 1000, 4, 200], n_classes=3)
+    parameters = {"categorical_features": [0, 3], "min_samples_leaf": 2, "random_state": 0}
+    first, second = (
+        tree_for(criterion, splitter=splitter, **parameters).fit(X[order], y[order]).apply(X)
+        for order in (np.arange(400), random.permutation(400))
+    )
+    assert np.array_equal(first, second)
+
+
 @pytest.mark.parametrize("n_classes", [2, 5, 40])
 @pytest.mark.parametrize("criterion", ["gini", "entropy"])
 def test_bounds_hide_no_split_in_a_large_noisy_node(criterion, n_classes):
@@ -184,6 +230,15 @@ def test_random_cuts_of_a_sparse_table_are_those_of_the_dense_one(n_classes):
         for form in (X, scipy.sparse.csr_array(X))
     )
     assert dense.nodes() == sparse.nodes()
+
+
+def test_a_leaf_limit_leaves_each_leaf_one_of_its_own_targets():
+    random = np.random.default_rng(0)
+    X, y = random.random((200, 3)), random.normal(size=200) * 1e9
+    model = hb.DecisionTreeRegressor(max_leaf_nodes=7).fit(X, y)
+    tree, ends = model.tree_, model.apply(X)
+    for leaf in np.flatnonzero(tree.is_leaf):
+        assert tree.nodes["threshold"][leaf] in y[ends == tree.ids[leaf]]
 
 
 def test_bins_limit_the_thresholds_and_hold_equal_shares():

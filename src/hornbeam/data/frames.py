@@ -63,11 +63,13 @@ def as_frame(data: Any) -> Frame | None:
         return Frame(data.columns, data.shape, data.to_series)
     if _is(data, "pyarrow", "Table") or _is(data, "pyarrow", "RecordBatch"):
         return Frame(data.column_names, data.shape, lambda place: _from_arrow(data.column(place)))
-    if hasattr(type(data), "columns") and any(
-        hasattr(type(data), run) for run in ("collect", "compute", "df")
-    ):
+    if not hasattr(type(data), "columns"):
+        return None
+    if any(hasattr(type(data), run) for run in ("collect", "compute", "df")):
         raise TypeError("X is a lazy table: collect it first.")
-    return None
+    # As an array it would lose its names, and its columns would be matched by position.
+    library = type(data).__module__.partition(".")[0]
+    raise TypeError(f"X is a table from {library}. Convert it to a pandas, Polars or Arrow table.")
 
 
 def as_columns(data: Any) -> list[tuple[str | None, Cells]] | None:

@@ -7,6 +7,7 @@ NUMBA_BOUNDSCHECK is set.
 
 import contextlib
 import functools
+import gc
 import hashlib
 import re
 import sys
@@ -18,7 +19,7 @@ import numba
 import numpy as np
 from numba.core import caching, event
 
-from hornbeam.runtime.linking import link_into_callers
+from hornbeam.runtime.linking import LeanCompiler, link_into_callers
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -36,7 +37,9 @@ def kernel(function: Function) -> Function:
     """Compile, on first use, a function that Python calls, and keep the machine code on disk."""
     # Numba checks only the kernel's own file for changes, but names its cache files after the function.
     function.__qualname__ += "_" + _fingerprint(function.__module__)
-    compiled = numba.njit(nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)(function)
+    compiled = numba.njit(
+        nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True, pipeline_class=LeanCompiler
+    )(function)
     with contextlib.suppress(RuntimeError):  # No folder is writable: compile in each process.
         compiled._cache = _Cache(function)
     return cast(Function, compiled)
@@ -96,19 +99,25 @@ def _fingerprint(module: str) -> str:
     return hashlib.sha256(b"".join(parts)).hexdigest()[:12]
 
 
-class _CompileNotice(event.Listener):
+class _Compiling(event.Listener):
     """Tells a person at a terminal, once, why the first run is slow."""
 
-    shown = False
+    def __init__(self) -> None:
+        self._told = False
+        self._was_collecting: list[bool] = []
 
     def on_start(self, started: Any) -> None:
-        ours = started.data["dispatcher"].py_func.__module__.startswith("hornbeam.")
-        if ours and not self.shown and sys.stderr is not None and sys.stderr.isatty():
-            self.shown = True
+        self._was_collecting.append(gc.isenabled())
+        if not started.data["dispatcher"].py_func.__module__.startswith("hornbeam."):
+            return
+        gc.disable()  # Collecting would make compiling a fifth slower.
+        if not self._told and sys.stderr is not None and sys.stderr.isatty():
+            self._told = True
             print("hornbeam: compiling for this machine; later runs start at once.", file=sys.stderr)
 
     def on_end(self, ended: Any) -> None:
-        pass
+        if self._was_collecting and self._was_collecting.pop():
+            gc.enable()
 
 
-event.register("numba:compile", _CompileNotice())
+event.register("numba:compile", _Compiling())

@@ -6,6 +6,8 @@ inside the bucket beats the hexagon's best corner. Only the buckets whose corner
 and their rows sorted. A wide node has a hexagon for each slot.
 """
 
+from typing import Any, NamedTuple
+
 from hornbeam.data.keys import MISSING
 from hornbeam.learn.cart.buckets import (
     add_bucket,
@@ -24,13 +26,23 @@ from hornbeam.learn.cart.criteria import (
     square_scale,
 )
 from hornbeam.learn.cart.items import clear_group, row_entry
-from hornbeam.learn.cart.workspace import LANES, LOGS, Problem, Workspace
+from hornbeam.learn.cart.workspace import EXCESS, LANES, LOGS, RISE, WEIGHT, Problem, Workspace
 from hornbeam.learn.sorting import entry, sort_entries
-from hornbeam.runtime.jit import inline, routine, signed, unsigned
+from hornbeam.runtime.jit import Record, inline, routine, signed, unsigned
 from hornbeam.runtime.lanes import Lanes, bits_of, lanes_in, maximum, minimum, octet, where
 from hornbeam.runtime.simd import load_octet
 
-_EDGES = 2
+_EDGES, _CORNERS = 2, 6
+
+
+class _Narrow(NamedTuple):
+    """What the bound needs of a narrow node, where no store can make the compiler read it again."""
+
+    weight: float
+    bar: float
+    per_rise: float  # The least weight that a unit of rise takes, and one of fall.
+    per_fall: float
+    n_corners: int
 
 
 @routine
@@ -49,42 +61,56 @@ def mark_promising(problem: Problem, work: Workspace) -> int:
 @inline
 def _mark(problem: Problem, work: Workspace, missing_left: int, plain: bool) -> int:
     focus, cells, promising, found = work.focus[0], work.cells, work.promising, 0
-    total, bar, per_rise, per_fall = focus.weight, focus.bar, 1 / focus.reach_up, -1 / focus.reach_down
-    coarse, n_corners, least = (
-        lanes_in(work.batch[0].coarse),
-        _count_corners(problem),
-        problem.rules.min_leaf_rows,
+    node = _Narrow(
+        focus.weight, focus.bar, 1 / focus.reach_up, -1 / focus.reach_down, _count_corners(problem)
     )
+    coarse, least = lanes_in(work.batch[0].coarse), problem.rules.min_leaf_rows
     n_rows, weight, excess = start_left(work, missing_left)
     for bucket in range(work.batch[0].n_buckets):
-        own_rows, own_weight, own_excess, rise = bucket_tally(cells, bucket)
-        wanted, fall, passed = coarse & (own_rows > 1.0), own_excess - rise, lanes_in(0)
+        own_rows, own_weight, own_excess, _ = own = bucket_tally(cells, bucket)
+        wanted = coarse & (own_rows > 1.0)
         if not plain and least > 1:
             wanted &= minimum(n_rows + own_rows, focus.n_rows - n_rows) > least
         if not plain and focus.width:
-            passed = _wide_may_beat(problem, work, weight, own_weight, bucket, wanted)
+            wanted &= _wide_may_beat(problem, work, weight, own_weight, bucket, wanted)
             move_bucket_left(work, bucket)
         else:
-            for corner in range(_EDGES, 6):
-                if corner < n_corners:
-                    moved, change = _corner(corner, own_weight, rise, fall, rise * per_rise, fall * per_fall)
-                    if plain:
-                        gain, scale = square_gain(total, weight + moved, excess + change)
-                    else:
-                        gain, scale = narrow_gain(
-                            problem, focus, weight + moved, where(wanted, excess + change, 0.0)
-                        )
-                    passed |= gain > scale * bar
-        promising[bucket] = bits_of(wanted & passed) | promising[bucket] * missing_left
+            wanted &= _narrow_may_beat(problem, focus, node, weight, excess, own, wanted, plain)
+        promising[bucket] = bits_of(wanted) | promising[bucket] * missing_left
         found |= promising[bucket]
         n_rows, weight, excess = n_rows + own_rows, weight + own_weight, excess + own_excess
     return found
 
 
 @inline
+def _narrow_may_beat(
+    problem: Problem,
+    focus: Record,
+    node: _Narrow,
+    weight: Lanes,
+    excess: Lanes,
+    own: Any,
+    wanted: Lanes,
+    plain: bool,
+) -> Lanes:
+    """Given the sums to a bucket's left, and its own tally. Its edges have been tried already."""
+    rise, fall, passed = own[RISE], own[EXCESS] - own[RISE], lanes_in(0)
+    rising, falling = rise * node.per_rise, fall * node.per_fall
+    for corner in range(_EDGES, _CORNERS):
+        if corner < node.n_corners:
+            moved, change = _corner(corner, own[WEIGHT], rise, fall, rising, falling)
+            if plain:
+                gain, scale = square_gain(node.weight, weight + moved, excess + change)
+            else:
+                gain, scale = narrow_gain(problem, focus, weight + moved, where(wanted, excess + change, 0.0))
+            passed |= gain > scale * node.bar
+    return passed
+
+
+@inline
 def _count_corners(problem: Problem) -> int:
     """A class's targets are all extreme, which leaves four."""
-    return 4 if problem.n_classes else 6
+    return 4 if problem.n_classes else _CORNERS
 
 
 @inline
@@ -123,9 +149,8 @@ def _wide_may_beat(
         excess = batch_excess(problem, work, weight, slot)
         farthest = maximum(excess + rise, 0.0 - excess - fall)
         bound += farthest * farthest * square_scale(problem, work, slot)
-    wanted &= (
-        bound > minimum(balance(focus.weight, weight), balance(focus.weight, weight + own_weight)) * focus.bar
-    )
+    scale = minimum(balance(focus.weight, weight), balance(focus.weight, weight + own_weight))
+    wanted &= bound > scale * focus.bar
     if not bits_of(wanted):
         return wanted
     bound = octet(0.0)
@@ -135,10 +160,8 @@ def _wide_may_beat(
             rising = load_octet(work.planes, plane_at(work, bucket, slot))
             falling = own_weight - rising
         else:
-            rising, falling = (
-                rise / max(work.reaches[slot, 0], 1e-300),
-                fall / -max(work.reaches[slot, 1], 1e-300),
-            )
+            rising = rise / max(work.reaches[slot, 0], 1e-300)
+            falling = fall / -max(work.reaches[slot, 1], 1e-300)
         excess, greatest = batch_excess(problem, work, weight, slot), octet(0.0)
         for corner in range(_count_corners(problem)):
             moved, change = _corner(corner, own_weight, rise, fall, rising, falling)
@@ -163,14 +186,10 @@ def open_buckets(problem: Problem, work: Workspace, lane: int) -> int:
         first_keys[bucket] = MISSING
     for place in range(n):
         i = signed(listed[place])
-        key, bucket = (
-            work.batch_keys[unsigned(LANES * i + lane)],
-            unsigned(buckets[unsigned(LANES * i + lane)]),
-        )
-        entries[place], first_keys[bucket] = (
-            row_entry(problem, work, key, i, place),
-            min(first_keys[bucket], key),
-        )
+        key = work.batch_keys[unsigned(LANES * i + lane)]
+        bucket = unsigned(buckets[unsigned(LANES * i + lane)])
+        entries[place] = row_entry(problem, work, key, i, place)
+        first_keys[bucket] = min(first_keys[bucket], key)
 
     # From the top down, so that a run's key can be the one just below the rows that follow it.
     key, group, in_run = MISSING, -1, False

@@ -126,7 +126,8 @@ def _grow(problem_fields: Problem, work_fields: Workspace, growth: _Growth, once
                 sift_up(buds, progress.n_buds)
                 progress.n_buds += 1
                 continue
-        elif full:
+        elif full:  # It was searched, but its turn came too late.
+            node.n_children = node.first_pair = node.n_pairs = 0
             node.threshold = sample_target(problem, work, node.weight, bud.seed)
             continue
 

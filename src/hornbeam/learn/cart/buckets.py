@@ -79,7 +79,7 @@ def _spread_rows(problem: Problem, work: Workspace, most: int) -> Lanes:
     last = where(lanes_in(drawn), where(highs > cuts, 1, octet(0)), where(few, highs - lows, n_coarse - 1))
     last = where(lanes_in(batch.filled), last, 0)
     n_buckets = batch.n_buckets = signed(lane_max(last)) + 1
-    scale = np.float32(0.4999 * n_coarse**2) / convert(highs - lows, np.float32)
+    scale = np.float32(0.4999 * n_coarse * n_coarse) / convert(highs - lows, np.float32)
     for i in range(n_rows):
         own = load_octet(keys, LANES * i)
         bucket = own - lows

@@ -165,10 +165,8 @@ def _try_subsets(problem: Problem, work: Workspace, n: int) -> None:
     """Walk through subsets by moving one category at a time, and key the entries 0 or 1 by the best."""
     focus, entries, rules = work.focus[0], work.entries, problem.rules
     has_missing = key_of(entries[n - 1]) == MISSING
-    if rules.one_vs_rest:
-        n_steps = 4 * (n - 1) + 1 if has_missing else 2 * n
-    else:
-        n_steps = (1 << (n - 1)) - 1
+    n_singles = 4 * (n - 1) + 1 if has_missing else 2 * n
+    n_steps = n_singles if rules.one_vs_rest else (1 << (n - 1)) - 1
     best_step = -1
     for replay in range(2):  # Keeping each best subset would be quadratic: the walk is repeated instead.
         for i in range(n):
@@ -200,10 +198,8 @@ def _draw_subset(problem: Problem, work: Workspace, n: int, seed: int) -> None:
     for i in range(n):
         tossed = draw(seed, 2 + i) & (not problem.rules.one_vs_rest)
         group, goes_left = item_of(entries[i]), (tossed | (i == first)) & (i != second)
-        entries[i], left = (
-            entry(1 - goes_left, group),
-            left + load(work.tallies, 4 * group) * float(goes_left),
-        )
+        entries[i] = entry(1 - goes_left, group)
+        left = left + load(work.tallies, 4 * group) * float(goes_left)
         move_left(problem, work, group, float(goes_left))
     _offer_subset(problem, work, n, left)
 

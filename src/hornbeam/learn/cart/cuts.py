@@ -45,23 +45,18 @@ def try_batch(problem: Problem, work: Workspace, seed: int) -> int:
     batch.tried = batch.filled = batch.coarse = batch.n_tried = 0
     if problem.keys.zero_key >= 0 or rules.family == ABSOLUTE or (focus.width and is_poisson(problem)):
         return batch.varied
-    batch.tried = batch.varied & ~batch.categorical
-    by_buckets = batch.varied != batch.tried and focus.n_rows > _FEW_ROWS
-    if not (batch.tried or by_buckets):
+    ordered, last = batch.varied & ~batch.categorical, load_octet(batch.highs, 0)
+    span = 1 + signed(lane_max(where(lanes_in(ordered), last - load_octet(batch.lows, 0), 0)))
+    n_cuts = 2 if rules.random_cuts else min(span, focus.n_rows)
+    many_categorised = ordered != batch.varied and focus.n_rows > _FEW_ROWS
+    if not (ordered or many_categorised) or _sorting_is_quicker(problem, focus, n_cuts):
         return batch.varied
-    last, best = load_octet(batch.highs, 0), octet(-np.inf)
-    span = 1 + signed(lane_max(where(lanes_in(batch.tried), last - load_octet(batch.lows, 0), 0)))
-    n_cuts = min(span, focus.n_rows)
+    batch.tried, best = ordered, octet(-np.inf)
     if rules.random_cuts:
         draw_cuts(problem, work, seed)
-        n_cuts = 2
-    elif (
-        has_many_logs(problem, focus)
-        and min(n_cuts, MAX_BUCKETS) * focus.n_slots > _LOGS_A_ROW * focus.n_rows
-    ):
-        batch.tried = 0  # Sorting is quicker.
-        return batch.varied
-    by_buckets |= focus.width > 0 or (n_cuts > _FEW_CUTS and n_cuts * focus.n_rows > _FEW_PAIRS)
+    by_buckets = (
+        focus.width > 0 or many_categorised or (n_cuts > _FEW_CUTS and n_cuts * focus.n_rows > _FEW_PAIRS)
+    )
     if by_buckets:
         last = fill_buckets(problem, work, span)
     for missing_left in range(1 + (batch.with_missing & batch.tried != 0)):
@@ -81,6 +76,16 @@ def try_batch(problem: Problem, work: Workspace, seed: int) -> int:
 
 
 @inline
+def _sorting_is_quicker(problem: Problem, focus: Record, n_cuts: int) -> bool:
+    n_logs = min(n_cuts, MAX_BUCKETS) * focus.n_slots
+    return (
+        has_many_logs(problem, focus)
+        and n_logs > _LOGS_A_ROW * focus.n_rows
+        and not problem.rules.random_cuts
+    )
+
+
+@inline
 def _raise_bar(focus: Record, gains: Lanes) -> None:
     """Leave room for ties, and for the rounding of sums that are added up again in another order."""
     focus.bar = maximum(lane_max(gains) * (1 - 1e-9) - 2 * focus.tie, focus.bar)
@@ -94,7 +99,7 @@ def _try_keys(
     batch, keys, excesses, total = work.batch[0], work.batch_keys, work.excess, work.focus[0].weight
     weights, drawn = sample_of(problem, work, 0).weights, problem.rules.random_cuts
     by_row, wrap = n_cuts == len(weights) and not drawn, octet(missing_left)
-    for turn in range(n_cuts - (not by_row and not batch.with_missing)):
+    for turn in range(n_cuts if by_row or batch.with_missing else n_cuts - 1):  # The last is "is missing".
         if drawn:
             cut = load_octet(batch.drawn, LANES * turn)
         else:
@@ -103,10 +108,8 @@ def _try_keys(
         for i in range(len(weights)):
             left = load_octet(keys, LANES * i) + wrap <= cut + wrap  # MISSING + 1 is the least of all.
             n_rows = where(left, n_rows + 1, n_rows)
-            weight, excess = (
-                where(left, weight + weights[i], weight),
-                where(left, excess + excesses[i], excess),
-            )
+            weight = where(left, weight + weights[i], weight)
+            excess = where(left, excess + excesses[i], excess)
         gain = _gain(problem, work, total, n_rows * 1.0, weight, excess, cut < ends, problem.rules.plain)
         best = _note(work.tried, batch.n_tried, best, gain, cut * 2.0 + missing_left, weight, excess)
         batch.n_tried += 1
@@ -147,13 +150,6 @@ def _gain(
     if plain:
         gain, scale = square_gain(total, weight, excess)
         return where(wanted, gain / scale, -np.inf)
-    return _general_gain(problem, work, n_rows, weight, excess, wanted)
-
-
-@inline
-def _general_gain(
-    problem: Problem, work: Workspace, n_rows: Lanes, weight: Lanes, excess: Lanes, wanted: Lanes
-) -> Lanes:
     focus = work.focus[0]
     wanted &= makes_leaves(problem, focus, n_rows, weight, excess)
     if problem.rules.monotonic:
@@ -188,19 +184,17 @@ def settle_lane(problem: Problem, work: Workspace, lane: int) -> None:
         return
     least, lowest = batch.gains[lane] - focus.tie, octet(np.inf)
     for place in range(batch.n_tried):  # A cut and its place make one number that sorts by cut.
-        both = load_octet(tried, _TRIED * place + _CUT) * 2.0**_PLACE_BITS + place
+        both = load_octet(tried, _TRIED * place + _CUT) * (1 << _PLACE_BITS) + place
         lowest = minimum(where(load_octet(tried, _TRIED * place + _GAIN) >= least, both, np.inf), lowest)
     found = signed(lane_min(where(lane_numbers() == lane, lowest, np.inf)))
-    cut, missing_left = found >> _PLACE_BITS + 1, found >> _PLACE_BITS & 1
+    cut, missing_left = found >> (_PLACE_BITS + 1), (found >> _PLACE_BITS) & 1
     if batch.coarse >> lane & 1:  # The bucket's rows will tell the key.
         work.promising[cut] |= 1 << lane
         return
-    at = _TRIED * (found & (1 << _PLACE_BITS) - 1) + lane
-    gain, weight, excess = (
-        tried[unsigned(at + _GAIN)],
-        tried[unsigned(at + _WEIGHT)],
-        tried[unsigned(at + _EXCESS)],
-    )
+    at = _TRIED * (found & ((1 << _PLACE_BITS) - 1)) + lane
+    gain = tried[unsigned(at + _GAIN)]
+    weight = tried[unsigned(at + _WEIGHT)]
+    excess = tried[unsigned(at + _EXCESS)]
     left, right = child_offsets(focus, weight, excess)
     key = last_key(problem, work, lane, cut) if batch.filled else cut
     keep(focus, gain, key, missing_left, weight, (left + right) / 2)

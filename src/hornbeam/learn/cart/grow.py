@@ -19,8 +19,7 @@ _BRANCHES = 8
 def grow_alone(problem: Problem, n_rows: int, seed: int, grower: Grower) -> Tree:
     """A tree, on the calling thread."""
     tree, _ = grower.grow(problem, Bud(stop=n_rows, seed=seed))
-    if problem.rules.max_leaves:  # Some nodes were searched, but never had their turn to be split.
-        tree.nodes["n_children"][tree.nodes["first_child"] == 0] = 0
+    if problem.rules.max_leaves:  # Drop what is left of the splits that never had their turn.
         tree = tree.collapse(tree.is_leaf)
     return tree
 
@@ -73,7 +72,7 @@ def graft(branches: list[tuple[int, Tree]]) -> Tree:
     return Tree(nodes, values, pairs)
 
 
-def settle_thresholds(tree: Tree, table: Table, dropped: np.ndarray, n_jobs: int | None) -> None:
+def settle_dropped(tree: Tree, table: Table, dropped: np.ndarray, n_jobs: int | None) -> None:
     """Where a column's values were dropped to save memory, its nodes hold two keys: look them up."""
     if not len(dropped):
         return

@@ -14,7 +14,7 @@ from hornbeam.data.schema import Schema
 from hornbeam.data.table import Table, find_columns
 from hornbeam.data.targets import Targets
 from hornbeam.learn.cart.branch import Grower
-from hornbeam.learn.cart.grow import graft, grow_alone, grow_branches, settle_thresholds
+from hornbeam.learn.cart.grow import graft, grow_alone, grow_branches, settle_dropped
 from hornbeam.learn.cart.sample import list_sample
 from hornbeam.learn.cart.workspace import ABSOLUTE, LOGS, SQUARES, Problem, Rules
 from hornbeam.model.tree import TIE, Tree
@@ -61,7 +61,7 @@ class CartLearner:
         del problem
         self._keys = None
         tree = graft(branches)
-        settle_thresholds(tree, self.table, dropped, n_jobs)
+        settle_dropped(tree, self.table, dropped, n_jobs)
         return tree
 
     def grow_toward(self, y: np.ndarray, weights: np.ndarray, seed: int, min_leaf_weight: float) -> Tree:

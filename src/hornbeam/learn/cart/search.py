@@ -8,9 +8,9 @@ from hornbeam.learn.cart.buckets import group_buckets
 from hornbeam.learn.cart.categorical import group_categories, search_groups
 from hornbeam.learn.cart.cuts import settle_lane, try_batch
 from hornbeam.learn.cart.random_cuts import column_seed
-from hornbeam.learn.cart.sample import across, sample_of
+from hornbeam.learn.cart.sample import across
 from hornbeam.learn.cart.scan import scan
-from hornbeam.learn.cart.sorted_column import search_sorted
+from hornbeam.learn.cart.sorted_column import note_places, search_sorted
 from hornbeam.learn.cart.workspace import LANES, Problem, Workspace
 from hornbeam.runtime.jit import Record, inline, unsigned
 from hornbeam.runtime.random import draw_below
@@ -23,35 +23,54 @@ def find_split(problem: Problem, work: Workspace, seed: int) -> bool:
     As in scikit-learn, constant columns count toward `max_features`, but drawing goes on until one varies.
     A categorical column that cannot pay its penalty is as good as constant.
     """
-    focus, batch, rules, constant = work.focus[0], work.batch[0], problem.rules, work.constant
-    start = min(focus.start, across(problem, focus.start))
-    stop = start + focus.n_rows
+    focus, batch, rules = work.focus[0], work.batch[0], problem.rules
     begin_search(problem, focus)
     if problem.keys.zero_key >= 0:
-        rows = sample_of(problem, work, 0).rows
-        for i in range(len(rows)):
-            work.places[rows[i]] = i
+        note_places(problem, work)
     n_drawn, any_varied = 0, False
     while n_drawn < len(problem.columns) and (n_drawn < rules.max_features or not any_varied):
-        n_lanes, n_wanted = 0, max(rules.max_features, n_drawn + 1)
-        while n_drawn < n_wanted and n_lanes < LANES:
-            position = batch.positions[unsigned(n_lanes)] = draw_column(problem, work, seed, n_drawn)
-            n_drawn += 1
-            n_lanes += (constant[unsigned(position), 0] > start) | (stop > constant[unsigned(position), 1])
+        n_lanes, n_drawn = _draw_batch(problem, work, seed, n_drawn)
         if not n_lanes:
             continue
         _search_batch(problem, work, n_lanes, seed)
-        unvaried = ~batch.varied & (1 << n_lanes) - 1
-        while unvaried:
-            position, unvaried = batch.positions[trailing_zeros(unvaried)], unvaried & unvaried - 1
-            constant[position, 0], constant[position, 1] = start, stop
-        any_varied |= (
-            focus.column >= 0 or batch.varied & ~(batch.categorical if rules.category_penalty else 0) != 0
-        )
+        _note_constants(problem, work, n_lanes)
+        penalised = batch.categorical if rules.category_penalty else 0
+        any_varied |= focus.column >= 0 or batch.varied & ~penalised != 0
         if focus.column >= 0 and focus.gain >= focus.cost - focus.tie and not rules.l2:
             break  # Nothing can beat pure children.
     undo_draws(problem, work, n_drawn)
     return focus.column >= 0
+
+
+@inline
+def _draw_batch(problem: Problem, work: Workspace, seed: int, n_drawn: int) -> tuple[int, int]:
+    """Fill the lanes with the next columns that are not known to be constant. Past `max_features`, draw one.
+
+    Returns how many lanes there are, and how many columns have been drawn by now.
+    """
+    positions, constant, (start, stop) = work.batch[0].positions, work.constant, _stretch_of(problem, work)
+    n_lanes, n_wanted = 0, max(problem.rules.max_features, n_drawn + 1)
+    while n_drawn < n_wanted and n_lanes < LANES:
+        position = positions[unsigned(n_lanes)] = draw_column(problem, work, seed, n_drawn)
+        n_lanes += (start < constant[unsigned(position), 0]) | (stop > constant[unsigned(position), 1])
+        n_drawn += 1
+    return n_lanes, n_drawn
+
+
+@inline
+def _note_constants(problem: Problem, work: Workspace, n_lanes: int) -> None:
+    """A column that is constant in a node is so in all nodes within its stretch."""
+    constant = ~work.batch[0].varied & ((1 << n_lanes) - 1)
+    while constant:
+        position, constant = work.batch[0].positions[trailing_zeros(constant)], constant & (constant - 1)
+        work.constant[position, 0], work.constant[position, 1] = _stretch_of(problem, work)
+
+
+@inline
+def _stretch_of(problem: Problem, work: Workspace) -> tuple[int, int]:
+    """Where the node starts and stops in its half."""
+    start = min(work.focus[0].start, across(problem, work.focus[0].start))
+    return start, start + work.focus[0].n_rows
 
 
 @inline
@@ -63,7 +82,7 @@ def _search_batch(problem: Problem, work: Workspace, n_lanes: int, seed: int) ->
     waiting = try_batch(problem, work, seed)
     reached = focus.bar
     while waiting:
-        lane, waiting = trailing_zeros(waiting), waiting & waiting - 1
+        lane, waiting = trailing_zeros(waiting), waiting & (waiting - 1)
         position = batch.positions[lane]
         focus.leading, focus.bar = 0, max(reached, focus.gain + focus.tie)
         focus.direction = problem.directions[position]

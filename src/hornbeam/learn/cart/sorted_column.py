@@ -45,6 +45,14 @@ def search_sorted(problem: Problem, work: Workspace, position: int, seed: int) -
 
 
 @inline
+def note_places(problem: Problem, work: Workspace) -> None:
+    """Once for each node of a sparse table, so that a stored cell can tell whether its row is there."""
+    rows = sample_of(problem, work, 0).rows
+    for i in range(len(rows)):
+        work.places[rows[i]] = i
+
+
+@inline
 def _list_stored(problem: Problem, work: Workspace, position: int, column: Record) -> int:
     """Make entries of a sparse column's stored cells. The zeros are one group: the node less these."""
     focus, table, entries, tallies, keys = work.focus[0], problem.keys, work.entries, work.tallies, work.keys

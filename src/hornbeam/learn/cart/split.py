@@ -3,20 +3,13 @@
 import numpy as np
 
 from hornbeam.data.keys import MISSING, Keys, gather, midpoint
-from hornbeam.learn.cart.sample import across, sample_of
-from hornbeam.learn.cart.workspace import LANES, Problem, Workspace
+from hornbeam.learn.cart.dealing import deal_rows
+from hornbeam.learn.cart.sample import sample_of
+from hornbeam.learn.cart.workspace import Problem, Workspace
 from hornbeam.learn.sorting import item_of, key_of, sort_entries
 from hornbeam.model.tree import TIE
 from hornbeam.runtime.jit import Record, inline, signed, unsigned
-from hornbeam.runtime.lanes import Lanes, bits_of, lane_max, lane_min, maximum, minimum, octet, where
-from hornbeam.runtime.simd import load_octet, store, stretch, take_nearby
-
-# By the set of lanes that go left: those in order and then the others in reverse; and how many they are.
-_IS_LEFT = np.arange(2**LANES)[:, None] >> np.arange(LANES) & 1
-_LEFT_FIRST = (
-    np.argsort(np.where(_IS_LEFT, np.arange(LANES), 2 * LANES - np.arange(LANES))).astype(np.int8).ravel()
-)
-_COUNTS = _IS_LEFT.sum(axis=1).astype(np.int8)
+from hornbeam.runtime.lanes import where
 
 
 @inline
@@ -32,68 +25,9 @@ def apply_split(problem: Problem, work: Workspace, node: Record, pairs: np.ndarr
         for i in range(n_rows):
             keys[i] = keys[i] if keys[i] == MISSING else work.marks[keys[i]]
         focus.cut = 0
-    n_left, extremes = 0, (0, 0, 0)
-    for output in range(problem.n_outputs):
-        n_left, extremes = _deal(problem, work, output)
-    write_split(problem, focus, node, extremes[0], extremes[1], extremes[2] == MISSING)
+    n_left, (last_left, first_right, greatest) = deal_rows(problem, work)
+    write_split(problem, focus, node, last_left, first_right, greatest == MISSING)
     return n_left
-
-
-@inline
-def _deal(problem: Problem, work: Workspace, output: int) -> tuple[int, tuple[int, int, int]]:
-    """Copy the node to the other half: left rows from the front of its stretch, and right ones from the back.
-
-    Returns how many go left; and the keys on either side of the cut, and the greatest.
-    """
-    (rows, weights, y), focus, keys = sample_of(problem, work, output), work.focus[0], work.keys
-    size, cut, wrap = len(problem.rows), focus.cut, focus.missing_left
-    front = start = across(problem, focus.start)
-    all_rows, all_weights, all_y = (
-        problem.rows,
-        problem.weights,
-        stretch(problem.y, output * size, size),
-    )
-    extremes, n_single = (0, MISSING, 0), len(rows) % LANES
-    for i in range(n_single):
-        key = signed(keys[i])
-        goes_right = (cut + wrap - ((key + wrap) & MISSING)) >> 63  # -1 or 0. MISSING wraps to 0.
-        place = unsigned(front + (len(rows) - 1 - i & goes_right))
-        all_rows[place], all_weights[place], all_y[place] = rows[i], weights[i], y[i]
-        front, extremes = front + 1 + goes_right, _widen(extremes, key, cut)
-    if len(rows) < LANES:
-        return front - start, extremes
-
-    # Eight rows are put in order, and written at both ends. What lands between the ends is overwritten later.
-    several = octet(extremes[0]), octet(extremes[1]), octet(extremes[2])
-    for i in range(n_single, len(rows), LANES):
-        some = load_octet(keys, i)
-        lefts, several = bits_of((some + wrap) & MISSING <= cut + wrap), _widen(several, some, cut)
-        order, back = load_octet(_LEFT_FIRST, LANES * lefts), front + len(rows) - i - LANES
-        _write_twice(all_rows, front, back, take_nearby(rows, i, order))
-        _write_twice(all_weights, front, back, take_nearby(weights, i, order))
-        _write_twice(all_y, front, back, take_nearby(y, i, order))
-        front += _COUNTS[unsigned(lefts)]
-    return front - start, (
-        signed(lane_max(several[0])),
-        signed(lane_min(several[1])),
-        signed(lane_max(several[2])),
-    )
-
-
-@inline
-def _widen(extremes: tuple[Lanes, Lanes, Lanes], key: Lanes, cut: int) -> tuple[Lanes, Lanes, Lanes]:
-    last_left, first_right, most = extremes
-    return (
-        maximum(last_left, where(key <= cut, key, 0)),
-        minimum(first_right, where(key > cut, key, MISSING)),
-        maximum(most, key),
-    )
-
-
-@inline
-def _write_twice(array: np.ndarray, front: int, back: int, items: Lanes) -> None:
-    store(array, front, items)
-    store(array, back, items)
 
 
 @inline
@@ -119,16 +53,13 @@ def write_split(
 @inline
 def settle_thresholds(keys: Keys, nodes: np.ndarray) -> None:
     """Replace the two keys that `write_split` left in a node by their midpoint, where their levels were kept."""
-    for node in nodes:
+    for node in nodes:  # Without a branch, so that the loads overlap.
         first = keys.columns[node.column].first_level
         waiting = (node.first_pair > 0) & (node.n_pairs == 0) & (first >= 0)
-        low, high = (
-            where(waiting, first + signed(where(waiting, node.threshold, 0.0)), 0),
-            where(waiting, first + node.first_pair, 0),
-        )
-        node.threshold = where(
-            waiting, midpoint(keys.highs[unsigned(low)], keys.lows[unsigned(high)]), node.threshold
-        )
+        low = where(waiting, first + signed(where(waiting, node.threshold, 0.0)), 0)
+        high = where(waiting, first + node.first_pair, 0)
+        threshold = midpoint(keys.highs[unsigned(low)], keys.lows[unsigned(high)])
+        node.threshold = where(waiting, threshold, node.threshold)
         node.first_pair *= not waiting
 
 

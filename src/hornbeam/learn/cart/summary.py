@@ -133,7 +133,7 @@ def describe_shares(problem: Problem, work: Workspace, value: np.ndarray) -> int
     for at in range(0, len(value), LANES):
         present = bits_of(load_octet(shares, at) > 0.0)
         while present:
-            label, present = unsigned(at + trailing_zeros(present)), present & present - 1
+            label, present = unsigned(at + trailing_zeros(present)), present & (present - 1)
             share = work.means[n_present] = shares[label]
             work.slot_of[label], n_present, largest = n_present, n_present + 1, maximum(share, largest)
             impurity -= share * (math.log(share) if logs else share - 1)
