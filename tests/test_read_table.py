@@ -242,3 +242,21 @@ def test_real_tables_get_their_documented_kinds(name):
     table = hb.read_table(DATA / "small" / f"{name}.csv")
     assert table.height == len(X)
     assert [table[c].dtype.is_numeric() for c in X] == [X[c].dtype.kind in "if" for c in X]
+
+
+def test_lower_joins_spellings_in_the_columns_that_it_names(read):
+    table = read("Id,Owns Home\nA,Yes \nB,YES\nC,N/A\nD,\n", lower="owns_home", missing="N/A")
+    assert table == {"Id": ["A", "B", "C", "D"], "Owns Home": ["yes", "yes", None, None]}
+    with pytest.raises(ValueError, match="'town'"):
+        read("a,b\nx,y\n", lower="town")
+
+
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical])
+def test_lower_reaches_parquet(tmp_path, dtype):
+    pl.DataFrame({"a": ["No", "no"]}, {"a": dtype}).write_parquet(tmp_path / "t")
+    assert hb.read_table(tmp_path / "t", lower="a")["a"].to_list() == ["no", "no"]
+
+
+def test_advice_to_use_a_flag_names_its_keyword(column):
+    with pytest.raises(ValueError, match=r"keywords of read_table: date_order=\.\.\.$"):
+        column("01/02/2024")

@@ -98,5 +98,6 @@ reading_flags = gathered(
             "multiple": True,
             "help": "A cell that means no value. Can be repeated.",
         },
+        "lower": _columns("Put a column's text in lower case, so that Yes and yes are one category."),
     },
 )

@@ -198,5 +198,6 @@ def _remark(cells: pl.Series) -> str:
     bare = levels.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
     if len(repeated := bare.filter(bare.is_duplicated())):
         alike = levels.filter(bare == repeated[0])
-        return f"{alike[0]} and {alike[1]} are different categories"
+        remedy = "; --lower joins them" * (alike[0].lower() == alike[1].lower())
+        return f"{alike[0]} and {alike[1]} are different categories{remedy}"
     return ""

@@ -16,7 +16,7 @@ from hornbeam.data.files.kinds import read_booleans
 from hornbeam.data.files.layout import TOP_ROWS, Batch
 from hornbeam.data.files.numbers import read_numbers
 from hornbeam.data.files.options import DECIMAL_MARKS, ReadOptions
-from hornbeam.data.files.text import clean_words, means_missing
+from hornbeam.data.files.text import clean_words, match_names, means_missing
 from hornbeam.data.schema import Column, Kind
 from hornbeam.runtime.threads import thread_map
 
@@ -58,9 +58,13 @@ class Converter:
     def __init__(self, columns: Sequence[Column], options: ReadOptions, advice: str = "") -> None:
         """The columns are named as in the file. `advice` ends the message about a cell that cannot be read."""
         self._readers = [_ColumnReader(column, options, advice) for column in columns]
+        self._lower = options.lower
 
     def convert(self, batch: Batch) -> pl.DataFrame:
-        found = thread_map(lambda reader: reader.readings(batch), self._readers, pl.thread_pool_size())
+        lowered = match_names(self._lower, batch.cells.columns) if self._lower else []
+        found = thread_map(
+            lambda reader: reader.readings(batch, lowered), self._readers, pl.thread_pool_size()
+        )
         shown = {reader.conventions[0] for reader in self._readers if len(reader.conventions) == 1}
         pairs = zip(self._readers, found, strict=True)
         return pl.DataFrame([reader.choose(readings, shown, batch) for reader, readings in pairs])
@@ -77,11 +81,12 @@ class _ColumnReader:
         elif self._notation is _DATES:
             self.conventions = [options.date_order] if options.date_order else ["dmy", "mdy"]
 
-    def readings(self, batch: Batch) -> Readings:
+    def readings(self, batch: Batch, lowered: Sequence[str]) -> Readings:
         """Those that leave no cell unread. If there are none, `choose` will say why."""
         cells = self._cells(batch)
         if self._notation is None:
-            return {"": self._read_categories(cells)}
+            cells = cells.cast(pl.String)
+            return {"": self._read_categories(cells.str.to_lowercase() if cells.name in lowered else cells)}
         if cells.dtype != pl.String:
             if batch.separator and len(self.conventions) > 1 and (cells != cells.floor()).any():
                 self.conventions = ["."]  # The reader found decimal points.
@@ -129,7 +134,6 @@ class _ColumnReader:
 
     def _read_categories(self, cells: pl.Series) -> pl.Series:
         """Cleaned, and then spelt as the model has them, which may have been fitted on text that was not."""
-        cells = cells.cast(pl.String)
         strange = [cell for cell in cells.unique().to_list() if cell not in self._known]
         cleaned = zip(strange, clean_words(strange), strict=True)
         changes = {

@@ -18,6 +18,7 @@ class ReadOptions:
     decimal: str | None = None
     date_order: str | None = None
     missing: Sequence[str] = ()
+    lower: Sequence[str] = ()
     note: Callable[[str], None] = lambda message: None
     """Is told of the rows that are passed over."""
 

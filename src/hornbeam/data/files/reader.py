@@ -1,6 +1,7 @@
 """A whole table file, with the kind of each column worked out."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -24,6 +25,7 @@ def read_table(
     number: Sequence[str] = (),
     ignore: Sequence[str] = (),
     missing: Sequence[str] = (),
+    lower: Sequence[str] = (),
     sheet: str | None = None,
     encoding: str | None = None,
     separator: str | None = None,
@@ -42,6 +44,8 @@ def read_table(
         Columns to leave out.
     missing : list of str
         Cells that mean no value, in any column.
+    lower : list of names
+        Columns of text to put in lower case, so that "Yes" and "yes" are one category.
     sheet : str
         A workbook's sheet. The default is the first that holds a table.
     encoding : str
@@ -67,8 +71,15 @@ def read_table(
         decimal=decimal,
         date_order=date_order,
         missing=_listed(missing),
+        lower=_listed(lower),
     )
-    return type_columns(read_cells(path, options), options, _listed(text), _listed(number), _listed(ignore))
+    try:
+        return type_columns(read_cells(path, options), options, *map(_listed, [text, number, ignore]))
+    except ValueError as error:
+        if flags := re.findall(r" --([a-z-]*[a-z])", str(error).replace("(", " ")):
+            keywords = ", ".join(f"{flag.replace('-', '_')}=..." for flag in dict.fromkeys(flags))
+            error.add_note(f"In Python these flags are keywords of read_table: {keywords}")
+        raise
 
 
 def read_cells(path: str | os.PathLike[str], options: ReadOptions) -> Batch:
@@ -99,9 +110,9 @@ def type_columns(
             column = column.filter(~column.str.strip_chars().is_in(list(options.missing)))
         return Column(column.name, infer_kind(column))
 
-    untyped = [
-        c for c in cells if c.name in told or (c.dtype == pl.String and (options.missing or not batch.typed))
-    ]
+    reread = options.missing or options.lower or not batch.typed
+    worded = (pl.String, pl.Categorical, pl.Enum) if options.lower else (pl.String,)
+    untyped = [c for c in cells if c.name in told or (c.dtype in worded and reread)]
     columns = thread_map(describe, untyped, pl.thread_pool_size())
     converter = Converter(
         columns, options, " If the column is categories, use --text; to leave it out, --ignore."
