@@ -4,6 +4,8 @@ import pickle
 
 import numpy as np
 import pytest
+import sklearn.ensemble
+import sklearn.tree
 from kinds import every_kind, make, mixed_table, outputs
 from sklearn.base import clone
 from sklearn.ensemble import StackingClassifier, StackingRegressor, VotingClassifier, VotingRegressor
@@ -84,3 +86,40 @@ def test_stacking_and_voting_on_a_raw_table(combiner):
     assert combined.score(X[1000:], y[1000:]) > min(
         member.score(X[1000:], y[1000:]) for member in combined.estimators_
     )
+
+
+@pytest.mark.parametrize("name", ["DecisionTreeClassifier", "DecisionTreeRegressor"])
+@pytest.mark.parametrize("n_outputs", [1, 2])
+def test_the_arrays_of_a_tree_are_scikit_learns(name, n_outputs):
+    random = np.random.default_rng(0)
+    X, weights = random.normal(size=(400, 3)).astype(np.float32), random.uniform(0.5, 2, 400)
+    y = np.c_[np.digitize(X[:, 0] + random.normal(size=400), [-1, 1]), X[:, 1] > X[:, 2]][:, :n_outputs]
+    ours, theirs = (getattr(home, name)(max_depth=3).fit(X, y, weights).tree_ for home in (hb, sklearn.tree))
+    shape = ["children_left", "children_right", "feature", "threshold"]
+    for array in [*shape, "impurity", "n_node_samples", "weighted_n_node_samples", "value"]:
+        assert getattr(ours, array) == pytest.approx(getattr(theirs, array), abs=1e-6), array
+
+
+def test_the_arrays_of_a_lone_leaf_and_of_missing_values():
+    assert hb.DecisionTreeRegressor().fit([[0]], [1]).tree_.children_right.tolist() == [-1]
+    for label in (0, 1):
+        tree = hb.DecisionTreeClassifier().fit([[0], [1], [np.nan]], [0, 1, label]).tree_
+        assert pickle.loads(pickle.dumps(tree)).missing_go_to_left.tolist() == [label == 0, False, False]
+
+
+def test_an_ensemble_is_a_sequence_of_its_trees():
+    forest = hb.RandomForestClassifier(3)
+    assert forest
+    forest.fit(*mixed_table(50))
+    assert (len(forest), forest[-1], list(forest)) == (3, forest.estimators_[2], forest.estimators_)
+
+
+@pytest.mark.parametrize("name", ["GradientBoostingClassifier", "GradientBoostingRegressor"])
+@pytest.mark.parametrize("n_values", [2, 3])
+def test_boosting_has_scikit_learns_shapes(name, n_values):
+    X, y = np.random.default_rng(0).normal(size=(90, 9)), np.arange(90) % n_values
+    ours, theirs = (
+        getattr(home, name)(n_estimators=4, max_features="sqrt").fit(X, y) for home in (hb, sklearn.ensemble)
+    )
+    assert (ours.apply(X).shape, ours.max_features_) == (theirs.apply(X).shape, theirs.max_features_)
+    assert np.array_equal(ours.apply(X).reshape(90, -1)[:, -1], ours.estimators_[-1, -1].apply(X))

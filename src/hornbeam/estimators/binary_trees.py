@@ -6,6 +6,7 @@ from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
 from hornbeam.estimators.base import Classifier, Regressor, SeveralOutputs
 from hornbeam.estimators.single_tree import SingleTree
+from hornbeam.estimators.tree_arrays import TreeArrays
 from hornbeam.learn.cart.learner import CartLearner, count_features
 from hornbeam.parameters import trees
 from hornbeam.parameters.declare import documented
@@ -16,6 +17,13 @@ class BinaryTree(SingleTree):
 
     def _learner(self, table: Table, targets: Targets, many: bool) -> CartLearner:
         return CartLearner(table, targets, self, many)
+
+    @property
+    def tree_(self) -> TreeArrays:
+        model, tree = self._model, super().tree_
+        if "arrays" not in model.derived:
+            model.derived["arrays"] = TreeArrays(tree.nodes, tree.values, tree.pairs, model.outputs)
+        return model.derived["arrays"]
 
     @property
     def max_features_(self) -> int:

@@ -14,7 +14,7 @@ from hornbeam.estimators.binary_trees import DecisionTreeRegressor
 from hornbeam.estimators.boosted import Boosted, BoostedClassifier
 from hornbeam.learn.boosting import gradient, losses
 from hornbeam.learn.boosting.validation import TableValidation, Validation, choose_held_out
-from hornbeam.learn.cart.learner import check_counts, read_directions
+from hornbeam.learn.cart.learner import check_counts, count_features, read_directions
 from hornbeam.learn.forest.sampling import tree_seeds
 from hornbeam.model.ensemble import Ensemble, Link, Model
 from hornbeam.model.tree import Tree
@@ -28,6 +28,7 @@ class GradientBoosting(Boosted):
     validation_fraction: float
     n_iter_no_change: int
     tol: float
+    max_features: Any
     monotonic_cst: Any
     loss: str
     seed_: int
@@ -116,6 +117,10 @@ class GradientBoosting(Boosted):
         return len(self._model.ensemble.base)
 
     @property
+    def max_features_(self) -> int:
+        return count_features(self.max_features, self.n_features_in_)
+
+    @property
     def n_estimators_(self) -> int:
         """The rounds kept, which early stopping may make fewer than `n_estimators`."""
         return len(self._model.ensemble.trees) // self.n_trees_per_iteration_
@@ -192,6 +197,10 @@ def _loss_arguments(targets: Targets) -> tuple[np.ndarray, np.ndarray]:
 @documented
 class GradientBoostingClassifier(boosting.GradientClassifier, GradientBoosting, BoostedClassifier):
     """Gradient-boosted trees for classes, grown best-first from histograms."""
+
+    def apply(self, X: Any) -> np.ndarray:
+        """(rows, rounds, scores): the id of the node that each row ends in."""
+        return super().apply(X).reshape(-1, self.n_estimators_, self.n_trees_per_iteration_)
 
     def _make_loss(self, targets: Targets, fitting: bool) -> losses.Loss:
         n_classes = len(targets.outputs.classes[0])

@@ -1,5 +1,6 @@
 """What every ensemble does with its trees."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,18 @@ class ManyTrees(ManyTreePictures):
                 member._set_fitted(model.member(index))
             model.derived["members"] = members
         return model.derived["members"]
+
+    def __len__(self) -> int:
+        return len(self.estimators_)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.estimators_[index]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.estimators_)
+
+    def __bool__(self) -> bool:
+        return True  # Or `if model:` would ask an unfitted one for its length.
 
     def _kept_trees(self, table: Table, targets: Targets) -> tuple[Tree, ...]:
         """The trees that a warm start builds on."""
