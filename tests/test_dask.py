@@ -459,3 +459,10 @@ def test_the_commands_refuse_what_a_cluster_cannot_do(client):
     assert "--pruning='cv' is not" in refusal(
         f"fit rows --target four --scheduler {client.scheduler.address}"
     )
+
+
+def test_lower_holds_though_workers_read_some_columns_at_a_time(client, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pl.DataFrame({"owns": ["No", "no", "YES", "yes"] * 5, "y": [0, 0, 1, 1] * 5}).write_parquet("t.parquet")
+    there = f"--scheduler {client.scheduler.address}"
+    assert "owns = yes: 1" in run(f"fit t.parquet --target y --model tree --lower Owns {there}").stdout

@@ -50,9 +50,11 @@ class _Reader:
 
     def cells(self, piece: _Piece, columns: Sequence[str]) -> pl.DataFrame:
         names = list(dict.fromkeys([*columns, self.target]))
-        text, number = ([name for name in told if name in names] for told in (self.text, self.number))
+        text, number, lower = (
+            [name for name in told if name in names] for told in (self.text, self.number, self.reading.lower)
+        )
         with _naming(piece.path):
-            table = type_columns(piece.read(names), self.reading, text, number, ())
+            table = type_columns(piece.read(names), replace(self.reading, lower=lower), text, number, ())
         table = table.filter(~missing(table[self.target]))
         return table.with_columns(narrow(table[self.target])) if self.classify else table
 
@@ -83,6 +85,7 @@ def fit_folder(
     training = understand(sample, roles, reading, recipe, whole=False)
     text = match_names([*roles.text, *recipe.categorical(names)], names)
     number = match_names([*roles.number, *[target] * (roles.task == "regression")], names)
+    reading = replace(reading, lower=match_names(reading.lower, names))
     reader, columns = _Reader(reading, target, text, number), [*training.X.columns, target]
     with cluster.connect() as client:
         training, n_rows = _settle_task(client, reader, pieces, training, roles)
