@@ -1,6 +1,7 @@
 """X, in any of its forms, as a table of numbers under a schema."""
 
 import difflib
+import os
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -144,6 +145,8 @@ def as_array(data: Any, name: str) -> np.ndarray:
 
 def _open(X: Any) -> tuple[Any, list[str] | None]:
     """A frame or a matrix, and its column names if it has any."""
+    if isinstance(X, str | os.PathLike):
+        raise ValueError("X must be a table, not a file's name. Read the file with hornbeam.read_table.")
     if not (isinstance(X, np.ndarray) or is_sparse(X)) and (frame := as_frame(X)) is not None:
         return frame, frame.names
     matrix: Any = X if is_sparse(X) else as_array(X, "X")

@@ -101,6 +101,8 @@ def _open(y: Any) -> tuple[list[tuple[str | None, Cells]], np.dtype | None]:
     """The columns of y, and the NumPy type that its labels should come back as, if it has one."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if isinstance(y, str):
+        raise ValueError(f"y must be the column itself, not its name: pass table[{y!r}], and drop it from X.")
     if not isinstance(y, np.ndarray) and (columns := as_columns(y)):
         return columns, None
     array = y.toarray() if is_sparse(y) else as_array(y, "y")
