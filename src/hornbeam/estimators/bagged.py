@@ -193,7 +193,7 @@ class BaggedRegressor(Bagged, Regressor):
         return quantiles if levels.ndim else quantiles[:, 0]
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
-        """(rows, 2): the limits between which a row's target lies with this probability."""
+        """(rows, 2): the central interval that is estimated to hold a row's target with this probability."""
         if not 0 < coverage < 1:
             raise ValueError(f"coverage must lie between 0 and 1, not {coverage!r}.")
         return self.predict_quantiles(X, [(1 - coverage) / 2, (1 + coverage) / 2])

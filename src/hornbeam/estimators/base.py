@@ -119,6 +119,7 @@ class Classifier(ClassifierMixin, Estimator):
         return _one_or_list(self._model.outputs.split(self._predictor().values(self._read(X), self.n_jobs)))
 
     def predict_log_proba(self, X: Any) -> Any:
+        """The logarithm of `predict_proba`."""
         probabilities = self.predict_proba(X)
         with np.errstate(divide="ignore"):
             return list(map(np.log, probabilities)) if self.n_outputs_ > 1 else np.log(probabilities)

@@ -51,7 +51,9 @@ class BoostedClassifier(Boosted, Classifier):
         return self._decision(self._predictor().scores(self._read(X), self.n_jobs))
 
     def staged_decision_function(self, X: Any) -> Iterator[np.ndarray]:
+        """`decision_function` after each round."""
         return map(self._decision, self._staged_scores(X))
 
     def staged_predict_proba(self, X: Any) -> Iterator[np.ndarray]:
+        """`predict_proba` after each round."""
         return self._staged_values(X)

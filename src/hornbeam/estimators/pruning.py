@@ -60,7 +60,7 @@ class Prunable(Estimator):
         leaves: int | None = None,
         validation: tuple[Any, ...] | None = None,
     ) -> Self:
-        """A pruned copy, without refitting. Give one of:
+        """A pruned copy, without refitting. Give exactly one of the arguments.
 
         Parameters
         ----------

@@ -58,9 +58,11 @@ class SingleTree(OneTreePictures, Prunable):
         return self._model.ensemble.trees[0]
 
     def get_depth(self) -> int:
+        """The most splits from the root to a leaf."""
         return self.tree_.max_depth
 
     def get_n_leaves(self) -> int:
+        """The number of leaves."""
         return self.tree_.n_leaves
 
     def apply(self, X: Any) -> np.ndarray:

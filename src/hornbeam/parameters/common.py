@@ -34,7 +34,7 @@ class Common:
     )
     n_jobs: int | None = parameter(
         None,
-        "Threads to use. None or -1 is every core that the process may use. The result is the same for any.",
+        "Threads to use. None or -1 is every core that the process may use. It does not change the result.",
         whole(1),
         whole(-math.inf, -1)._replace(words="a negative integer"),
         NONE,

@@ -68,11 +68,16 @@ def parameter(default: Any, help: str, *allowed: Allowed, positional: bool = Fal
     )
 
 
+def help_of(group: type, name: str) -> str:
+    """For a parameter that takes other values elsewhere: its name has one flag, so it has one help text."""
+    return declarations(group)[name].metadata["help"]
+
+
 def redeclared(group: type, name: str, default: Any, *also_allowed: Allowed) -> Any:
     """Another group's parameter with a new default."""
     field = declarations(group)[name]
     allowed = *also_allowed, *field.metadata["allowed"]
-    return parameter(default, field.metadata["help"], *allowed, positional=not field.kw_only)
+    return parameter(default, help_of(group, name), *allowed, positional=not field.kw_only)
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)

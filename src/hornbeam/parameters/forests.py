@@ -7,6 +7,7 @@ from hornbeam.parameters.declare import (
     BOOLEAN,
     NONE,
     having,
+    help_of,
     one_of,
     parameter,
     parameters,
@@ -19,14 +20,17 @@ from hornbeam.parameters.trees import BinaryGrowth, ClassCriterion, CostComplexi
 
 @parameters
 class TreeCount:
-    n_estimators: int = parameter(100, "How many trees to grow.", whole(1), positional=True)
+    n_estimators: int = parameter(
+        100, "How many trees to grow; in boosting, how many rounds.", whole(1), positional=True
+    )
 
 
 @parameters
 class Member:
     estimator: Any = parameter(
         None,
-        "The Hornbeam tree to grow many of. None is a CART tree: fully grown in bagging, shallow in AdaBoost.",
+        "The Hornbeam tree to grow many of. None is a binary tree: fully grown in bagging, and in AdaBoost "
+        "of depth 1 for classes or 3 for numbers.",
         having("_learner", "a Hornbeam tree"),
         NONE,
         positional=True,
@@ -38,7 +42,7 @@ class Sampling:
     bootstrap: bool = parameter(True, "Whether each tree's rows are drawn with replacement.", BOOLEAN)
     max_samples: float | None = parameter(
         None,
-        "How many rows are drawn for each tree, or their share.",
+        "How many rows are drawn for each tree, or their share. None is as many as the table has.",
         whole(1),
         real("(0, inf)", False),
         NONE,
@@ -50,7 +54,9 @@ class Sampling:
         having("__call__", "a function of (y, predicted)"),
     )
     oob_importance: bool = parameter(
-        False, "Measure each column by shuffling it among those rows, into oob_importances_.", BOOLEAN
+        False,
+        "Measure each column by shuffling it among the rows that a tree never saw, into oob_importances_.",
+        BOOLEAN,
     )
 
 
@@ -91,9 +97,11 @@ class ExtraRegressor(ForestRegressor):
 class BaggingRegressor(Common, Verbose, WarmStart, Sampling, TreeCount, Member):
     n_estimators: int = redeclared(TreeCount, "n_estimators", 10)
     max_features: float = parameter(
-        1.0, "How many columns are drawn for each tree, or their share.", whole(1), real("(0, 1]", False)
+        1.0, help_of(BinaryGrowth, "max_features"), whole(1), real("(0, 1]", False)
     )
-    bootstrap_features: bool = parameter(False, "Whether the columns are drawn with replacement.", BOOLEAN)
+    bootstrap_features: bool = parameter(
+        False, "Whether each tree's columns are drawn with replacement.", BOOLEAN
+    )
 
 
 @parameters

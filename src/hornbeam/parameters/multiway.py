@@ -3,8 +3,8 @@
 from typing import Any
 
 from hornbeam.parameters.common import ClassWeight, Common
-from hornbeam.parameters.declare import BOOLEAN, one_of, parameter, parameters, real, redeclared, whole
-from hornbeam.parameters.trees import CostComplexity, Decisions, Depth, Pruning
+from hornbeam.parameters.declare import BOOLEAN, one_of, parameter, parameters, real, redeclared
+from hornbeam.parameters.trees import BinaryGrowth, CostComplexity, Decisions, Depth, Pruning
 
 
 @parameters
@@ -14,17 +14,8 @@ class MultiwayGrowth:
         "A node stays a leaf if its best information gain in bits (for C4.5, gain ratio) is below this.",
         real("[0, inf)"),
     )
-    min_samples_leaf: float = parameter(
-        1,
-        "The fewest rows that at least two branches of a split must have, or their share.",
-        whole(1),
-        real("(0, 1)", False),
-    )
-    min_weight_fraction_leaf: float = parameter(
-        0.0,
-        "The least share of all weight that at least two branches of a split must have.",
-        real("[0, 0.5]"),
-    )
+    min_samples_leaf: float = redeclared(BinaryGrowth, "min_samples_leaf", 1)
+    min_weight_fraction_leaf: float = redeclared(BinaryGrowth, "min_weight_fraction_leaf", 0.0)
 
 
 @parameters
@@ -37,11 +28,7 @@ class Release8:
     subtree_raising: bool = parameter(
         True, "Whether error-based pruning may replace a node by its largest branch.", BOOLEAN
     )
-    category_penalty: float = parameter(
-        1.0,
-        "At 1, release 8 charges a column of over 64 categories what they could gain from noise. J48 has 0.",
-        real("[0, inf)"),
-    )
+    category_penalty: float = redeclared(BinaryGrowth, "category_penalty", 1.0)
 
 
 @parameters

@@ -8,6 +8,7 @@ from hornbeam.parameters.declare import (
     A_LIST,
     NONE,
     having,
+    help_of,
     one_of,
     parameter,
     parameters,
@@ -25,17 +26,25 @@ class Depth:
 @parameters
 class BinaryGrowth:
     min_samples_split: float = parameter(
-        2, "The fewest rows that a node needs to be split, or their share.", whole(2), real("(0, 1]", False)
+        2,
+        "The fewest rows that a node needs to be split, or their share of all rows.",
+        whole(2),
+        real("(0, 1]", False),
     )
     min_samples_leaf: float = parameter(
-        1, "The fewest rows in a leaf, or their share.", whole(1), real("(0, 1)", False)
+        1,
+        "The fewest rows in a leaf, or their share of all rows. ID3 and C4.5 ask this of two branches of a split.",
+        whole(1),
+        real("(0, 1)", False),
     )
     min_weight_fraction_leaf: float = parameter(
-        0.0, "The least share of all weight in a leaf.", real("[0, 0.5]")
+        0.0,
+        "The least share of all weight in a leaf. ID3 and C4.5 ask this of two branches of a split.",
+        real("[0, 0.5]"),
     )
     max_features: Any = parameter(
         None,
-        "How many columns are drawn for each split, or their share. None is all.",
+        "How many columns are drawn for each split (in bagging, for each tree), or their share. None is all.",
         whole(1),
         real("(0, 1]", False),
         one_of("sqrt", "log2"),
@@ -61,12 +70,13 @@ class BinaryGrowth:
     )
     category_penalty: float = parameter(
         0.0,
-        "At 1, a split of categories is charged the gain that so many would find in noise, so ids are not used.",
+        "At 1, a split of categories is charged the gain that noise in as many categories would give, so ids "
+        "are not used. 0 turns that off. C4.5 charges only columns of more than 64 categories.",
         real("[0, inf)"),
     )
     max_bins: int | None = parameter(
         None,
-        "Cut each column only between this many bins of about equal size. None is exact.",
+        "Group each column of numbers into at most this many bins, and cut only between them. None is exact.",
         whole(2),
         NONE,
     )
@@ -82,7 +92,7 @@ class Splitter:
 @parameters
 class ClassCriterion:
     criterion: str = parameter(
-        "gini", "The impurity that splits lower.", one_of("gini", "entropy", "log_loss")
+        "gini", "The measure of impurity by which splits are chosen.", one_of("gini", "entropy", "log_loss")
     )
 
 
@@ -90,7 +100,7 @@ class ClassCriterion:
 class NumberCriterion:
     criterion: str = parameter(
         "squared_error",
-        "The impurity that splits lower.",
+        help_of(ClassCriterion, "criterion"),
         one_of("squared_error", "absolute_error", "poisson"),
     )
 
@@ -114,7 +124,11 @@ class Pruning:
         NONE,
     )
     cv: Any = parameter(
-        10, "The folds for pruning by cross-validation.", whole(2), having("split", "a splitter"), A_LIST
+        10,
+        "The folds for pruning by cross-validation, or how many.",
+        whole(2),
+        having("split", "a splitter"),
+        A_LIST,
     )
 
 
@@ -123,7 +137,8 @@ class Decisions:
     confidence: float = parameter(0.25, "For error-based pruning: lower prunes more.", real("(0, 0.5]"))
     cost_matrix: Any = parameter(
         None,
-        "{(true, predicted): cost}; other mistakes cost 1. It changes decisions and pruning, not probabilities.",
+        "The cost of a mistake, by its (true, predicted) labels; others cost 1. It changes decisions and "
+        "pruning, not probabilities.",
         A_DICT,
         NONE,
     )
