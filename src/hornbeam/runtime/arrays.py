@@ -17,7 +17,7 @@ def writable(array: np.ndarray) -> np.ndarray:
 
 def copy_records(records: np.ndarray) -> np.ndarray:
     """NumPy copies packed records field by field, ten times slower than their bytes."""
-    return records.view(np.uint8).copy().view(records.dtype)
+    return np.frombuffer(np.frombuffer(records, np.uint8).copy(), records.dtype)
 
 
 def with_room(array: np.ndarray, needed: int) -> np.ndarray:

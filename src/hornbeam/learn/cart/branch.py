@@ -52,6 +52,7 @@ class Grower:
     def __init__(self, problem: Problem, n_rows: int) -> None:
         self.n_rows = n_rows
         self._work = allocate(problem, n_rows)
+        self._gain = self._work.focus["gain"]
         self._pair_room = len(self._work.chosen)
         n_slots = problem.n_classes or problem.n_outputs
         n_nodes = min(2 * n_rows + 1, 2**20 // n_slots + 3)
@@ -66,20 +67,21 @@ class Grower:
     @property
     def last_gain(self) -> float:
         """The best that the latest search found, less any penalty."""
-        return self._work.focus["gain"].item()
+        return self._gain.item()
 
     def grow(self, problem: Problem, bud: Bud, whole: bool = True) -> tuple[Tree, list[Bud]]:
         """The branch below a bud. Unless `whole`, it is split only once, and its new buds are returned."""
-        self._work.constant.fill(0)
         self._growth.progress[0] = 1, 0, 1
-        self._growth.buds[0] = (0, *bud[1:])
+        self._growth.buds[0] = bud._replace(node=0) if bud.node else bud
         while True:
             _grow(problem, self._work, self._growth, not whole)
             _, nodes, values, pairs, buds = self._growth
             n_nodes, n_pairs, n_buds = self._growth.progress.item()
             if not (whole and n_buds):
-                tree = Tree(copy_records(nodes[:n_nodes]), values[:n_nodes].copy(), pairs[:n_pairs].copy())
-                return tree, [Bud(*buds.item(place)) for place in range(n_buds)]
+                tree = Tree(
+                    copy_records(nodes[:n_nodes]), values[:n_nodes].copy(), copy_records(pairs[:n_pairs])
+                )
+                return tree, [Bud(*fields) for fields in buds[:n_buds].tolist()] if n_buds else []
             stop_if_cancelled()
             self._growth = self._growth._replace(
                 nodes=with_room(nodes, n_nodes + 2),
@@ -94,56 +96,67 @@ def _grow(problem_fields: Problem, work_fields: Workspace, growth: _Growth, once
     """Work through the buds until none is left, the effort is spent, or an array may overflow."""
     problem, work = by_reference(problem_fields), by_reference(work_fields)
     focus, rules, progress, buds = work.focus[0], problem.rules, growth.progress[0], growth.buds
+    for position in range(len(work.constant) if progress.n_nodes == 1 else 0):
+        work.constant[position, 1] = 0
     effort = 1 if once else _ROWS_BETWEEN_PAUSES
-    while (
-        progress.n_buds > 0
-        and effort > 0
-        and progress.n_buds + 2 <= len(buds)
-        and progress.n_nodes + 2 <= len(growth.nodes)
-        and progress.n_pairs + len(work.chosen) <= len(growth.pairs)
-    ):
+    while progress.n_buds > 0 and effort > 0 and _has_room(work, growth):
         progress.n_buds -= 1
         if rules.max_leaves:
             move_best_last(buds, progress.n_buds)
         bud = buds[progress.n_buds]
-        node = growth.nodes[bud.node]
+        node, is_new = growth.nodes[bud.node], bud.gain == np.inf
         focus.start, focus.n_rows = bud.start, bud.stop - bud.start
-        full = 0 < 2 * rules.max_leaves - 1 <= progress.n_nodes
-
-        if bud.gain == np.inf:
-            effort -= focus.n_rows * rules.max_features
+        effort -= focus.n_rows * rules.max_features
+        may_split = not 0 < 2 * rules.max_leaves - 1 <= progress.n_nodes
+        if is_new:
             value = growth.values[bud.node]
-            varied = summarise(problem, work, value)
-            splittable = write_leaf(problem, focus, bud, node, value) and varied and not full
-            if not (splittable and find_split(problem, work, bud.seed)):
-                node.threshold = sample_target(problem, work, focus.weight, bud.seed)
-                continue
+            may_split &= summarise(problem, work, value)
+            may_split &= write_leaf(problem, focus, bud, node, value)
+            may_split = may_split and find_split(problem, work, bud.seed)
+        if not may_split:
+            node.n_children = node.first_pair = node.n_pairs = 0  # Its turn may have come too late.
+            node.threshold = sample_target(problem, work, node.weight, bud.seed)
+            continue
+        if is_new:
             node.first_pair = progress.n_pairs
             bud.n_left = apply_split(problem, work, node, growth.pairs)
             bud.gain, bud.between = focus.gain * focus.unit, focus.between
             progress.n_pairs += node.n_pairs
-            if rules.max_leaves:
-                sift_up(buds, progress.n_buds)
-                progress.n_buds += 1
-                continue
-        elif full:  # It was searched, but its turn came too late.
-            node.n_children = node.first_pair = node.n_pairs = 0
-            node.threshold = sample_target(problem, work, node.weight, bud.seed)
-            continue
-
-        # The bud becomes its right child, under the left one on the stack.
-        node.first_child = progress.n_nodes
-        buds[progress.n_buds + 1] = bud
-        for slot in range(2):
-            child = buds[progress.n_buds + 1 - slot]
-            descend(problem, child, node, slot)
-        for _ in range(2):
-            if rules.max_leaves:
-                sift_up(buds, progress.n_buds)
-            progress.n_buds += 1
-        progress.n_nodes += 2
+        if is_new and rules.max_leaves:  # It waits for its turn.
+            _push(problem, progress, buds)
+        else:
+            _sprout(problem, progress, buds, node)
     if not progress.n_buds or once:
         settle_thresholds(problem.keys, growth.nodes[: 1 if once else progress.n_nodes])
+
+
+@inline
+def _has_room(work: Workspace, growth: _Growth) -> bool:
+    progress = growth.progress[0]
+    return (
+        progress.n_buds + 2 <= len(growth.buds)
+        and progress.n_nodes + 2 <= len(growth.nodes)
+        and progress.n_pairs + len(work.chosen) <= len(growth.pairs)
+    )
+
+
+@inline
+def _sprout(problem: Problem, progress: Record, buds: np.ndarray, node: Record) -> None:
+    """The bud just taken becomes its right child, under the left one on the stack."""
+    node.first_child = progress.n_nodes
+    progress.n_nodes += 2
+    buds[progress.n_buds + 1] = buds[progress.n_buds]
+    for slot in (1, 0):
+        descend(problem, buds[progress.n_buds], node, slot)
+        _push(problem, progress, buds)
+
+
+@inline
+def _push(problem: Problem, progress: Record, buds: np.ndarray) -> None:
+    """The buds are a stack or, in best-first growth, a heap."""
+    if problem.rules.max_leaves:
+        sift_up(buds, progress.n_buds)
+    progress.n_buds += 1
 
 
 @inline
