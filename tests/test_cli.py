@@ -290,3 +290,17 @@ def test_ctrl_c_ends_a_wait_for_standard_input():
 def test_shell_completion():
     typed = {"_HORNBEAM_COMPLETE": "bash_complete", "COMP_WORDS": "hornbeam fit --max-d", "COMP_CWORD": "2"}
     assert CliRunner().invoke(hornbeam, env=typed).stdout.strip() == "plain,--max-depth"
+
+
+def test_a_model_remembers_how_its_file_was_read():
+    fit(
+        "a,n,y\nYes,1,P\nYES,1,p\nno,1,q\nNo,1,Q\nno,1,q\nno,-9,r\nno,-20,q\n",
+        "--lower a --lower y --missing -9",
+    )
+    assert run("predict m.hb -", stdin="n,A\n1,yeS\n-9,NO\n-10,no\n").stdout.split() == [
+        "prediction",
+        "p",
+        "r",
+        "q",
+    ]
+    assert json.loads(run("evaluate m.hb - --json", stdin="a,n,y\nYES,1,P\n").stdout)["accuracy"] == 1

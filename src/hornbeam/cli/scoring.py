@@ -15,7 +15,7 @@ from hornbeam.data.files.convert import Converter
 from hornbeam.data.files.layout import Batch
 from hornbeam.data.files.options import ReadOptions
 from hornbeam.data.files.source import read_batches
-from hornbeam.data.files.text import match_names
+from hornbeam.data.files.text import match_names, name_keys
 from hornbeam.data.schema import Column, Kind, Schema, as_level
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Outputs
@@ -53,9 +53,14 @@ def read_rows(
 
     `batches` are the file's, if the caller has begun to read it.
     """
-    schema, batches = predictor.model.schema, batches or read_batches(path, reading)
+    schema = predictor.model.schema
+    reading = replace(reading, missing=(*reading.missing, *schema.missing))
+    batches = batches or read_batches(path, reading)
     first = next(batches)
     names = first.cells.columns
+    lowered = set(name_keys(schema.lower)) - set(name_keys(reading.lower))
+    remembered = [name for name, key in zip(names, name_keys(names), strict=True) if key in lowered]
+    reading = replace(reading, lower=(*reading.lower, *remembered))
     extra = [replace(target, name=match_names([target.name], names)[0])] if target else []
     found = _find_inputs(schema, [name for name in names if not extra or name != extra[0].name])
     inputs = [replace(column, name=name) for column, name in zip(schema.columns, found, strict=True)]

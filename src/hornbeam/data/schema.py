@@ -184,6 +184,9 @@ class Schema:
     """Without them the names are x0, x1, ... and columns match by position."""
     levels: dict[int, tuple[Level, ...]] = field(default_factory=dict)
     """By position, for the categorical columns."""
+    missing: tuple[str, ...] = ()
+    lower: tuple[str, ...] = ()
+    """These two are the options with which the command line read the training file, and so will read others."""
 
     @classmethod
     def of(cls, columns: Sequence[Column], named: bool) -> "Schema":
@@ -198,7 +201,13 @@ class Schema:
         return cls(bytes([KINDS.index(kind)]) * n_columns, names)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Schema, (self.kinds, self.given_names, self.levels)  # Without what is cached.
+        return Schema, (
+            self.kinds,
+            self.given_names,
+            self.levels,
+            self.missing,
+            self.lower,
+        )  # Nothing cached.
 
     @property
     def named(self) -> bool:

@@ -24,7 +24,9 @@ _DAMAGE = (ArithmeticError, LookupError, RecursionError, TypeError, ValueError, 
 
 def write_parts(path: str | os.PathLike[str], schema: Schema, parts: Iterable[bytes]) -> None:
     """Each of `parts` is a Zstandard frame."""
-    described = json.dumps([schema.kinds.hex(), schema.given_names, list(schema.levels.items())])
+    described = json.dumps(
+        [schema.kinds.hex(), schema.given_names, list(schema.levels.items()), schema.missing, schema.lower]
+    )
     start = _MAGIC + _WORD.pack(FORMAT_VERSION)
     with replace_file(path) as file:
         file.write(start)
@@ -82,8 +84,15 @@ def _decompress(data: memoryview) -> Iterator[bytes]:
 
 
 def _parse_schema(part: bytes) -> Schema:
-    kinds, names, levels = json.loads(part)
-    schema = Schema(bytes.fromhex(kinds), names, {place: tuple(listed) for place, listed in levels})
+    kinds, names, levels, missing, lower = json.loads(part)
+    schema = Schema(
+        bytes.fromhex(kinds),
+        names,
+        {place: tuple(listed) for place, listed in levels},
+        tuple(missing),
+        tuple(lower),
+    )
+    require(set(map(type, [*missing, *lower])) <= {str}, "reading options")
     require(schema.kinds and not schema.kinds.strip(bytes(range(len(KINDS)))), "column kinds")
     if names is not None:
         texts = isinstance(names, list) and set(map(type, names)) == {str}

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -71,6 +72,8 @@ def fit(
     else:
         estimator, score = _fit_here(data, roles, no_score, validation, reading, recipe)
     if output:
+        schema = replace(estimator.model_.schema, missing=tuple(reading.missing), lower=tuple(reading.lower))
+        estimator.model_ = replace(estimator.model_, schema=schema)
         estimator.save(output)
     if not no_score:
         click.echo(

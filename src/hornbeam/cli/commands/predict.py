@@ -144,7 +144,7 @@ def _plain_numbers(schema: "Schema", keep: tuple[str, ...]) -> list[str]:
 
     names = [column.name for column in schema.columns if column.kind in (Kind.NUMBER, Kind.INTEGER)]
     coded = any(not isinstance(levels[0], str) for levels in schema.levels.values())
-    return [] if coded or set(name_keys(keep)).intersection(name_keys(names)) else names
+    return [] if coded or schema.missing or set(name_keys(keep)).intersection(name_keys(names)) else names
 
 
 def _kept(rows: "Rows", keep: tuple[str, ...], keep_all: bool) -> "list[pl.Series]":
