@@ -1,6 +1,7 @@
 import naive
 import numpy as np
 import pytest
+import scipy.sparse
 import sklearn.ensemble
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -9,7 +10,8 @@ from sklearn.datasets import load_wine, make_friedman1
 from sklearn.metrics import log_loss, mean_pinball_loss, mean_poisson_deviance
 
 import hornbeam as hb
-from hornbeam.learn.boosting import state
+from hornbeam.data import binning
+from hornbeam.learn.boosting import bins, state
 from hornbeam.learn.boosting.selection import leaf_quantiles
 
 LOSSES = ["squared_error", "absolute_error", "huber", "quantile", "poisson"]
@@ -286,3 +288,57 @@ def test_stumps_searched_on_several_threads_are_the_same():
 def test_a_learning_rate_that_diverges_is_named():
     with pytest.raises(ValueError, match="learning_rate=50"):
         hb.GradientBoostingRegressor(500, learning_rate=50).fit(*mixed_table(200))
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("form", [scipy.sparse.csr_array, scipy.sparse.csc_matrix])
+def test_a_sparse_table_of_few_values_gives_the_dense_tables_model(form, n_classes, n_jobs):
+    random = np.random.default_rng(0)
+    X = random.integers(-9, 9, (3000, 12)) * (random.random((3000, 12)) < np.geomspace(1, 0.003, 12))
+    X = X * np.geomspace(1e-3, 1e6, 12)
+    y = (np.sign(X).sum(axis=1) + random.random(3000)).astype(int) % n_classes
+    X[random.random(X.shape) < [0.05, 0] * 6] = np.nan
+    X[:, 2] = np.abs(X[:, 2]) + 1  # No zeros.
+    weights = random.integers(3, size=3000)
+    dense, sparse = (
+        hb.GradientBoostingClassifier(5, subsample=0.8, random_state=0, n_jobs=jobs).fit(table, y, weights)
+        for table, jobs in [(X, 1), (form(X), n_jobs)]
+    )
+    assert np.array_equal(sparse.decision_function(X), dense.decision_function(X))
+
+
+def test_each_sparse_column_has_bins_of_its_own_scale():
+    random = np.random.default_rng(0)
+    X = scipy.sparse.random(4000, 300, 0.2, "csc", rng=random).multiply(np.geomspace(1e-9, 1e9, 300)).tocsr()
+    y = X[:, 150].toarray().ravel()
+    assert hb.GradientBoostingRegressor(1, learning_rate=1).fit(X, y).score(X, y) > 0.999
+
+
+def test_a_sparse_table_with_no_column_to_split_predicts_the_mean():
+    X = scipy.sparse.eye_array(50, format="csr")
+    assert hb.GradientBoostingRegressor(2).fit(X, np.arange(50.0)).predict(X) == pytest.approx(24.5)
+
+
+def test_columns_that_share_a_lane_give_the_same_model(monkeypatch):
+    random = np.random.default_rng(0)
+    X = random.integers([2, 2, 3, 300, 5, 2, 17, 4, 1, 9, 2, 70, 3], size=(5000, 13)).astype(float)
+    y = np.sin(X).sum(axis=1) + random.normal(size=5000)
+    X[::7, ::4] = np.nan
+    model = hb.GradientBoostingRegressor(5, max_bins=400, categorical_features=[2, 4])
+    shared = model.fit(X, y).predict(X)
+    monkeypatch.setattr(bins, "_ROWS_A_CODE", 5000)
+    assert np.array_equal(model.fit(X, y).predict(X), shared)
+
+
+@pytest.mark.parametrize("max_bins", [1, 2, 3, 16, 255, 5000])
+@pytest.mark.parametrize("scale", [5e-324, 1, 1e300])
+@pytest.mark.parametrize("extremes", [[], [np.nan], [-np.inf, np.inf], [-1.7e308, 1.7e308, np.nan]])
+def test_a_values_bin_is_the_count_of_edges_below_it(max_bins, scale, extremes):
+    values = np.append(np.random.default_rng(0).standard_cauchy(3000).round(1) * scale, extremes)
+    ((codes, has_missing, lows, highs),) = binning.bin_columns(
+        values[None], np.arange(1, len(values), 2), max_bins
+    )
+    expected = np.searchsorted(binning.upper_edges(lows, highs), values) + has_missing
+    assert len(lows) <= max_bins
+    assert np.array_equal(codes, np.where(np.isnan(values), 0, expected))

@@ -4,6 +4,7 @@ The driver may try a split before it knows that the tree will have it. So rows a
 *place*, a number that the driver gives to each side of each split that it tries. The root's is 0.
 """
 
+import copy
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import NamedTuple
@@ -14,7 +15,8 @@ from hornbeam.dask.blocks import Block, Lottery
 from hornbeam.dask.selection import weigh_value
 from hornbeam.learn.boosting.bins import Bins
 from hornbeam.learn.boosting.losses import Loss
-from hornbeam.learn.boosting.rows import add_group, measure, partition, round_rows
+from hornbeam.learn.boosting.rows import drain_tallies, gather, measure, partition, round_rows, tally_group
+from hornbeam.learn.boosting.state import new_tallies
 from hornbeam.runtime.arrays import with_room
 from hornbeam.runtime.jit import kernel, signed
 from hornbeam.runtime.random import draw_fraction
@@ -58,7 +60,8 @@ def exact(number: float) -> Fraction:
 class BoostedShare:
     def __init__(self, bins: Bins, sampling: Sampling, blocks: list[Block]) -> None:
         self._sampling, self._size = sampling, 2 * len(bins.meanings)
-        bins = Bins(*map(np.array, bins))
+        bins = copy.deepcopy(bins)  # They may arrive read-only.
+        self._tallies = new_tallies(bins, 1)[0]
         self._all = [
             _Rows(
                 block,
@@ -152,9 +155,11 @@ class BoostedShare:
         return self._root
 
     def histograms(self, places: np.ndarray) -> np.ndarray:
-        found = np.zeros((len(places), self._size), np.int64)
+        found, gathered = np.zeros((len(places), self._size), np.int64), self._floats.view(np.int64)
+        part = np.empty_like(found)
         for own in self._all:
-            _fill(own.bins, own.cells, own.rows, own.spans, places, found)
+            _fill(own.bins, own.cells, own.rows, own.spans, places, gathered, self._tallies, part)
+            found += part
         return found
 
     def sizes(self, places: np.ndarray) -> np.ndarray:
@@ -244,11 +249,21 @@ def _split(
 
 @kernel
 def _fill(
-    bins: Bins, cells: np.ndarray, rows: np.ndarray, spans: np.ndarray, places: np.ndarray, found: np.ndarray
+    bins: Bins,
+    cells: np.ndarray,
+    all_rows: np.ndarray,
+    spans: np.ndarray,
+    places: np.ndarray,
+    gathered: np.ndarray,
+    tallies: np.ndarray,
+    found: np.ndarray,
 ) -> None:
-    for group in range(len(bins.groups)):
-        for i in range(len(places)):
-            add_group(bins, group, cells, rows[spans[places[i], 0] : spans[places[i], 1]], found[i])
+    for i in range(len(places)):
+        rows = all_rows[spans[places[i], 0] : spans[places[i], 1]]
+        gather(cells, rows, gathered)
+        for group in range(len(bins.groups)):
+            tally_group(bins, group, rows, gathered, tallies)
+            drain_tallies(bins, group, tallies, found[i])
 
 
 @kernel

@@ -18,16 +18,18 @@ from hornbeam.learn.boosting.histogram_tree import (
     open_pending,
     queue_pending,
     split,
+    split_best,
     take_histogram,
+    with_room_for_a_split,
 )
-from hornbeam.learn.boosting.rows import accumulate
 from hornbeam.learn.boosting.state import Limits, State, allocate
 from hornbeam.learn.boosting.tasks import search_group
-from hornbeam.learn.heap import move_best_last
 from hornbeam.model.tree import Tree
-from hornbeam.runtime.arrays import with_room
 from hornbeam.runtime.jit import inline, kernel_of_one_signature
 from hornbeam.runtime.reference import by_reference
+
+Tried = dict[int, tuple[int, np.ndarray]]
+"""By node: its left child's place, and its smaller child's histogram."""
 
 
 class ClusterGrower:
@@ -45,36 +47,31 @@ class ClusterGrower:
         rounding = Call("round_cells", (state.job.copy(), state.limits.count_bits, self._dither))
         root, (histogram,) = self._shares.ask([Call("root"), _histograms([0])], [rounding, Call("plant")])
         state.pending[["residual", "packed"]][0] = tuple(root)
-        n_waiting, self._n_places = _search(state, 0, 1, histogram.copy()), 1
-        tried: dict[
-            int, tuple[int, np.ndarray]
-        ] = {}  # By node: its left place, and the smaller child's sums.
-        while n_waiting and (n_nodes := int(state.job["n_nodes"][0])) < len(state.nodes):
-            pairs = with_room(state.pairs, state.job["n_pairs"][0] + len(state.goes_right))
-            self._state = state = state._replace(pairs=pairs)
+        _search(state, 1, histogram.copy())
+        self._n_places, job = 1, state.job[0]
+        tried: Tried = {}
+        while job["n_waiting"] and (n_nodes := int(job["n_nodes"])) < len(state.nodes):
+            self._state = state = with_room_for_a_split(state)
             best = state.heap[0]
             if best["histogram"] < 0:  # It was dropped to save memory.
                 _restore(state, self._shares.ask([_histograms([self.places[best["node"]]])])[0][0].copy())
             if best["node"] not in tried:
-                tried |= self._try_splits(n_waiting, (len(state.nodes) - n_nodes) // 2, tried)
+                tried |= self._try_splits((len(state.nodes) - n_nodes) // 2, tried)
             left, histogram = tried.pop(best["node"])
             self.places[n_nodes : n_nodes + 2] = left, left + 1
-            _split_best(state, n_waiting - 1)
-            n_waiting = _search(state, n_waiting - 1, 2, histogram)
+            _split_best(state)
+            _search(state, 2, histogram)
         _finish(state)
         return copy_tree(state)
 
-    def _try_splits(
-        self, n_waiting: int, n_to_come: int, tried: dict[int, tuple[int, np.ndarray]]
-    ) -> dict[int, tuple[int, np.ndarray]]:
-        state, buds = self._state, self._state.heap[:n_waiting]
+    def _try_splits(self, n_to_come: int, tried: Tried) -> Tried:
+        state = self._state
+        buds = state.heap[: state.job["n_waiting"][0]]
         likely = np.lexsort((buds["node"], -buds["gain"]))[:n_to_come]
         chosen = [i for i in likely.tolist() if buds["histogram"][i] >= 0 and buds["node"][i] not in tried]
         chosen = chosen[: max(self._most_tried - len(tried), 1)]
-        splits, goes_right = (
-            np.empty(len(chosen), SPLIT),
-            np.zeros((len(chosen), len(state.goes_right)), np.uint8),
-        )
+        splits = np.empty(len(chosen), SPLIT)
+        goes_right = np.zeros((len(chosen), len(state.goes_right)), np.uint8)
         splits["place"], splits["column"] = self.places[buds["node"][chosen]], buds["column"][chosen]
         splits["left"] = self._n_places + 2 * np.arange(len(chosen))
         self._n_places += 2 * len(chosen)
@@ -96,14 +93,14 @@ def _begin(fields: State, seed: int, size: float, square: float, total: float) -
 
 
 @kernel_of_one_signature
-def _search(fields: State, n_waiting: int, n_pending: int, sums: np.ndarray) -> int:
-    """Search the pending buds, given the first one's sums by bin. Returns the heap's new size."""
+def _search(fields: State, n_pending: int, sums: np.ndarray) -> None:
+    """Search the pending buds, given the first one's histogram."""
     state = by_reference(fields)
     any_open = open_pending(state, n_pending)
     _load(state, state.pending[0].histogram, sums)
     for group in range(len(state.bins.groups) * any_open):
         search_group(state, group, 0)
-    return queue_pending(state, n_waiting, any_open)
+    queue_pending(state, any_open)
 
 
 @kernel_of_one_signature
@@ -118,15 +115,11 @@ def _load(state: State, index: int, sums: np.ndarray) -> None:
     histogram = state.histograms[index]
     for at in range(len(sums)):
         histogram[at] = sums[at]
-    accumulate(state.bins.columns, histogram)
 
 
 @kernel_of_one_signature
-def _split_best(fields: State, n_others: int) -> None:
-    state = by_reference(fields)
-    move_best_last(state.heap, n_others)
-    state.pending[2] = state.heap[n_others]
-    split(state, state.pending[2])
+def _split_best(fields: State) -> None:
+    split_best(by_reference(fields))
 
 
 @kernel_of_one_signature

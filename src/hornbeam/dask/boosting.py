@@ -40,7 +40,7 @@ def fit_boosting(estimator: Any, partitions: Partitions, census: Census, survey:
         else ColumnBins.of_numbers(own.lows, own.highs, own.has_missing)
         for own, categorical in zip(survey.columns, schema.categorical, strict=True)
     ]
-    bins = lay_out(by_column, schema.categorical, 1)
+    bins = lay_out(by_column, schema.categorical, int(census.sizes.sum()), 1)
     sampling = Sampling(
         seed,
         Lottery.once(estimator.validation_fraction, _HELD_OUT_DRAWS) if estimator.early_stopping else None,
@@ -104,7 +104,8 @@ class _Booster:
                 steps[leaves] = self._rate * _error_quantiles(self._shares, True, places, loss.level)
             else:  # These look at no row for their steps.
                 steps = loss.steps(tree.values[:, 0], np.empty(0), np.empty(0), self._rate)
-            trees.append(tree := gradient.settled(tree, steps, sizes, self._directions))
+            gradient.settle(tree, steps, sizes, self._directions)
+            trees.append(tree)
             step = Call("step", (score, places, tree.values[leaves, 0]))
             if score + 1 < n_scores:
                 (self._measures,) = self._shares.ask([Call("measures")], [step, Call("derive", (score + 1,))])

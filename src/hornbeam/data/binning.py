@@ -1,15 +1,15 @@
-"""Coding one column by rank or by bin."""
+"""Coding columns by bin. Each bin holds about an equal share of the rows."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from hornbeam.data.keys import midpoint
-from hornbeam.data.ranking import rank
-from hornbeam.runtime.jit import kernel, unsigned
+from hornbeam.runtime.jit import kernel, routine, signed, unsigned
 
 _SAMPLED_ROWS = 2**16
 _ABREAST = 64
+_GRID_CELLS = 4096
 
 
 class Codes(NamedTuple):
@@ -26,21 +26,20 @@ class Levels(NamedTuple):
     counts: np.ndarray
 
 
-def code_column(column: np.ndarray, rows: np.ndarray, max_bins: int | None) -> Codes:
-    """Ranks, or bins that hold about equal shares of `rows`. A long column's bins come from a sample."""
-    if max_bins is None:
-        codes, levels = rank(column)
-        has_missing = int(levels[0] != levels[0])
-        return Codes(codes, has_missing, levels[has_missing:], levels[has_missing:])
-    values, places = column.astype(np.float64), sample_places(len(rows), max_bins)
-    sample = None if places is None else count_levels(values[rows[places]])
-    if sample is not None and is_enough(sample, max_bins):
-        lows, highs = choose_bins(sample, max_bins, sampled=True)
-    else:
-        whole = count_levels(values.copy() if len(rows) == len(values) else values[rows])
-        lows, highs = choose_bins(whole, max_bins, sampled=False)
-    has_missing = int(np.isnan(values.min()))
-    return Codes(find_bins(values, lows, highs, has_missing), has_missing, lows, highs)
+def bin_columns(values: np.ndarray, rows: np.ndarray, max_bins: int) -> list[Codes]:
+    """Bin each row of a matrix of floats. The bins come from the places `rows`, or from a sample of them."""
+    places = sample_places(len(rows), max_bins)
+
+    def code(column: np.ndarray, ordered: np.ndarray, has_missing: int) -> Codes:
+        levels = _count_ordered(ordered)
+        sampled = places is not None and is_enough(levels, max_bins)
+        if places is not None and not sampled:
+            levels = _count_ordered(_sorted_at(column, rows))
+        lows, highs = choose_bins(levels, max_bins, sampled)
+        return Codes(find_bins(column, lows, highs, has_missing), has_missing, lows, highs)
+
+    ordered = _sorted_at(values, rows if places is None else rows[places])
+    return list(map(code, values, ordered, np.isnan(values.min(axis=1)).astype(int).tolist()))
 
 
 def sample_places(n_rows: int, max_bins: int) -> np.ndarray | None:
@@ -54,87 +53,133 @@ def is_enough(sample: Levels, max_bins: int) -> bool:
     return len(sample.values) > max_bins
 
 
+def count_levels(values: np.ndarray) -> Levels:
+    """Overwrites `values`."""
+    values.sort()
+    return Levels(*map(np.array, _count_ordered(values)))
+
+
 def choose_bins(levels: Levels, max_bins: int, sampled: bool) -> tuple[np.ndarray, np.ndarray]:
     """The least and the greatest value of each bin. Those of a sample leave no gaps."""
     if not len(levels.values):
         return np.zeros(1), np.zeros(1)
-    values, firsts = levels.values, _first_of_each_bin(levels.counts, max_bins)
-    lows, highs = values[firsts], np.append(values[firsts[1:] - 1], values[-1])
+    if len(levels.values) <= max_bins:
+        return levels.values.copy(), levels.values.copy()
+    lows, highs = np.empty(max_bins), np.empty(max_bins)
+    n_bins = _share_out(*levels, lows, highs)
+    lows, highs = lows[:n_bins], highs[:n_bins]
     if sampled:
-        edges = midpoints(highs[:-1], lows[1:])
+        edges = upper_edges(lows, highs)[:-1]
         lows[1:], highs[:-1] = np.nextafter(edges, np.inf), edges
     return lows, highs
 
 
+def upper_edges(lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
+    """The threshold after each bin. The last is infinite."""
+    edges = np.empty(len(lows))
+    _write_edges(lows.copy(), highs.copy(), edges)  # A cluster's may be read-only, which is another type.
+    return edges
+
+
 def find_bins(values: np.ndarray, lows: np.ndarray, highs: np.ndarray, has_missing: int) -> np.ndarray:
     """The codes of some floats."""
-    edges = np.full(1 << (len(lows) - 1).bit_length(), np.inf)
-    edges[: len(lows) - 1] = midpoints(highs[:-1], lows[1:])
     codes = np.empty(len(values), np.uint32)
-    _find_bins(values, edges, has_missing, codes)
+    grid = np.zeros(min(len(values), _GRID_CELLS) + 2, np.uint32)
+    _find_bins(values, upper_edges(lows, highs), has_missing, grid, codes)
     return codes
 
 
-def midpoints(low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    found = np.empty(len(low))
-    _write_midpoints(np.array(low), np.array(high), found)
-    return found
+def _sorted_at(values: np.ndarray, places: np.ndarray) -> np.ndarray:
+    chosen = values.copy() if len(places) == values.shape[-1] else values.take(places, axis=-1)
+    chosen.sort()
+    return chosen
+
+
+def _count_ordered(ordered: np.ndarray) -> Levels:
+    counts = np.empty(len(ordered), np.intp)
+    n_levels = _count_runs(ordered, counts)
+    return Levels(ordered[:n_levels], counts[:n_levels])
 
 
 @kernel
-def _write_midpoints(low: np.ndarray, high: np.ndarray, found: np.ndarray) -> None:
-    for i in range(len(found)):
-        found[i] = midpoint(low[i], high[i])
-
-
-def count_levels(values: np.ndarray) -> Levels:
-    """Sorts `values` in place."""
-    values.sort()
-    values = values[: np.searchsorted(values, np.nan)]
-    ends = np.append(np.flatnonzero(values[1:] != values[:-1]), len(values) - 1)[: len(values)]
-    return Levels(values[ends], np.diff(ends, prepend=-1))
-
-
-def _first_of_each_bin(counts: np.ndarray, max_bins: int) -> np.ndarray:
-    if len(counts) <= max_bins:
-        return np.arange(len(counts))
-    starts = np.empty(max_bins, np.intp)
-    return starts[: _share_out(counts, starts)]
-
-
-@kernel
-def _share_out(counts: np.ndarray, starts: np.ndarray) -> int:
-    """A value with more than a bin's share of the rows takes just one bin, and leaves the others to the rest."""
-    share, n_common, n_rare_rows = np.inf, -1, 0
-    while True:
-        before, n_common, n_rare_rows = n_common, 0, 0
-        for count in counts:
-            n_common += count >= share
-            n_rare_rows += count * (count < share)
-        share = n_rare_rows / (len(starts) - n_common)
-        if n_common <= before:
+def _count_runs(ordered: np.ndarray, counts: np.ndarray) -> int:
+    """Move the distinct values to the front, and return how many there are. NaN, which sorts last, is none."""
+    n_levels, run, previous = 0, 0, np.nan
+    for i in range(len(ordered)):
+        value = ordered[i]
+        if np.isnan(value):
             break
-    n_bins, filled = 0, 0.0
+        n_levels += value != previous
+        run = run * (value == previous) + 1
+        ordered[unsigned(n_levels - 1)], counts[unsigned(n_levels - 1)], previous = value, run, value
+    return n_levels
+
+
+@kernel
+def _share_out(values: np.ndarray, counts: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> int:
+    """Returns how many bins it used."""
+    share, n_bins, filled = _share_of_a_bin(counts, len(lows)), 0, 0.0
     for level in range(len(counts)):
         size = min(counts[level], share)
-        if n_bins < len(starts) and filled + size / 2 >= n_bins * share:
-            starts[n_bins] = level
+        if n_bins < len(lows) and filled + size / 2 >= n_bins * share:
+            lows[n_bins] = values[level]
             n_bins += 1
+        highs[unsigned(n_bins - 1)] = values[level]
         filled += size
     return n_bins
 
 
+@routine
+def _share_of_a_bin(counts: np.ndarray, max_bins: int) -> float:
+    """A value with more than a bin's share of the rows takes just one bin, and leaves the others to the rest."""
+    share, n_common = np.inf, -1
+    while True:
+        before, n_common, n_rare_rows = n_common, 0, 0
+        for level in range(len(counts)):
+            n_common += counts[level] >= share
+            n_rare_rows += counts[level] * (counts[level] < share)
+        share = n_rare_rows / (max_bins - n_common)
+        if n_common <= before:
+            return share
+
+
 @kernel
-def _find_bins(values: np.ndarray, edges: np.ndarray, has_missing: int, codes: np.ndarray) -> None:
-    """Binary search without a branch, several values abreast so that their loads overlap."""
+def _write_edges(lows: np.ndarray, highs: np.ndarray, edges: np.ndarray) -> None:
+    for bin in range(len(edges) - 1):
+        edges[bin] = midpoint(highs[bin], lows[bin + 1])
+    edges[-1] = np.inf
+
+
+@kernel
+def _find_bins(
+    values: np.ndarray, edges: np.ndarray, has_missing: int, grid: np.ndarray, codes: np.ndarray
+) -> None:
+    """A bin is the count of edges below the value. An even grid over the edges counts those in earlier cells,
+    which leaves a step or two of binary search. Several values go abreast, so that their loads overlap."""
+    last, last_cell = len(edges) - 1, len(grid) - 2.0
+    origin, scale = edges[0], last_cell / (edges[last - 1] - edges[0])
+    for bin in range(last):
+        grid[_cell_of(edges[bin], origin, scale, last_cell) + 1] += 1
+    first_step, n_below = 0, 0
+    for cell in range(len(grid)):
+        while grid[cell] >= max(2 * first_step, 1):
+            first_step = max(2 * first_step, 1)
+        n_below += grid[cell]
+        grid[cell] = n_below
     for start in range(0, len(values), _ABREAST):
-        rows = range(unsigned(start), unsigned(min(start + _ABREAST, len(values))))
+        rows, step = range(unsigned(start), unsigned(min(start + _ABREAST, len(values)))), first_step
         for row in rows:
-            codes[row] = 0
-        step = len(edges) >> 1
+            codes[row] = grid[unsigned(_cell_of(values[row], origin, scale, last_cell))]
         while step:
             for row in rows:
-                codes[row] += step * (edges[unsigned(codes[row] + step - 1)] < values[row])
+                codes[row] += step * (edges[unsigned(min(codes[row] + step - 1, last))] < values[row])
             step >>= 1
         for row in rows:
             codes[row] += has_missing & (values[row] == values[row])
+
+
+@routine
+def _cell_of(value: float, origin: float, scale: float, last_cell: float) -> int:
+    """Never falls as the value rises, whatever the scale. NaN is in the first."""
+    place = (value - origin) * scale if scale > 0 else 0.0
+    return signed(min(place, last_cell) if place > 0 else 0.0)

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros
 
-from hornbeam.data.binning import Codes, code_column
+from hornbeam.data.binning import Codes, bin_columns
 from hornbeam.data.keys import COLUMN, MISSING, SIGNPOST_BITS, Keys
-from hornbeam.data.ranking import rank_columns
+from hornbeam.data.ranking import rank, rank_columns
 from hornbeam.data.table import Table
 from hornbeam.runtime.arrays import aligned
 from hornbeam.runtime.jit import kernel, unsigned
@@ -59,15 +59,11 @@ def key_table(
 
     def code(start: int) -> Block:
         stop = min(start + size, n_columns)
-        values, exempt = _float_columns(table, start, stop), categorical[start:stop]
+        values, exempt = float_columns(table, start, stop), categorical[start:stop]
         if max_bins is None:
             block = _rank_block(values, np.where(exempt, n_rows, most_kept))
         else:
-            coded = [
-                code_column(own, rows, None if whole else max_bins)
-                for own, whole in zip(values, exempt, strict=True)
-            ]
-            block = Block.of_bins(np.array([column.codes for column in coded]), coded)
+            block = _bin_block(values, rows, max_bins, exempt)
         if n_columns <= size:
             return block
         return block._replace(codes=block.codes.astype(np.min_scalar_type(block.n_keys.max()), copy=False))
@@ -75,7 +71,7 @@ def key_table(
     return pack_keys(thread_map(code, range(0, n_columns, size), n_threads), categorical, n_threads)
 
 
-def _float_columns(table: Table, start: int, stop: int) -> np.ndarray:
+def float_columns(table: Table, start: int, stop: int) -> np.ndarray:
     """Columns as the rows of a matrix. A table's rows are turned a few at a time, while they stay in cache."""
     values = np.empty((stop - start, table.n_rows))
     if isinstance(table.values, dict):
@@ -101,6 +97,19 @@ def _rank_block(values: np.ndarray, most_kept: np.ndarray) -> Block:
     elif len(levels) < values.size // 2:
         levels = levels.copy()  # Lets go of the rest.
     return Block(codes, has_missing, n_keys, first_levels, levels, levels)
+
+
+def _bin_block(values: np.ndarray, rows: np.ndarray, max_bins: int, categorical: np.ndarray) -> Block:
+    """Categories are ranked instead."""
+    binned = iter(bin_columns(values[~categorical] if categorical.any() else values, rows, max_bins))
+    coded = [_ranked(own) if whole else next(binned) for own, whole in zip(values, categorical, strict=True)]
+    return Block.of_bins(np.array([column.codes for column in coded]), coded)
+
+
+def _ranked(column: np.ndarray) -> Codes:
+    codes, levels = rank(column)
+    has_missing = int(np.isnan(levels[0]))
+    return Codes(codes, has_missing, lows := levels[has_missing:], lows)
 
 
 def pack_keys(blocks: list[Block], categorical: np.ndarray, n_threads: int = 1) -> Keys:
@@ -158,8 +167,8 @@ def _key_sparse(table: Table, max_bins: int | None) -> Keys:
     """All stored values are ranked as one column: keys need only be in order, and columns may be millions."""
     matrix = table.values.tocsc(copy=True)
     matrix.sum_duplicates()
-    values = np.append(matrix.data, 0)
-    coded, columns = code_column(values, np.arange(len(values)), max_bins), np.empty(matrix.shape[1], COLUMN)
+    values, columns = np.append(matrix.data, 0).astype(np.float64), np.empty(matrix.shape[1], COLUMN)
+    coded = bin_columns(values[None], np.arange(len(values)), max_bins)[0] if max_bins else _ranked(values)
     columns[:] = (0, 0, MISSING, 0, coded.has_missing, len(coded.lows), 0, 0)
     columns["start"], columns["n_stored"] = matrix.indptr[:-1], np.diff(matrix.indptr)
     words, rows = coded.codes.view(np.int32) + (1 - coded.has_missing), matrix.indices.astype(np.uint32)

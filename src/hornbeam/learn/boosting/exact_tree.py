@@ -1,4 +1,4 @@
-"""Boosted trees from the CART grower: for exact splits, and for sparse tables, which stay sparse."""
+"""Boosted trees with exact splits, from the CART grower."""
 
 import contextlib
 import copy

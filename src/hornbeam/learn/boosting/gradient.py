@@ -12,11 +12,12 @@ from hornbeam.learn.boosting.bins import bin_table
 from hornbeam.learn.boosting.exact_tree import ExactGrower
 from hornbeam.learn.boosting.histogram_tree import HistogramGrower
 from hornbeam.learn.boosting.losses import Loss
+from hornbeam.learn.boosting.sparse import bin_sparse
 from hornbeam.learn.boosting.state import Limits
 from hornbeam.learn.cart.learner import count_features, count_of
 from hornbeam.learn.forest.sampling import ROW_DRAWS, Urn
 from hornbeam.model.tree import Tree
-from hornbeam.runtime.jit import kernel
+from hornbeam.runtime.jit import kernel, kernel_of_one_signature
 from hornbeam.runtime.threads import count_threads, thread_map
 
 MAX_ROWS = 2**27  # A histogram's cell has 64 bits for the count and the curvatures together.
@@ -100,8 +101,8 @@ class Booster:
         sizes = (
             np.bincount(grower.ends, weights, len(steps)) if self._weighted else tree.nodes["weight"].copy()
         )
-        tree = settled(tree, steps, sizes, self._directions)
-        _add_steps(self._scores[score], tree.values[:, 0], grower.ends)
+        settle(tree, steps, sizes, self._directions)
+        _add_steps(self._scores[score], steps, grower.ends)
         return tree
 
 
@@ -115,12 +116,16 @@ def _make_growers(
     n_scores: int,
 ) -> list[Grower]:
     n_growers = min(n_threads, n_scores)
-    if settings.max_bins is None or table.is_sparse:
+    if settings.max_bins is None:
         first = ExactGrower(table, weights, settings)
         return [first, *(first.twin() for _ in range(n_growers - 1))]
     team_size = 1 if n_scores > 1 else min(n_threads, max(len(directions) // _COLUMNS_A_MEMBER, 2))
-    rarest = rarest_category(settings, len(rows))
-    bins = bin_table(table, rows, int(settings.max_bins), rarest, n_threads, team_size)
+    if table.is_sparse:
+        min_leaf_rows = count_of(settings.min_samples_leaf, len(rows))
+        bins = bin_sparse(table, rows, int(settings.max_bins), min_leaf_rows, team_size)
+    else:
+        rarest = rarest_category(settings, len(rows))
+        bins = bin_table(table, rows, int(settings.max_bins), rarest, n_threads, team_size)
     limits = read_limits(settings, len(rows), len(bins.columns), table.n_rows.bit_length())
     return [HistogramGrower(bins, limits, directions, team_size) for _ in range(n_growers)]
 
@@ -152,13 +157,13 @@ def check_loss(mean_loss: float, rate: float) -> None:
         raise ValueError(f"The loss grows without limit at learning_rate={rate}. Lower it.")
 
 
-def settled(tree: Tree, steps: np.ndarray, weights: np.ndarray, directions: np.ndarray) -> Tree:
-    """A grower's tree with these steps and weights in its leaves."""
+def settle(tree: Tree, steps: np.ndarray, weights: np.ndarray, directions: np.ndarray) -> None:
+    """Finish a grower's tree, with these steps and weights in its leaves. Both arrays are overwritten."""
     _settle(tree.nodes, steps, weights, directions, np.empty((len(steps), 2)))
-    return Tree(tree.nodes, steps[:, None], tree.pairs)
+    tree.values[:, 0] = steps
 
 
-@kernel
+@kernel_of_one_signature
 def _settle(
     nodes: np.ndarray, steps: np.ndarray, weights: np.ndarray, directions: np.ndarray, bounds: np.ndarray
 ) -> None:
@@ -170,9 +175,8 @@ def _settle(
         node, left = nodes[index], nodes[index].first_child
         if node.n_children:
             weights[index] = weights[left] + weights[left + 1]
-            steps[index] = (weights[left] * steps[left] + weights[left + 1] * steps[left + 1]) / weights[
-                index
-            ]
+            total = weights[left] * steps[left] + weights[left + 1] * steps[left + 1]
+            steps[index] = total / weights[index]
         node.impurity, node.weight = node.impurity * node.weight / weights[index], weights[index]
     bounds[0, 0], bounds[0, 1] = -np.inf, np.inf
     for index in range(len(nodes)):

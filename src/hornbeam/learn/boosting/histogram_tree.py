@@ -8,12 +8,21 @@ import numpy as np
 from hornbeam.learn.boosting.bins import Bins
 from hornbeam.learn.boosting.rows import measure
 from hornbeam.learn.boosting.search import CUT_MASK, cell_of, cut_of, gain_of, order_categories, step_of
+from hornbeam.learn.boosting.sparse import unpack_column
 from hornbeam.learn.boosting.state import Limits, State, allocate, count_in, curvature_in
-from hornbeam.learn.boosting.tasks import BEGIN, LABEL, PARTITION, SEARCH, help_until_dismissed, run_phase
+from hornbeam.learn.boosting.tasks import (
+    BEGIN,
+    GATHER,
+    LABEL,
+    PARTITION,
+    SEARCH,
+    help_until_dismissed,
+    run_phase,
+)
 from hornbeam.learn.heap import move_best_last, sift_up
 from hornbeam.learn.sorting import item_of
-from hornbeam.model.tree import PAIR, Tree
-from hornbeam.runtime.arrays import copy_records
+from hornbeam.model.tree import Tree
+from hornbeam.runtime.arrays import copy_records, with_room
 from hornbeam.runtime.jit import Record, inline, kernel_of_one_signature, routine
 from hornbeam.runtime.random import draw, draw_below
 from hornbeam.runtime.reference import by_reference
@@ -39,47 +48,52 @@ class HistogramGrower:
     def grow(self, seed: int) -> Tree:
         """A tree of Newton steps, whose nodes weigh their rows and whose impurities add up its gains."""
         while not _work(self._state, 0, seed):  # Helpers never touch the pairs, so they need not know.
-            self._state = self._state._replace(pairs=np.empty(4 * len(self._state.pairs), PAIR))
+            self._state = with_room_for_a_split(self._state)
         return copy_tree(self._state)
+
+
+def with_room_for_a_split(state: State) -> State:
+    return state._replace(pairs=with_room(state.pairs, state.job["n_pairs"][0] + len(state.goes_right)))
 
 
 @kernel_of_one_signature
 def _work(fields: State, member: int, seed: int) -> bool:
-    """Member 0 grows a tree, and returns False if its pairs do not fit. The others help."""
+    """Member 0 grows a tree, or returns False to go on when its pairs have more room. The others help."""
     state = by_reference(fields)
     if member:
         help_until_dismissed(state, member)
         return True
-    job, heap, pending, root = state.job[0], state.heap, state.pending, state.pending[0]
-    begin_tree(state, seed, *measure(state.residuals, state.curvatures))
-    run_phase(state, BEGIN)
-    for spans in state.spans:
-        root.residual, root.packed = root.residual + spans[1, 0], root.packed + spans[1, 1]
-    n_waiting = _search_pending(state, 0, 1)
-    while n_waiting and job.n_nodes < len(state.nodes):
+    job, pending, root = state.job[0], state.pending, state.pending[0]
+    if not job.n_waiting:
+        begin_tree(state, seed, *measure(state.residuals, state.curvatures))
+        run_phase(state, BEGIN)
+        for spans in state.spans:
+            root.residual, root.packed = root.residual + spans[1, 0], root.packed + spans[1, 1]
+        _search_pending(state, 1)
+    while job.n_waiting and job.n_nodes < len(state.nodes):
         if job.n_pairs + len(state.goes_right) > len(state.pairs):
             return False
-        n_waiting -= 1
-        move_best_last(heap, n_waiting)
-        pending[0] = heap[n_waiting]
-        if pending[0].histogram < 0:
-            pending[0].histogram, job.n_filling = take_histogram(state), 1
+        if state.heap[0].histogram < 0:  # It was dropped to save memory.
+            state.heap[0].histogram, job.n_filling = take_histogram(state), 1
+            pending[0] = state.heap[0]
+            run_phase(state, GATHER)
             run_phase(state, SEARCH)
-        pending[2] = pending[0]
-        split(state, pending[2])
+        split_best(state)
+        if len(state.bins.stored.zero_bins):
+            unpack_column(state, job.column, job.splitting)
         run_phase(state, PARTITION)
-        n_waiting = _search_pending(state, n_waiting, 2)
+        _search_pending(state, 2)
     run_phase(state, LABEL)
     finish_tree(state)
     return True
 
 
 @routine
-def _search_pending(state: State, n_waiting: int, n_pending: int) -> int:
+def _search_pending(state: State, n_pending: int) -> None:
     any_open = open_pending(state, n_pending)
     if any_open:
         run_phase(state, SEARCH)
-    return queue_pending(state, n_waiting, any_open)
+    queue_pending(state, any_open)
 
 
 @inline
@@ -97,7 +111,7 @@ def begin_tree(state: State, seed: int, size: float, square: float, total: float
 
 @inline
 def finish_tree(state: State) -> None:
-    nodes = state.nodes
+    nodes, state.job[0].n_waiting = state.nodes, 0
     for index in range(state.job[0].n_nodes - 1, -1, -1):  # So far a node's impurity is its own gain.
         node = nodes[index]
         for child in range(node.first_child, node.first_child + node.n_children):
@@ -156,8 +170,8 @@ def open_pending(state: State, n_pending: int) -> bool:
 
 
 @inline
-def queue_pending(state: State, n_waiting: int, any_open: bool) -> int:
-    """Add the pending buds that can be split to the heap. Returns its new size."""
+def queue_pending(state: State, any_open: bool) -> None:
+    """Add the pending buds that can be split to the heap."""
     job, columns = state.job[0], state.bins.columns
     for turn in range(job.n_filling):
         bud, best = state.pending[turn], 0
@@ -177,10 +191,17 @@ def queue_pending(state: State, n_waiting: int, any_open: bool) -> int:
             state.free[job.n_free], bud.histogram = bud.histogram, -1
             job.n_free += 1
         if splittable:
-            state.heap[n_waiting] = bud
-            sift_up(state.heap, n_waiting)
-            n_waiting += 1
-    return n_waiting
+            state.heap[job.n_waiting] = bud
+            sift_up(state.heap, job.n_waiting)
+            job.n_waiting += 1
+
+
+@inline
+def split_best(state: State) -> None:
+    job = state.job[0]
+    job.n_waiting -= 1
+    move_best_last(state.heap, job.n_waiting)
+    split(state, state.heap[job.n_waiting])
 
 
 @inline

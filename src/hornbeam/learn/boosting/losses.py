@@ -120,10 +120,9 @@ class _Exponential(Loss):
     _boldness = 1.0
 
     def steps(self, newton: np.ndarray, ends: np.ndarray, weights: np.ndarray, rate: float) -> np.ndarray:
-        # For a Newton step r, the loss then changes by at most curvature * (e^s - 1 - s - r s). That is below
-        # zero up to s = log(1 + 1.8 r), so no learning rate or rare class can make the loss rise.
-        size = np.abs(newton)
-        return np.copysign(np.minimum(rate * size, self._boldness * np.log1p(1.8 * size)), newton)
+        steps = newton.copy()
+        _bound_steps(steps, rate, self._boldness)
+        return steps
 
 
 class Poisson(_Exponential):
@@ -218,6 +217,15 @@ def _weighted_sum(values: np.ndarray, weights: np.ndarray) -> float:
     for row in range(len(values) & ~3, len(values)):
         total += values[row] * weights[row]
     return total + lane_sum(sums)
+
+
+@kernel
+def _bound_steps(steps: np.ndarray, rate: float, boldness: float) -> None:
+    """Where Newton's step is r, a step s changes the loss by at most curvature * (e^s - 1 - s - r s). That is
+    below zero up to s = log(1 + 1.8 r), so no learning rate or rare class can make the loss rise."""
+    for node in range(len(steps)):
+        size = abs(steps[node])
+        steps[node] = np.copysign(min(rate * size, boldness * np.log1p(1.8 * size)), steps[node])
 
 
 @kernel

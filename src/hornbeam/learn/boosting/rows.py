@@ -3,12 +3,12 @@
 import numpy as np
 
 from hornbeam.learn.boosting.bins import Bins
-from hornbeam.learn.boosting.state import State
+from hornbeam.learn.boosting.state import State, lane_start, span_of
 from hornbeam.runtime.jit import Record, inline, routine, signed, unsigned
 from hornbeam.runtime.lanes import lane_sum, maximum, quad
 from hornbeam.runtime.simd import add_pair, load, prefetch
 
-_AHEAD = 24
+_AHEAD = 32
 _CACHED_ROWS = 30_000
 
 
@@ -84,9 +84,7 @@ def partition(
     """Move a node's rows into its children's spans, by their bins in one column, keeping their order."""
     column, start, stop = bins.columns[index], spans[node, 0], spans[node, 1]
     words, rows = bins.words[column.group], all_rows[start:stop]
-    shift = column.shift
-    mask = (1 << bins.groups[column.group].bits) - 1
-    n_right = unsigned(0)
+    shift, mask, n_right = column.shift, column.mask, unsigned(0)
     for i in range(unsigned(len(rows))):
         row = rows[i - n_right] = right_rows[n_right] = rows[i]
         n_right += unsigned(goes_right[unsigned(words[row] >> shift & mask)])
@@ -99,78 +97,90 @@ def partition(
 
 @inline
 def label_shard(state: State, shard: int) -> None:
-    ends, spans = state.ends, state.spans[shard]
+    ends = state.ends
     for node in range(state.job[0].n_nodes):
         if not state.nodes[node].n_children:
-            rows = state.rows[spans[node, 0] : spans[node, 1]]
+            rows = state.rows[span_of(state, shard, node)]
             for i in range(len(rows)):
                 ends[rows[i]] = node
 
 
+@inline
+def gather_shard(state: State, shard: int) -> None:
+    node = state.pending[0].node
+    if node:
+        span = span_of(state, shard, node)
+        gather(state.cells, state.rows[span], state.gathered[2 * span.start :])
+
+
+@inline
+def gather(cells: np.ndarray, rows: np.ndarray, gathered: np.ndarray) -> None:
+    """Fetch the rows' scattered cells once, for all groups."""
+    for i in range(len(rows)):
+        at = unsigned(2 * rows[i])
+        gathered[unsigned(2 * i)], gathered[unsigned(2 * i + 1)] = cells[at], cells[at + unsigned(1)]
+
+
 @routine
-def fill_group(state: State, index: int, bud: Record) -> None:
+def fill_group(state: State, index: int, bud: Record, member: int) -> None:
     """Make a group of columns' part of a bud's histogram, from its rows."""
-    group, histogram = state.bins.groups[index], state.histograms[bud.histogram]
-    columns = state.bins.columns[group.first_column : group.first_column + group.n_columns]
-    own = histogram[2 * columns[0].first_bin : 2 * (columns[-1].first_bin + columns[-1].n_bins)]
-    for at in range(len(own)):
-        own[at] = 0
-    for spans in state.spans:
-        add_group(
-            state.bins, index, state.cells, state.rows[spans[bud.node, 0] : spans[bud.node, 1]], histogram
-        )
-    accumulate(columns, histogram)
+    tallies = state.tallies[member]
+    for shard in range(len(state.spans)):
+        span = span_of(state, shard, bud.node)
+        rows, cells = state.rows[span], (state.gathered if bud.node else state.cells)[2 * span.start :]
+        tally_group(state.bins, index, rows, cells, tallies)
+    drain_tallies(state.bins, index, tallies, state.histograms[bud.histogram])
 
 
 @inline
-def add_group(bins: Bins, index: int, cells: np.ndarray, rows: np.ndarray, histogram: np.ndarray) -> None:
-    """Add these rows' cells to their bins in a group of columns."""
+def tally_group(bins: Bins, index: int, rows: np.ndarray, cells: np.ndarray, tallies: np.ndarray) -> None:
+    """Add each row's gathered cell to its code in each lane of a group."""
     group = bins.groups[index]
-    columns = bins.columns[group.first_column : group.first_column + group.n_columns]
     if group.bits == 8:
-        _add_rows(bins.words[index], cells, rows, columns, 8, histogram)
+        _tally(bins.words[index], rows, cells, group.n_lanes, 8, tallies)
     else:
-        _add_rows(bins.words[index], cells, rows, columns, 16, histogram)
+        _tally(bins.words[index], rows, cells, group.n_lanes, 16, tallies)
 
 
 @inline
-def accumulate(columns: np.ndarray, histogram: np.ndarray) -> None:
-    for column in columns:
-        residual, packed = 0, 0
-        for at in range(
-            unsigned(2 * column.first_bin), unsigned(2 * (column.first_bin + column.n_bins)), unsigned(2)
-        ):
-            residual, packed = residual + histogram[at], packed + histogram[at + unsigned(1)]
-            histogram[at], histogram[at + unsigned(1)] = residual, packed
-
-
-@inline
-def _add_rows(
-    words: np.ndarray,
-    cells: np.ndarray,
-    rows: np.ndarray,
-    columns: np.ndarray,
-    bits: int,
-    histogram: np.ndarray,
+def _tally(
+    words: np.ndarray, rows: np.ndarray, cells: np.ndarray, n_lanes: int, bits: int, tallies: np.ndarray
 ) -> None:
-    """The hot loop. A tuple stays in registers, and the loop over it is unrolled."""
-    n = len(columns)
-    starts = (
-        *(_start(columns, 0), _start(columns, 1), _start(columns, 2), _start(columns, 3)),
-        *(_start(columns, 4), _start(columns, 5), _start(columns, 6), _start(columns, 7)),
-    )
+    """The hot loop. `bits` is a constant, so the loop over lanes is unrolled."""
     n_fetched = len(rows) - _AHEAD if len(words) > _CACHED_ROWS else 0
     for i in range(len(rows)):
         if i < n_fetched:
-            prefetch(words, rows[i + _AHEAD])
-            prefetch(cells, 2 * signed(rows[i + _AHEAD]))
-        row = signed(rows[i])
-        word, cell = words[row], (cells[2 * row], cells[2 * row + 1])
+            prefetch(words, rows[unsigned(i + _AHEAD)])
+        word, cell = words[rows[i]], (cells[unsigned(2 * i)], cells[unsigned(2 * i + 1)])
         for lane in range(64 // bits):
-            if lane < n:
-                add_pair(histogram, starts[lane] + 2 * (word >> lane * bits & (1 << bits) - 1), cell)
+            if lane < n_lanes:
+                add_pair(tallies, lane_start(lane, bits) + 2 * (word >> lane * bits & (1 << bits) - 1), cell)
 
 
 @inline
-def _start(columns: np.ndarray, lane: int) -> int:
-    return 2 * columns[min(lane, len(columns) - 1)].first_bin
+def drain_tallies(bins: Bins, index: int, tallies: np.ndarray, histogram: np.ndarray) -> None:
+    """Write a group's part of a histogram, and leave the tallies at zero.
+
+    A bin of a lane's top column is a run of codes. Piling those runs on the first leaves a lane of the others.
+    """
+    group = bins.groups[index]
+    for column in bins.columns[group.first_column : group.first_column + group.n_columns]:
+        lane, shift = divmod(column.shift, group.bits)
+        start, first, residual, packed = lane_start(lane, group.bits), 2 * column.first_bin, 0, 0
+        for bin in range(column.n_bins):
+            if shift:
+                for code in range(1 << shift):
+                    cell = _take_cell(tallies, start + 2 * ((bin << shift) + code))
+                    add_pair(tallies, start + 2 * code, cell)
+                    residual, packed = residual + cell[0], packed + cell[1]
+            else:
+                cell = _take_cell(tallies, start + 2 * bin)
+                residual, packed = residual + cell[0], packed + cell[1]
+            histogram[unsigned(first + 2 * bin)], histogram[unsigned(first + 2 * bin + 1)] = residual, packed
+
+
+@inline
+def _take_cell(tallies: np.ndarray, at: int) -> tuple[int, int]:
+    cell = tallies[unsigned(at)], tallies[unsigned(at + 1)]
+    tallies[unsigned(at)] = tallies[unsigned(at + 1)] = 0
+    return cell

@@ -52,6 +52,7 @@ JOB = np.dtype(
         ("n_nodes", np.int64),
         ("n_pairs", np.int64),
         ("n_free", np.int64),
+        ("n_waiting", np.int64),  # Buds in the heap.
         ("splitting", np.int64),  # The node being split, and by which column.
         ("column", np.int64),
         ("n_filling", np.int64),  # How many of `pending` get a histogram: the second gets it by subtraction.
@@ -76,12 +77,14 @@ class State(NamedTuple):
     # Zero for a row that is not in this round's sample, which is routed but not counted.
     curvatures: np.ndarray
     cells: np.ndarray
+    gathered: np.ndarray  # In the order of `rows`, as the root's already are. They overwrite the floats.
     rows: np.ndarray
     spare_rows: np.ndarray
     ends: np.ndarray
     spans: np.ndarray  # By shard and node: its stretch of `rows`.
     # Histograms are cumulative over each column's bins.
     histograms: np.ndarray
+    tallies: np.ndarray  # By member: a cell for each code of each lane of a group. Zero between uses.
     free: np.ndarray
     pending: np.ndarray  # The two newest buds, the smaller first.
     drawn: np.ndarray  # By pending bud and column: whether it is searched.
@@ -99,22 +102,27 @@ def allocate(bins: Bins, limits: Limits, directions: np.ndarray, team_size: int)
     n_rows, n_columns, n_nodes = bins.words.shape[1], len(bins.columns), 2 * limits.max_leaves - 1
     most_bins, size = int(bins.columns["n_bins"].max(initial=1)), (2 * len(bins.meanings) + 8) // 8 * 8
     n_histograms = max(min(limits.max_leaves + 1, _HISTOGRAM_BYTES // (8 * size)), 3)
+    floats = np.zeros((2, n_rows))
     return State(
-        bins=bins,
+        bins=bins._replace(words=bins.words.copy())
+        if len(bins.stored.zero_bins)
+        else bins,  # Scratch, if sparse.
         limits=limits,
         directions=directions[bins.columns["position"]],
         board=new_board(max(team_size, len(bins.groups))),
         job=np.zeros(1, JOB),
-        residuals=np.zeros(n_rows),
-        curvatures=np.zeros(n_rows),
+        residuals=floats[0],
+        curvatures=floats[1],
         cells=np.empty(2 * n_rows, np.int64),
+        gathered=floats.view(np.int64).ravel(),
         rows=np.empty(n_rows, np.uint32),
         spare_rows=np.empty(n_rows, np.uint32),
         ends=np.zeros(n_rows, np.uint32),
         spans=np.empty((team_size, n_nodes + 8, 2), np.int64),
         histograms=np.empty((n_histograms, size), np.int64),
+        tallies=new_tallies(bins, team_size),
         free=np.empty(n_histograms, np.int64),
-        pending=np.zeros(3, BUD),
+        pending=np.zeros(2, BUD),
         drawn=np.ones((2, n_columns), bool),
         found=np.zeros((n_columns, 2), np.int64),
         goes_right=np.empty(most_bins, np.uint8),
@@ -128,6 +136,22 @@ def allocate(bins: Bins, limits: Limits, directions: np.ndarray, team_size: int)
         steps=np.empty(n_nodes),
         pairs=np.empty(4 * most_bins, PAIR),
     )
+
+
+def new_tallies(bins: Bins, team_size: int) -> np.ndarray:
+    bits = int(bins.groups["bits"][bins.groups["n_lanes"] > 0].max(initial=8))
+    return np.zeros((team_size, lane_start(64 // bits, bits)), np.int64)
+
+
+@inline
+def lane_start(lane: int, bits: int) -> int:
+    """Among the tallies. The gap keeps the lanes' commonest codes from competing for one set of the cache."""
+    return lane * ((2 << bits) + 8)
+
+
+@inline
+def span_of(state: State, shard: int, node: int) -> slice:
+    return slice(state.spans[shard, node, 0], state.spans[shard, node, 1])
 
 
 @inline

@@ -1,12 +1,13 @@
 """The phases of growing a tree, and how the team shares each."""
 
-from hornbeam.learn.boosting.rows import begin_shard, fill_group, label_shard, partition_shard
+from hornbeam.learn.boosting.rows import begin_shard, fill_group, gather_shard, label_shard, partition_shard
 from hornbeam.learn.boosting.search import search_categories, search_ordered
+from hornbeam.learn.boosting.sparse import fill_sparse_group
 from hornbeam.learn.boosting.state import State
 from hornbeam.runtime.jit import inline, routine
 from hornbeam.runtime.team import DISMISSED, await_signal, await_tasks, claim, post, report, tasks_in
 
-BEGIN, PARTITION, LABEL, SEARCH = range(4)
+BEGIN, PARTITION, GATHER, LABEL, SEARCH = range(5)
 """SEARCH has a task for each group of columns, and the others one for each shard of rows."""
 
 
@@ -37,12 +38,17 @@ def _take_tasks(state: State, signal: int, member: int) -> None:
         phase = state.job[0].phase
         if phase == BEGIN:
             begin_shard(state, task)
-        elif phase == PARTITION:
-            partition_shard(state, task)
+        elif phase == PARTITION or phase == GATHER:
+            if phase == PARTITION:
+                partition_shard(state, task)
+            gather_shard(state, task)
         elif phase == LABEL:
             label_shard(state, task)
         else:
-            fill_group(state, task, state.pending[0])
+            if state.bins.groups[task].n_lanes:
+                fill_group(state, task, state.pending[0], member)
+            else:
+                fill_sparse_group(state, task, state.pending[0])
             search_group(state, task, member)
         n_done += 1
     if n_done:
