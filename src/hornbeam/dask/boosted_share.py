@@ -172,10 +172,8 @@ class BoostedShare:
 
     def weigh_errors(self, drawn: bool, places: np.ndarray, prefixes: np.ndarray, shift: int) -> np.ndarray:
         """A step of `select`, for the errors in each place: of all training rows, or of those `drawn`."""
-        found, scale = (
-            np.zeros((len(places), 2, 256), np.int64),
-            2.0 ** (61 - np.frexp(self._aim.totals[0])[1]),
-        )
+        found = np.zeros((len(places), 2, 256), np.int64)
+        scale = 2.0 ** (61 - np.frexp(self._aim.totals[0])[1])
         for own in self._all:
             weights = self._weights(own, False, self._aim.mean_weight)
             weights = self._drawn(own, weights) if drawn else weights

@@ -9,19 +9,17 @@ import numpy as np
 from hornbeam.dask.boosted_share import SPLIT
 from hornbeam.dask.shares import Call, Shares
 from hornbeam.learn.boosting.bins import Bins
-from hornbeam.learn.boosting.gradient import MAX_ROWS
-from hornbeam.learn.boosting.histogram_tree import (
+from hornbeam.learn.boosting.buds import (
     begin_tree,
     clear_split,
     copy_tree,
     finish_tree,
     open_pending,
     queue_pending,
-    split,
-    split_best,
     take_histogram,
-    with_room_for_a_split,
 )
+from hornbeam.learn.boosting.gradient import MAX_ROWS
+from hornbeam.learn.boosting.splits import split, split_best, with_room_for_a_split
 from hornbeam.learn.boosting.state import Limits, State, allocate
 from hornbeam.learn.boosting.tasks import search_group
 from hornbeam.model.tree import Tree

@@ -82,9 +82,8 @@ class _Booster:
         self._shares, self._directions, self._rate = shares, directions, float(estimator.learning_rate)
         self.aim, n_rows = _take_aim(estimator, shares, census)
         self._weighted = census.weighted
-        limits = gradient.read_limits(
-            estimator, n_rows, len(bins.columns), int(census.sizes.sum()).bit_length()
-        )
+        count_bits = int(census.sizes.sum()).bit_length()
+        limits = gradient.read_limits(estimator, n_rows, len(bins.columns), count_bits)
         self._grower = ClusterGrower(shares, bins, limits, directions)
         self._round_seeds = iter(tree_seeds(seed, estimator.n_estimators + 1).tolist())
         self._move(Call("aim", (self.aim,)))
@@ -142,9 +141,8 @@ def _take_aim(estimator: Any, shares: Shares, census: Census) -> tuple[Aim, int]
     loss, mean_weight = estimator._make_loss(stand_ins, fitting=True), float(weights.sum() / int(n_rows))
     totals = float(n_rows), float(held_weight) / mean_weight
     aim = Aim(loss, loss.best_constant(), mean_weight, totals)
-    if isinstance(
-        loss, Quantile
-    ):  # Nothing stands in for the rows' quantile. From a score of 0, y is the error.
+    if isinstance(loss, Quantile):
+        # Nothing stands in for the rows' quantile. From a score of 0, y is the error.
         shares.ask([], [Call("aim", (aim._replace(base=np.zeros(1)),)), Call("plant")])
         aim = aim._replace(base=_error_quantiles(shares, False, np.zeros(1, np.int64), loss.level))
     return aim, int(n_rows)

@@ -13,7 +13,7 @@ from hornbeam.estimators.boosted import Boosted, BoostedClassifier
 from hornbeam.estimators.many_trees import OverAnyTree
 from hornbeam.explain.worksheet import Worksheet
 from hornbeam.export.wording import check_count
-from hornbeam.learn.boosting.adaptive import Round, combine, r2_rounds, samme_rounds
+from hornbeam.learn.boosting.adaptive import Round, combine, for_routing, r2_rounds, samme_rounds
 from hornbeam.learn.forest.sampling import tree_seeds
 from hornbeam.model.ensemble import Model
 from hornbeam.parameters import boosting
@@ -32,9 +32,8 @@ class AdaBoost(OverAnyTree, Boosted):
                 trees.append(found.tree)
                 errors[number], coefficients[number] = found.error, found.coefficient
                 progress.advance()
-        ensemble = combine(
-            tuple(trees), coefficients[: len(trees)].copy(), sum(map(len, targets.outputs.classes))
-        )
+        n_classes = sum(map(len, targets.outputs.classes))
+        ensemble = combine(tuple(trees), coefficients[: len(trees)].copy(), n_classes)
         model = Model(table.schema, targets.outputs, ensemble)
         self._set_fitted(model, estimator_errors_=errors, estimator_weights_=coefficients)
         return self
@@ -87,6 +86,7 @@ class AdaBoost(OverAnyTree, Boosted):
             raise ValueError(
                 "AdaBoost counts all mistakes alike, so its estimator cannot have a cost_matrix."
             )
+        table = for_routing(table, n_rounds)
         learner = member._learner(table, targets, many=True)
         seeds = tree_seeds(self._seed(), n_rounds).tolist()
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,13 +11,18 @@ from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
 from hornbeam.model.ensemble import Ensemble, Link, Model, first_of_best
 from hornbeam.model.tree import Tree
-from hornbeam.runtime.jit import kernel
+from hornbeam.runtime.jit import kernel, unsigned
 from hornbeam.serve.predictor import Predictor
 
 Grow = Callable[[np.ndarray, int], Model]
 """From row weights and a seed to a one-tree model."""
 
 _LIGHTEST = 1e-100  # Beside a total of 1. No row may drop out of sight, or its mistakes would go unseen.
+_R2_LOSSES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "linear": lambda errors: errors,
+    "square": np.square,
+    "exponential": lambda errors: -np.expm1(-errors),
+}
 
 
 class Round(NamedTuple):
@@ -27,20 +33,29 @@ class Round(NamedTuple):
     weights: np.ndarray
 
 
+def for_routing(table: Table, n_rounds: int) -> Table:
+    """The table as it is quickest to send through a small tree in every round: a dense one, column by column."""
+    if table.is_sparse:
+        return replace(table, values=table.values.tocsr())
+    if isinstance(table.values, np.ndarray) and n_rounds > len(table.schema.columns):
+        return replace(table, values=np.asfortranarray(table.values))
+    return table
+
+
 def samme_rounds(
     grow: Grow, table: Table, targets: Targets, seeds: Iterable[int], rate: float, n_jobs: int | None
 ) -> Iterator[Round]:
     """Rounds until a tree is perfect, or no better than chance."""
     weights, n_classes = targets.weights / targets.weights.sum(), len(targets.outputs.classes[0])
+    y, wrong = targets.y.ravel(), np.empty(table.n_rows, bool)
     for number, seed in enumerate(seeds):
         model = grow(weights, seed)
         (tree,), predictor = model.ensemble.trees, Predictor(model)
-        if tree.spreads:
-            votes = first_of_best(predictor.values(table, n_jobs))
+        if tree.spreads:  # Each row has a vote of its own.
+            votes, voters = first_of_best(predictor.values(table, n_jobs)), np.arange(table.n_rows)
         else:
-            votes = first_of_best(tree.values).take(predictor.leaves(table, n_jobs)[:, 0])
-        wrong = votes != targets.y[:, 0]
-        error = _weigh_mistakes(weights, wrong)
+            votes, voters = first_of_best(tree.values), predictor.leaves(table, n_jobs).ravel()
+        error = _weigh_mistakes(votes, voters, y, weights, wrong)
         if error == 0:
             yield Round(tree, 0.0, 1.0, weights)
             return
@@ -71,15 +86,11 @@ def r2_rounds(
     weights, counted = targets.weights / targets.weights.sum(), targets.weights > 0
     for number, seed in enumerate(seeds):
         counts = np.zeros(len(weights))
-        _draw_by_weight(
-            weights, np.random.default_rng(seed).standard_exponential(counted.sum() + 1).cumsum(), counts
-        )
+        points = np.random.default_rng(seed).standard_exponential(counted.sum() + 1).cumsum()
+        _draw_by_weight(weights, points, counts)
         model = grow(counts, seed)
-        losses = np.abs(Predictor(model).values(table, n_jobs)[:, 0] - targets.y[:, 0]) * counted
-        losses /= losses.max() or 1
-        losses = (
-            np.square(losses) if loss == "square" else -np.expm1(-losses) if loss == "exponential" else losses
-        )
+        errors = np.abs(Predictor(model).values(table, n_jobs)[:, 0] - targets.y[:, 0]) * counted
+        losses = _R2_LOSSES[loss](errors / (errors.max() or 1))
         tree, error = model.ensemble.trees[0], float((weights * losses).sum())
         if error == 0 or error >= 0.5:
             if error == 0 or number == 0:
@@ -101,19 +112,22 @@ def combine(trees: tuple[Tree, ...], coefficients: np.ndarray, n_classes: int) -
 
 
 @kernel
-def _weigh_mistakes(weights: np.ndarray, wrong: np.ndarray) -> float:
+def _weigh_mistakes(
+    votes: np.ndarray, voters: np.ndarray, y: np.ndarray, weights: np.ndarray, wrong: np.ndarray
+) -> float:
+    """Mark the rows whose voter is wrong. Returns their weight."""
     total = 0.0
     for row in range(len(weights)):
-        total += weights[row] * wrong[row]
+        wrong[row] = is_wrong = votes[unsigned(voters[row])] != y[row]
+        total += weights[row] * is_wrong
     return total
 
 
 @kernel
 def _reweigh(weights: np.ndarray, wrong: np.ndarray, eased: float, scale: float) -> None:
     for row in range(len(weights)):
-        weights[row] = max(weights[row] * (scale if wrong[row] else scale * eased), _LIGHTEST) * (
-            weights[row] > 0
-        )
+        weight = weights[row] * (scale if wrong[row] else scale * eased)
+        weights[row] = max(weight, _LIGHTEST) * (weights[row] > 0)
 
 
 @kernel

@@ -94,14 +94,16 @@ def bin_table(
 
     def encode(start: int) -> None:
         block = float_columns(table, start, stop := min(start + size, n_columns))
-        for position in start + np.flatnonzero(categorical[start:stop]):
+        for position in (start + np.flatnonzero(categorical[start:stop])).tolist():
             values, n_levels = block[position - start], len(table.schema.columns[position].levels)
             counts = count_categories(values[rows], n_levels)
             own = ColumnBins.of_categories(counts, rarest, int(np.isnan(values.min())))
             keep(position, own, own.code_categories(values, n_levels))
         if len(numbers := np.flatnonzero(~categorical[start:stop])):
             binned = bin_columns(block if len(numbers) == len(block) else block[numbers], rows, max_bins)
-            for position, (codes, has_missing, lows, highs) in zip(start + numbers, binned, strict=True):
+            for position, (codes, has_missing, lows, highs) in zip(
+                (start + numbers).tolist(), binned, strict=True
+            ):
                 keep(position, ColumnBins.of_numbers(lows, highs, has_missing), codes)
 
     thread_map(encode, range(0, n_columns, size), n_threads)

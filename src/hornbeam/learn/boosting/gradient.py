@@ -1,7 +1,6 @@
 """The rounds of gradient boosting."""
 
 import contextlib
-import queue
 from collections.abc import Iterator
 from typing import Any, Protocol
 
@@ -58,9 +57,8 @@ class Booster:
         rows = np.flatnonzero(loss.weights).astype(np.uint32)
         self._sample = Urn(rows, table.n_rows, max(int(settings.subsample * len(rows)), 1), False, ROW_DRAWS)
         self._weighted = bool(np.any(loss.weights[rows] != 1))
-        n_threads = (
-            count_threads(settings.n_jobs) if len(rows) * len(directions) >= _CELLS_WORTH_THREADS else 1
-        )
+        is_large = len(rows) * len(directions) >= _CELLS_WORTH_THREADS
+        n_threads = count_threads(settings.n_jobs) if is_large else 1
         self._growers = _make_growers(table, loss.weights, rows, directions, settings, n_threads, len(scores))
         self.mean_loss = loss.move_to(scores)
 
@@ -71,25 +69,18 @@ class Booster:
 
     def add_round(self, seed: int) -> list[Tree]:
         """A tree for each score."""
-        weights = (
-            self._loss.weights if self._sample.takes_all else self._loss.weights * self._sample.counts(seed)
-        )
-        if len(self._growers) == 1:
-            trees = [
-                self._add_tree(self._growers[0], score, weights, seed) for score in range(len(self._scores))
-            ]
-        else:
-            idle: queue.SimpleQueue[Grower] = queue.SimpleQueue()
-            for grower in self._growers:
-                idle.put(grower)
+        weights, idle = self._loss.weights, self._growers.copy()
+        if not self._sample.takes_all:
+            weights = weights * self._sample.counts(seed)
 
-            def add(score: int) -> Tree:
-                grower = idle.get()
-                tree = self._add_tree(grower, score, weights, seed)
-                idle.put(grower)
-                return tree
+        def add(score: int) -> Tree:
+            grower = idle.pop()
+            try:
+                return self._add_tree(grower, score, weights, seed)
+            finally:
+                idle.append(grower)
 
-            trees = thread_map(add, range(len(self._scores)), len(self._growers))
+        trees = thread_map(add, range(len(self._scores)), len(self._growers))
         self.mean_loss = self._loss.move_to(self._scores)
         check_loss(self.mean_loss, self._rate)
         return trees
@@ -98,9 +89,9 @@ class Booster:
         self._loss.derive(score, weights, grower.residuals, grower.curvatures)
         tree = grower.grow(seed ^ score)
         steps = self._loss.steps(tree.values[:, 0], grower.ends, weights, self._rate)
-        sizes = (
-            np.bincount(grower.ends, weights, len(steps)) if self._weighted else tree.nodes["weight"].copy()
-        )
+        sizes = tree.nodes["weight"].copy()  # So far, counts of rows.
+        if self._weighted:
+            sizes = np.bincount(grower.ends, weights, len(steps))
         settle(tree, steps, sizes, self._directions)
         _add_steps(self._scores[score], steps, grower.ends)
         return tree

@@ -98,16 +98,15 @@ class Huber(Absolute):
 
     def move_to(self, scores: np.ndarray) -> float:
         sizes = np.abs(np.subtract(self.y, scores[0], out=self._errors))
-        # At 0 nothing would move.
+        # With a knee of 0 nothing would move.
         self._knee = leaf_quantiles(sizes, self.weights, self._alpha)[0] or self._mean(sizes)
         capped = np.minimum(sizes, self._knee)
         return self._mean(capped * (sizes - capped / 2))
 
     def steps(self, newton: np.ndarray, ends: np.ndarray, weights: np.ndarray, rate: float) -> np.ndarray:
         medians = super().steps(newton, ends, weights, 1.0)
-        pulls = np.bincount(
-            ends, weights * np.clip(self._errors - medians[ends], -self._knee, self._knee), len(newton)
-        )
+        clipped = np.clip(self._errors - medians[ends], -self._knee, self._knee)
+        pulls = np.bincount(ends, weights * clipped, len(newton))
         return rate * (medians + pulls / np.maximum(np.bincount(ends, weights, len(newton)), 1e-300))
 
     def _slopes(self) -> np.ndarray:
@@ -164,10 +163,8 @@ class Logistic(_Exponential):
         _margins_against(self.y, scores[0], odds_against)
         np.exp(odds_against, out=odds_against)
         parts = (slice(start, start + _CACHED_ROWS) for start in range(0, len(self.y), _CACHED_ROWS))
-        return (
-            sum(_weighted_sum(np.log(odds_against[part] + 1), self.weights[part]) for part in parts)
-            / self._total
-        )
+        total = sum(_weighted_sum(np.log(odds_against[part] + 1), self.weights[part]) for part in parts)
+        return total / self._total
 
     def derive(self, score: int, weights: np.ndarray, residuals: np.ndarray, curvatures: np.ndarray) -> None:
         _derive_logistic(self.y, self._errors, weights, residuals, curvatures)

@@ -33,15 +33,18 @@ def _gain(state: State, bud: Record, residual: int, packed: int, direction: int,
     if not constrained:
         gain, scale = shrunk_gain(residual * unit, left, bud.residual * unit, whole, l2)
         return gain / scale if allowed else 0.0
-    # A step s that was held within bounds saves 2 s R - s^2 (C + l2), for sums R and C.
     low = step_of(state, bud, residual, packed)
     high = step_of(state, bud, bud.residual - residual, bud.packed - packed)
     own = step_of(state, bud, bud.residual, bud.packed)
-    gain = low * (2 * residual * unit - low * (left + l2)) - own * (
-        2 * bud.residual * unit - own * (whole + l2)
-    )
-    gain += high * (2 * (bud.residual - residual) * unit - high * (whole - left + l2))
+    gain = _saving(low, residual * unit, left + l2) - _saving(own, bud.residual * unit, whole + l2)
+    gain += _saving(high, (bud.residual - residual) * unit, whole - left + l2)
     return gain if allowed & ((high - low) * direction >= 0) else 0.0
+
+
+@inline
+def _saving(step: float, residual: float, curvature: float) -> float:
+    """What any step s saves, and so one that was held within bounds: 2 s R - s^2 C."""
+    return step * (2 * residual - step * curvature)
 
 
 @inline
@@ -67,40 +70,24 @@ def search_ordered(state: State, bud: Record, index: int) -> int:
     constrained = direction != 0 or bud.floor > -np.inf or bud.ceiling < np.inf
     any_missing = column.has_missing and cells[1] != 0
     for missing_left in range(1 + any_missing):
-        residual, packed = (cells[0], cells[1]) if any_missing and not missing_left else (0, 0)
-        first, stop = unsigned(column.has_missing), unsigned(column.n_bins)
-        if constrained:
-            found = _best_cut(state, bud, cells, first, stop, residual, packed, direction, True)
+        withheld = (cells[0], cells[1]) if any_missing and not missing_left else (0, 0)
+        if constrained:  # As a constant, so that each loop is compiled without the other's work.
+            found = _best_cut(state, bud, index, withheld, True)
         else:
-            found = _best_cut(state, bud, cells, first, stop, residual, packed, 0, False)
+            found = _best_cut(state, bud, index, withheld, False)
         best = max(best, found - missing_left)
     return best
 
 
 @inline
-def _best_cut(
-    state: State,
-    bud: Record,
-    cells: np.ndarray,
-    first: int,
-    stop: int,
-    less_residual: int,
-    less_packed: int,
-    direction: int,
-    constrained: bool,
-) -> int:
-    best = 0
-    for last in range(first, stop):
+def _best_cut(state: State, bud: Record, index: int, withheld: tuple[int, int], constrained: bool) -> int:
+    """The left child has the cumulative cell of the cut's last bin, less the one `withheld`."""
+    column, direction, best = state.bins.columns[index], state.directions[index], 0
+    cells = state.histograms[bud.histogram, 2 * column.first_bin :]
+    for last in range(unsigned(column.has_missing), unsigned(column.n_bins)):
         at = last * unsigned(2)
-        gain = _gain(
-            state,
-            bud,
-            cells[at] - less_residual,
-            cells[at + unsigned(1)] - less_packed,
-            direction,
-            constrained,
-        )
-        best = max(best, _result(gain, signed(at)))
+        residual, packed = cells[at] - withheld[0], cells[at + unsigned(1)] - withheld[1]
+        best = max(best, _result(_gain(state, bud, residual, packed, direction, constrained), signed(at)))
     return best
 
 

@@ -11,10 +11,8 @@ def leaf_quantiles(
 ) -> np.ndarray:
     """The quantile of the values in each leaf, or of all. Where two values would do, the point between them."""
     leaves = np.zeros(len(values), np.uint32) if leaves is None else leaves
-    found = np.zeros(n_nodes)
-    _select_by_leaf(
-        values, weights, leaves, level, np.zeros(n_nodes + 2, np.intp), np.empty((2, len(values))), found
-    )
+    starts, grouped, found = np.zeros(n_nodes + 2, np.intp), np.empty((2, len(values))), np.zeros(n_nodes)
+    _select_by_leaf(values, weights, leaves, level, starts, grouped, found)
     return found
 
 

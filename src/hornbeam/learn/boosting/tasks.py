@@ -38,9 +38,10 @@ def _take_tasks(state: State, signal: int, member: int) -> None:
         phase = state.job[0].phase
         if phase == BEGIN:
             begin_shard(state, task)
-        elif phase == PARTITION or phase == GATHER:
-            if phase == PARTITION:
-                partition_shard(state, task)
+        elif phase == PARTITION:
+            partition_shard(state, task)
+            gather_shard(state, task)
+        elif phase == GATHER:
             gather_shard(state, task)
         elif phase == LABEL:
             label_shard(state, task)
