@@ -241,6 +241,14 @@ def test_a_leaf_limit_leaves_each_leaf_one_of_its_own_targets():
         assert tree.nodes["threshold"][leaf] in y[ends == tree.ids[leaf]]
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_no_poisson_leaf_predicts_zero_under_uneven_weights(seed):
+    random = np.random.default_rng(seed)
+    X, y = random.random((3000, 8)), random.poisson(0.5, 3000)
+    model = hb.DecisionTreeRegressor(criterion="poisson").fit(X, y, random.lognormal(0, 4, 3000))
+    assert model.predict(X).min() > 0
+
+
 def test_bins_limit_the_thresholds_and_hold_equal_shares():
     x = np.random.default_rng(0).lognormal(size=(1000, 1))
     model = hb.DecisionTreeRegressor(max_bins=8).fit(x, x[:, 0])

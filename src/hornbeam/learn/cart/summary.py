@@ -15,10 +15,12 @@ from hornbeam.runtime.lanes import (
     Lanes,
     bits_of,
     lane_max,
+    lane_min,
     lane_numbers,
     lane_sum,
     log,
     maximum,
+    minimum,
     octet,
     where,
 )
@@ -53,42 +55,46 @@ def set_tie(problem: Problem, focus: Record) -> None:
 
 
 @inline
-def _eight_rows(problem: Problem, focus: Record, output: int, at: int, origin: float) -> tuple[Lanes, Lanes]:
-    """The weights, and the targets less `origin`, from the node's row `at` on. Past its end, both are zero."""
+def _eight_rows(problem: Problem, focus: Record, output: int, at: int, filler: float) -> tuple[Lanes, Lanes]:
+    """The weights and targets from the node's row `at` on. Past its end, they are zero and `filler`."""
     inside, start = lane_numbers() < focus.n_rows - at, focus.start + at
-    targets = load_octet(problem.y, output * len(problem.rows) + start)
-    return where(inside, load_octet(problem.weights, start), 0.0), where(inside, targets - origin, 0.0)
+    y = load_octet(problem.y, output * len(problem.rows) + start)
+    return where(inside, load_octet(problem.weights, start), 0.0), where(inside, y, filler)
 
 
 @inline
 def _describe_output(problem: Problem, work: Workspace, output: int, value: np.ndarray) -> bool:
-    """Targets are measured from the first row's, so that a large common offset costs no digits."""
-    focus, origin = work.focus[0], sample_of(problem, work, output).y[0]
-    weights = totals = highest = negated_lowest = octet(0.0)
+    """Targets are measured from the first row's, so that a large common offset costs no digits.
+
+    Poisson's are measured from zero, so that a side which has only zeros adds up to that.
+    """
+    focus, first = work.focus[0], sample_of(problem, work, output).y[0]
+    origin = 0.0 if is_poisson(problem) else first
+    weights = totals = octet(0.0)
+    highest = lowest = octet(first - origin)
     for at in range(0, focus.n_rows, LANES):
-        weight, target = _eight_rows(problem, focus, output, at, origin)
-        weights, totals = weights + weight, totals + weight * target
-        highest, negated_lowest = maximum(target, highest), maximum(0.0 - target, negated_lowest)
-    focus.weight, above, below = lane_sum(weights), lane_max(highest), lane_max(negated_lowest)
-    centre = lane_sum(totals) / focus.weight
+        weight, y = _eight_rows(problem, focus, output, at, first)
+        weights, totals = weights + weight, totals + weight * (y - origin)
+        highest, lowest = maximum(y - origin, highest), minimum(y - origin, lowest)
+    focus.weight, most, least = lane_sum(weights), lane_max(highest), lane_min(lowest)
+    centre = lane_sum(totals) / focus.weight if least < most else least
     value[output] = work.means[output] = focus.mean = origin + centre
-    work.reaches[output, 0] = focus.reach_up = above - centre
-    work.reaches[output, 1] = focus.reach_down = below + centre
-    varied = above + below > 0
+    work.reaches[output, 0] = focus.reach_up = most - centre
+    work.reaches[output, 1] = focus.reach_down = centre - least
     if problem.rules.family == ABSOLUTE:
         value[output] = order_targets(problem, work, output)
-    elif varied or problem.n_outputs > 1:
+    elif least < most or problem.n_outputs > 1:
         costs = octet(0.0)
         for at in range(0, focus.n_rows, LANES):
-            weight, target = _eight_rows(problem, focus, output, at, origin)
-            excess = weight * (target - centre)
-            store(work.excess, output * focus.n_rows + at, excess)
+            weight, y = _eight_rows(problem, focus, output, at, first)
+            deviation = y - origin - centre
+            store(work.excess, output * focus.n_rows + at, weight * deviation)
             if is_poisson(problem):
-                costs += weight * (target + origin) * log(maximum((target + origin) / focus.mean, 1e-300))
+                costs += weight * y * log(maximum(y / focus.mean, 1e-300))
             else:
-                costs += excess * (target - centre)
-        focus.cost += max(lane_sum(costs), 0.0) * varied
-    return varied
+                costs += weight * deviation * deviation
+        focus.cost += max(lane_sum(costs), 0.0) if least < most else 0.0
+    return least < most
 
 
 @inline
@@ -160,8 +166,8 @@ def _centre_two_classes(problem: Problem, work: Workspace, shares: np.ndarray) -
     while not shares[first]:
         first += 1
     for at in range(0, focus.n_rows, LANES):
-        weight, label = _eight_rows(problem, focus, 0, at, float(first))
-        store(work.excess, at, weight * where(label > 0.0, focus.reach_up, -focus.reach_down))
+        weight, label = _eight_rows(problem, focus, 0, at, 0.0)
+        store(work.excess, at, weight * where(label > first, focus.reach_up, -focus.reach_down))
 
 
 @inline
