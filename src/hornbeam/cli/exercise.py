@@ -16,9 +16,7 @@ from hornbeam.parameters.declare import declarations
 
 _FEW_ROWS = 120
 _MANY_ROWS = 12_000  # Enough to be ranked by hashing, and to be grown in branches.
-_MANY_COLUMNS = (
-    800  # With those rows, enough for a tree to drop the values, and look up its thresholds after.
-)
+_MANY_COLUMNS = 800  # With those rows, enough for a tree to drop the values and look up its thresholds.
 
 
 def exercise(model: str, task: str) -> None:

@@ -31,10 +31,8 @@ def write_folder(
         )
     holder = tempfile.mkdtemp(prefix=".", dir=target.parent)
     try:
-        draft, names = (
-            Path(holder, "draft"),
-            [Path(f.name) if f == root else f.relative_to(root) for f in files],
-        )
+        draft = Path(holder, "draft")
+        names = [Path(f.name) if f == root else f.relative_to(root) for f in files]
         for name in names:
             (draft / name).parent.mkdir(parents=True, exist_ok=True)
         with cluster.connect() as client:

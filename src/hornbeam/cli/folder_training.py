@@ -89,10 +89,8 @@ def fit_folder(
     reader, columns = _Reader(reading, target, text, number), [*training.X.columns, target]
     with cluster.connect() as client:
         training, n_rows = _settle_task(client, reader, pieces, training, roles)
-        estimator, reader = (
-            training.estimator(recipe),
-            replace(reader, classify=training.task == "classification"),
-        )
+        estimator = training.estimator(recipe)
+        reader = replace(reader, classify=training.task == "classification")
         click.echo(
             f"{training.columns()!r}\n\nThe counts are of a sample of {counted(len(training.X), 'row')}."
         )

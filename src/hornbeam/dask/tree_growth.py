@@ -97,10 +97,8 @@ class Growth:
         if not best_first:
             return graft([(0, tree), *self._branches])
         childless, unchosen = list(self._goes_right), np.ones(len(nodes), bool)
-        tree.nodes["n_children"][childless], tree.nodes["threshold"][childless] = (
-            0,
-            extents["sample"][childless],
-        )
+        tree.nodes["n_children"][childless] = 0
+        tree.nodes["threshold"][childless] = extents["sample"][childless]
         unchosen[chosen] = False
         return tree.collapse(unchosen)
 
@@ -113,10 +111,8 @@ class Growth:
                 break
         else:
             raise ValueError("max_samples draws no row. Raise it.")
-        units, n_weights = (
-            choose_units(self._sapling.extents, self._layout.poisson),
-            self._layout.n_classes or 1,
-        )
+        units = choose_units(self._sapling.extents, self._layout.poisson)
+        n_weights = self._layout.n_classes or 1
         totals, _ = yield Request(Call("sums", (self._tree, root, units, np.empty((1, 0), np.int64))))
         weights = totals[0, 1 : 1 + n_weights] * units["weight"]
         if plan.balanced:

@@ -67,11 +67,9 @@ class Bagged(SeveralOutputs, ManyTrees):
         self, table: Table, targets: Targets, sampling: dict[str, Any], n_kept: int
     ) -> Callable[[int], Tree]:
         """From a seed to its tree. Threads may call it at once."""
-        member, rows, columns = (
-            self._member(),
-            _row_urn(sampling),
-            self._column_urn(len(table.schema.columns)),
-        )
+        member = self._member()
+        rows = _row_urn(sampling)
+        columns = self._column_urn(len(table.schema.columns))
         self._check_sampling(rows, sampling, n_kept)
         learner = member._learner(table, targets, many=True)
 

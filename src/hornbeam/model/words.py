@@ -45,10 +45,8 @@ def from_words(words: np.ndarray, counts: np.ndarray, trees: np.ndarray, sampled
 def _completed(counts: np.ndarray) -> np.ndarray:
     """Of lists that are always equally long, the kernels count only one."""
     for first, stop in [(_LEAF, _SPLIT), (_SPLIT, N_LISTS)]:
-        counts[first + _GAPS], counts[first + _THRESHOLD : stop] = (
-            counts[first + _VALUES],
-            counts[first + _ROWS],
-        )
+        counts[first + _GAPS] = counts[first + _VALUES]
+        counts[first + _THRESHOLD : stop] = counts[first + _ROWS]
     return counts
 
 
@@ -89,11 +87,9 @@ def _guess(
     n_rows, weight, cost = 0, 0.0, 0.0
     for child in children:
         share = nodes[child].weight
-        n_rows, weight, cost = (
-            n_rows + nodes[child].n_rows,
-            weight + share,
-            cost + share * nodes[child].impurity,
-        )
+        n_rows = n_rows + nodes[child].n_rows
+        weight = weight + share
+        cost = cost + share * nodes[child].impurity
         if n_slots == 1:  # As below, without the cost of starting a loop.
             means[0] = share * values[child, 0] + (means[0] if child > first else 0.0)
             continue
@@ -140,10 +136,8 @@ def _encode(
         for index in parts[0][:n_leaves]:
             leaf = nodes[index]
             words[_LEAF + _THRESHOLD, at] = _difference(leaf.threshold, values[index, 0] if sampled else 0.0)
-            words[_LEAF + _WEIGHT, at], words[_LEAF + _IMPURITY, at] = (
-                _bits(leaf.weight),
-                _bits(leaf.impurity),
-            )
+            words[_LEAF + _WEIGHT, at] = _bits(leaf.weight)
+            words[_LEAF + _IMPURITY, at] = _bits(leaf.impurity)
             words[_LEAF + _ROWS, at] = leaf.n_rows
             for slot in range(tree.n_slots):
                 count, leaf_gap = _append(words, _LEAF, count, leaf_gap, _bits(values[index, slot]))
@@ -234,10 +228,8 @@ def _decode(
             leaf.threshold = _restore(
                 words[_LEAF + _THRESHOLD, at], values[leaves[place], 0] if sampled else 0.0
             )
-            leaf.weight, leaf.impurity = (
-                _float(words[_LEAF + _WEIGHT, at]),
-                _float(words[_LEAF + _IMPURITY, at]),
-            )
+            leaf.weight = _float(words[_LEAF + _WEIGHT, at])
+            leaf.impurity = _float(words[_LEAF + _IMPURITY, at])
             leaf.n_rows = words[_LEAF + _ROWS, at]
 
         for place in range(n_splits - 1, -1, -1):  # Children first.
@@ -246,11 +238,9 @@ def _decode(
             first = index + (test >> 32)
             if split.n_children < 0 or first <= index or first + split.n_children > len(nodes):
                 return False
-            split.threshold, split.column, split.first_child = (
-                _float(words[_SPLIT + _THRESHOLD, at]),
-                test,
-                first,
-            )
+            split.threshold = _float(words[_SPLIT + _THRESHOLD, at])
+            split.column = test
+            split.first_child = first
             split.first_pair, split.n_pairs = words[_PAIR_RANGE, at], words[_PAIR_RANGE, at] >> unsigned(32)
             split.unlisted_slot, split.missing_slot, split.saw_missing = rows >> 32, rows >> 40, rows >> 48
             n_rows, weight, impurity = _guess(nodes, values, split, means)

@@ -93,10 +93,8 @@ def _pack(packed: Packed, n_codes: np.ndarray, mark_classes: bool, votes: bool) 
                 steps[index] = (_mark_leaf(values_at(tree)[index], votes) if mark_classes else _IMPURE) << 32
                 continue
             n_steps += node.n_rows
-            mark, test = (
-                _round_down(node.threshold),
-                (node.first_child - index) << packed.column_bits | node.column,
-            )
+            mark = _round_down(node.threshold)
+            test = (node.first_child - index) << packed.column_bits | node.column
             rule, fits = node.missing_slot if 0 <= node.missing_slot <= 1 else REFER_MISSING, test < LOOKUP
             if node.threshold != node.threshold:
                 wide = node.n_children > 2 or node.unlisted_slot < 0

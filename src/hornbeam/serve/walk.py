@@ -90,11 +90,9 @@ def _walk_together(packed: Packed, block: Block, walkers: _Walkers, stop: int, r
     for tree in range(walkers.first_tree, stop):
         root = packed.roots[tree]
         for row in range(n_rows):
-            walkers.at[n + row], walkers.offsets[n + row], walkers.names[n + row] = (
-                root,
-                row * row_step,
-                n + row,
-            )
+            walkers.at[n + row] = root
+            walkers.offsets[n + row] = row * row_step
+            walkers.names[n + row] = n + row
         n += n_rows
     _descend(packed, block, walkers, signed(n), results.follows)
     for tree in range(walkers.first_tree, stop):

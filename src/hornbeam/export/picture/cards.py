@@ -47,10 +47,8 @@ class Cards(dict[Box, Card]):
         self.palette = palette_for(model, [index for box in boxes for index in box.nodes])
         varied = len(model.outputs.names) == 1 and tree.nodes["impurity"][tree.is_leaf].any()
         self._criterion = criterion if criterion in _SPREADS and varied else None
-        self._places, firsts = (
-            {box: place for place, box in enumerate(boxes)},
-            [box.nodes[0] for box in boxes],
-        )
+        self._places = {box: place for place, box in enumerate(boxes)}
+        firsts = [box.nodes[0] for box in boxes]
         self._values, rows, leaves = _totals(tree, boxes)
         impurities = tree.nodes["impurity"][firsts] if self._criterion else np.zeros(len(boxes))
         self._spreads = (impurities.clip(0) ** (0.5 if self._criterion == "squared_error" else 1)).tolist()

@@ -90,10 +90,8 @@ def _children(model: Model, parent: Box, most: int, kept: Collection[int]) -> Se
         return ()
     conditions, family = branch_conditions(model.schema, tree, parent.nodes[0]), []
     for group in _groups(children, tree.nodes["weight"], most, kept):
-        condition, categories = (
-            _either([conditions[child - children.start] for child in group]),
-            parent.categories,
-        )
+        condition = _either([conditions[child - children.start] for child in group])
+        categories = parent.categories
         if condition.column.kind is Kind.CATEGORY:
             categories = extend(categories, condition)
         if condition.codes is not None:  # Name only the categories that can come this far.

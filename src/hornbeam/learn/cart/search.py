@@ -8,10 +8,11 @@ from hornbeam.learn.cart.buckets import group_buckets
 from hornbeam.learn.cart.categorical import group_categories, search_groups
 from hornbeam.learn.cart.cuts import settle_lane, try_batch
 from hornbeam.learn.cart.random_cuts import column_seed
-from hornbeam.learn.cart.sample import across
+from hornbeam.learn.cart.sample import across, sample_of
 from hornbeam.learn.cart.scan import scan
-from hornbeam.learn.cart.sorted_column import note_places, search_sorted
+from hornbeam.learn.cart.sorted_column import search_sorted
 from hornbeam.learn.cart.workspace import LANES, Problem, Workspace
+from hornbeam.learn.stored import note_places
 from hornbeam.runtime.jit import Record, inline, unsigned
 from hornbeam.runtime.random import draw_below
 
@@ -26,7 +27,7 @@ def find_split(problem: Problem, work: Workspace, seed: int) -> bool:
     focus, batch, rules = work.focus[0], work.batch[0], problem.rules
     begin_search(problem, focus)
     if problem.keys.zero_key >= 0:
-        note_places(problem, work)
+        note_places(work, sample_of(problem, work, 0).rows)
     n_drawn, any_varied = 0, False
     while n_drawn < len(problem.columns) and (n_drawn < rules.max_features or not any_varied):
         n_lanes, n_drawn = _draw_batch(problem, work, seed, n_drawn)

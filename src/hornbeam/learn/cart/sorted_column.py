@@ -1,16 +1,19 @@
 """Searching one ordered column by sorting its rows: for sparse tables, and for gains that no sums can bound."""
 
-from hornbeam.data.keys import MISSING, gather, key_in
+from hornbeam.data.keys import MISSING, gather
 from hornbeam.learn.cart.items import clear_left, move_left, row_entry
 from hornbeam.learn.cart.random_cuts import draw_threshold, search_level
 from hornbeam.learn.cart.sample import sample_of
 from hornbeam.learn.cart.scan import scan
 from hornbeam.learn.cart.workspace import ABSOLUTE, Problem, Workspace
 from hornbeam.learn.sorting import entry, item_of, key_of, sort_entries
-from hornbeam.runtime.jit import Record, inline, signed, unsigned
+from hornbeam.learn.stored import list_stored
+from hornbeam.runtime.jit import inline, unsigned
 from hornbeam.runtime.lanes import quad
 from hornbeam.runtime.random import draw_fraction
 from hornbeam.runtime.simd import load, store
+
+_STORED_A_ROW = 4  # Passing this many stored values takes as long as seeking the next row among them.
 
 
 @inline
@@ -18,7 +21,7 @@ def search_sorted(problem: Problem, work: Workspace, position: int, seed: int) -
     """Offer a column's cuts. Returns whether it varies in the node."""
     focus, entries, column, table = work.focus[0], work.entries, problem.keys.columns[position], problem.keys
     if table.zero_key >= 0 and problem.rules.family != ABSOLUTE:
-        n = _list_stored(problem, work, position, column)
+        n = _list_nonzero(problem, work, position)
     else:
         n = focus.n_rows
         gather(table, position, sample_of(problem, work, 0).rows, work.keys)
@@ -45,35 +48,23 @@ def search_sorted(problem: Problem, work: Workspace, position: int, seed: int) -
 
 
 @inline
-def note_places(problem: Problem, work: Workspace) -> None:
-    """Once for each node of a sparse table, so that a stored cell can tell whether its row is there."""
-    rows = sample_of(problem, work, 0).rows
-    for i in range(len(rows)):
-        work.places[rows[i]] = i
-
-
-@inline
-def _list_stored(problem: Problem, work: Workspace, position: int, column: Record) -> int:
+def _list_nonzero(problem: Problem, work: Workspace, position: int) -> int:
     """Make entries of a sparse column's stored cells. The zeros are one group: the node less these."""
-    focus, table, entries, tallies, keys = work.focus[0], problem.keys, work.entries, work.tallies, work.keys
-    rows, listed, n = sample_of(problem, work, 0).rows, work.listed, unsigned(0)
-    if column.n_stored < 4 * len(rows):
-        for at in range(unsigned(column.start), unsigned(column.start + column.n_stored)):
-            row = table.sparse_rows[at]
-            listed[n] = min(work.places[row], len(rows) - 1)
-            keys[n] = key_in(table.words[at], 0, MISSING)
-            n += unsigned(rows[listed[n]] == row)
+    focus, table, entries, tallies = work.focus[0], problem.keys, work.entries, work.tallies
+    rows, n_listed = sample_of(problem, work, 0).rows, 0
+    if table.columns[position].n_stored < _STORED_A_ROW * len(rows):
+        n_listed = list_stored(table, work, position, rows)
     else:
-        gather(table, position, rows, keys)
+        gather(table, position, rows, work.keys)
         for i in range(len(rows)):
-            listed[n], keys[n] = i, keys[i]
-            n += unsigned(keys[n] != table.zero_key)
-    zeros, n_listed = quad(float(len(rows)), focus.weight, 0.0, 0.0), signed(n)
+            entries[unsigned(n_listed)] = entry(work.keys[i], i)
+            n_listed += work.keys[i] != table.zero_key
     if not n_listed:
         return 0
+    zeros = quad(float(len(rows)), focus.weight, 0.0, 0.0)
     clear_left(work)
     for i in range(n_listed):
-        entries[i] = row_entry(problem, work, keys[i], signed(listed[i]), i)
+        entries[i] = row_entry(problem, work, key_of(entries[i]), item_of(entries[i]), i)
         zeros = zeros - load(tallies, 4 * item_of(entries[i]))
         if focus.width:
             move_left(problem, work, item_of(entries[i]), -1.0)

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from hornbeam.data.keys import MISSING, gather, key_in
+from hornbeam.data.keys import MISSING, gather
 from hornbeam.learn.multiway.workspace import Problem, Workspace
 from hornbeam.learn.sorting import entry, item_of, key_of, sort_entries
+from hornbeam.learn.stored import list_stored, note_places
 from hornbeam.runtime.jit import Record, inline, routine, signed, unsigned
 
 _STORED_A_ROW = 16  # Passing this many stored values takes as long as seeking one row among them.
@@ -17,10 +18,10 @@ def gather_keys(problem: Problem, work: Workspace, position: int, rows: np.ndarr
     if problem.keys.zero_key < 0:
         gather(problem.keys, position, rows, found)
     elif _few_stored(problem, position, rows):
-        places, zero_key = work.places, problem.keys.zero_key
+        note_places(work, rows)
         for i in range(len(rows)):
-            places[rows[i]], found[i] = i, zero_key
-        for stored in work.entries[: _list_stored(problem, work, position, rows)]:
+            found[i] = problem.keys.zero_key
+        for stored in work.entries[: list_stored(problem.keys, work, position, rows)]:
             found[item_of(stored)] = key_of(stored)
     else:
         for i in range(len(rows)):
@@ -30,18 +31,6 @@ def gather_keys(problem: Problem, work: Workspace, position: int, rows: np.ndarr
 @inline
 def _few_stored(problem: Problem, position: int, rows: np.ndarray) -> bool:
     return problem.keys.zero_key >= 0 and problem.keys.columns[position].n_stored < _STORED_A_ROW * len(rows)
-
-
-@routine
-def _list_stored(problem: Problem, work: Workspace, position: int, rows: np.ndarray) -> int:
-    """Write an entry for each value that a sparse column stores for these rows, whose `places` are set."""
-    column, entries, places, n = problem.keys.columns[position], work.entries, work.places, unsigned(0)
-    stored_rows, words = problem.keys.sparse_rows, problem.keys.words
-    for at in range(unsigned(column.start), unsigned(column.start + column.n_stored)):
-        place = min(places[stored_rows[at]], len(rows) - 1)
-        entries[n] = entry(key_in(words[at], 0, MISSING), place)
-        n += unsigned(rows[unsigned(place)] == stored_rows[at])
-    return signed(n)
 
 
 @routine
@@ -74,8 +63,8 @@ def focus_on(problem: Problem, work: Workspace, rows: np.ndarray, sums: np.ndarr
     if 1 < focus.n_classes < len(sums):
         for i in range(len(rows)):
             classes[i] = numbers[classes[i]]
-    for i in range(len(rows) if problem.keys.zero_key >= 0 else 0):
-        work.places[rows[i]] = i
+    if problem.keys.zero_key >= 0:
+        note_places(work, rows)
 
 
 @inline
@@ -84,7 +73,7 @@ def order_cells(problem: Problem, work: Workspace, position: int, rows: np.ndarr
     column, entries, n_rows = problem.keys.columns[position], work.entries, len(rows)
     if _few_stored(problem, position, rows):
         n = _add_the_rest(
-            problem, work, _list_stored(problem, work, position, rows), n_rows, problem.keys.zero_key
+            problem, work, list_stored(problem.keys, work, position, rows), n_rows, problem.keys.zero_key
         )
         sort_entries(work, entries, n, 0, column.n_keys - 1)
     else:

@@ -126,15 +126,11 @@ def _lay_out(problem_fields: Problem, sapling: Sapling, layout: _Layout) -> tupl
 @inline
 def _write_cut(problem: Problem, twig: Record, node: Record, layout: _Layout) -> None:
     next_key = MISSING if problem.keys.columns[twig.column].categorical else twig.next_key
-    node.threshold, node.n_children, node.unlisted_slot = (
-        threshold_of(problem, twig.column, twig.cut, next_key),
-        2,
-        0,
-    )
-    layout.twigs[node.first_child], layout.twigs[node.first_child + 1] = (
-        twig.first_child,
-        twig.first_child + 1,
-    )
+    node.threshold = threshold_of(problem, twig.column, twig.cut, next_key)
+    node.n_children = 2
+    node.unlisted_slot = 0
+    layout.twigs[node.first_child] = twig.first_child
+    layout.twigs[node.first_child + 1] = twig.first_child + 1
     if twig.saw_missing and not problem.traits[twig.column].spreads:
         node.missing_slot = 0 if twig.missing_left else 1
 

@@ -115,12 +115,10 @@ def _pass_verdict(problem: Problem, walk: Walk, visit: Record, confidence: Confi
     if visit.stage == _TRIED:
         said.raised, progress.n_twigs = walk.twigs[visit.slot].errors, visit.slot
     if said.leaf <= min(said.subtree, said.raised) + SLACK + SIZE_ROUNDING:
-        said.verdict, twig.errors, twig.n_children, progress.n_twigs = (
-            MADE_LEAF,
-            said.leaf,
-            0,
-            twig.first_child,
-        )
+        said.verdict = MADE_LEAF
+        twig.errors = said.leaf
+        twig.n_children = 0
+        progress.n_twigs = twig.first_child
     else:
         said.verdict = RAISED if said.raised <= said.subtree + SLACK + SIZE_ROUNDING else KEPT
     if said.verdict == RAISED:
