@@ -342,3 +342,13 @@ def test_a_values_bin_is_the_count_of_edges_below_it(max_bins, scale, extremes):
     expected = np.searchsorted(binning.upper_edges(lows, highs), values) + has_missing
     assert len(lows) <= max_bins
     assert np.array_equal(codes, np.where(np.isnan(values), 0, expected))
+
+
+def test_ranking_few_values_gives_the_bins_that_sorting_does(monkeypatch):
+    random = np.random.default_rng(0)
+    values = random.integers([1, 3, 40, 41, 9000, 2, 2], size=(5000, 7)).T.astype(float, order="C")
+    values[2, ::9] = values[5] = np.nan
+    values[6, 1:200] = np.arange(199)  # A glance sees few of these.
+    ranked = binning.bin_columns(values, np.arange(5000), 40)
+    monkeypatch.setattr(binning, "_WORTH_A_GLANCE", 10**9)
+    np.testing.assert_equal(ranked, binning.bin_columns(values, np.arange(5000), 40))

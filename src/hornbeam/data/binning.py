@@ -5,9 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.data.keys import midpoint
+from hornbeam.data.ranking import rank
 from hornbeam.runtime.jit import kernel, routine, signed, unsigned
 
 _SAMPLED_ROWS = 2**16
+_GLANCE, _WORTH_A_GLANCE = 256, 4096
 _ABREAST = 64
 _GRID_CELLS = 4096
 
@@ -26,8 +28,34 @@ class Levels(NamedTuple):
     counts: np.ndarray
 
 
+def rank_column(column: np.ndarray) -> Codes:
+    """A bin for each value."""
+    codes, levels = rank(column)
+    has_missing = int(np.isnan(levels[0]))
+    return Codes(codes, has_missing, lows := levels[has_missing:], lows)
+
+
 def bin_columns(values: np.ndarray, rows: np.ndarray, max_bins: int) -> list[Codes]:
     """Bin each row of a matrix of floats. The bins come from the places `rows`, or from a sample of them."""
+    if len(rows) < max(values.shape[1], _WORTH_A_GLANCE):
+        return _bin_by_sorting(values, rows, max_bins)
+    # Few values are quicker to rank than to sort, and their ranks are their bins.
+    glance = np.sort(values[:, :: len(rows) // _GLANCE])
+    seem_few = np.count_nonzero(glance[:, 1:] > glance[:, :-1], axis=1) < min(max_bins, _GLANCE // 2)
+    ranked = {place: rank_column(values[place]) for place in np.flatnonzero(seem_few).tolist()}
+    found = {
+        place: own._replace(lows=own.lows.copy(), highs=own.lows.copy())
+        for place, own in ranked.items()
+        if 0 < len(own.lows) <= max_bins
+    }
+    if others := [place for place in range(len(values)) if place not in found]:
+        found.update(
+            zip(others, _bin_by_sorting(values[others] if found else values, rows, max_bins), strict=True)
+        )
+    return [found[place] for place in range(len(values))]
+
+
+def _bin_by_sorting(values: np.ndarray, rows: np.ndarray, max_bins: int) -> list[Codes]:
     places = sample_places(len(rows), max_bins)
 
     def code(column: np.ndarray, ordered: np.ndarray, has_missing: int) -> Codes:

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros
 
-from hornbeam.data.binning import Codes, bin_columns
+from hornbeam.data.binning import Codes, bin_columns, rank_column
 from hornbeam.data.keys import COLUMN, MISSING, SIGNPOST_BITS, Keys
-from hornbeam.data.ranking import rank, rank_columns
+from hornbeam.data.ranking import rank_columns
 from hornbeam.data.table import Table
 from hornbeam.runtime.arrays import aligned
 from hornbeam.runtime.jit import kernel, unsigned
@@ -102,14 +102,10 @@ def _rank_block(values: np.ndarray, most_kept: np.ndarray) -> Block:
 def _bin_block(values: np.ndarray, rows: np.ndarray, max_bins: int, categorical: np.ndarray) -> Block:
     """Categories are ranked instead."""
     binned = iter(bin_columns(values[~categorical] if categorical.any() else values, rows, max_bins))
-    coded = [_ranked(own) if whole else next(binned) for own, whole in zip(values, categorical, strict=True)]
+    coded = [
+        rank_column(own) if whole else next(binned) for own, whole in zip(values, categorical, strict=True)
+    ]
     return Block.of_bins(np.array([column.codes for column in coded]), coded)
-
-
-def _ranked(column: np.ndarray) -> Codes:
-    codes, levels = rank(column)
-    has_missing = int(np.isnan(levels[0]))
-    return Codes(codes, has_missing, lows := levels[has_missing:], lows)
 
 
 def pack_keys(blocks: list[Block], categorical: np.ndarray, n_threads: int = 1) -> Keys:
@@ -168,7 +164,9 @@ def _key_sparse(table: Table, max_bins: int | None) -> Keys:
     matrix = table.values.tocsc(copy=True)
     matrix.sum_duplicates()
     values, columns = np.append(matrix.data, 0).astype(np.float64), np.empty(matrix.shape[1], COLUMN)
-    coded = bin_columns(values[None], np.arange(len(values)), max_bins)[0] if max_bins else _ranked(values)
+    coded = (
+        bin_columns(values[None], np.arange(len(values)), max_bins)[0] if max_bins else rank_column(values)
+    )
     columns[:] = (0, 0, MISSING, 0, coded.has_missing, len(coded.lows), 0, 0)
     columns["start"], columns["n_stored"] = matrix.indptr[:-1], np.diff(matrix.indptr)
     words, rows = coded.codes.view(np.int32) + (1 - coded.has_missing), matrix.indices.astype(np.uint32)
