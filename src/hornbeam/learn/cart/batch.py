@@ -27,8 +27,8 @@ def gather_batch(problem: Problem, work: Workspace, n_lanes: int) -> None:
 def copy_lane(work: Workspace, lane: int) -> None:
     """To `work.keys`."""
     keys, batch_keys = work.keys, work.batch_keys
-    for i in range(work.focus[0].n_rows):
-        keys[i] = batch_keys[unsigned(LANES * i + lane)]
+    for i in range(0, work.focus[0].n_rows, LANES):
+        store(keys, i, take(batch_keys, LANES * i + lane, lane_numbers() * LANES))
 
 
 @inline

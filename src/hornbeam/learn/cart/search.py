@@ -78,7 +78,7 @@ def _stretch_of(problem: Problem, work: Workspace) -> tuple[int, int]:
 def _search_batch(problem: Problem, work: Workspace, n_lanes: int, seed: int) -> None:
     """Try all lanes together, and then look closer at those that may hold the best cut, in their order."""
     focus, batch = work.focus[0], work.batch[0]
-    focus.bar = focus.gain + focus.tie
+    focus.bar, focus.lane = focus.gain + focus.tie, -1
     gather_batch(problem, work, n_lanes)
     waiting = try_batch(problem, work, seed)
     reached = focus.bar
@@ -100,7 +100,8 @@ def _search_batch(problem: Problem, work: Workspace, n_lanes: int, seed: int) ->
                 scan(problem, work, work.entries, open_buckets(problem, work, lane))
         elif not search_sorted(problem, work, position, column_seed(seed, position)):
             batch.varied ^= 1 << lane
-        focus.column = position if focus.leading else focus.column
+        if focus.leading:
+            focus.column, focus.lane = position, lane
 
 
 @inline

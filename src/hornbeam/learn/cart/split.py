@@ -3,6 +3,7 @@
 import numpy as np
 
 from hornbeam.data.keys import MISSING, Keys, gather, midpoint
+from hornbeam.learn.cart.batch import copy_lane
 from hornbeam.learn.cart.dealing import deal_rows
 from hornbeam.learn.cart.sample import sample_of
 from hornbeam.learn.cart.workspace import Problem, Workspace
@@ -19,7 +20,10 @@ def apply_split(problem: Problem, work: Workspace, node: Record, pairs: np.ndarr
     The node's pairs are written from `node.first_pair` on.
     """
     focus, keys, n_rows = work.focus[0], work.keys, work.focus[0].n_rows
-    gather(problem.keys, focus.column, sample_of(problem, work, 0).rows, keys)
+    if focus.lane >= 0 and problem.keys.zero_key < 0:
+        copy_lane(work, focus.lane)
+    else:
+        gather(problem.keys, focus.column, sample_of(problem, work, 0).rows, keys)
     if problem.keys.columns[focus.column].categorical:
         list_categories(problem, work, node, pairs)
         for i in range(n_rows):

@@ -78,6 +78,7 @@ FOCUS = np.dtype(
         # The best cut so far.
         ("gain", np.float64),
         ("column", np.int64),
+        ("lane", np.int64),  # The column's, while the batch holds its keys; else -1.
         ("cut", np.int64),  # Keys up to this go left.
         ("missing_left", np.int64),
         ("left_weight", np.float64),
@@ -199,7 +200,7 @@ def allocate(problem: Problem, n_rows: int, n_bins: int = MAX_BUCKETS) -> Worksp
         reaches=np.empty((width, 2)),
         left=aligned(LANES * width),
         by_slot=np.empty(width),
-        batch_keys=aligned(LANES * n_rows, np.int32),
+        batch_keys=aligned(LANES * (n_rows + LANES), np.int32),
         buckets=aligned(LANES * n_rows, np.int16),
         cells=aligned(LANES * 4 * (MAX_BUCKETS + 1)),
         planes=aligned(LANES * min(n_planes * (MAX_BUCKETS + 1), max(_MAX_PLANE_CELLS, 8 * n_planes))),
