@@ -1,8 +1,9 @@
 """The training table as integer keys, which is all that the learners see of it.
 
 A value's key is its rank in its column, or its bin. So every column is sorted once, and no comparison loses
-a digit. A cell holds its key plus one, or 0 if it is missing, in as few bits as its column needs. Neighbouring
-columns share 32-bit words, and a row's words lie side by side in *tiles*, so that one load reads many columns.
+a digit. A cell holds a *code*, which is its key plus one or 0 if it is missing, in as few bits as its column
+needs. Neighbouring columns share 64-bit words, and a row's words lie side by side in *tiles*, so that one load
+reads many columns.
 """
 
 from typing import NamedTuple
@@ -45,26 +46,25 @@ class Keys(NamedTuple):
 
 
 @inline
-def key_in(word: int, shift: int, mask: int) -> int:
-    """The key whose code lies here in a word. Serves lanes too."""
-    return ((word >> shift & mask) - 1) & MISSING
+def key_of_code(code: int) -> int:
+    return (code - 1) & MISSING
 
 
 @routine
 def gather(keys: Keys, position: int, rows: np.ndarray, found: np.ndarray) -> None:
     """Write the keys that these rows have in a column. For a sparse table they must ascend or descend."""
     column, words, stride = keys.columns[position], keys.words, keys.stride
-    at, shift, mask = column.start, column.shift & 31, column.mask
+    at, shift, mask = column.start, column.shift & 63, column.mask
     if keys.zero_key < 0:
         for i in range(len(rows)):
-            found[i] = key_in(words[unsigned(at + rows[i] * stride)], shift, mask)
+            found[i] = key_of_code(words[unsigned(at + rows[i] * stride)] >> shift & mask)
         return
     stop, descending = at + column.n_stored, len(rows) > 0 and rows[0] > rows[-1]
     for turn in range(len(rows)):
         i = unsigned(len(rows) - 1 - turn if descending else turn)
         at = seek(keys.sparse_rows, at, stop, rows[i])
         stored = at < stop and keys.sparse_rows[at] == rows[i]
-        found[i] = key_in(words[at], 0, mask) if stored else keys.zero_key
+        found[i] = key_of_code(words[at]) if stored else keys.zero_key
 
 
 @inline

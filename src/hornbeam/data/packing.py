@@ -43,9 +43,14 @@ class Block(NamedTuple):
 
 
 def key_table(
-    table: Table, rows: np.ndarray, max_bins: int | None, n_jobs: int | None, keep_levels: bool = False
+    table: Table,
+    rows: np.ndarray,
+    max_bins: int | None,
+    n_jobs: int | None,
+    keep_levels: bool = False,
+    tile_words: int = _TILE_WORDS,
 ) -> Keys:
-    """Key every cell. Bins hold about equal shares of `rows`.
+    """Key every cell. Bins hold about equal shares of `rows`. Tiles of one word suit a search by column.
 
     The distinct values of a large continuous column would outweigh its keys, so they are dropped, and
     found again for the thresholds, unless `keep_levels` is set.
@@ -57,6 +62,9 @@ def key_table(
     n_threads = count_threads(n_jobs) if n_rows * n_columns >= _CELLS_WORTH_THREADS else 1
     size = max(min(_CELLS_A_BLOCK // n_rows, math.ceil(n_columns / n_threads)), 1)
 
+    # In one piece, which the system takes back afterwards. Its pages cost nothing until they are written.
+    wide_codes = np.empty((n_columns * (n_rows >= 2**16), n_rows), np.uint32)
+
     def code(start: int) -> Block:
         stop = min(start + size, n_columns)
         values, exempt = float_columns(table, start, stop), categorical[start:stop]
@@ -66,9 +74,14 @@ def key_table(
             block = _bin_block(values, rows, max_bins, exempt)
         if n_columns <= size:
             return block
-        return block._replace(codes=block.codes.astype(np.min_scalar_type(block.n_keys.max()), copy=False))
+        if (most := block.n_keys.max()) < 2**16:
+            return block._replace(codes=block.codes.astype(np.min_scalar_type(most)))
+        wide_codes[start:stop] = block.codes
+        return block._replace(codes=wide_codes[start:stop])
 
-    return pack_keys(thread_map(code, range(0, n_columns, size), n_threads), categorical, n_threads)
+    return pack_keys(
+        thread_map(code, range(0, n_columns, size), n_threads), categorical, n_threads, tile_words
+    )
 
 
 def float_columns(table: Table, start: int, stop: int) -> np.ndarray:
@@ -108,7 +121,9 @@ def _bin_block(values: np.ndarray, rows: np.ndarray, max_bins: int, categorical:
     return Block.of_bins(np.array([column.codes for column in coded]), coded)
 
 
-def pack_keys(blocks: list[Block], categorical: np.ndarray, n_threads: int = 1) -> Keys:
+def pack_keys(
+    blocks: list[Block], categorical: np.ndarray, n_threads: int = 1, tile_words: int = _TILE_WORDS
+) -> Keys:
     n_rows, columns = blocks[0].codes.shape[1], np.empty(len(categorical), COLUMN)
     columns["n_stored"], columns["categorical"], parts, position, n_levels = n_rows, categorical, [], 0, 0
     for block in blocks:
@@ -116,9 +131,8 @@ def pack_keys(blocks: list[Block], categorical: np.ndarray, n_threads: int = 1) 
         own["has_missing"], own["n_keys"] = block.has_missing, block.n_keys
         own["first_level"] = block.first_levels + n_levels * (block.first_levels >= 0)
         position, n_levels = position + len(own), n_levels + len(block.lows)
-    stride, n_words = _lay_out(columns, n_rows)
-    words = aligned(n_words + _TILE_WORDS, np.int32)
-    words.fill(0)
+    stride, n_words = _lay_out(columns, n_rows, tile_words)
+    words = aligned(n_words + 4, np.int64, np.zeros)  # A batch reads four at a time.
 
     def pack(row: int) -> None:
         for block, own in zip(blocks, parts, strict=True):
@@ -138,17 +152,18 @@ def _join_levels(parts: Sequence[Block | Codes]) -> tuple[np.ndarray, np.ndarray
 
 
 @kernel
-def _lay_out(columns: np.ndarray, n_rows: int) -> tuple[int, int]:
+def _lay_out(columns: np.ndarray, n_rows: int, tile_words: int) -> tuple[int, int]:
     """Give each column its bits. Returns the stride, and the number of words in all."""
     word, used = 0, 0
     for column in columns:
         bits = 64 - leading_zeros(column.n_keys)
-        word, used = (word + 1, 0) if used + bits > 32 else (word, used)
-        column.start, column.shift, column.mask, used = word, used & 31, (1 << bits) - 1, used + bits
-    stride = min(word + 1, _TILE_WORDS)
+        word, used = (word + 1, 0) if used + bits > 64 else (word, used)
+        column.start, column.shift, column.mask, used = word, used, (1 << bits) - 1, used + bits
+    n_tiles = word // tile_words + 1
+    stride = word // n_tiles + 1
     for column in columns:
         column.start = column.start // stride * stride * n_rows + column.start % stride
-    return stride, (word // stride + 1) * stride * n_rows
+    return stride, n_tiles * stride * n_rows
 
 
 @kernel
@@ -169,5 +184,5 @@ def _key_sparse(table: Table, max_bins: int | None) -> Keys:
     )
     columns[:] = (0, 0, MISSING, 0, coded.has_missing, len(coded.lows), 0, 0)
     columns["start"], columns["n_stored"] = matrix.indptr[:-1], np.diff(matrix.indptr)
-    words, rows = coded.codes.view(np.int32) + (1 - coded.has_missing), matrix.indices.astype(np.uint32)
+    words, rows = coded.codes + np.int64(1 - coded.has_missing), matrix.indices.astype(np.uint32)
     return Keys(columns, table.n_rows, words, 1, *_join_levels([coded]), rows, int(words[-1]) - 1)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam.data.keys import MISSING, Keys, key_in
+from hornbeam.data.keys import Keys, key_of_code
 from hornbeam.learn.sorting import entry
 from hornbeam.runtime.jit import inline, routine, signed, unsigned
 
@@ -23,6 +23,6 @@ def list_stored(keys: Keys, work: Any, position: int, rows: np.ndarray) -> int:
     stored_rows, words = keys.sparse_rows, keys.words
     for at in range(unsigned(column.start), unsigned(column.start + column.n_stored)):
         place = min(places[stored_rows[at]], len(rows) - 1)
-        entries[n] = entry(key_in(words[at], 0, MISSING), place)
+        entries[n] = entry(key_of_code(words[at]), place)
         n += unsigned(rows[unsigned(place)] == stored_rows[at])
     return signed(n)

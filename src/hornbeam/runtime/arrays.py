@@ -1,11 +1,13 @@
 """Arrays on their way into and out of kernels."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 
-def aligned(size: int, dtype: type = np.float64) -> np.ndarray:
-    """An empty array that starts on a cache line, so that no vector straddles two."""
-    spacious: np.ndarray = np.empty(size + 64, dtype)
+def aligned(size: int, dtype: type = np.float64, make: Callable[..., np.ndarray] = np.empty) -> np.ndarray:
+    """An array that starts on a cache line, so that no vector straddles two."""
+    spacious = make(size + 64, dtype)
     start = -spacious.__array_interface__["data"][0] % 64 // spacious.itemsize
     return spacious[start : start + size]
 

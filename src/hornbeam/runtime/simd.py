@@ -88,22 +88,30 @@ def take(_: Any, array: Any, start: Any, places: Any) -> Any:
     return result(array, types.intp, places), _take
 
 
-@intrinsic
-def take_nearby(_: Any, array: Any, start: Any, places: Any) -> Any:
-    """The same for eight places below eight: one load and a shuffle, where the processor has one."""
-    bits = array.dtype.bitwidth
-    feature, name = ("+avx2", "avx2.permd") if bits == 32 else ("+avx512f", "avx512.permvar.di.512")
+def _taker_among(width: int) -> Any:
+    """The same for eight places below `width`: one load and a shuffle, where the processor has one."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array, _, places = signature.args
+        bits = array.dtype.bitwidth
+        feature, name = ("+avx2", "avx2.permd") if bits == 32 else ("+avx512f", "avx512.permvar.di.512")
         if feature not in context.codegen().magic_tuple()[2].split(","):
             return _take(context, builder, signature, arguments)
-        items = _load(context, builder, array, arguments[0], arguments[1], 8)
+        items = _load(context, builder, array, arguments[0], arguments[1], width)
+        items = builder.shuffle_vector(
+            items, items.type(ir.Undefined), ir.VectorType(INDEX, 8)(list(range(8)))
+        )
         order = cast(context, builder, arguments[2], places, LanesType(types.Integer.from_bitwidth(bits), 8))
         kind = ir.FunctionType(order.type, [order.type] * 2)
         shuffle = cgutils.get_or_insert_function(builder.module, kind, f"llvm.x86.{name}")
         return builder.bitcast(builder.call(shuffle, [builder.bitcast(items, order.type), order]), items.type)
 
-    return LanesType(array.dtype, 8)(array, types.intp, places), generate
+    return intrinsic(
+        lambda _, array, start, places: (LanesType(array.dtype, 8)(array, types.intp, places), generate)
+    )
+
+
+take_of_four, take_of_eight = _taker_among(4), _taker_among(8)
 
 
 @intrinsic

@@ -1,11 +1,13 @@
 """Reading the keys of up to eight columns at once, a column in each lane."""
 
-from hornbeam.data.keys import MISSING, key_in
+import numpy as np
+
+from hornbeam.data.keys import MISSING, key_of_code
 from hornbeam.learn.cart.sample import sample_of
 from hornbeam.learn.cart.workspace import LANES, Problem, Workspace
 from hornbeam.runtime.jit import inline, signed, unsigned
-from hornbeam.runtime.lanes import bits_of, lane_numbers, maximum, minimum, octet, where
-from hornbeam.runtime.simd import load_octet, store, take, take_nearby
+from hornbeam.runtime.lanes import bits_of, convert, lane_numbers, maximum, minimum, octet, where
+from hornbeam.runtime.simd import load_octet, store, take, take_of_four
 
 
 @inline
@@ -39,15 +41,16 @@ def _read_keys(problem: Problem, work: Workspace, n_lanes: int, first: int) -> N
     places = where(in_use, load_octet(batch.starts, 0) - first, 0)
     shifts = where(in_use, load_octet(batch.shifts, 0), 0)
     masks = where(in_use, load_octet(batch.masks, 0), 0)
-    nearby = not bits_of(places >= LANES)
+    nearby = not bits_of(places >= 4)
     least, most, past_present = octet(MISSING), octet(0), octet(0)
     for i in range(len(rows)):
         at = first + signed(rows[i]) * stride
-        packed = take_nearby(words, at, places) if nearby else take(words, at, places)
-        keys = key_in(packed, shifts, masks)
+        packed = take_of_four(words, at, places) if nearby else take(words, at, places)
+        codes = convert(packed >> shifts, np.int32) & masks
+        keys = key_of_code(codes)
         store(found, LANES * i, keys)
         least, most = minimum(least, keys), maximum(most, keys)
-        past_present = maximum(past_present, packed >> shifts & masks)
+        past_present = maximum(past_present, codes)
     batch.varied, batch.with_missing = bits_of(least < most), bits_of((least < most) & (most == MISSING))
     store(batch.lows, 0, where(least < most, least, 0))
     store(batch.highs, 0, past_present - 1)

@@ -5,7 +5,7 @@ import numpy as np
 from hornbeam.data.keys import MISSING
 from hornbeam.learn.cart.items import clear_group, row_slot, row_tally
 from hornbeam.learn.cart.sample import sample_of
-from hornbeam.learn.cart.workspace import LANES, MAX_BUCKETS, Problem, Workspace
+from hornbeam.learn.cart.workspace import LANES, Problem, Workspace, most_buckets
 from hornbeam.learn.sorting import entry
 from hornbeam.runtime.jit import inline, signed, unsigned
 from hornbeam.runtime.lanes import (
@@ -35,7 +35,8 @@ def fill_buckets(problem: Problem, work: Workspace, span: int) -> Lanes:
     """
     focus, batch = work.focus[0], work.batch[0]
     n_planes = batch.n_planes = focus.n_slots if problem.n_classes else 2 * focus.n_slots
-    most = min(len(work.planes) // (LANES * n_planes) - 1, MAX_BUCKETS) if n_planes else MAX_BUCKETS
+    most = most_buckets(focus.n_rows)
+    most = min(len(work.planes) // (LANES * n_planes) - 1, most) if n_planes else most
     batch.ranked = (
         n_planes > 0 and focus.n_rows <= min(span, _MOST_RANKED, most) and not problem.rules.random_cuts
     )
@@ -97,7 +98,7 @@ def _add_tallies(problem: Problem, work: Workspace) -> None:
     cells, buckets, excess, filled = work.cells, work.buckets, work.excess, work.batch[0].filled
     weights, size = sample_of(problem, work, 0).weights, work.batch[0].n_buckets + 1
     # Adding to the bucket that was just written has to wait for it. So rows take turns among copies.
-    turns = 3 if 4 * size <= min(len(weights) // 2, MAX_BUCKETS) else 0
+    turns = 3 if 4 * size <= min(len(weights) // 2, most_buckets(0)) else 0
     for at in range(0, _TALLY * size * (turns + 1), LANES):
         store(cells, at, octet(0.0))
     for i in range(len(weights)):

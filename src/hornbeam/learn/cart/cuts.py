@@ -9,7 +9,7 @@ from hornbeam.learn.cart.limits import child_offsets, is_poisson, keeps_directio
 from hornbeam.learn.cart.random_cuts import draw_cuts
 from hornbeam.learn.cart.sample import sample_of
 from hornbeam.learn.cart.scan import keep
-from hornbeam.learn.cart.workspace import ABSOLUTE, LANES, LOGS, MAX_BUCKETS, Problem, Workspace
+from hornbeam.learn.cart.workspace import ABSOLUTE, LANES, LOGS, Problem, Workspace, most_buckets
 from hornbeam.runtime.jit import Record, inline, signed, unsigned
 from hornbeam.runtime.lanes import (
     Lanes,
@@ -27,7 +27,7 @@ from hornbeam.runtime.simd import load_octet, store
 
 _GAIN, _CUT, _WEIGHT, _EXCESS, _TRIED = range(0, 5 * LANES, LANES)
 """Where each octet lies in a cut's part of `work.tried`, and the size of that part."""
-_PLACE_BITS = 10
+_PLACE_BITS = 12
 
 # Buckets pay only if there are more cuts than this, and more pairs of a row and a cut; or for categories.
 _FEW_CUTS, _FEW_PAIRS = 3, 1024
@@ -77,7 +77,7 @@ def try_batch(problem: Problem, work: Workspace, seed: int) -> int:
 
 @inline
 def _sorting_is_quicker(problem: Problem, focus: Record, n_cuts: int) -> bool:
-    n_logs = min(n_cuts, MAX_BUCKETS) * focus.n_slots
+    n_logs = min(n_cuts, most_buckets(focus.n_rows)) * focus.n_slots
     return (
         has_many_logs(problem, focus)
         and n_logs > _LOGS_A_ROW * focus.n_rows

@@ -11,7 +11,7 @@ from hornbeam.learn.cart.sample import Sample, across, sample_of
 from hornbeam.learn.cart.workspace import LANES, Problem, Workspace
 from hornbeam.runtime.jit import Record, inline, signed, unsigned
 from hornbeam.runtime.lanes import Lanes, bits_of, lane_max, lane_min, maximum, minimum, octet, where
-from hornbeam.runtime.simd import load_octet, store, stretch, take_nearby
+from hornbeam.runtime.simd import load_octet, store, stretch, take_of_eight
 
 Extremes = tuple[Lanes, Lanes, Lanes]
 """The keys on either side of the cut, and the greatest."""
@@ -64,9 +64,9 @@ def _deal_by_eights(
         some = load_octet(keys, i)
         lefts = bits_of((some + wrap) & MISSING <= cut + wrap)
         order, back = load_octet(_LEFT_FIRST, LANES * lefts), front + n_rows - i - LANES
-        _write_twice(whole.rows, front, back, take_nearby(node.rows, i, order))
-        _write_twice(whole.weights, front, back, take_nearby(node.weights, i, order))
-        _write_twice(whole.y, front, back, take_nearby(node.y, i, order))
+        _write_twice(whole.rows, front, back, take_of_eight(node.rows, i, order))
+        _write_twice(whole.weights, front, back, take_of_eight(node.weights, i, order))
+        _write_twice(whole.y, front, back, take_of_eight(node.y, i, order))
         front, by_lane = front + _N_LEFT[unsigned(lefts)], _widen(by_lane, some, cut)
     last_left, first_right, greatest = by_lane
     return front, (signed(lane_max(last_left)), signed(lane_min(first_right)), signed(lane_max(greatest)))

@@ -7,6 +7,7 @@ import numpy as np
 from hornbeam.data.keys import Keys
 from hornbeam.learn.sorting import RADIX_BITS, SORT_PADDING
 from hornbeam.runtime.arrays import aligned
+from hornbeam.runtime.jit import inline
 
 SQUARES, LOGS, ABSOLUTE = range(3)
 """Families of criteria: Gini and squared error; entropy and Poisson; absolute error."""
@@ -15,7 +16,6 @@ ROWS, WEIGHT, EXCESS, RISE = range(4)
 """The parts of a tally."""
 
 LANES = 8
-MAX_BUCKETS = 256
 _MAX_PLANE_CELLS = 2**18
 
 
@@ -179,12 +179,19 @@ class Workspace(NamedTuple):
     medians: Medians
 
 
-def allocate(problem: Problem, n_rows: int, n_bins: int = MAX_BUCKETS) -> Workspace:
+@inline
+def most_buckets(n_rows: int) -> int:
+    """A batch's buckets fit the nearest cache, unless the node is so large that their bounds would be loose."""
+    return min(max(n_rows >> 7, 256), 1024)
+
+
+def allocate(problem: Problem, n_rows: int, n_bins: int = 0) -> Workspace:
     """Room for nodes of up to `n_rows` rows. What a fit never touches takes no memory."""
     columns, n_outputs = problem.keys.columns, problem.n_outputs
     n_categories = int((columns["n_keys"] * columns["categorical"]).max()) + 1
-    n_groups = max(min(n_categories, n_rows + 1), n_bins, MAX_BUCKETS) + 2
+    n_groups = max(min(n_categories, n_rows + 1), n_bins, most_buckets(n_rows)) + 2
     n_entries = n_rows + n_groups + SORT_PADDING
+    n_buckets = most_buckets(n_rows) + 1
     wide = n_outputs > 1 or problem.n_classes > 2
     width = (max(problem.n_classes, n_outputs) + 3) // 4 * 4
     n_planes = (problem.n_classes or 2 * n_outputs) * wide
@@ -202,9 +209,9 @@ def allocate(problem: Problem, n_rows: int, n_bins: int = MAX_BUCKETS) -> Worksp
         by_slot=np.empty(width),
         batch_keys=aligned(LANES * (n_rows + LANES), np.int32),
         buckets=aligned(LANES * n_rows, np.int16),
-        cells=aligned(LANES * 4 * (MAX_BUCKETS + 1)),
-        planes=aligned(LANES * min(n_planes * (MAX_BUCKETS + 1), max(_MAX_PLANE_CELLS, 8 * n_planes))),
-        tried=aligned(LANES * 4 * 2 * (MAX_BUCKETS + 1)),
+        cells=aligned(LANES * 4 * n_buckets),
+        planes=aligned(LANES * min(n_planes * n_buckets, max(_MAX_PLANE_CELLS, 8 * n_planes))),
+        tried=aligned(LANES * 4 * 2 * n_buckets),
         first_row=n_groups,
         tallies=aligned(4 * (n_groups + n_rows)),
         sums=aligned(n_groups * width * wide),
@@ -213,7 +220,7 @@ def allocate(problem: Problem, n_rows: int, n_bins: int = MAX_BUCKETS) -> Worksp
         spare_entries=np.empty(n_entries, np.int64),
         digits=np.empty(1 << RADIX_BITS, np.uint32),
         marks=np.empty(max(n_groups, n_categories), np.uint32),
-        promising=np.empty(MAX_BUCKETS + 1, np.uint8),
+        promising=np.empty(n_buckets, np.uint8),
         group_of=np.full(n_categories, -1, np.int32),
         key_of=np.empty(n_groups, np.uint32),
         scores=np.empty(n_groups),

@@ -34,7 +34,7 @@ class MultiwayLearner:
         self.table, self.targets, self._settings, self._many = table, targets, settings, many
         self.variant = getattr(settings, "variant", "id3")
         self.raises = settings.pruning == "error-based" and getattr(settings, "subtree_raising", False)
-        self._keys = key_table(table, targets.rows, None, settings.n_jobs, keep_levels=True)
+        self._keys = key_table(table, targets.rows, None, settings.n_jobs, keep_levels=True, tile_words=1)
         self._y = targets.y[:, 0].astype(np.uint16)
         costs = read_costs(settings.cost_matrix, targets.outputs)
         self._costs = np.empty((0, 0)) if costs is None else costs

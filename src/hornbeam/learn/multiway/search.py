@@ -13,11 +13,13 @@ from hornbeam.learn.multiway.cells import order_cells
 from hornbeam.learn.multiway.workspace import MANY_LEVELS, Problem, Workspace
 from hornbeam.learn.sorting import item_of, key_of
 from hornbeam.runtime.jit import Record, inline, routine, unsigned
+from hornbeam.runtime.simd import prefetch
 
 SIZE_ROUNDING = 1e-6
 """Shares that should add up to a limit may miss it by rounding."""
 
 _AVERAGE_SLACK = 1e-3  # Release 8 lets a gain fall this far short of the average.
+_AHEAD, _CACHED_CELLS = 24, 30_000
 _BITS_A_NAT = 1 / math.log(2)
 _LARGEST_SIDE_LIMIT = 25.0
 
@@ -187,6 +189,9 @@ def _best_cut(
     best_place, best_gain, best_weight, before = -1, 0.0, 0.0, -1.0
     squares, left_weight, parts, updated = 0.0, 0.0, 0.0, -width
     for i in range(last):
+        if i + _AHEAD < last and last > _CACHED_CELLS:
+            prefetch(classes, item_of(entries[i + _AHEAD]))
+            prefetch(weights, item_of(entries[i + _AHEAD]))
         cell = unsigned(item_of(entries[i]))
         label, moved = classes[cell], weights[cell]
         squares += (2 * left[label] + moved) * moved * rarities[label]
