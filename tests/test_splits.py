@@ -2,6 +2,7 @@
 
 import naive
 import numpy as np
+import polars as pl
 import pytest
 import scipy.sparse
 from hypothesis import given, settings
@@ -247,6 +248,19 @@ def test_no_poisson_leaf_predicts_zero_under_uneven_weights(seed):
     X, y = random.random((3000, 8)), random.poisson(0.5, 3000)
     model = hb.DecisionTreeRegressor(criterion="poisson").fit(X, y, random.lognormal(0, 4, 3000))
     assert model.predict(X).min() > 0
+
+
+@pytest.mark.parametrize("form", [np.asarray, pl.DataFrame])
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_random_cuts_from_the_rows_values_are_those_from_the_levels(form, n_classes, monkeypatch):
+    X, y, _ = random_problem(
+        np.random.default_rng(3), "gini", 1500, [10**6, 3, 40, 10**6], n_classes=n_classes
+    )
+    X[::7, 0], X[:2, 3] = np.nan, [-np.inf, np.inf]
+    model = tree_for("gini", splitter="random", max_features=2, random_state=0)
+    expected = model.fit(form(X), y).nodes()
+    monkeypatch.setattr("hornbeam.data.packing._CACHED_LEVELS", 0)
+    assert model.fit(form(X), y).nodes() == expected
 
 
 def test_bins_limit_the_thresholds_and_hold_equal_shares():

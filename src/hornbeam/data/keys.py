@@ -15,8 +15,6 @@ from hornbeam.runtime.jit import inline, routine, unsigned
 MISSING = 2**31 - 1
 """The key of a missing value, above all others."""
 
-SIGNPOST_BITS = 5
-
 
 COLUMN = np.dtype(
     [
@@ -40,9 +38,11 @@ class Keys(NamedTuple):
     lows: np.ndarray  # The least and the greatest value that has each key. They differ only in bins.
     highs: np.ndarray
     binned: bool
-    signposts: np.ndarray  # Evenly spaced lows, for a search that stays in cache.
     sparse_rows: np.ndarray  # The row of each code of a sparse table.
     zero_key: int  # The key of a sparse table's other cells; -1 for a dense table.
+    values: np.ndarray = np.empty(
+        0
+    )  # If not empty, the table itself, row after row: see `packing.with_values`.
 
 
 @inline

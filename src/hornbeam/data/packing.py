@@ -8,7 +8,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros
 
 from hornbeam.data.binning import Codes, bin_columns, rank_column
-from hornbeam.data.keys import COLUMN, MISSING, SIGNPOST_BITS, Keys
+from hornbeam.data.keys import COLUMN, MISSING, Keys
 from hornbeam.data.ranking import rank_columns
 from hornbeam.data.table import Table
 from hornbeam.runtime.arrays import aligned
@@ -16,6 +16,7 @@ from hornbeam.runtime.jit import kernel, unsigned
 from hornbeam.runtime.threads import count_threads, thread_map
 
 _TILE_WORDS = 8
+_CACHED_LEVELS = 2**17
 _CELLS_WITH_LEVELS = 2**23
 _CELLS_WORTH_THREADS = 50_000
 # Each step takes about as much at a time as stays in cache.
@@ -84,6 +85,24 @@ def key_table(
     )
 
 
+def with_values(keys: Keys, table: Table, n_jobs: int | None) -> Keys:
+    """For random cuts. Where the levels outgrow the cache, a few rows' own values are quicker to reach."""
+    if table.is_sparse or len(keys.lows) < _CACHED_LEVELS:
+        return keys
+    values, step = np.empty((table.n_rows, len(keys.columns))), max(_CELLS_A_BLOCK // len(keys.columns), 1)
+
+    def copy(start: int) -> None:
+        rows = slice(start, start + step)
+        if isinstance(table.values, dict):
+            for position, column in table.values.items():
+                values[rows, position] = column[rows]
+        else:
+            values[rows] = table.values[rows]
+
+    thread_map(copy, range(0, table.n_rows, step), count_threads(n_jobs))
+    return keys._replace(values=values.ravel())
+
+
 def float_columns(table: Table, start: int, stop: int) -> np.ndarray:
     """Columns as the rows of a matrix. A table's rows are turned a few at a time, while they stay in cache."""
     values = np.empty((stop - start, table.n_rows))
@@ -143,12 +162,12 @@ def pack_keys(
     return Keys(columns, n_rows, words, stride, *_join_levels(blocks), np.empty(0, np.uint32), -1)
 
 
-def _join_levels(parts: Sequence[Block | Codes]) -> tuple[np.ndarray, np.ndarray, bool, np.ndarray]:
-    """The fields of `Keys` from `lows` to `signposts`."""
+def _join_levels(parts: Sequence[Block | Codes]) -> tuple[np.ndarray, np.ndarray, bool]:
+    """The fields of `Keys` from `lows` to `binned`."""
     binned = parts[0].highs is not parts[0].lows
     lows = np.concatenate([*(part.lows for part in parts), [0.0]])
     highs = np.concatenate([*(part.highs for part in parts), [0.0]]) if binned else lows
-    return lows, highs, binned, lows[:: 1 << SIGNPOST_BITS].copy()
+    return lows, highs, binned
 
 
 @kernel

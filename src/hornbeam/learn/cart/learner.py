@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hornbeam.data.keys import Keys
-from hornbeam.data.packing import key_table
+from hornbeam.data.packing import key_table, with_values
 from hornbeam.data.ranking import rank
 from hornbeam.data.schema import Schema
 from hornbeam.data.table import Table, find_columns
@@ -45,6 +45,8 @@ class CartLearner:
         self._keys: Keys | None = key_table(
             table, targets.rows, settings.max_bins, settings.n_jobs, keep_levels
         )
+        if settings.splitter == "random" and not self._keys.binned:
+            self._keys = with_values(self._keys, table, settings.n_jobs)
         self._idle: list[Grower] = []
 
     def grow(

@@ -2,7 +2,7 @@
 
 from hornbeam.data.keys import MISSING, gather
 from hornbeam.learn.cart.items import clear_left, move_left, row_entry
-from hornbeam.learn.cart.random_cuts import draw_threshold, search_level
+from hornbeam.learn.cart.random_cuts import cut_among_levels
 from hornbeam.learn.cart.sample import sample_of
 from hornbeam.learn.cart.scan import scan
 from hornbeam.learn.cart.workspace import ABSOLUTE, Problem, Workspace
@@ -38,8 +38,8 @@ def search_sorted(problem: Problem, work: Workspace, position: int, seed: int) -
         while key_of(entries[last]) == MISSING:
             last -= 1
         low, high = column.first_level + key_of(entries[0]), column.first_level + key_of(entries[last])
-        threshold = draw_threshold(table, low, high, draw_fraction(seed, 0))
-        cut = search_level(table, low, high, threshold) - column.first_level
+        threshold, level = cut_among_levels(table, low, high, draw_fraction(seed, 0))
+        cut = level - column.first_level
         for i in range(last + 1):  # Two keys are left: the cut's, and one for the split "is missing".
             entries[i] = entry(cut if key_of(entries[i]) <= cut else MISSING - 1, item_of(entries[i]))
     scan(problem, work, entries, n)
