@@ -10,6 +10,7 @@ from pathlib import Path
 
 import contenders
 import footprint
+import joblib
 import pandas as pd
 import scaling
 import speed
@@ -78,6 +79,7 @@ def main():
         contenders.THREADS, speed.clock = 1, time.process_time
     os.environ |= dict.fromkeys(["OMP_NUM_THREADS", "POLARS_MAX_THREADS"], str(contenders.THREADS))
     threadpoolctl.threadpool_limits(contenders.THREADS)
+    joblib.parallel_config("threading")  # In processes, scikit-learn's bagging fails on missing values.
     rows = pd.DataFrame([row for part in arguments.parts or PARTS for row in PARTS[part](arguments) or []])
     if arguments.output and arguments.output.suffix == ".csv":
         rows.to_csv(arguments.output, index=False)

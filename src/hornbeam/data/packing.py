@@ -16,7 +16,7 @@ from hornbeam.runtime.jit import kernel, unsigned
 from hornbeam.runtime.threads import count_threads, thread_map
 
 _TILE_WORDS = 8
-_CACHED_LEVELS = 2**17
+_CACHED_LEVELS = 2**14  # In a column.
 _CELLS_WITH_LEVELS = 2**23
 _CELLS_WORTH_THREADS = 50_000
 # Each step takes about as much at a time as stays in cache.
@@ -87,7 +87,7 @@ def key_table(
 
 def with_values(keys: Keys, table: Table, n_jobs: int | None) -> Keys:
     """For random cuts. Where the levels outgrow the cache, a few rows' own values are quicker to reach."""
-    if table.is_sparse or len(keys.lows) < _CACHED_LEVELS:
+    if table.is_sparse or keys.columns["n_keys"].max() < _CACHED_LEVELS:
         return keys
     values, step = np.empty((table.n_rows, len(keys.columns))), max(_CELLS_A_BLOCK // len(keys.columns), 1)
 
