@@ -14,6 +14,7 @@ from hornbeam.runtime.threads import count_threads, run_tasks, thread_map
 
 _CELLS_WORTH_A_TASK = 20_000
 _BRANCHES = 8
+_LARGEST_BRANCH = 2**15  # In rows. Each thread keeps room for the nodes of one.
 
 
 def grow_alone(problem: Problem, n_rows: int, seed: int, grower: Grower) -> Tree:
@@ -30,7 +31,7 @@ def grow_branches(problem: Problem, n_rows: int, seed: int, n_jobs: int | None) 
     Which branches there are does not depend on the threads, so neither does the tree.
     """
     n_searched = problem.rules.max_features
-    largest_whole = max(min(n_rows // _BRANCHES, 2**16), _CELLS_WORTH_A_TASK // n_searched)
+    largest_whole = max(min(n_rows // _BRANCHES, _LARGEST_BRANCH), _CELLS_WORTH_A_TASK // n_searched)
     if problem.rules.max_leaves or n_rows <= 2 * largest_whole:
         return [(0, grow_alone(problem, n_rows, seed, Grower(problem, n_rows)))]
     local = threading.local()
@@ -39,9 +40,9 @@ def grow_branches(problem: Problem, n_rows: int, seed: int, n_jobs: int | None) 
     def grow(bud: Bud) -> list[Bud]:
         size = bud.stop - bud.start
         grower = getattr(local, "grower", None)
-        if grower is None or not size <= grower.n_rows <= max(2 * size, 2**17):
+        if grower is None or not size <= grower.n_rows <= max(2 * size, 2 * _LARGEST_BRANCH):
             local.grower = grower = None  # Memory that the root needed is freed as the nodes shrink.
-            local.grower = grower = Grower(problem, max(size, min(n_rows, 2**16)))
+            local.grower = grower = Grower(problem, max(size, min(n_rows, _LARGEST_BRANCH)))
         _, buds = grown[bud.depth, bud.start] = grower.grow(problem, bud, size <= largest_whole)
         return buds
 
