@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -16,3 +17,11 @@ settings.load_profile("seeded")
 def in_a_folder_of_its_own(tmp_path, monkeypatch):
     shutil.copy(Path(__file__).parents[1] / "examples" / "penguins.csv", tmp_path)
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def interruptible():
+    """Ctrl-C is lost if it lands in the callback that Hypothesis gives the garbage collector."""
+    callbacks, gc.callbacks[:] = gc.callbacks[:], []
+    yield
+    gc.callbacks[:] = callbacks

@@ -123,6 +123,7 @@ def test_a_missing_extra_is_named(monkeypatch):
     assert "pip install 'hornbeam[xlsx]'" in refusal("fit - --target y", stdin=b"PK\x03\x04")
 
 
+@pytest.mark.usefixtures("interruptible")
 def test_ctrl_c_ends_a_command_without_a_traceback_or_a_file():
     line = "fit penguins.csv --target body_mass_g --model boosting --no-score --n-estimators"
     run(line, "1")  # Compiling cannot be interrupted cleanly.

@@ -69,6 +69,7 @@ def test_a_forked_child_can_fit_with_threads(name):
     ],
     ids=lambda model: type(model).__name__,
 )
+@pytest.mark.usefixtures("interruptible")
 def test_ctrl_c_ends_a_fit_and_its_threads(endless):
     X, y = np.arange(300_000)[:, None], np.arange(300_000) % 2  # One tree of this is 300,000 deep.
     y = y if hasattr(endless, "max_depth") and not hasattr(endless, "n_estimators") else y * (X[:, 0] > 1000)
