@@ -8,10 +8,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from hornbeam.learn.boosting.selection import SLACK
 from hornbeam.runtime.jit import inline, unsigned
 
 _SIGN = np.uint64(1 << 63)
-_SLACK = 1e-13  # Of the total weight, as in `leaf_quantiles`.
 
 
 def select(weigh: Callable[[np.ndarray, int], np.ndarray], n_groups: int, level: float) -> np.ndarray:
@@ -26,7 +26,7 @@ def select(weigh: Callable[[np.ndarray, int], np.ndarray], n_groups: int, level:
         if shift == 56:
             totals = through[:, :, -1:]
             wanted = np.clip(
-                np.ceil(totals * (level + np.array([[-_SLACK], [_SLACK]]))).astype(np.int64), 1, totals
+                np.ceil(totals * (level + np.array([[-SLACK], [SLACK]]))).astype(np.int64), 1, totals
             )
         byte = np.argmax(through >= wanted, axis=2, keepdims=True)
         below = np.take_along_axis(through - weights, byte, axis=2)

@@ -1,7 +1,7 @@
 """Making a table's `Keys`."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from hornbeam.data.ranking import rank_columns
 from hornbeam.data.table import Table
 from hornbeam.runtime.arrays import aligned
 from hornbeam.runtime.jit import kernel, unsigned
-from hornbeam.runtime.threads import count_threads, thread_map
+from hornbeam.runtime.threads import Result, count_threads, thread_map
 
 _TILE_WORDS = 8
 _CACHED_LEVELS = 2**14  # In a column.
@@ -61,28 +61,24 @@ def key_table(
     n_rows, n_columns, categorical = table.n_rows, len(table.schema.columns), table.schema.categorical
     most_kept = n_rows if keep_levels or n_rows * n_columns <= _CELLS_WITH_LEVELS else n_rows // 8
     n_threads = count_threads(n_jobs) if n_rows * n_columns >= _CELLS_WORTH_THREADS else 1
-    size = max(min(_CELLS_A_BLOCK // n_rows, math.ceil(n_columns / n_threads)), 1)
 
     # In one piece, which the system takes back afterwards. Its pages cost nothing until they are written.
     wide_codes = np.empty((n_columns * (n_rows >= 2**16), n_rows), np.uint32)
 
-    def code(start: int) -> Block:
-        stop = min(start + size, n_columns)
-        values, exempt = float_columns(table, start, stop), categorical[start:stop]
+    def code(start: int, stop: int, values: np.ndarray) -> Block:
+        exempt = categorical[start:stop]
         if max_bins is None:
             block = _rank_block(values, np.where(exempt, n_rows, most_kept))
         else:
             block = _bin_block(values, rows, max_bins, exempt)
-        if n_columns <= size:
+        if len(values) == n_columns:
             return block
         if (most := block.n_keys.max()) < 2**16:
             return block._replace(codes=block.codes.astype(np.min_scalar_type(most)))
         wide_codes[start:stop] = block.codes
         return block._replace(codes=wide_codes[start:stop])
 
-    return pack_keys(
-        thread_map(code, range(0, n_columns, size), n_threads), categorical, n_threads, tile_words
-    )
+    return pack_keys(map_blocks(code, table, n_threads), categorical, n_threads, tile_words)
 
 
 def with_values(keys: Keys, table: Table, n_jobs: int | None) -> Keys:
@@ -103,7 +99,19 @@ def with_values(keys: Keys, table: Table, n_jobs: int | None) -> Keys:
     return keys._replace(values=values.ravel())
 
 
-def float_columns(table: Table, start: int, stop: int) -> np.ndarray:
+def map_blocks(work: Callable[[int, int, np.ndarray], Result], table: Table, n_threads: int) -> list[Result]:
+    """`work(start, stop, values)` for each block of a dense table's columns, given as floats."""
+    n_columns = len(table.schema.columns)
+    size = max(min(_CELLS_A_BLOCK // table.n_rows, math.ceil(n_columns / n_threads)), 1)
+
+    def run(start: int) -> Result:
+        stop = min(start + size, n_columns)
+        return work(start, stop, _float_columns(table, start, stop))
+
+    return thread_map(run, range(0, n_columns, size), n_threads)
+
+
+def _float_columns(table: Table, start: int, stop: int) -> np.ndarray:
     """Columns as the rows of a matrix. A table's rows are turned a few at a time, while they stay in cache."""
     values = np.empty((stop - start, table.n_rows))
     if isinstance(table.values, dict):

@@ -10,13 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.data.binning import bin_columns, upper_edges
-from hornbeam.data.packing import float_columns
+from hornbeam.data.packing import map_blocks
 from hornbeam.data.table import Table
 from hornbeam.runtime.jit import kernel
 from hornbeam.runtime.threads import thread_map
 
 MAX_BINS = 2**16 - 2
-_CELLS_A_BLOCK = 2**17
 _ROWS_A_CODE = 16  # With fewer for each code of a shared lane, taking it apart would cost more than it saves.
 
 COLUMN = np.dtype(
@@ -86,14 +85,12 @@ def bin_table(
 ) -> Bins:
     """Bins come from `rows` alone."""
     categorical, n_columns = table.schema.categorical, len(table.schema.columns)
-    size = max(min(_CELLS_A_BLOCK // table.n_rows, math.ceil(n_columns / n_threads)), 1)
     described, coded = {}, {}
 
     def keep(position: int, own: ColumnBins, codes: np.ndarray) -> None:
         described[position], coded[position] = own, codes.astype(np.uint8 if own.bits <= 8 else np.uint16)
 
-    def encode(start: int) -> None:
-        block = float_columns(table, start, stop := min(start + size, n_columns))
+    def encode(start: int, stop: int, block: np.ndarray) -> None:
         for position in (start + np.flatnonzero(categorical[start:stop])).tolist():
             values, n_levels = block[position - start], len(table.schema.columns[position].levels)
             counts = count_categories(values[rows], n_levels)
@@ -106,7 +103,7 @@ def bin_table(
             ):
                 keep(position, ColumnBins.of_numbers(lows, highs, has_missing), codes)
 
-    thread_map(encode, range(0, n_columns, size), n_threads)
+    map_blocks(encode, table, n_threads)
     bins = lay_out(
         [described[position] for position in range(n_columns)], categorical, table.n_rows, team_size
     )

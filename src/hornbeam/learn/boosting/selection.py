@@ -5,6 +5,8 @@ import numpy as np
 from hornbeam.runtime.jit import kernel, routine, signed, unsigned
 from hornbeam.runtime.random import draw_below
 
+SLACK = 1e-13  # Of the total weight: sums this close differ only by rounding.
+
 
 def leaf_quantiles(
     values: np.ndarray, weights: np.ndarray, level: float, leaves: np.ndarray | None = None, n_nodes: int = 1
@@ -47,7 +49,7 @@ def _select(values: np.ndarray, weights: np.ndarray, level: float) -> float:
     total, n, next_above = 0.0, len(values), np.inf
     for i in range(n):
         total += weights[i]
-    wanted, slack = level * total, 1e-13 * total
+    wanted, slack = level * total, SLACK * total
     while True:
         pivot, below, through = values[draw_below(0, n, n)], 0.0, 0.0
         for i in range(n):

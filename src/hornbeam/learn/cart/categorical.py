@@ -122,10 +122,8 @@ def _order(problem: Problem, work: Workspace, n: int) -> None:
         least, most = min(least, scores[i]), max(most, scores[i])
     for i in range(n):
         share = (scores[i] - least) / (most - least) if most > least else 0.0
-        work.marks[i], entries[i] = (
-            item_of(entries[i]),
-            entry(int(share * _SCORE_KEYS + 0.5), i),
-        )  # Rounded, so that ties stay ties.
+        work.marks[i] = item_of(entries[i])
+        entries[i] = entry(int(share * _SCORE_KEYS + 0.5), i)  # Rounded, so that ties stay ties.
     sort_entries(work, entries, n, 0, _SCORE_KEYS)
     for i in range(n):
         entries[i] = entry(i, work.marks[item_of(entries[i])])

@@ -153,9 +153,8 @@ class Workspace(NamedTuple):
     buckets: np.ndarray  # By row.
     cells: np.ndarray  # By bucket and part of a tally.
     planes: np.ndarray  # By bucket and slot. For outputs, the excesses are followed by the rises.
-    tried: (
-        np.ndarray
-    )  # By cut: its gain; twice its key or bucket, plus 1 if missing values go left; and its sums.
+    # By cut: its gain; twice its key or bucket, plus 1 if missing values go left; and its sums.
+    tried: np.ndarray
     # Items.
     first_row: int  # Items below this are groups.
     tallies: np.ndarray  # A quad for each item.
