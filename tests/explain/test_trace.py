@@ -14,7 +14,7 @@ import hornbeam as hb
 from hornbeam.cli import hornbeam
 from hornbeam.export.listing import display_width
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 LOANS_FILE = EXAMPLES / "textbook" / "table_5_1_loan.csv"
 
 

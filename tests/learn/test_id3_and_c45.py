@@ -14,7 +14,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import hornbeam as hb
 from hornbeam.learn.multiway import grow, raising
 
-LOANS = pd.read_csv(Path(__file__).parents[1] / "examples" / "textbook" / "table_5_1_loan.csv")
+LOANS = pd.read_csv(Path(__file__).parents[2] / "examples" / "textbook" / "table_5_1_loan.csv")
 Y4 = [0, 0, 1, 1]
 KINDS = {
     "id3": hb.ID3Classifier,

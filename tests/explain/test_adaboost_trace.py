@@ -12,7 +12,7 @@ from kinds import col, mixed_table
 
 import hornbeam as hb
 
-EXAMPLE = Path(__file__).parents[1] / "examples" / "textbook" / "example_8_1_adaboost.csv"
+EXAMPLE = Path(__file__).parents[2] / "examples" / "textbook" / "example_8_1_adaboost.csv"
 
 
 def column(section, name):
