@@ -1,0 +1,101 @@
+"""What the learners are told. Each field is the estimators' parameter of that name, already checked."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+Size = int | float
+"""An integer is a count, and a float is a share."""
+
+Directions = Mapping[Any, int] | list[int] | None
+"""`monotonic_cst`, by name or position."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TreeSettings:
+    """How one tree is limited and pruned, whichever learner grows it."""
+
+    max_depth: int | None = None
+    min_samples_leaf: Size = 1
+    min_weight_fraction_leaf: float = 0.0
+    category_penalty: float = 0.0
+    ccp_alpha: float = 0.0
+    pruning: str | None = None
+    cv: Any = 10
+    confidence: float = 0.25
+    cost_matrix: Mapping[Any, float] | None = None
+    n_jobs: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CartSettings(TreeSettings):
+    criterion: str
+    splitter: str = "best"
+    min_samples_split: Size = 2
+    max_features: Size | str | None = None
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    monotonic_cst: Directions = None
+    categorical_split: str = "subset"
+    max_bins: int | None = None
+    l2_regularization: float = 0.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class MultiwaySettings(TreeSettings):
+    variant: Literal["id3", "release-8", "textbook"] = "id3"
+    min_gain: float = 0.0
+    subtree_raising: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class ForestSettings:
+    """For random forests, extra trees and bagging."""
+
+    tree: TreeSettings
+    n_estimators: int
+    bootstrap: bool = True
+    max_samples: Size | None = None
+    columns_per_tree: Size = 1.0
+    """Bagging's `max_features`."""
+    bootstrap_features: bool = False
+    balance_each_tree: bool = False
+    """`class_weight="balanced_subsample"`."""
+    voting: str = "soft"
+    oob_score: bool | Callable[[Any, Any], float] = False
+    oob_importance: bool = False
+    verbose: int = 0
+    n_jobs: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class AdaBoostSettings:
+    tree: TreeSettings
+    n_estimators: int
+    learning_rate: float = 1.0
+    loss: str = "linear"
+    verbose: int = 0
+    n_jobs: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class BoostingSettings:
+    loss: str
+    alpha: float = 0.9
+    quantile: float | None = None
+    n_estimators: int = 100
+    learning_rate: float = 0.1
+    max_depth: int | None = None
+    max_leaf_nodes: int | None = 31
+    min_samples_leaf: Size = 20
+    max_features: Size | str | None = 1.0
+    monotonic_cst: Directions = None
+    max_bins: int | None = 255
+    l2_regularization: float = 0.0
+    subsample: float = 1.0
+    early_stopping: bool = False
+    validation_fraction: float = 0.1
+    n_iter_no_change: int = 10
+    tol: float = 1e-7
+    verbose: int = 0
+    n_jobs: int | None = None
