@@ -45,11 +45,14 @@ class _Commands(click.Group):
 
 
 def _explain(error: Exception) -> str:
+    from hornbeam.cli.errors import in_shell_terms
     from hornbeam.model.conditions import printable
 
     if isinstance(error, OSError) and error.strerror:
         return printable(f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}.")
-    return "There is not enough memory." if isinstance(error, MemoryError) else printable(error)
+    return (
+        "There is not enough memory." if isinstance(error, MemoryError) else printable(in_shell_terms(error))
+    )
 
 
 @click.group(

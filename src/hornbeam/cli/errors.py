@@ -5,42 +5,50 @@ and flags, and sees rows numbered as a spreadsheet numbers them.
 """
 
 import contextlib
-import re
+import shlex
 from collections.abc import Iterator
-
-import polars as pl
+from typing import TYPE_CHECKING
 
 from hornbeam.cli.options import flag_name
-from hornbeam.parameters.catalogue import ESTIMATORS
-from hornbeam.parameters.declare import declarations
+from hornbeam.runtime.errors import InputError, Parameter, Phrase, Row, Setting, Term
 
-_PARAMETERS = {name for _, group in ESTIMATORS.values() for name in declarations(group)}
-_PHRASES = {
-    "X": "the table",
-    "use a regressor": "use --task regression",
-    "a deeper estimator": "a greater --max-depth",
-    "Unknown label type: continuous. ": "",
-}
-_TERMS = re.compile(
-    r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""  # Quoted text is the person's own, and stays.
-    rf"|(?P<word>\b[Rr]ow )(?P<row>\d+)|\b(?:{'|'.join(map(re.escape, _PHRASES))}|y)\b"
-    r"|(?P<name>\b[a-z][a-z\d]*(?:(?:_[a-z]+)+|(?==)))(?:=(?P<value>True|False|[\d.]*\d))?"
-)
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def in_shell_terms(error: Exception, row_numbers: "pl.Series | None" = None, target: str = "") -> str:
+    def word(term: Term) -> str:
+        match term:
+            case Row(number, in_file=False) if row_numbers is not None:
+                return f"row {row_numbers[number]}"
+            case Parameter("X"):
+                return "the table"
+            case Parameter("y"):
+                return f"the target {target!r}" if target else "the target"
+            case Setting("header_row", 0):
+                return "--no-header"
+            case Setting(name, value) if value is not ...:
+                return f"{flag_name(name)} {_typed(value)}"
+            case Parameter(name):
+                return flag_name(name)
+            case Phrase():
+                return term.command_line
+        return str(term)
+
+    return error.worded(word) if isinstance(error, InputError) else str(error)
 
 
 @contextlib.contextmanager
-def reworded(row_numbers: pl.Series, target: str = "") -> Iterator[None]:
+def reworded(row_numbers: "pl.Series | None", target: str = "") -> Iterator[None]:
     """For calls to the library on rows that have these numbers in their file."""
-
-    def reword(term: re.Match[str]) -> str:
-        if term["row"] and int(term["row"]) < len(row_numbers):
-            return f"{term['word']}{row_numbers[int(term['row'])]}"
-        if term["name"] in _PARAMETERS:
-            return f"{flag_name(term['name'])} {(term['value'] or '').lower()}".rstrip()
-        return f"the target {target!r}" if term[0] == "y" else _PHRASES.get(term[0], term[0])
-
     try:
         yield
-    except ValueError as error:
-        message = _TERMS.sub(reword, str(error))
-        raise ValueError(message[:1].upper() + message[1:]) from error
+    except InputError as error:
+        raise ValueError(in_shell_terms(error, row_numbers, target)) from error
+
+
+def _typed(value: object) -> str:
+    """A value as it follows its flag."""
+    if isinstance(value, list | tuple):
+        return shlex.quote(",".join(map(str, value)))
+    return str(value).lower() if value is None or isinstance(value, bool) else shlex.quote(str(value))

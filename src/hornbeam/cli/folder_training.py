@@ -23,6 +23,7 @@ from hornbeam.data.files.reader import type_columns
 from hornbeam.data.files.text import match_names
 from hornbeam.data.targets import MAX_CLASSES
 from hornbeam.export.wording import counted
+from hornbeam.runtime.errors import InputError
 
 _CELLS_A_PIECE = 2**23
 _SAMPLED_PIECES, _SAMPLED_CELLS = 8, 2**21
@@ -97,7 +98,7 @@ def fit_folder(
         click.echo(training.summary(n_rows))
         meta = reader.frame(pieces[0]._replace(n_rows=0), columns)
         rows = dd.from_map(reader.frame, pieces, columns=columns, meta=meta, enforce_metadata=False)
-        with reworded(pl.Series([], dtype=pl.Int64), target):
+        with reworded(None, target):
             return hornbeam.dask.fit(estimator, rows[columns[:-1]], rows[target])
 
 
@@ -154,4 +155,4 @@ def _naming(path: Path) -> Iterator[None]:
     try:
         yield
     except (ValueError, pl.exceptions.PolarsError) as error:
-        raise ValueError(f"{path}: {error}") from None
+        raise InputError("{path}: {error}", path=path, error=error) from None

@@ -10,6 +10,7 @@ import numpy as np
 from hornbeam.dask.partitions import Partitions
 from hornbeam.data.table import MAX_ROWS
 from hornbeam.data.targets import Outputs, Targets, class_factors, read_targets
+from hornbeam.runtime.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -50,9 +51,9 @@ def take_census(partitions: Partitions, classify: bool, class_weight: Any) -> Ce
     found = [tally for tally in tallies if tally]
     sizes = np.array([tally.n_rows if tally else 0 for tally in tallies])
     if not found:
-        raise ValueError("X has no rows.")
+        raise InputError("{X} has no rows.")
     if sizes.sum() > MAX_ROWS:
-        raise ValueError(f"X has {sizes.sum():,} rows; the limit is {MAX_ROWS:,}.")
+        raise InputError("{X} has {count:,} rows; the limit is {limit:,}.", count=sizes.sum(), limit=MAX_ROWS)
     outputs = _unite([tally.outputs for tally in found])
     n_slots = outputs.first_slots[-1]
     counts, totals, heaviest = np.zeros((3, len(tallies), n_slots))

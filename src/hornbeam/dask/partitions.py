@@ -10,6 +10,7 @@ import dask.dataframe as dd
 from distributed import Client, Future
 
 from hornbeam.data.table import is_sparse
+from hornbeam.runtime.errors import InputError
 
 
 class Partitions:
@@ -69,7 +70,7 @@ def _apply(work: _Sealed, extra: _Sealed, index: int, part: tuple[Any, ...]) -> 
     try:
         return work.content(extra.content, *part)
     except ValueError as error:
-        raise ValueError(f"Partition {index}: {error}") from None
+        raise InputError("Partition {index}: {error}", index=index, error=error) from None
 
 
 def as_rows(collection: Any, name: str) -> Any:

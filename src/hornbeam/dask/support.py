@@ -9,6 +9,7 @@ from hornbeam.estimators.binary_trees import BinaryTree
 from hornbeam.estimators.forests import RandomForestClassifier, RandomForestRegressor
 from hornbeam.estimators.gradient_boosting import GradientBoosting
 from hornbeam.learn.boosting.gradient import most_leaves
+from hornbeam.runtime.errors import InputError, Setting
 
 MAX_BINS = 4096
 MAX_LEAVES = 50_000_000  # In a whole model, which the driver must hold: some 7 GB.
@@ -33,7 +34,7 @@ def check_estimator(estimator: Any) -> None:
             "Hornbeam's binary trees, forests, bagging and gradient boosting are."
         )
     if getattr(estimator, "warm_start", False):
-        raise ValueError("warm_start=True is not supported on a cluster.")
+        raise InputError("{warm_start=} is not supported on a cluster.", warm_start=True)
 
 
 def check_binned(estimator: Any, partitions: Partitions) -> None:
@@ -44,17 +45,29 @@ def check_binned(estimator: Any, partitions: Partitions) -> None:
         raise ValueError(f"{name} is not supported {where}.")
     for parameter, supported in (_FOR_CLASSES if isinstance(estimator, Classifier) else _FOR_NUMBERS).items():
         if (value := getattr(estimator, parameter, supported[0])) not in supported:
-            raise ValueError(
-                f"{parameter}={value!r} is not supported {where}. Use {' or '.join(map(repr, supported))}."
+            raise InputError(
+                "{setting} is not supported {where}. Use {choices}.",
+                setting=Setting(parameter, value),
+                where=where,
+                choices=" or ".join(map(repr, supported)),
             )
     if isinstance(estimator, GradientBoosting):
         if vars(estimator)["max_bins"] is None:
-            raise ValueError("max_bins=None is not supported on a cluster, where splits are binned.")
+            raise InputError(
+                "{max_bins=} is not supported on a cluster, where splits are binned.", max_bins=None
+            )
     elif (estimator.max_bins or 0) > MAX_BINS:
-        raise ValueError(f"max_bins={estimator.max_bins} is not supported {where}. The limit is {MAX_BINS}.")
+        raise InputError(
+            "{max_bins=} is not supported {where}. The limit is {limit}.",
+            max_bins=estimator.max_bins,
+            where=where,
+            limit=MAX_BINS,
+        )
     if partitions.n_outputs != 1:
-        raise ValueError(
-            f"y has {partitions.n_outputs} columns, but several outputs are not supported {where}."
+        raise InputError(
+            "{y} has {n_outputs} columns, but several outputs are not supported {where}.",
+            n_outputs=partitions.n_outputs,
+            where=where,
         )
     if partitions.is_sparse:
         raise ValueError(f"A sparse X is not supported {where}.")
@@ -63,7 +76,10 @@ def check_binned(estimator: Any, partitions: Partitions) -> None:
 def check_model_size(estimator: Any, n_rows: int) -> None:
     n_leaves = most_leaves(estimator, n_rows) * getattr(estimator, "n_estimators", 1)
     if n_leaves > MAX_LEAVES:
-        raise ValueError(
-            f"On {n_rows:,} rows this model could have {n_leaves:,} leaves; the limit on a cluster is "
-            f"{MAX_LEAVES:,}. Set max_depth, max_leaf_nodes or min_samples_leaf."
+        raise InputError(
+            "On {n_rows:,} rows this model could have {n_leaves:,} leaves; the limit on a cluster is "
+            "{limit:,}. Set {max_depth}, {max_leaf_nodes} or {min_samples_leaf}.",
+            n_rows=n_rows,
+            n_leaves=n_leaves,
+            limit=MAX_LEAVES,
         )

@@ -21,6 +21,7 @@ from hornbeam.learn.cart.learner import read_directions
 from hornbeam.learn.forest.sampling import ROW_DRAWS, tree_seeds
 from hornbeam.learn.pruning.fitting import grow_and_prune
 from hornbeam.model.tree import Tree
+from hornbeam.runtime.errors import InputError
 from hornbeam.runtime.progress import Progress
 from hornbeam.runtime.threads import count_threads, thread_map
 
@@ -40,7 +41,12 @@ def fit_forest(estimator: Any, partitions: Partitions, census: Census, survey: S
     plan = _plan(member, census, survey, getattr(estimator, "_balances_each_tree", False))
     rate = estimator._count_draws(n_rows) / n_rows
     if rate > (most := _MOST_DRAWS_A_ROW if estimator.bootstrap else 1):
-        raise ValueError(f"max_samples asks for {rate:.3g} times the {n_rows} rows; the limit is {most}.")
+        raise InputError(
+            "{max_samples} asks for {rate:.3g} times the {n_rows} rows; the limit is {most}.",
+            rate=rate,
+            n_rows=n_rows,
+            most=most,
+        )
     lottery = (Lottery.with_replacement if estimator.bootstrap else Lottery.once)(rate, ROW_DRAWS)
     seeds = tree_seeds(estimator._seed(), estimator.n_estimators)
     with Progress(len(seeds), "tree", bool(estimator.verbose)) as progress:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from hornbeam.data.schema import Column, Kind, Level, as_level, is_missing, measure, to_microseconds
+from hornbeam.runtime.errors import InputError
 
 NUMPY_KINDS = {"f": Kind.NUMBER, "i": Kind.INTEGER, "u": Kind.INTEGER, "b": Kind.BOOLEAN}
 MAX_CATEGORIES = 10_000_000  # Below 2**24, so that float32 holds every code.
@@ -73,7 +74,7 @@ class Coded:
                 numbers[place] = column.encode(value)
             except ValueError as error:
                 if len(rows := np.flatnonzero(self.codes == place)):
-                    raise ValueError(f"Row {rows[0]}: {error}") from None
+                    raise InputError("{row}: {error}", row=rows[0], error=error) from None
         return numbers.take(self.codes)
 
 
@@ -148,8 +149,10 @@ def from_objects(name: str, values: list[Any], categorical: bool = False) -> Cel
     kinds = {measure(value)[0]: value for value in reversed(present)}
     if len({kind.scale for kind in kinds}) > 1:
         found = ", ".join(f"{value!r} in row {values.index(value)}" for value in kinds.values())
-        raise ValueError(
-            f"Column {name!r} mixes kinds of value: {found}. Correct it, or list it in categorical_features."
+        raise InputError(
+            "{column} mixes kinds of value: {found}. Correct it, or list it in {categorical_features}.",
+            column=name,
+            found=found,
         )
     kind = next(iter(kinds), Kind.NUMBER)
     if kind is Kind.CATEGORY:

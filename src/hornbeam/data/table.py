@@ -12,6 +12,7 @@ import numpy as np
 from hornbeam.data.cells import NUMPY_KINDS, may_round, refuse_merged
 from hornbeam.data.frames import Frame, as_frame, refuse_repeats
 from hornbeam.data.schema import Column, Kind, Schema
+from hornbeam.runtime.errors import InputError
 from hornbeam.runtime.threads import count_threads, thread_map
 
 MAX_ROWS = 1_000_000_000
@@ -151,7 +152,7 @@ def _open(X: Any) -> tuple[Any, list[str] | None]:
         return frame, frame.names
     matrix: Any = X if is_sparse(X) else as_array(X, "X")
     if matrix.shape == (0,):
-        raise ValueError("X has no rows.")
+        raise InputError("{X} has no rows.")
     if matrix.ndim != 2:
         raise ValueError(
             f"X must be a table of rows and columns, but has the shape {matrix.shape}. Reshape your data "
@@ -168,11 +169,16 @@ def _check_size(n_rows: int, n_columns: int) -> None:
         (n_rows, MAX_ROWS, "rows", "sample"),
     ]:
         if not count:
-            raise ValueError(
-                f"X has no {ours}: 0 {theirs}(s) (shape={n_rows, n_columns}) while a minimum of 1 is required."
+            raise InputError(
+                "{X} has no {ours}: 0 {theirs}(s) (shape={shape}) while a minimum of 1 is required.",
+                ours=ours,
+                theirs=theirs,
+                shape=(n_rows, n_columns),
             )
         if count > limit:
-            raise ValueError(f"X has {count:,} {ours}; the limit is {limit:,}.")
+            raise InputError(
+                "{X} has {count:,} {ours}; the limit is {limit:,}.", count=count, ours=ours, limit=limit
+            )
 
 
 def _number_matrix(source: Any) -> Any:
@@ -196,12 +202,20 @@ def _positions(chosen: Any, schema: Schema) -> set[int]:
     chosen, names = list(chosen), schema.names
     if chosen and all(isinstance(item, bool | np.bool_) for item in chosen):
         if len(chosen) != len(names):
-            raise ValueError(f"categorical_features marks {len(chosen)} columns, but X has {len(names)}.")
+            raise InputError(
+                "{categorical_features} marks {count} columns, but {X} has {n_columns}.",
+                count=len(chosen),
+                n_columns=len(names),
+            )
         return set(np.flatnonzero(chosen).tolist())
     positions = [item for item in chosen if not isinstance(item, str)]
     for position in positions:
         if not isinstance(position, int | np.integer) or not 0 <= position < len(names):
-            raise ValueError(f"categorical_features lists {position!r}, but X has {len(names)} columns.")
+            raise InputError(
+                "{categorical_features} lists {position!r}, but {X} has {count} columns.",
+                position=position,
+                count=len(names),
+            )
     named = [item for item in chosen if isinstance(item, str)]
     return {*positions, *find_columns(named, names, "categorical_features: X")}
 

@@ -11,10 +11,12 @@ from hornbeam.data.frames import as_columns
 from hornbeam.data.ranking import rank
 from hornbeam.data.schema import Column, Kind, is_missing
 from hornbeam.data.table import as_array, is_sparse
+from hornbeam.runtime.errors import InputError, Phrase
 
 MAX_CLASSES = 10_000
 _CLASSES_ALWAYS_ALLOWED = 1_000
 MAX_TARGET = 1e140  # Sums of squares stay finite.
+_A_REGRESSOR = Phrase("a regressor", "--task regression")
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,9 +116,11 @@ def _open(y: Any) -> tuple[list[tuple[str | None, Cells]], np.dtype | None]:
 
 def _refuse_missing(missing: np.ndarray) -> None:
     if count := np.count_nonzero(missing):
-        raise ValueError(
-            f"y has {count} missing {'value' if count == 1 else 'values'} (NaN or empty), "
-            f"the first in row {np.argmax(missing)}. Leave those rows out."
+        raise InputError(
+            "{y} has {count} missing {value} (NaN or empty), the first in {row}. Leave those rows out.",
+            count=count,
+            value="value" if count == 1 else "values",
+            row=np.argmax(missing),
         )
 
 
@@ -125,16 +129,23 @@ def _read_numbers(cells: Cells) -> np.ndarray:
         try:
             values = np.array([np.nan if is_missing(v) else float(v) for v in [*cells.distinct, np.nan]])
         except (TypeError, ValueError) as error:
-            raise ValueError(f"A regressor needs numbers in y ({error}). Use a classifier.") from None
+            raise InputError(
+                "A regressor needs numbers in {y} ({error}). Use a classifier.", error=error
+            ) from None
         values = values[cells.codes]
     elif cells.kind.scale is Kind.NUMBER:
         values = cells.values.astype(np.float64)
     else:
-        raise ValueError(f"A regressor needs numbers in y, but its kind is: {cells.kind}.")
+        raise InputError("A regressor needs numbers in {y}, but its kind is: {kind}.", kind=cells.kind)
     if not np.abs(values).max() <= MAX_TARGET:
         _refuse_missing(np.isnan(values))
         row = np.argmax(np.abs(values))
-        raise ValueError(f"y holds {values[row]} in row {row}: infinity, or beyond the limit {MAX_TARGET}.")
+        raise InputError(
+            "{y} holds {value} in {row}: infinity, or beyond the limit {limit}.",
+            value=values[row],
+            row=row,
+            limit=MAX_TARGET,
+        )
     return values
 
 
@@ -151,13 +162,19 @@ def _encode_labels(cells: Cells, dtype: np.dtype | None) -> tuple[np.ndarray, np
     else:
         codes, labels = _encode_numbers(cells)
     if len(labels) > MAX_CLASSES:
-        raise ValueError(
-            f"y has {len(labels):,} classes; the limit is {MAX_CLASSES:,}. To predict a number, use a regressor."
+        raise InputError(
+            "{y} has {count:,} classes; the limit is {limit:,}. To predict a number, use {regressor}.",
+            regressor=_A_REGRESSOR,
+            count=len(labels),
+            limit=MAX_CLASSES,
         )
     if len(labels) > max(_CLASSES_ALWAYS_ALLOWED, len(codes) // 2):
-        raise ValueError(
-            f"y has {len(labels):,} classes in {len(codes):,} rows, so few have two rows. "
-            "To predict a number, use a regressor."
+        raise InputError(
+            "{y} has {count:,} classes in {n_rows:,} rows, so few have two rows. To predict a number, "
+            "use {regressor}.",
+            regressor=_A_REGRESSOR,
+            count=len(labels),
+            n_rows=len(codes),
         )
     return codes.astype(np.intp), labels
 
@@ -169,9 +186,11 @@ def _encode_numbers(cells: Numbers) -> tuple[np.ndarray, np.ndarray]:
         return codes, labels
     codes, levels = rank(cells.values)
     if cells.kind is Kind.NUMBER and not np.all(np.isfinite(levels) & (levels == np.floor(levels))):
-        raise ValueError(
-            "Unknown label type: continuous. A classifier needs classes, but y holds fractions or infinity. "
-            "To predict a number, use a regressor."
+        raise InputError(
+            "{opening}A classifier needs classes, but {y} holds fractions or infinity. "
+            "To predict a number, use {regressor}.",
+            opening=Phrase("Unknown label type: continuous. ", ""),  # As scikit-learn's checks expect.
+            regressor=_A_REGRESSOR,
         )
     if cells.kind.scale is not Kind.NUMBER:
         return codes, np.array([Column("y", cells.kind).decode(level) for level in levels], object)
@@ -193,7 +212,11 @@ def _read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
         raise ValueError(f"sample_weight has the shape {weights.shape}, but X has {n_rows} rows.")
     if not (valid := np.isfinite(weights) & (weights >= 0)).all():
         row = np.argmin(valid)
-        raise ValueError(f"sample_weight is {weights[row]} in row {row}; it must be finite and not negative.")
+        raise InputError(
+            "{sample_weight} is {value} in {row}; it must be finite and not negative.",
+            value=weights[row],
+            row=row,
+        )
     return _rescale(weights)
 
 
@@ -224,11 +247,13 @@ def class_factors(class_weight: Any, targets: Targets, weights: np.ndarray) -> n
             known = labels.tolist()
             # A fold may lack a class, so an unknown label is a mistake only if a known one goes without.
             if (unknown := given.keys() - set(known)) and set(known) - given.keys():
-                raise ValueError(
-                    f"class_weight names {sorted(unknown, key=str)}, but the classes are {known}."
+                raise InputError(
+                    "{class_weight} names {value}, but the classes are {known}.",
+                    value=sorted(unknown, key=str),
+                    known=known,
                 )
             by_class = np.array([given.get(label, 1.0) for label in known], np.float64)
             if not np.all(np.isfinite(by_class) & (by_class >= 0)):
-                raise ValueError("class_weight must be finite and not negative.")
+                raise InputError("{class_weight} must be finite and not negative.")
         factors *= by_class[row_classes]
     return factors

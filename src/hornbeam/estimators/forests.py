@@ -13,6 +13,7 @@ from hornbeam.estimators.many_trees import OverAnyTree
 from hornbeam.learn.forest.sampling import COLUMN_DRAWS, Urn
 from hornbeam.parameters import forests
 from hornbeam.parameters.declare import declarations, documented
+from hornbeam.runtime.errors import InputError
 
 
 class Forest(Bagged):
@@ -51,7 +52,11 @@ class Bagging(OverAnyTree, Bagged):
         share = self.max_features
         n_draws = int(share) if isinstance(share, numbers.Integral) else max(int(share * n_columns), 1)
         if n_draws > n_columns:
-            raise ValueError(f"max_features is {n_draws}, but X has {n_columns} columns.")
+            raise InputError(
+                "{max_features} is {n_draws}, but {X} has {n_columns} columns.",
+                n_draws=n_draws,
+                n_columns=n_columns,
+            )
         items = np.arange(n_columns, dtype=np.uint32)
         return Urn(items, n_columns, n_draws, bool(self.bootstrap_features), COLUMN_DRAWS)
 

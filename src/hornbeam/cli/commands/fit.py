@@ -12,6 +12,7 @@ from hornbeam.cli.destination import check_destination
 from hornbeam.cli.options import Roles, note, reading_flags, role_flags
 from hornbeam.cli.recipe import Recipe, model_flags
 from hornbeam.data.files.options import ReadOptions
+from hornbeam.runtime.errors import InputError
 
 if TYPE_CHECKING:
     from hornbeam.cli.training import Training
@@ -106,7 +107,7 @@ def _held_out(path: str, training: "Training", reading: ReadOptions) -> dict[str
     try:
         X, y = read_validation(path, training, reading)
     except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
+        raise InputError("{path}: {error}", path=path, error=error) from None
     return {"X_val": X, "y_val": y}
 
 

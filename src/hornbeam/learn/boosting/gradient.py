@@ -16,6 +16,7 @@ from hornbeam.learn.boosting.state import Limits
 from hornbeam.learn.cart.learner import count_features, count_of
 from hornbeam.learn.forest.sampling import ROW_DRAWS, Urn
 from hornbeam.model.tree import Tree
+from hornbeam.runtime.errors import InputError
 from hornbeam.runtime.jit import kernel, kernel_of_one_signature
 from hornbeam.runtime.threads import count_threads, thread_map
 
@@ -30,7 +31,11 @@ Grower = HistogramGrower | ExactGrower
 
 def check_size(table: Table) -> None:
     if table.n_rows > MAX_ROWS:
-        raise ValueError(f"X has {table.n_rows:,} rows; the limit for gradient boosting is {MAX_ROWS:,}.")
+        raise InputError(
+            "{X} has {n_rows:,} rows; the limit for gradient boosting is {limit:,}.",
+            n_rows=table.n_rows,
+            limit=MAX_ROWS,
+        )
 
 
 class Rounds(Protocol):
@@ -145,7 +150,7 @@ def most_leaves(settings: Any, n_rows: int) -> int:
 
 def check_loss(mean_loss: float, rate: float) -> None:
     if not mean_loss < _LARGEST_LOSS:
-        raise ValueError(f"The loss grows without limit at learning_rate={rate}. Lower it.")
+        raise InputError("The loss grows without limit at {learning_rate=}. Lower it.", learning_rate=rate)
 
 
 def settle(tree: Tree, steps: np.ndarray, weights: np.ndarray, directions: np.ndarray) -> None:
