@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
-from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, _tree
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, _tree, _utils
 
 from hornbeam.data.schema import Kind
 from hornbeam.data.table import Table
@@ -16,6 +16,7 @@ from hornbeam.serve.predictor import Predictor
 
 _WHOLE_IN_FLOAT32 = 2**24
 _CRITERIA = ("gini", "entropy", "log_loss", "squared_error", "absolute_error", "poisson")
+_HAS_CATEGORIES = "split_kind" in _tree.NODE_DTYPE.names  # Since scikit-learn 1.10.
 
 
 def to_sklearn(model: Model, table: Table | None = None, criterion: str | None = None) -> Any:
@@ -25,7 +26,8 @@ def to_sklearn(model: Model, table: Table | None = None, criterion: str | None =
     """
     if reason := _obstacle(model):
         raise ValueError(f"scikit-learn cannot express this model: {reason}")
-    classifies, trees = bool(model.outputs.classes), model.ensemble.trees
+    classifies = bool(model.outputs.classes)
+    trees = model.ensemble.trees
     parameters = {"criterion": criterion} if criterion in _CRITERIA else {}
     kind = DecisionTreeClassifier if classifies else DecisionTreeRegressor
     members = [_fitted(kind(**parameters), model, tree_=_convert(model, tree)) for tree in trees]
@@ -61,11 +63,14 @@ def _obstacle(model: Model) -> str | None:
 
 
 def _fitted(estimator: Any, model: Model, **attributes: Any) -> Any:
-    classes, n_columns = list(model.outputs.classes), len(model.schema.columns)
+    classes = list(model.outputs.classes)
+    n_columns = len(model.schema.columns)
     vars(estimator).update(attributes, n_features_in_=n_columns, n_outputs_=len(model.outputs.names))
     if classes:
         estimator.classes_ = classes if classes[1:] else classes[0]
         estimator.n_classes_ = list(map(len, classes)) if classes[1:] else len(classes[0])
+    if _HAS_CATEGORIES:
+        estimator.is_categorical_ = None
     if "tree_" in attributes:
         estimator.max_features_ = n_columns
     return estimator
@@ -73,7 +78,8 @@ def _fitted(estimator: Any, model: Model, **attributes: Any) -> Any:
 
 def _convert(model: Model, tree: Tree) -> Any:
     """In preorder, so that `apply` gives the same ids."""
-    source, leaf = tree.nodes[tree.preorder], tree.is_leaf[tree.preorder]
+    source = tree.nodes[tree.preorder]
+    leaf = tree.is_leaf[tree.preorder]
     nodes = np.zeros(tree.node_count, _tree.NODE_DTYPE)
     for field, slot in [("left_child", 0), ("right_child", 1)]:
         nodes[field] = _tree.TREE_LEAF
@@ -81,10 +87,16 @@ def _convert(model: Model, tree: Tree) -> Any:
     nodes["feature"] = np.where(leaf, _tree.TREE_UNDEFINED, source["column"])
     nodes["threshold"] = np.where(leaf, _tree.TREE_UNDEFINED, _for_float32(source["threshold"]))
     nodes["missing_go_to_left"] = ~leaf & (source["missing_slot"] == 0)
-    nodes["impurity"], nodes["n_node_samples"] = source["impurity"], source["n_rows"]
+    nodes["impurity"] = source["impurity"]
+    nodes["n_node_samples"] = source["n_rows"]
     nodes["weighted_n_node_samples"] = source["weight"]
     sizes = np.diff(model.outputs.first_slots).astype(np.intp)
-    converted = _tree.Tree(len(model.schema.columns), sizes, len(sizes))
+    n_columns = len(model.schema.columns)
+    if _HAS_CATEGORIES:
+        nodes["split_kind"] = np.where(leaf, _utils.SPLIT_LEAF, _utils.SPLIT_NUMERIC)
+        converted = _tree.Tree(n_columns, sizes, len(sizes), np.full(n_columns, -1, np.intp))
+    else:
+        converted = _tree.Tree(n_columns, sizes, len(sizes))
     values = _values(model, tree.values[tree.preorder], sizes)
     converted.__setstate__(
         {"max_depth": tree.max_depth, "node_count": len(nodes), "nodes": nodes, "values": values}
