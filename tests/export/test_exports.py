@@ -9,11 +9,10 @@ import numpy as np
 import polars as pl
 import pytest
 from databases import DATABASES
-from export_targets import AWKWARD_TABLE, RUNNERS, run_sql
+from export_targets import RUNNERS, run_sql
 
 import hornbeam as hb
 from hornbeam.data.schema import Kind
-from hornbeam.export.sql.dialects import TRANSLATED
 from hornbeam.parameters.catalogue import ESTIMATORS
 
 WORDS = [
@@ -252,18 +251,3 @@ def test_categories_too_large_for_doubles(target):
             target.run(estimator, table)
     else:
         assert_agrees(target.run, estimator, pl.concat([table, table + 1]))
-
-
-@pytest.mark.parametrize("dialect", TRANSLATED)
-def test_translated_dialects_mean_the_same_to_sqlglot(dialect):
-    sqlglot = pytest.importorskip("sqlglot")
-    table, signal = random_table(0)
-    table = table.select("line\nbreak", "select", "prediction", x="dir\\new").rename({"line\nbreak": 'a "b"'})
-    estimator = fit("GradientBoostingClassifier", table, np.digitize(signal, [-1, 1]), n_estimators=2)
-    written = sqlglot.parse_one(estimator.to_sql("t", dialect, keep="row_key"), dialect)
-    source = next(found for found in written.find_all(sqlglot.exp.Table) if found.name == "t")
-    source.set("this", sqlglot.exp.to_identifier(AWKWARD_TABLE, quoted=True))
-    with DATABASES["duckdb"]() as database:
-        database.types = database.types | {pl.String: "VARCHAR"}
-        run = functools.partial(run_sql, database, query=written.sql("duckdb"))
-        assert_agrees(run, estimator, hard_rows(estimator, table))

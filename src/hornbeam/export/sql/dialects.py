@@ -1,12 +1,12 @@
-"""All that differs between databases: quoting, exact numbers, and how a raw column is read."""
+"""All that differs between databases: names, limits, exact numbers, and how a raw column is read."""
 
 import math
+import re
 import sys
 from decimal import Decimal
-from typing import ClassVar
+from typing import ClassVar, NoReturn
 
 from hornbeam.data.schema import Kind
-from hornbeam.runtime.extras import import_extra
 
 
 class Dialect:
@@ -15,8 +15,16 @@ class Dialect:
     title: str
     most_columns = sys.maxsize
     longest_name = sys.maxsize
+    longest_query = sys.maxsize
+    """In bytes, like a name."""
+    compact_above = sys.maxsize
+    """The bytes beyond which a query is written to be short, and not to be read."""
+    longest_expression = sys.maxsize
+    """In characters. A longer one is worked out in parts."""
     names_have_case = False
-    greatest, least = "GREATEST", "LEAST"
+    greatest = "GREATEST"
+    least = "LEAST"
+    conditional = "IF"
     fence = ""
     """Ends a step, so that the planner does not paste its expressions into every place that uses them."""
 
@@ -27,8 +35,23 @@ class Dialect:
     """Must compare byte for byte, whatever the column's collation."""
     as_microseconds: ClassVar[dict[Kind, str]] = {}
 
-    def name(self, name: str) -> str:
-        return '"' + name.replace('"', '""') + '"'
+    def table(self, name: str) -> str:
+        return self._quote(self._checked(name, self.longest_name))
+
+    def column(self, name: str) -> str:
+        return self._quote(self._checked(name, self.longest_name))
+
+    def result_name(self, name: str) -> str:
+        """A name that we made up for a column of the result, as the database can have it."""
+        return name
+
+    def name_key(self, name: str) -> str:
+        """A result cannot have two columns whose names have the same key."""
+        return name
+
+    def part(self, name: str) -> str:
+        """How an expression refers to a part of it that an earlier step worked out."""
+        return name
 
     def text(self, text: str) -> str:
         return "'" + text.replace("'", "''") + "'"
@@ -50,6 +73,23 @@ class Dialect:
     def among(self, value: str, literals: list[str], negated: bool) -> str:
         """Never true for NULL."""
         return f"{value} {'NOT IN' if negated else 'IN'} ({', '.join(literals)})"
+
+    def _quote(self, name: str) -> str:
+        return '"' + name.replace('"', '""') + '"'
+
+    def _checked(self, name: str, most_bytes: int) -> str:
+        if not 0 < len(writable(name).encode()) <= most_bytes:
+            self._refuse(name, f"it is longer than {most_bytes} bytes" if name else "it is empty")
+        return name
+
+    def _refuse(self, name: str, reason: str) -> NoReturn:
+        raise ValueError(f"{self.title} cannot have the name {name!r}: {reason}.")
+
+
+def writable(text: str) -> str:
+    if re.search("[\0\ud800-\udfff]", text):
+        raise ValueError(f"SQL cannot hold the text {text!r}: it has a NUL or is not valid Unicode.")
+    return text
 
 
 _TIMES = (Kind.DATE, Kind.DATETIME, Kind.INSTANT, Kind.TIME, Kind.DURATION)
@@ -98,7 +138,8 @@ _ISO_MICROSECONDS = (
 class SQLite(Dialect):
     title = "SQLite"
     most_columns = 2000
-    greatest, least = "max", "min"
+    greatest = "max"
+    least = "min"
     fence = "LIMIT -1 OFFSET 0"
     as_double = "CAST(NULLIF({0}, '') AS REAL)"
     as_integer = as_boolean = "CAST(NULLIF({0}, '') AS INTEGER)"
@@ -145,7 +186,7 @@ class MySQL(Dialect):
         ),
     }
 
-    def name(self, name: str) -> str:
+    def _quote(self, name: str) -> str:
         return "`" + name.replace("`", "``") + "`"
 
     def text(self, text: str) -> str:
@@ -155,57 +196,3 @@ class MySQL(Dialect):
 
     def infinity(self, sign: str) -> str:
         raise ValueError("MySQL has no infinity, which this model has as a category or a label.")
-
-
-class Translated(Dialect):
-    """A dialect in which sqlglot spells the names, the text and the casts. The rest is standard SQL."""
-
-    def __init__(self, dialect: str) -> None:
-        self.title = dialect
-        self._sqlglot = import_extra("sqlglot", "sql", f"The {dialect} dialect")
-        self.as_integer, self.as_boolean = self._translate(self.as_integer), self._translate(self.as_boolean)
-        self.as_text = self._translate("CAST({0} AS TEXT)")
-        # NaN fails this test both where it is unordered and where it is the greatest number.
-        self.as_double = self._translate(
-            "CASE WHEN CAST({0} AS DOUBLE) <= CAST('Infinity' AS DOUBLE) THEN CAST({0} AS DOUBLE) END"
-        )
-
-    def name(self, name: str) -> str:
-        if "\\" in name or "`" in name:  # Dialects disagree on what escapes them.
-            raise ValueError(f"The name {name!r} cannot be quoted safely for {self.title}.")
-        return self._sqlglot.exp.to_identifier(name, quoted=True).sql(self.title)
-
-    def text(self, text: str) -> str:
-        return self._sqlglot.exp.Literal.string(text).sql(self.title)
-
-    def double(self, number: float) -> str:
-        # Snowflake reads even a number with an exponent as a decimal.
-        digits = super().double(number)
-        return f"{digits}::DOUBLE" if self.title == "snowflake" else digits
-
-    def infinity(self, sign: str) -> str:
-        return self._translate(super().infinity(sign))
-
-    def _translate(self, template: str) -> str:
-        (sql,) = self._sqlglot.transpile(template.format("the_column"), read="duckdb", write=self.title)
-        return sql.replace("the_column", "{0}")
-
-
-_NATIVE = {
-    "duckdb": DuckDB,
-    "sqlite": SQLite,
-    "postgresql": PostgreSQL,
-    "postgres": PostgreSQL,
-    "mysql": MySQL,
-}
-# Only those that compare text case by case and blank by blank unless told otherwise.
-TRANSLATED = ("athena", "bigquery", "databricks", "presto", "snowflake", "spark", "trino")
-
-
-def find_dialect(name: str) -> Dialect:
-    key = str(name).lower()
-    if key in _NATIVE:
-        return _NATIVE[key]()
-    if key in TRANSLATED:
-        return Translated(key)
-    raise ValueError(f"There is no SQL dialect {name!r}. Choose from {', '.join([*_NATIVE, *TRANSLATED])}.")

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from hornbeam.data.schema import Column, Kind, Level
 from hornbeam.export.columns import Held, fit_doubles, held_as
-from hornbeam.export.sql.dialects import Dialect
+from hornbeam.export.sql.dialects import Dialect, writable
 from hornbeam.model.conditions import Condition
 from hornbeam.model.ensemble import Model
 
@@ -21,13 +21,13 @@ class Inputs:
         self._aliases: dict[str, str] = {}
         self._levels: dict[str, list[str]] = {}
         self.readings: dict[str, str] = {}
+        self.recodings: dict[str, str] = {}
+        """A second step, if the tests need one."""
         for position in model.used_columns:
             column = model.schema.columns[position]
-            alias = "_".join([f"x{position}", *re.findall("[a-z0-9]+", column.name.lower()[:40])])
-            self._aliases[column.name] = alias
+            alias = self._aliases[column.name] = self._alias(position, column)
             self.readings[alias] = self._read(column).format(source_column(column.name, dialect))
-        if not dialect.names_have_case:
-            _refuse_lookalikes(self._aliases, model.schema.names, dialect)
+        _refuse_lookalikes(self._aliases, model.schema.names, dialect)
 
     def test(self, condition: Condition) -> str:
         """True for the rows that meet a condition, and false or NULL for the others."""
@@ -43,6 +43,9 @@ class Inputs:
         if not condition.missing:
             return test or "1 = 0"
         return f"({test} OR {alias} IS NULL)" if test else f"{alias} IS NULL"
+
+    def _alias(self, position: int, column: Column) -> str:
+        return "_".join([f"x{position}", *re.findall("[a-z0-9]+", column.name.lower()[:40])])
 
     def _comparison(self, alias: str, condition: Condition) -> str | None:
         """None if no value passes. Not every database can write infinity, so it is never written."""
@@ -69,7 +72,8 @@ class Inputs:
         return dialect.as_microseconds[column.kind]
 
     def _read_categories(self, column: Column) -> str:
-        dialect, levels = self._dialect, column.levels
+        dialect = self._dialect
+        levels = column.levels
         held = held_as(levels, f"the categories of column {column.name!r}", "SQL")
         if held is Held.TEXT:
             self._levels[column.name] = [literal(level, held, dialect) for level in levels]
@@ -81,34 +85,58 @@ class Inputs:
         return dialect.as_boolean if held is Held.BOOLEAN else dialect.as_integer
 
 
+class CompactInputs(Inputs):
+    """For the shortest tests. A category becomes its code, and -1 if it is missing. A number comes three times:
+    as it is, with missing as the lowest value, and with missing as the highest."""
+
+    def __init__(self, model: Model, dialect: Dialect) -> None:
+        super().__init__(model, dialect)
+        for name, alias in self._aliases.items():
+            if name in self._levels:
+                whens = "".join(f" WHEN {level} THEN {code}" for code, level in enumerate(self._levels[name]))
+                coded = f"CASE {alias}{whens} ELSE {len(self._levels[name])} END"
+                self.recodings[alias] = f"{dialect.conditional}({alias} IS NULL, -1, {coded})"
+            else:
+                self.recodings[alias] = alias
+                self.recodings[f"l{alias}"] = f"COALESCE({alias}, {dialect.infinity('-')})"
+                self.recodings[f"h{alias}"] = f"COALESCE({alias}, {dialect.infinity('')})"
+
+    def test(self, condition: Condition) -> str:
+        alias = self._aliases[condition.column.name]
+        if condition.codes is not None:
+            codes = [-1] * (condition.missing != condition.negated) + list(condition.codes)
+            if not codes:
+                return "1=1" if condition.negated else "1=0"
+            return self._dialect.among(alias, list(map(str, codes)), condition.negated).replace(", ", ",")
+        left = condition.above is None
+        threshold = condition.up_to if left else condition.above
+        assert threshold is not None
+        if math.isinf(threshold):
+            return super().test(condition)
+        if condition.missing:
+            alias = f"l{alias}" if left else f"h{alias}"
+        return f"{alias}{'<=' if left else '>'}{self._dialect.exact_double(threshold)}"
+
+    def _alias(self, position: int, column: Column) -> str:
+        return f"x{position}"
+
+
 def literal(value: Level, held: Held, dialect: Dialect) -> str:
     if held is Held.TEXT:
-        return dialect.text(_writable(str(value)))
+        return dialect.text(writable(str(value)))
     return dialect.exact_double(float(value)) if held is Held.DOUBLE else str(value).upper()
-
-
-def identifier(name: str, dialect: Dialect) -> str:
-    if not 0 < len(_writable(name).encode()) <= dialect.longest_name:
-        fault = f"is longer than {dialect.longest_name} bytes" if name else "is empty"
-        raise ValueError(f"{dialect.title} cannot have the name {name!r}: it {fault}.")
-    return dialect.name(name)
 
 
 def source_column(name: str, dialect: Dialect) -> str:
     """With its table, or SQLite would take the name of an absent column for text."""
-    return f"src.{identifier(name, dialect)}"
-
-
-def _writable(text: str) -> str:
-    if re.search("[\0\ud800-\udfff]", text):
-        raise ValueError(f"SQL cannot hold the text {text!r}: it has a NUL or is not valid Unicode.")
-    return text
+    return f"src.{dialect.column(name)}"
 
 
 def _refuse_lookalikes(used: Iterable[str], names: list[str], dialect: Dialect) -> None:
-    counts = Counter(name.lower() for name in names)
+    key = dialect.name_key if dialect.names_have_case else str.lower
+    counts = Counter(map(key, names))
     for name in used:
-        if counts[name.lower()] > 1:
+        if counts[key(name)] > 1:
             raise ValueError(
                 f"{dialect.title} cannot tell column {name!r} from another that differs only in case. Rename one."
             )

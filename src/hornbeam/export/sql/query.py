@@ -1,13 +1,14 @@
 """The whole query: read the columns, add up the trees, apply the link, choose the label."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from hornbeam.export.columns import held_as, output_suffixes, plain_labels
-from hornbeam.export.sql.dialects import Dialect, find_dialect
-from hornbeam.export.sql.inputs import Inputs, identifier, literal, source_column
+from hornbeam.export.sql.dialects import Dialect
+from hornbeam.export.sql.engines import find_dialect
+from hornbeam.export.sql.inputs import CompactInputs, Inputs, literal, source_column
 from hornbeam.export.sql.steps import Steps, extreme, total
 from hornbeam.export.sql.trees import TreeSql
 from hornbeam.export.walk import addends, is_lone_tree
@@ -15,6 +16,7 @@ from hornbeam.model.ensemble import Link, Model
 from hornbeam.model.tree import TIE
 
 _LARGEST_EXPONENT = 500.0  # Some databases raise an error where a double would become 0 or infinite.
+_RANKS_A_CASE = 200
 
 
 def to_sql(
@@ -25,19 +27,38 @@ def to_sql(
     probabilities: bool = True,
 ) -> str:
     """One query that gives the kept columns, the prediction and the probabilities for each row of a table."""
-    return _Query(model, find_dialect(dialect), _listed(table), _listed(keep)).sql(probabilities)
+    engine = find_dialect(dialect)
+    for inputs in (Inputs, CompactInputs):
+        query = _Query(model, engine, inputs(model, engine), _listed(table), _listed(keep)).sql(probabilities)
+        size = len(query.encode())
+        if size <= engine.compact_above:
+            break
+    if size > engine.longest_query:
+        n_leaves = sum(tree.n_leaves for tree in model.ensemble.trees)
+        raise ValueError(
+            f"The shortest query for this model has {size:,} bytes, but {engine.title} allows "
+            f"{engine.longest_query:,}. It has {n_leaves:,} leaves, and about "
+            f"{n_leaves * engine.longest_query // size:,} would fit: use fewer or smaller trees."
+        )
+    return query
 
 
 class _Query:
-    def __init__(self, model: Model, dialect: Dialect, table: list[str], keep: list[str]) -> None:
-        self.model, self.dialect, self.inputs = model, dialect, Inputs(model, dialect)
+    def __init__(
+        self, model: Model, dialect: Dialect, inputs: Inputs, table: list[str], keep: list[str]
+    ) -> None:
+        self.model = model
+        self.dialect = dialect
+        self.inputs = inputs
         self.kept = {f"kept_{place}": name for place, name in enumerate(keep)}
         self.steps = Steps(
             dialect,
-            ".".join(identifier(part, dialect) for part in table or [""]),
+            ".".join(map(dialect.table, table or [""])),
             {alias: source_column(name, dialect) for alias, name in self.kept.items()},
-            self.inputs.readings,
+            inputs.readings,
         )
+        if inputs.recodings:
+            self.steps.replace(inputs.recodings)
 
     def sql(self, probabilities: bool) -> str:
         model, ensemble = self.model, self.model.ensemble
@@ -46,7 +67,7 @@ class _Query:
         else:
             values = self._median() if ensemble.link is Link.MEDIAN else self._link(self._scores())
             predictions = [self._decide(output, part) for output, part in enumerate(self._by_output(values))]
-        columns = [(name, alias) for alias, name in self.kept.items()]
+        columns = []
         for output, suffix in enumerate(output_suffixes(model)):
             columns.append((f"prediction{suffix}", predictions[output]))
             if probabilities and model.outputs.classes:
@@ -54,14 +75,19 @@ class _Query:
                     f"probability{suffix}_{label}" for label in plain_labels(model.outputs.classes[output])
                 ]
                 columns += zip(names, self._by_output(values)[output], strict=True)
-        if len(dict(columns)) < len(columns):
-            names = [name for name, _ in columns]
-            raise ValueError(f"The query would have two columns named {max(names, key=names.count)!r}.")
-        return self.steps.finish([(identifier(name, self.dialect), sql) for name, sql in columns])
+        return self._finish(columns)
+
+    def _finish(self, results: list[tuple[str, str]]) -> str:
+        columns = [(name, alias) for alias, name in self.kept.items()]
+        columns += [(self.dialect.result_name(name), sql) for name, sql in results]
+        ((commonest, count),) = Counter(self.dialect.name_key(name) for name, _ in columns).most_common(1)
+        if count > 1:
+            raise ValueError(f"The query would have two columns named {commonest!r} in {self.dialect.title}.")
+        return self.steps.finish([(self.dialect.column(name), sql) for name, sql in columns])
 
     def _trees(self) -> Iterator[TreeSql]:
         for tree in self.model.ensemble.trees:
-            yield TreeSql(self.model.schema, tree, self.inputs, self.dialect)
+            yield TreeSql(self.model.schema, tree, self.inputs, self.dialect, self.steps)
 
     def _by_output(self, values: list[str]) -> list[list[str]]:
         return [part.tolist() for part in self.model.outputs.split(np.array(values, object))]
@@ -73,14 +99,16 @@ class _Query:
 
     def _one_tree(self) -> tuple[list[str], list[str]]:
         """The query that a person would write, with the labels in the tree itself."""
-        (tree,), by_node = self._trees(), self.model.ensemble.trees[0].values
-        values = [tree.number(column, defaultdict(dict)) for column in by_node.T]
-        if not self.model.outputs.classes:
-            return values, values
-        return values, [
-            tree.look_up(np.array(self._labels(output), object)[self.model.choose(part)].tolist())
-            for output, part in enumerate(self.model.outputs.split(by_node))
-        ]
+        (tree,) = self._trees()
+        by_node = self.model.ensemble.trees[0].values
+        predictions = values = [tree.number(column) for column in by_node.T]
+        if self.model.outputs.classes:
+            predictions = [
+                tree.look_up(np.array(self._labels(output), object)[self.model.choose(part)].tolist())
+                for output, part in enumerate(self.model.outputs.split(by_node))
+            ]
+        self.steps.add_parts()
+        return values, predictions
 
     def _scores(self) -> list[str]:
         ensemble = self.model.ensemble
@@ -92,20 +120,19 @@ class _Query:
         for index, added in enumerate(by_tree):
             for score, term in zip(terms[ensemble.scores_of(index)], added, strict=True):
                 score.append(term)
-        return self._step("score", [total(score, "\n  ") for score in terms])
+        return self._step("score", [total(self.steps.shorten_sum(score), "\n  ") for score in terms])
 
     def _look_up(self, tables: Iterable[np.ndarray]) -> list[list[str]]:
         """For each tree, the row's values, given a (nodes, slots) table of its nodes'."""
-        earlier = defaultdict[int, dict[str, str]](dict)
         pairs = zip(self._trees(), tables, strict=True)
-        found = [[tree.number(values, earlier) for values in table.T] for tree, table in pairs]
-        for step in sorted(earlier):
-            self.steps.add(earlier[step])
+        found = [[tree.number(values) for values in table.T] for tree, table in pairs]
+        self.steps.add_parts()
         return found
 
     def _votes(self) -> list[list[str]]:
         """A row that spreads casts one vote in each tree, for the best class of its blend of leaves."""
-        ensemble, double = self.model.ensemble, self.dialect.double
+        ensemble = self.model.ensemble
+        double = self.dialect.double
         slots = list(map(str, range(len(ensemble.base))))
         found = self._look_up(tree.values for tree in ensemble.trees)
         names = iter(self._step("blend", [sql for blend in found for sql in blend]))
@@ -122,8 +149,10 @@ class _Query:
         ]
 
     def _link(self, scores: list[str]) -> list[str]:
-        link, dialect = self.model.ensemble.link, self.dialect
-        low, high = dialect.double(-_LARGEST_EXPONENT), dialect.double(_LARGEST_EXPONENT)
+        link = self.model.ensemble.link
+        dialect = self.dialect
+        low = dialect.double(-_LARGEST_EXPONENT)
+        high = dialect.double(_LARGEST_EXPONENT)
         if link is Link.EXP:
             return [f"EXP({score})" for score in scores]
         if link is Link.LOGISTIC:
@@ -141,7 +170,8 @@ class _Query:
     def _median(self) -> list[str]:
         """A row cannot sort its own columns. So each tree gives the rank of its value among all the values that
         the trees have, and the median's rank is found by bisection, a bit in each step."""
-        ensemble, double = self.model.ensemble, self.dialect.double
+        ensemble = self.model.ensemble
+        double = self.dialect.double
         ordered = np.unique(np.concatenate([tree.values[:, 0] for tree in ensemble.trees]))
         ranks = self._step(
             "tree",
@@ -150,7 +180,8 @@ class _Query:
                 for sql, tree in zip(self._trees(), ensemble.trees, strict=True)
             ],
         )
-        found, half = "0", double(float(ensemble.weights.sum() / 2))
+        half = double(float(ensemble.weights.sum() / 2))
+        found = "0"
         for bit in reversed(range(len(ordered).bit_length())):
             below = [
                 f"CASE WHEN {rank} < {found} + {2**bit} THEN {double(weight)} ELSE 0 END"
@@ -159,18 +190,22 @@ class _Query:
             (found,) = self.steps.add(
                 {f"rank_{bit}": f"{found} + CASE WHEN {total(below)} < {half} THEN {2**bit} ELSE 0 END"}
             )
-        whens = "".join(
-            f"\n    WHEN {rank} THEN {double(value)}" for rank, value in enumerate(ordered.tolist())
-        )
-        return [f"CASE {found}{whens} END"]
+        whens = [f"\n    WHEN {rank} THEN {double(value)}" for rank, value in enumerate(ordered.tolist())]
+        cases = [
+            f"CASE {found}{''.join(whens[start : start + _RANKS_A_CASE])} ELSE {double(0.0)} END"
+            for start in range(0, len(whens), _RANKS_A_CASE)
+        ]
+        return self._step("median", [total(self.steps.shorten_sum(cases))])
 
     def _decide(self, output: int, values: list[str]) -> str:
         """As `Model.decide`."""
-        model, dialect = self.model, self.dialect
+        model = self.model
+        dialect = self.dialect
         if not model.outputs.classes:
             return values[0]
         if model.costs is None:
-            sign, limit = ">=", self._nearly_greatest(values)
+            sign = ">="
+            limit = self._nearly_greatest(values)
         else:
             expected = [
                 total(
@@ -179,7 +214,8 @@ class _Query:
                 for costs in model.costs.T.tolist()
             ]
             values = self.steps.add({f"cost_{place}": sql for place, sql in enumerate(expected)})
-            sign, limit = "<=", f"{extreme(dialect.least, values)} * {dialect.double(1 + TIE)}"
+            sign = "<="
+            limit = f"{extreme(dialect.least, values)} * {dialect.double(1 + TIE)}"
         (best,) = self.steps.add({f"best_{output}": limit})
         return _first_of_best(values, sign, best, self._labels(output))
 
@@ -187,6 +223,7 @@ class _Query:
         return f"{extreme(self.dialect.greatest, values)} * {self.dialect.double(1 - TIE)}"
 
     def _step(self, stem: str, expressions: list[str]) -> list[str]:
+        self.steps.add_parts()
         return self.steps.replace({f"{stem}_{place}": sql for place, sql in enumerate(expressions)})
 
 

@@ -1,5 +1,7 @@
 """A query as a chain of steps, and long expressions that parsers still accept."""
 
+import itertools
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from hornbeam.export.sql.dialects import Dialect
@@ -11,7 +13,10 @@ class Steps:
     """Each step works out new columns from those before it, row by row: nothing is joined or grouped."""
 
     def __init__(self, dialect: Dialect, table: str, kept: dict[str, str], first: dict[str, str]) -> None:
-        self._dialect, self._source = dialect, f"{table} AS src"
+        self._dialect = dialect
+        self._source = f"{table} AS src"
+        self._parts = defaultdict[int, dict[str, str]](dict)
+        self._part_numbers = itertools.count()
         self._selects: list[str] = []
         self._kept: list[str] = []
         self._names: list[str] = []
@@ -25,6 +30,29 @@ class Steps:
     def add(self, columns: dict[str, str]) -> list[str]:
         return self._step(self._names, columns)
 
+    def set_aside(self, sql: str, stage: int) -> str:
+        """Make part of an expression a column, and return what stands for it. It may use parts of lower stages."""
+        name = f"part_{next(self._part_numbers)}"
+        self._parts[stage][name] = sql
+        return self._dialect.part(name)
+
+    def add_parts(self) -> None:
+        """Work out what has been set aside, a stage in each step."""
+        for stage in sorted(self._parts):
+            self.add(self._parts.pop(stage))
+
+    def shorten_sum(self, terms: list[str]) -> list[str]:
+        """Terms with the same sum that fit in one expression. Their own parts must have been added."""
+        groups: list[list[str]] = [[]]
+        length = 0
+        for term in terms:
+            if groups[-1] and length + len(term) > self._dialect.longest_expression:
+                groups.append([])
+                length = 0
+            groups[-1].append(term)
+            length += len(term)
+        return [self.set_aside(total(group), 0) for group in groups] if groups[1:] else terms
+
     def finish(self, columns: Sequence[tuple[str, str]]) -> str:
         steps = [
             f"hornbeam_{number} AS (\n{select}\n{self._dialect.fence}".rstrip() + "\n)"
@@ -34,7 +62,8 @@ class Steps:
 
     def _step(self, carried: list[str], columns: dict[str, str]) -> list[str]:
         self._selects.append(self._select(carried + [f"{sql} AS {name}" for name, sql in columns.items()]))
-        self._source, self._names = f"hornbeam_{len(self._selects)}", [*carried, *columns]
+        self._source = f"hornbeam_{len(self._selects)}"
+        self._names = [*carried, *columns]
         return list(columns)
 
     def _select(self, items: list[str]) -> str:
