@@ -9,7 +9,7 @@ from typing import Any
 
 import hornbeam as hb
 from hornbeam.parameters.catalogue import ESTIMATORS
-from hornbeam.parameters.declare import allowed_words, declarations
+from hornbeam.parameters.declare import declarations
 
 PAGE = Path(__file__).with_name("reference.md")
 TASKS = ("Classifier", "Regressor")
@@ -64,8 +64,8 @@ def parameter_rows() -> Iterator[list[str]]:
     yield ["Parameter", "Estimators", "Default", "Meaning", "Values"]
     for name, fields in by_name(declarations):
         defaults = variants(fields, lambda field: f"`{field.default!r}`".replace("'", '"'))
-        (meaning,) = {field.metadata["help"] for field in fields.values()}
-        values = variants(fields, allowed_words)
+        meaning = "<br>".join(variants(fields, lambda field: field.help))
+        values = variants(fields, lambda field: field.allowed_words)
         yield [f"`{name}`", owners(fields), "<br>".join(defaults), meaning, "<br>".join(values)]
 
 

@@ -175,7 +175,7 @@ def test_partial_dependence_equals_scikit_learns():
     X = np.random.default_rng(0).random((80, 3))
     model = hb.RandomForestRegressor(5, random_state=0).fit(X, X[:, 0] * X[:, 1])
     theirs = inspection.partial_dependence(model, X, [1], grid_resolution=7)
-    ours = partial_dependence(model.model_, model._read(X), 1, theirs["grid_values"][0])
+    ours = partial_dependence(model.model_, model.model_.read(X), 1, theirs["grid_values"][0])
     np.testing.assert_allclose(ours.T, theirs["average"])
 
 

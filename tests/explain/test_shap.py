@@ -34,7 +34,7 @@ def worth(model, cells, known):
         expectation(tree, model.as_votes(tree.values) if ensemble.votes else tree.values, cells, known)
         for tree in ensemble.trees
     ]
-    if ensemble.link == "median":
+    if ensemble.combination == "median":
         return weighted_median(np.transpose(means), ensemble.weights)
     scores = ensemble.base.copy()
     for index, mean in enumerate(means):

@@ -13,6 +13,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import hornbeam as hb
 from hornbeam.learn.multiway import grow, raising
+from hornbeam.learn.tree import make_learner
 
 LOANS = pd.read_csv(Path(__file__).parents[2] / "examples" / "textbook" / "table_5_1_loan.csv")
 Y4 = [0, 0, 1, 1]
@@ -187,7 +188,8 @@ def test_threads_and_pauses_change_nothing(make, monkeypatch):
 
 def test_threads_share_one_learner_and_keep_to_their_columns(make):
     model = make()
-    learner = model._learner(*model._read_training(*gapped_table(2000), None), many=True)
+    plan = model.fit_plan()
+    learner = make_learner(*plan.read(*gapped_table(2000)), plan.settings, many=True)
 
     def grow_one(seed):
         return learner.grow(np.random.default_rng(seed).poisson(1, 2000) * 1.0, seed, 1, np.array([1, 4]))

@@ -16,7 +16,7 @@ from kinds import every_kind, make, outputs
 import hornbeam as hb
 from hornbeam.data.ranking import rank
 from hornbeam.data.table import encode_row, training_table
-from hornbeam.serve import packed, predictor, router
+from hornbeam.serve import packed, router
 from hornbeam.serve.sweep import Sweeper
 
 WAYS = ["direct", "walk", "sweep"]
@@ -24,7 +24,7 @@ WAYS = ["direct", "walk", "sweep"]
 
 @contextlib.contextmanager
 def going_by(way, model):
-    model.model_.derived.clear()
+    vars(model.model_).pop("predictor", None)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(router, "_COST_OF_STARTING", np.inf if way == "direct" else -np.inf)
         patch.setattr(Sweeper, "pays", lambda trees, _: way == "sweep" and trees.regular)
@@ -102,7 +102,7 @@ def test_nodes_that_do_not_fit_in_a_step_are_referred_to_the_tree():
     for model, table, targets in [(wide, X, y), (many, text, z)]:
         with going_by("walk", model):
             assert np.array_equal(model.predict(table), targets)
-            rules = predictor.Predictor.of(model.model_)._router.packed.steps >> packed.MISSING_RULE & 3
+            rules = model.model_.predictor._router.packed.steps >> packed.MISSING_RULE & 3
             assert packed.REFER_ALL in rules
 
 
@@ -127,7 +127,7 @@ def test_text_is_matched_alike_from_every_library(n_rows):
         pa.table({"a": pa.array(cells).dictionary_encode()}),
     ]
     for table in tables:
-        codes = predictor.Predictor.of(model.model_).read(table).column(0)
+        codes = model.model_.read(table).column(0)
         assert np.array_equal(codes, [2, np.nan, np.nan, 3, 0, 1] * (n_rows // 6), equal_nan=True)
         assert training_table(table).schema.columns[0].levels == ("new", "x", "y", "z")
 

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from hornbeam.explain.curves import learning_curves
 from hornbeam.explain.worksheet import Figure
 from hornbeam.export.listing import Listing
 from hornbeam.export.text import to_text
 from hornbeam.export.wording import counted, target_name
 from hornbeam.model.conditions import printable
-from hornbeam.model.ensemble import Model
+from hornbeam.model.model import Model
 
 _READABLE_LINES = 60
 _TOP_COLUMNS = 15
@@ -45,7 +46,7 @@ def _tree(name: str, model: Model, max_depth: int | None) -> tuple[str, bool]:
 
 def _course(estimator: Any) -> Iterator[str]:
     """How the error or the loss went as trees were added, and why that ended."""
-    if not (course := estimator._course()):
+    if not (course := learning_curves(estimator.model_)):
         return
     curves, kept = course.curves, getattr(estimator, "n_estimators_", len(estimator.model_.ensemble.trees))
     if adaptive := hasattr(estimator, "estimator_weights_"):

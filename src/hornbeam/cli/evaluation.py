@@ -16,8 +16,7 @@ from hornbeam.explain.worksheet import Figure
 from hornbeam.export.listing import Listing
 from hornbeam.export.wording import counted
 from hornbeam.model.conditions import printable
-from hornbeam.model.ensemble import Model
-from hornbeam.serve.predictor import Predictor
+from hornbeam.model.model import Model
 
 _MOST_CLASSES_IN_A_MATRIX = 30
 _MOST_NEW_LABELS = 1000
@@ -40,7 +39,7 @@ def measure(
     files, counts = cluster.files(path), {"rows": 0, "rows_without_target": 0}
 
     def score(model: Model, path: str) -> Iterator[tuple[Any, np.ndarray]]:
-        predictor = Predictor.of(model)
+        predictor = model.predictor
         for rows in read_rows(path, predictor, reading, column):
             yield rows.target, model.outputs.split(predictor.values(rows.table))[output]
 

@@ -42,7 +42,7 @@ def _settings(estimator: Any) -> Iterator[dict[str, Any]]:
     """Each word that a parameter accepts, such as each criterion, and the numbers that choose other code."""
     group: type = type(estimator)
     for name, declared in declarations(group).items():
-        for allowed in declared.metadata["allowed"]:
+        for allowed in declared.allowed:
             yield from ({name: word} for word in allowed.words.split('"')[1::2] if word != declared.default)
     others = [
         ("max_bins", 16),
@@ -82,7 +82,7 @@ def _use(estimator: Any, X: Any, y: np.ndarray) -> None:
     estimator.fit(X, y)
     with tempfile.TemporaryDirectory() as folder:
         estimator.save(path := Path(folder, "model.hb"))
-        loaded = load(path)
+        loaded: Any = load(path)
     for method in ("predict", "apply", "decision_path", "predict_interval"):
         if hasattr(loaded, method):
             getattr(loaded, method)(X[:_FEW_ROWS])

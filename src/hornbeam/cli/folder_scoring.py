@@ -12,7 +12,7 @@ import polars as pl
 
 from hornbeam.cli.cluster import Cluster
 from hornbeam.cli.writing import write_table
-from hornbeam.model.ensemble import Model
+from hornbeam.model.model import Model
 
 Scorer = Callable[[Model, str], Iterator[Any]]
 """From a model and a file to a result for each batch of its rows."""

@@ -10,8 +10,7 @@ from hornbeam.cli.scoring import read_rows, target_column
 from hornbeam.data.files.options import ReadOptions
 from hornbeam.data.table import Table
 from hornbeam.export.wording import counted
-from hornbeam.model.ensemble import Model
-from hornbeam.serve.predictor import Predictor
+from hornbeam.model.model import Model
 
 
 def read_labelled(model: Model, path: str, target: str | None, reading: ReadOptions) -> tuple[Table, Any]:
@@ -19,7 +18,7 @@ def read_labelled(model: Model, path: str, target: str | None, reading: ReadOpti
     outputs, column = model.outputs, None
     if len(outputs.names) == 1 and (name := target or outputs.names[0]):
         column = target_column(name, outputs)
-    batches = list(read_rows(path, Predictor.of(model), reading, column))
+    batches = list(read_rows(path, model.predictor, reading, column))
     matrix = np.concatenate([rows.table.as_matrix(model.used_columns).values for rows in batches])
     table = Table(model.schema, len(matrix), matrix)
     if column is None:

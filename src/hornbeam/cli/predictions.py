@@ -7,7 +7,6 @@ import polars as pl
 
 from hornbeam.data.table import Table
 from hornbeam.serve.predictor import Predictor
-from hornbeam.serve.quantiles import predict_quantiles
 
 
 def prediction_columns(predictor: Predictor, table: Table, proba: bool) -> Iterator[pl.Series]:
@@ -28,8 +27,8 @@ def prediction_columns(predictor: Predictor, table: Table, proba: bool) -> Itera
 
 def quantile_columns(predictor: Predictor, table: Table, levels: Mapping[str, float]) -> Iterator[pl.Series]:
     if levels:
-        quantiles = predict_quantiles(
-            predictor, table, np.array(list(levels.values())), pl.thread_pool_size()
+        quantiles = predictor.model.predict_quantiles(
+            table, list(levels.values()), n_jobs=pl.thread_pool_size()
         )
         yield from map(pl.Series, levels, quantiles.T)
 

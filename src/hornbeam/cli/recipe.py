@@ -4,7 +4,7 @@ import contextlib
 import csv
 import itertools
 from collections.abc import Sequence
-from dataclasses import Field, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 import click
@@ -12,7 +12,7 @@ import click
 import hornbeam
 from hornbeam.cli.options import flag_name, gathered
 from hornbeam.parameters.catalogue import ESTIMATORS, MODELS
-from hornbeam.parameters.declare import BOOLEAN, NONE, declarations
+from hornbeam.parameters.declare import BOOLEAN, NONE, Parameter, declarations
 
 # These name columns or classes, so they have a syntax of their own.
 _ENTRIES = {
@@ -49,7 +49,7 @@ class Recipe:
         of_member = {name: values.pop(name) for name in list(values) if name not in own}
         estimator = getattr(hornbeam, MODELS[self.model][task])(**values)
         if self.member or of_member:
-            tree = Recipe(self.member).build(task) if self.member else estimator._member()
+            tree = Recipe(self.member).build(task) if self.member else estimator.make_tree()
             estimator.estimator = tree.set_params(**of_member)
         return estimator
 
@@ -59,7 +59,7 @@ class Recipe:
         return [] if words in (("from_dtype",), ("none",)) else _entries(words, columns)
 
 
-def _declared(model: str, task: str, flag: str = "--model") -> dict[str, Field[Any]]:
+def _declared(model: str, task: str, flag: str = "--model") -> dict[str, Parameter]:
     if task not in MODELS[model]:
         able = ", ".join(m for m in (MODELS if flag == "--model" else _TREES) if task in MODELS[m])
         raise ValueError(f"{flag} {model} cannot do {task}. These can: {able}.")
@@ -71,11 +71,9 @@ def _having(name: str, task: str) -> str:
     return f"These have it: {able}." if able else f"No model has it for {task}."
 
 
-def _parse(
-    declared: Field[Any], words: tuple[str, ...], columns: Sequence[str], labels: Sequence[Any]
-) -> Any:
+def _parse(declared: Parameter, words: tuple[str, ...], columns: Sequence[str], labels: Sequence[Any]) -> Any:
     name, word = declared.name, words[-1]
-    for spelling, allowed in itertools.product([word, word.lower()], declared.metadata["allowed"]):
+    for spelling, allowed in itertools.product([word, word.lower()], declared.allowed):
         with contextlib.suppress(ValueError, KeyError):
             if allowed.parse and allowed.accepts(value := allowed.parse(spelling)):
                 return value
@@ -120,13 +118,13 @@ def _entries(words: Sequence[str], whole: Sequence[str]) -> list[str]:
     return [entry for line in lines for entry in line]
 
 
-def _takes(fields: Sequence[Field[Any]]) -> str:
+def _takes(fields: Sequence[Parameter]) -> str:
     """What can be typed for a parameter, in words."""
     name = fields[0].name
     words = [
         allowed.words.replace('"', "").replace("None", "none").replace("True or False", "true or false")
         for declared in fields
-        for allowed in declared.metadata["allowed"]
+        for allowed in declared.allowed
         if allowed.parse
     ]
     words += [_ENTRIES[name]] if name in _ENTRIES else []
@@ -134,12 +132,21 @@ def _takes(fields: Sequence[Field[Any]]) -> str:
     return f"{', '.join(most)} or {last}" if most else last
 
 
+def _help(owners: dict[Parameter, list[str]]) -> str:
+    """A flag's first meaning, and then any other with the models that have it."""
+    meanings: dict[str, dict[str, None]] = {}
+    for declared, models in owners.items():
+        meanings.setdefault(declared.help, {}).update(dict.fromkeys(models))
+    first, *others = meanings
+    return " ".join([first, *(f"In {', '.join(meanings[other])}: {other}" for other in others)])
+
+
 def _parameter_flags() -> dict[str, dict[str, Any]]:
-    owners: dict[str, dict[Field[Any], list[str]]] = {}
+    owners: dict[str, dict[Parameter, list[str]]] = {}
     for model, tasks in MODELS.items():
         for task in tasks:
             for name, declared in _declared(model, task).items():
-                ways = [allowed for allowed in declared.metadata["allowed"] if allowed is not NONE]
+                ways = [allowed for allowed in declared.allowed if allowed is not NONE]
                 if name in _ENTRIES or any(allowed.parse for allowed in ways):
                     owners.setdefault(name, {}).setdefault(declared, []).append(model)
     flags = {}
@@ -147,9 +154,9 @@ def _parameter_flags() -> dict[str, dict[str, Any]]:
         fields = list(by_field)
         models = [model for model in MODELS if any(model in having for having in by_field.values())]
         only = f" For {', '.join(models)}." if len(models) < len(MODELS) else ""
-        help = f"{fields[0].metadata['help']} Takes {_takes(fields)}.{only}"
+        help = f"{_help(by_field)} Takes {_takes(fields)}.{only}"
         flags[name] = {"metavar": "VALUE", "multiple": True, "help": help}
-        if BOOLEAN in fields[0].metadata["allowed"]:  # Alone, it means true.
+        if BOOLEAN in fields[0].allowed:  # Alone, it means true.
             flags[name] |= {"metavar": "[VALUE]", "is_flag": False, "flag_value": "true"}
     return flags
 

@@ -69,7 +69,7 @@ def read_rows(
     for batch, values in ahead(converted, path, 1):
         X = values[found].rename(dict(zip(found, schema.names, strict=True)))
         with reworded(batch.row_numbers):
-            table = predictor.read(X, n_jobs=1)
+            table = predictor.model.read(X, n_jobs=1)
         unseen.count(table, X)
         yield Rows(table, batch.cells, found, batch.row_numbers, values[extra[0].name] if extra else None)
     unseen.report()

@@ -10,7 +10,7 @@ import polars as pl
 from hornbeam.cli.errors import reworded
 from hornbeam.cli.training import Training
 from hornbeam.explain.metrics import Metrics, class_metrics, regression_metrics
-from hornbeam.learn.pruning.cross_validation import Fold, deal_folds
+from hornbeam.learn.pruning.folds import Fold, deal_folds
 
 FOLDS = 5
 _MOST_ROWS_TO_CROSS_VALIDATE = 10_000

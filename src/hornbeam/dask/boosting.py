@@ -2,7 +2,6 @@
 
 import functools
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 
@@ -19,21 +18,26 @@ from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
 from hornbeam.learn.boosting import gradient
 from hornbeam.learn.boosting.bins import Bins, ColumnBins, lay_out, pack_words
+from hornbeam.learn.boosting.fitting import add_rounds, make_loss, objective_of
 from hornbeam.learn.boosting.losses import Quantile
 from hornbeam.learn.boosting.validation import Validation
 from hornbeam.learn.cart.learner import read_directions
-from hornbeam.learn.forest.sampling import COLUMN_DRAWS, ROW_DRAWS, tree_seeds
-from hornbeam.model.ensemble import Model
+from hornbeam.learn.forest.sampling import COLUMN_DRAWS, ROW_DRAWS, round_seeds
+from hornbeam.learn.settings import BoostingSettings
+from hornbeam.model.ensemble import Ensemble
+from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
 
 _HELD_OUT_DRAWS = COLUMN_DRAWS - 1
 _LASTING = ("aim", "plant", "split", "step")  # The changes that the scores follow from.
 
 
-def fit_boosting(estimator: Any, partitions: Partitions, census: Census, survey: Survey) -> None:
-    schema, outputs, seed = survey.schema, census.labelling.outputs, estimator._seed()
-    directions = read_directions(estimator.monotonic_cst, schema, census.extremes)
-    rarest = gradient.rarest_category(estimator, int(census.counted.sum()))
+def fit_boosting(
+    settings: BoostingSettings, seed: int, partitions: Partitions, census: Census, survey: Survey
+) -> Model:
+    schema = survey.schema
+    directions = read_directions(settings.monotonic_cst, schema, census.extremes)
+    rarest = gradient.rarest_category(settings, int(census.counted.sum()))
     by_column = [
         ColumnBins.of_categories(own.counts, rarest, own.has_missing)
         if categorical
@@ -43,18 +47,18 @@ def fit_boosting(estimator: Any, partitions: Partitions, census: Census, survey:
     bins = lay_out(by_column, schema.categorical, int(census.sizes.sum()), 1)
     sampling = Sampling(
         seed,
-        Lottery.once(estimator.validation_fraction, _HELD_OUT_DRAWS) if estimator.early_stopping else None,
-        Lottery.once(estimator.subsample, ROW_DRAWS) if estimator.subsample < 1 else None,
+        Lottery.once(settings.validation_fraction, _HELD_OUT_DRAWS) if settings.early_stopping else None,
+        Lottery.once(settings.subsample, ROW_DRAWS) if settings.subsample < 1 else None,
     )
     encoder = functools.partial(
         encode, schema, census.labelling, functools.partial(_code, survey, by_column, bins)
     )
     with Shares(partitions, census.sizes, encoder, functools.partial(BoostedShare, bins, sampling)) as shares:
-        booster = _Booster(estimator, shares, census, bins, directions, seed)
-        validation = _HeldOut(booster, estimator.tol) if estimator.early_stopping else None
-        estimator._boost(
-            booster, validation, schema, outputs, booster.aim.loss.link, booster.aim.base, [], seed
-        )
+        booster = _Booster(settings, shares, census, bins, directions, seed)
+        validation = _HeldOut(booster, settings.tol) if settings.early_stopping else None
+        no_trees = Ensemble((), np.ones(0), booster.aim.base, booster.aim.loss.link, steps=True)
+        start = Model(schema, census.labelling.outputs, no_trees, objective=objective_of(settings))
+        return add_rounds(start, booster, validation, settings, seed)
 
 
 def _code(survey: Survey, by_column: list[ColumnBins], bins: Bins, table: Table) -> np.ndarray:
@@ -77,15 +81,21 @@ class _Booster:
     _measures: tuple[Fraction, ...]
 
     def __init__(
-        self, estimator: Any, shares: Shares, census: Census, bins: Bins, directions: np.ndarray, seed: int
+        self,
+        settings: BoostingSettings,
+        shares: Shares,
+        census: Census,
+        bins: Bins,
+        directions: np.ndarray,
+        seed: int,
     ) -> None:
-        self._shares, self._directions, self._rate = shares, directions, float(estimator.learning_rate)
-        self.aim, n_rows = _take_aim(estimator, shares, census)
+        self._shares, self._directions, self._rate = shares, directions, float(settings.learning_rate)
+        self.aim, n_rows = _take_aim(settings, shares, census)
         self._weighted = census.weighted
         count_bits = int(census.sizes.sum()).bit_length()
-        limits = gradient.read_limits(estimator, n_rows, len(bins.columns), count_bits)
+        limits = gradient.read_limits(settings, n_rows, len(bins.columns), count_bits)
         self._grower = ClusterGrower(shares, bins, limits, directions)
-        self._round_seeds = iter(tree_seeds(seed, estimator.n_estimators + 1).tolist())
+        self._round_seeds = round_seeds(seed, 0, settings.n_estimators + 1)
         self._move(Call("aim", (self.aim,)))
 
     def add_round(self, seed: int) -> list[Tree]:
@@ -121,14 +131,14 @@ class _Booster:
         self.mean_loss, self.held_out_loss = map(float, losses)
 
 
-def _take_aim(estimator: Any, shares: Shares, census: Census) -> tuple[Aim, int]:
+def _take_aim(settings: BoostingSettings, shares: Shares, census: Census) -> tuple[Aim, int]:
     """The aim, and how many rows there are to train on."""
     outputs = census.labelling.outputs
     n_classes = sum(map(len, outputs.classes))
     (((n_rows, n_held), (training, held)),) = shares.ask([Call("weigh", (n_classes,))])
-    if estimator.early_stopping and not (n_rows and n_held):
+    if settings.early_stopping and not (n_rows and n_held):
         raise ValueError(
-            f"validation_fraction={estimator.validation_fraction} of {n_rows + n_held} rows "
+            f"validation_fraction={settings.validation_fraction} of {n_rows + n_held} rows "
             f"leaves none to {'test' if n_rows else 'train'} on."
         )
     # A few rows stand in for all: one for each class, or one with the mean.
@@ -138,7 +148,7 @@ def _take_aim(estimator: Any, shares: Shares, census: Census) -> tuple[Aim, int]
         y = np.clip([float(training[1] / training[0])], *census.extremes.y)
         weights, held_weight = training[:1], held[0]
     stand_ins = Targets(outputs, y[:, None].astype(np.float64), weights.astype(np.float64))
-    loss, mean_weight = estimator._make_loss(stand_ins, fitting=True), float(weights.sum() / int(n_rows))
+    loss, mean_weight = make_loss(settings, stand_ins, fitting=True), float(weights.sum() / int(n_rows))
     totals = float(n_rows), float(held_weight) / mean_weight
     aim = Aim(loss, loss.best_constant(), mean_weight, totals)
     if isinstance(loss, Quantile):

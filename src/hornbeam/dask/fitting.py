@@ -11,15 +11,15 @@ from hornbeam.dask.labelling import take_census
 from hornbeam.dask.partitions import Partitions
 from hornbeam.dask.survey import take_survey
 from hornbeam.dask.trees import fit_forest, fit_tree
-from hornbeam.estimators.bagged import Bagged
-from hornbeam.estimators.base import Classifier
-from hornbeam.estimators.gradient_boosting import GradientBoosting
+from hornbeam.estimators.base import Estimator
 from hornbeam.learn.cart.learner import check_counts
-from hornbeam.parameters.declare import check_parameters
+from hornbeam.learn.plan import FitPlan
+from hornbeam.learn.settings import BoostingSettings, ForestSettings
+from hornbeam.model.model import Model
 
 DEFAULT_BINS = 255
 
-Fitted = TypeVar("Fitted")
+Fitted = TypeVar("Fitted", bound=Estimator)
 
 
 def fit(
@@ -40,35 +40,34 @@ def fit(
         gives exactly the local model. By default it does if the table fits the workers' memory limit.
     """
     support.check_estimator(estimator)
-    check_parameters(estimator)
-    bagged = isinstance(estimator, Bagged)
+    plan = estimator.fit_plan()
+    bagged = isinstance(plan.settings, ForestSettings)
     if spread_trees and not bagged:
         raise ValueError(f"spread_trees is for forests and bagging, not {type(estimator).__name__}.")
     client = default_client()
     if bagged and spread_trees is not False and not dask.is_dask_collection(X):
-        spreading.spread_trees(
-            estimator, client, spreading.send_table(estimator, client, X, y, sample_weight)
-        )
-        return estimator
+        table = spreading.send_table(plan, client, X, y, sample_weight)
+        return estimator.set_model(spreading.spread_trees(plan, client, table))
     partitions = Partitions(client, X, y, sample_weight)
     if bagged and (spreading.fits_one_worker(partitions) if spread_trees is None else spread_trees):
-        spreading.spread_trees(estimator, client, spreading.gather_partitions(estimator, partitions))
-    else:
-        _fit_binned(estimator, partitions)
-    return estimator
-
-
-def _fit_binned(estimator: Any, partitions: Partitions) -> None:
+        table = spreading.gather_partitions(plan, partitions)
+        return estimator.set_model(spreading.spread_trees(plan, client, table))
     support.check_binned(estimator, partitions)
-    categorical_features, class_weight = estimator._data_parameters()
-    census = take_census(partitions, isinstance(estimator, Classifier), class_weight)
-    support.check_model_size(estimator, int(census.counted.sum()))
-    if "poisson" in (getattr(estimator, name, None) for name in ("loss", "criterion")):
+    max_bins = int(estimator.get_params()["max_bins"] or DEFAULT_BINS)
+    model = _fit_binned(plan, partitions, max_bins)
+    return estimator.set_params(max_bins=max_bins).set_model(model)
+
+
+def _fit_binned(plan: FitPlan[Any], partitions: Partitions, max_bins: int) -> Model:
+    settings = plan.settings
+    census = take_census(partitions, plan.classify, plan.class_weight)
+    support.check_model_size(settings, int(census.counted.sum()))
+    tree: Any = settings.tree if isinstance(settings, ForestSettings) else settings
+    if (tree.loss if isinstance(tree, BoostingSettings) else tree.criterion) == "poisson":
         check_counts(census.extremes)
-    max_bins = int(estimator.max_bins or DEFAULT_BINS)
-    survey = take_survey(partitions, census, categorical_features, max_bins)
-    if isinstance(estimator, GradientBoosting):
-        fit_boosting(estimator, partitions, census, survey)
-    else:
-        (fit_forest if isinstance(estimator, Bagged) else fit_tree)(estimator, partitions, census, survey)
-    estimator.set_params(max_bins=max_bins)
+    survey = take_survey(partitions, census, plan.categorical_features, max_bins)
+    if isinstance(settings, BoostingSettings):
+        return fit_boosting(settings, plan.seed, partitions, census, survey)
+    if isinstance(settings, ForestSettings):
+        return fit_forest(settings, plan.seed, partitions, census, survey)
+    return fit_tree(settings, plan.seed, partitions, census, survey)

@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hornbeam.dask.partitions import as_rows
-from hornbeam.model.ensemble import Model
-from hornbeam.serve.predictor import Predictor
+from hornbeam.model.model import Model
 
 
 def predict(model: Any, X: Any) -> Any:
@@ -18,23 +17,27 @@ def predict(model: Any, X: Any) -> Any:
     A Dask DataFrame gives a Series with the same index, and an array gives an array. Several outputs give
     a column each.
     """
-    fitted = model._model
+    fitted = _model_of(model)
     names = [name or f"y{output}" for output, name in enumerate(fitted.outputs.names)]
     return _map_rows(fitted, False, X, names if len(names) > 1 else None)
 
 
 def predict_proba(model: Any, X: Any) -> Any:
     """Each class's probability for each row, lazily. A Dask DataFrame gives one with a column for each label."""
-    fitted = model._model
+    fitted = _model_of(model)
     if len(fitted.outputs.classes) != 1:
         raise ValueError("predict_proba on a cluster needs a classifier with one output.")
     return _map_rows(fitted, True, X, fitted.outputs.classes[0].tolist())
 
 
+def _model_of(fitted: Any) -> Model:
+    return fitted if isinstance(fitted, Model) else fitted.model_
+
+
 def _map_rows(model: Model, proba: bool, X: Any, columns: list[Any] | None) -> Any:
     X = as_rows(X, "X")
     no_rows = X._meta if not isinstance(X, da.Array) else np.empty((0, X.shape[1]), X.dtype)
-    Predictor.of(model).read(no_rows)  # A column that is absent is an error now.
+    model.read(no_rows)  # A column that is absent is an error now.
     meta = _score(no_rows, [model], proba, columns)
     # One copy in the graph for all partitions. The list keeps Dask from taking the model apart.
     shared = dask.delayed([model], traverse=False, pure=False)
@@ -47,8 +50,8 @@ def _map_rows(model: Model, proba: bool, X: Any, columns: list[Any] | None) -> A
 def _score(X: Any, held: list[Model], proba: bool, columns: list[Any] | None) -> Any:
     (model,) = held
     if X.shape[0]:
-        predictor = Predictor.of(model)
-        values = (predictor.values if proba else predictor.predict)(predictor.read(X, 1), 1)
+        predictor = model.predictor
+        values = (predictor.values if proba else predictor.predict)(model.read(X, 1), 1)
     else:
         values = np.empty((0, model.outputs.first_slots[-1]))
         values = values if proba else model.decide(values)

@@ -2,8 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import dask
@@ -14,9 +13,13 @@ from distributed import Client, Future, as_completed
 
 from hornbeam.dask.partitions import Partitions
 from hornbeam.dask.shares import list_workers
-from hornbeam.data.table import Table, is_sparse
-from hornbeam.data.targets import Targets
+from hornbeam.data.table import is_sparse
+from hornbeam.learn.forest.fitting import ForestGrower, average
 from hornbeam.learn.forest.sampling import tree_seeds
+from hornbeam.learn.plan import FitPlan
+from hornbeam.learn.settings import ForestSettings
+from hornbeam.model.history import History
+from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
 from hornbeam.runtime.progress import Progress
 
@@ -24,6 +27,8 @@ from hornbeam.runtime.progress import Progress
 _BYTES_A_CELL, _BYTES_A_ROW_AND_THREAD = 36, 120
 _USABLE_MEMORY = 0.6  # Where Dask begins to spill.
 _TASKS_A_THREAD = 4
+
+Plan = FitPlan[ForestSettings]
 
 
 def fits_one_worker(partitions: Partitions) -> bool:
@@ -35,19 +40,22 @@ def fits_one_worker(partitions: Partitions) -> bool:
     )
 
 
-def gather_partitions(estimator: Any, partitions: Partitions) -> Future:
+def gather_partitions(plan: Plan, partitions: Partitions) -> Future:
     parts = dask.delayed(_join, pure=False)(*partitions.whole)
-    return partitions.client.compute(dask.delayed(_read, pure=False)(_unfitted(estimator), parts))
+    read = functools.partial(_read, plan)  # As an argument, Dask would take the plan apart.
+    return partitions.client.compute(dask.delayed(read, pure=False)(parts))
 
 
-def send_table(estimator: Any, client: Client, X: Any, y: Any, sample_weight: Any) -> Future:
+def send_table(plan: Plan, client: Client, X: Any, y: Any, sample_weight: Any) -> Future:
     """For a table in this process. Every worker gets it now, since none could compute it again."""
     list_workers(client)
-    return client.scatter(_read(_unfitted(estimator), (X, y, sample_weight)), broadcast=True, hash=False)
+    return client.scatter(_read(plan, (X, y, sample_weight)), broadcast=True, hash=False)
 
 
-def spread_trees(estimator: Any, client: Client, table: Future) -> None:
-    seeds = tree_seeds(estimator._seed(), estimator.n_estimators)
+def spread_trees(plan: Plan, client: Client, table: Future) -> Model:
+    """`table` is the future of a `ForestGrower`. A worker keys it for its first tree, and keeps the keys."""
+    settings = plan.settings
+    seeds = tree_seeds(plan.seed, settings.n_estimators)
     threads = [address for address, worker in list_workers(client).items() for _ in range(worker["nthreads"])]
     batches = np.array_split(seeds, min(len(seeds), _TASKS_A_THREAD * len(threads)))
     schema, outputs, sampling = client.submit(_describe, table, pure=False).result()
@@ -56,42 +64,16 @@ def spread_trees(estimator: Any, client: Client, table: Future) -> None:
         for batch, address in zip(batches, itertools.cycle(threads))
     ]
     found = {}
-    with Progress(len(seeds), "tree", bool(estimator.verbose)) as progress:
+    with Progress(len(seeds), "tree", bool(settings.verbose)) as progress:
         for future, own in as_completed(grown, with_results=True):
             found[future.key] = own
             for _ in own:
                 progress.advance()
-    model = estimator._assemble(
-        schema, outputs, tuple(tree for future in grown for tree in found[future.key])
-    )
-    out_of_bag = {}
-    if estimator.oob_score or estimator.oob_importance:  # The trees are still on the workers.
-        out_of_bag = client.submit(_out_of_bag, table, seeds, *grown, pure=False).result()
-    estimator._set_fitted(model, seeds_=seeds, sampling_=sampling, **out_of_bag)
-
-
-@dataclass
-class _Training:
-    """What goes to each worker, once. The worker keys it for the first tree, and keeps the keys."""
-
-    estimator: Any
-    table: Table
-    targets: Targets
-
-    @functools.cached_property
-    def sampling(self) -> dict[str, Any]:
-        return self.estimator._sampling(self.targets)
-
-    @functools.cached_property
-    def grow(self) -> Callable[[int], Tree]:
-        return self.estimator._grower(self.table, self.targets, self.sampling, 0)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Training, (self.estimator, self.table, self.targets)
-
-
-def _unfitted(estimator: Any) -> Any:
-    return type(estimator)(**estimator.get_params(deep=False) | {"n_jobs": 1})
+    history = History(seeds=seeds, sampling=sampling)
+    if settings.oob_score or settings.oob_importance:  # The trees are still on the workers.
+        history = client.submit(_history, table, seeds, *grown, pure=False).result()
+    trees = [tree for future in grown for tree in found[future.key]]
+    return replace(average(schema, outputs, trees, settings), history=history)
 
 
 def _count_rows(_: None, y: Any, weights: Any = None) -> int:
@@ -108,19 +90,22 @@ def _join(*parts: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(map(join, zip(*parts, strict=True)))
 
 
-def _read(estimator: Any, data: tuple[Any, ...]) -> _Training:
-    return _Training(estimator, *estimator._read_training(*(*data, None)[:3]))
+def _read(plan: Plan, data: tuple[Any, ...]) -> ForestGrower:
+    """Dask's own threads share out the trees, so each task takes one."""
+    settings = replace(plan.settings, n_jobs=1, tree=replace(plan.settings.tree, n_jobs=1))
+    return ForestGrower(*replace(plan, settings=settings).read(*data), settings)
 
 
-def _describe(training: _Training) -> tuple[Any, ...]:
-    return training.table.schema, training.targets.outputs, training.sampling
+def _describe(grower: ForestGrower) -> tuple[Any, ...]:
+    return grower.table.schema, grower.targets.outputs, grower.sampling
 
 
-def _grow(training: _Training, seeds: np.ndarray) -> list[Tree]:
-    return list(map(training.grow, seeds.tolist()))
+def _grow(grower: ForestGrower, seeds: np.ndarray) -> list[Tree]:
+    return list(map(grower.grow, seeds.tolist()))
 
 
-def _out_of_bag(training: _Training, seeds: np.ndarray, *batches: list[Tree]) -> dict[str, Any]:
-    estimator, table, targets = training.estimator, training.table, training.targets
-    model = estimator._assemble(table.schema, targets.outputs, tuple(itertools.chain(*batches)))
-    return estimator._out_of_bag(model, table, targets, training.sampling, seeds.tolist(), 1)
+def _history(grower: ForestGrower, seeds: np.ndarray, *batches: list[Tree]) -> History:
+    trees = list(itertools.chain(*batches))
+    return grower.history(
+        average(grower.table.schema, grower.targets.outputs, trees, grower.settings), seeds, 1
+    )

@@ -3,12 +3,12 @@
 from typing import Any
 
 from hornbeam.dask.partitions import Partitions
-from hornbeam.estimators.bagged import Bagged
 from hornbeam.estimators.base import Classifier
 from hornbeam.estimators.binary_trees import BinaryTree
-from hornbeam.estimators.forests import RandomForestClassifier, RandomForestRegressor
+from hornbeam.estimators.forests import Forest, RandomForestClassifier, RandomForestRegressor
 from hornbeam.estimators.gradient_boosting import GradientBoosting
 from hornbeam.learn.boosting.gradient import most_leaves
+from hornbeam.learn.settings import BoostingSettings, CartSettings, ForestSettings
 from hornbeam.runtime.errors import InputError, Setting
 
 MAX_BINS = 4096
@@ -28,7 +28,7 @@ _FOR_NUMBERS = _FOR_ALL | {
 
 
 def check_estimator(estimator: Any) -> None:
-    if not isinstance(estimator, BinaryTree | Bagged | GradientBoosting):
+    if not isinstance(estimator, BinaryTree | Forest | GradientBoosting):
         raise ValueError(
             f"{type(estimator).__name__} is not supported on a cluster. "
             "Hornbeam's binary trees, forests, bagging and gradient boosting are."
@@ -39,7 +39,7 @@ def check_estimator(estimator: Any) -> None:
 
 def check_binned(estimator: Any, partitions: Partitions) -> None:
     """For a fit in which the rows stay where they are."""
-    name, bagged = type(estimator).__name__, isinstance(estimator, Bagged)
+    name, bagged = type(estimator).__name__, isinstance(estimator, Forest)
     where = "on a cluster" + ", unless the table fits one worker and the trees are spread" * bagged
     if bagged and not isinstance(estimator, RandomForestClassifier | RandomForestRegressor):
         raise ValueError(f"{name} is not supported {where}.")
@@ -73,8 +73,10 @@ def check_binned(estimator: Any, partitions: Partitions) -> None:
         raise ValueError(f"A sparse X is not supported {where}.")
 
 
-def check_model_size(estimator: Any, n_rows: int) -> None:
-    n_leaves = most_leaves(estimator, n_rows) * getattr(estimator, "n_estimators", 1)
+def check_model_size(settings: CartSettings | ForestSettings | BoostingSettings, n_rows: int) -> None:
+    tree = settings.tree if isinstance(settings, ForestSettings) else settings
+    n_trees = 1 if isinstance(settings, CartSettings) else settings.n_estimators
+    n_leaves = most_leaves(tree, n_rows) * n_trees
     if n_leaves > MAX_LEAVES:
         raise InputError(
             "On {n_rows:,} rows this model could have {n_leaves:,} leaves; the limit on a cluster is "

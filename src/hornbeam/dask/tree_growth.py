@@ -93,12 +93,14 @@ class Growth:
             newest = yield from self._split(np.array(due))
 
         nodes, values, _, extents = (array[: self._n_nodes] for array in self._sapling[:4])
-        tree = Tree(copy_records(nodes), values.copy(), self._sapling.pairs[: self._n_pairs].copy())
+        samples = extents["sample"].copy() if self._problem.rules.keep_samples else None
+        tree = Tree(
+            copy_records(nodes), values.copy(), self._sapling.pairs[: self._n_pairs].copy(), samples=samples
+        )
         if not best_first:
             return graft([(0, tree), *self._branches])
         childless, unchosen = list(self._goes_right), np.ones(len(nodes), bool)
         tree.nodes["n_children"][childless] = 0
-        tree.nodes["threshold"][childless] = extents["sample"][childless]
         unchosen[chosen] = False
         return tree.collapse(unchosen)
 

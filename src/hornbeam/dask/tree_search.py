@@ -79,7 +79,6 @@ def search_node(
     extent, value = sapling.extents[index], sapling.values[index]
     _summarise(problem, work, extent, unit, totals, value)
     splittable = write_leaf(problem, focus, bud, node, value) and extent.least < extent.most
-    node.threshold = extent.sample
     if not splittable:
         return LEAF
 

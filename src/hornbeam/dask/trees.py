@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,44 +18,51 @@ from hornbeam.data.binning import find_bins
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
 from hornbeam.learn.cart.learner import read_directions
+from hornbeam.learn.forest.fitting import MAX_DRAWS_A_ROW, average, count_draws, member_settings
 from hornbeam.learn.forest.sampling import ROW_DRAWS, tree_seeds
-from hornbeam.learn.pruning.fitting import grow_and_prune
+from hornbeam.learn.settings import CartSettings, ForestSettings
+from hornbeam.learn.tree import grow_and_prune, grow_member
+from hornbeam.model.history import History
+from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
 from hornbeam.runtime.errors import InputError
 from hornbeam.runtime.progress import Progress
 from hornbeam.runtime.threads import count_threads, thread_map
 
 _TREES_AT_ONCE = 4  # Each takes six bytes a row.
-_MOST_DRAWS_A_ROW = 1000
 
 
-def fit_tree(estimator: Any, partitions: Partitions, census: Census, survey: Survey) -> None:
-    seed, plan = estimator._seed(), _plan(estimator, census, survey, False)
+def fit_tree(
+    settings: CartSettings, seed: int, partitions: Partitions, census: Census, survey: Survey
+) -> Model:
+    plan = _plan(settings, census, survey, False)
     (grown,) = _grow(plan, partitions, census, Lottery.once(1, ROW_DRAWS), [seed])
-    model, attributes = grow_and_prune(grown, estimator, grown.targets.weights, seed, 1)
-    estimator._set_fitted(model, **attributes)
+    return grow_and_prune(grown, settings, grown.targets.weights, seed, 1)
 
 
-def fit_forest(estimator: Any, partitions: Partitions, census: Census, survey: Survey) -> None:
-    member, n_rows, trees = estimator._member(), int(census.counted.sum()), []
-    plan = _plan(member, census, survey, getattr(estimator, "_balances_each_tree", False))
-    rate = estimator._count_draws(n_rows) / n_rows
-    if rate > (most := _MOST_DRAWS_A_ROW if estimator.bootstrap else 1):
+def fit_forest(
+    settings: ForestSettings, seed: int, partitions: Partitions, census: Census, survey: Survey
+) -> Model:
+    member = member_settings(settings, census.labelling.outputs)
+    assert isinstance(member, CartSettings)
+    plan = _plan(member, census, survey, settings.balance_each_tree)
+    n_rows = int(census.counted.sum())
+    rate = count_draws(settings, n_rows) / n_rows
+    if rate > MAX_DRAWS_A_ROW:
         raise InputError(
             "{max_samples} asks for {rate:.3g} times the {n_rows} rows; the limit is {most}.",
             rate=rate,
             n_rows=n_rows,
-            most=most,
+            most=MAX_DRAWS_A_ROW,
         )
-    lottery = (Lottery.with_replacement if estimator.bootstrap else Lottery.once)(rate, ROW_DRAWS)
-    seeds = tree_seeds(estimator._seed(), estimator.n_estimators)
-    with Progress(len(seeds), "tree", bool(estimator.verbose)) as progress:
+    lottery = (Lottery.with_replacement if settings.bootstrap else Lottery.once)(rate, ROW_DRAWS)
+    seeds = tree_seeds(seed, settings.n_estimators)
+    trees = []
+    with Progress(len(seeds), "tree", bool(settings.verbose)) as progress:
         for grown in _grow(plan, partitions, census, lottery, seeds.tolist()):
-            trees.append(member._grow_member(grown, grown.targets.weights, 0, 1, None))
+            trees.append(grow_member(grown, member, grown.targets.weights, 0, 1))
             progress.advance()
-    estimator._set_fitted(
-        estimator._assemble(survey.schema, plan.outputs, tuple(trees)), seeds_=seeds, sampling_={}
-    )
+    return replace(average(survey.schema, plan.outputs, trees, settings), history=History(seeds=seeds))
 
 
 @dataclass
@@ -72,7 +79,7 @@ class _Grown:
         return self.tree
 
 
-def _plan(settings: Any, census: Census, survey: Survey, balanced: bool) -> Plan:
+def _plan(settings: CartSettings, census: Census, survey: Survey, balanced: bool) -> Plan:
     outputs = census.labelling.outputs
     n_codes = np.array([own.has_missing + len(own.lows) for own in survey.columns])
     layout = Layout(n_codes, sum(map(len, outputs.classes)), settings.criterion == "poisson")

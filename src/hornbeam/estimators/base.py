@@ -1,97 +1,94 @@
-"""What every estimator does with its fitted model."""
+"""What every estimator does: it checks its parameters, has `learn` fit a `Model`, and hands it every question."""
 
-import os
-from typing import Any
+import dataclasses
+import functools
+import inspect
+import warnings
+from collections.abc import Callable
+from typing import Any, ClassVar, Concatenate, ParamSpec, Self, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.exceptions import NotFittedError
+from sklearn.exceptions import DataConversionWarning, NotFittedError
 from sklearn.utils import Tags, check_random_state
 
-from hornbeam.data.table import Table, training_table
-from hornbeam.data.targets import Targets, read_targets
-from hornbeam.estimators.exports import WithExports
-from hornbeam.estimators.saving import save
-from hornbeam.model.ensemble import Model
-from hornbeam.parameters.declare import check_parameters
-from hornbeam.serve.predictor import Predictor
+from hornbeam.data.table import Table
+from hornbeam.data.targets import Targets
+from hornbeam.estimators.saving import build, describe
+from hornbeam.learn.plan import FitPlan
+from hornbeam.learn.scoring import score_predictions
+from hornbeam.learn.settings import Settings
+from hornbeam.model.file import write_model
+from hornbeam.model.model import Floats, Model, one_or_list
+from hornbeam.model.parts import File
+from hornbeam.parameters.declare import check_parameters, declarations, unknown_parameter
+from hornbeam.runtime.arrays import read_only
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
-class Estimator(WithExports, BaseEstimator):
-    """Holds a `Model` in `model_`, from which all fitted attributes follow."""
+def asks(
+    method: Callable[Concatenate[Model, Arguments], Result],
+) -> Callable[Concatenate["Estimator", Arguments], Result]:
+    """A method of `Model` as an estimator's, on the estimator's threads."""
+    signature = inspect.signature(method)
+    threaded = "n_jobs" in signature.parameters
 
-    model_: Model
+    @functools.wraps(method)
+    def ask(self: "Estimator", /, *arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
+        if threaded:
+            options.setdefault("n_jobs", self.n_jobs)
+        return method(self.model_, *arguments, **options)
+
+    shown = [parameter for name, parameter in signature.parameters.items() if name != "n_jobs"]
+    vars(ask)["__signature__"] = signature.replace(parameters=shown)
+    return ask
+
+
+class Estimator(BaseEstimator):
+    """Its state is its parameters and, once it is fitted, `model_`. All fitted attributes follow from that."""
+
     categorical_features: Any
     random_state: Any
     n_jobs: int | None
+    _takes_several_outputs: ClassVar[bool] = True
 
-    def predict(self, X: Any) -> np.ndarray:
-        """The label or number for each row of X. A table's columns are matched by name."""
-        return self._predictor().predict(self._read(X), self.n_jobs)
+    # Fitting.
 
-    def predict_one(self, row: Any) -> Any:
-        """The prediction for one row, given as a dict or a sequence, with the least overhead."""
-        return self._predictor().predict_one(row)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of rows that a classifier gets right, or a regressor's R squared."""
-        return self._score_predictions(self.predict(X), y, sample_weight)
-
-    def _score_predictions(self, predicted: np.ndarray, y: Any, sample_weight: Any) -> float:
-        outputs = self._model.outputs
-        truth = read_targets(y, sample_weight, len(predicted), bool(outputs.classes))
-        if not outputs.classes:
-            return r_squared(truth.y, predicted, truth.weights)
-        labels = np.concatenate(truth.outputs.classes, dtype=object)[truth.y.astype(np.intp)]
-        truth.under(outputs)  # Labels of another type would otherwise just score zero.
-        return float(
-            np.average((labels == predicted.reshape(labels.shape)).all(axis=1), weights=truth.weights)
-        )
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to one file, for `hornbeam.load`. An earlier file stays whole if this fails."""
-        save(self, self._model, path)
-
-    @property
-    def n_features_in_(self) -> int:
-        return len(self._model.schema.columns)
-
-    @property
-    def feature_names_in_(self) -> np.ndarray:
-        if not self._model.schema.named:
-            raise AttributeError("feature_names_in_ exists only after fitting on a table with column names.")
-        return np.array(self._model.schema.names, object)
-
-    @property
-    def n_outputs_(self) -> int:
-        return len(self._model.outputs.names)
-
-    @property
-    def feature_importances_(self) -> np.ndarray:
-        """Each column's share of the impurity that the splits remove, averaged over the trees."""
-        ensemble = self._model.ensemble
-        decreases = (_shares(tree.impurity_decreases(self.n_features_in_)) for tree in ensemble.trees)
-        return _shares(np.array(sum(w * part for w, part in zip(ensemble.weights, decreases, strict=True))))
-
-    @property
-    def _model(self) -> Model:
-        if "model_" not in vars(self):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call `fit` first.")
-        return self.model_
-
-    def _predictor(self) -> Predictor:
-        return Predictor.of(self._model)
-
-    def _read(self, X: Any) -> Table:
-        return self._predictor().read(X, self.n_jobs, type(self).__name__)
-
-    def _read_training(self, X: Any, y: Any, sample_weight: Any) -> tuple[Table, Targets]:
+    def fit_plan(self) -> FitPlan[Any]:
+        """The checked parameters, as the learners take them. With `set_model`, this lets other code do the fit."""
         check_parameters(self)
-        categorical_features, class_weight = self._data_parameters()
-        table = training_table(X, categorical_features, self.n_jobs)
-        return table, read_targets(y, sample_weight, table.n_rows, isinstance(self, Classifier), class_weight)
+        categorical_features, class_weight = self._reading()
+        classify = isinstance(self, Classifier)
+        return FitPlan(self._settings(), self._seed(), classify, categorical_features, class_weight)
 
-    def _data_parameters(self) -> tuple[Any, Any]:
+    def set_model(self, model: Model) -> Self:
+        """Take a model that was fitted by `fit_plan`, in place of any earlier one."""
+        self.model_ = dataclasses.replace(
+            model, history=dataclasses.replace(model.history, estimator=describe(self))
+        )
+        return self
+
+    def set_params(self, **params: Any) -> Self:
+        """Change parameters, for the next fit. One of a tree inside is named like `estimator__max_depth`."""
+        known = self._get_param_names()
+        for name in params:
+            if name.partition("__")[0] not in known:
+                raise ValueError(f"Invalid parameter: {unknown_parameter(type(self).__name__, name, known)}")
+        return super().set_params(**params)
+
+    def _settings(self) -> Settings:
+        raise NotImplementedError
+
+    def _fill(self, kind: type[Result], **given: Any) -> Result:
+        """Settings whose other fields are the parameters of the same names."""
+        group: type = type(self)
+        shared = declarations(group).keys() & vars(kind)["__dataclass_fields__"].keys()
+        return kind(**{name: getattr(self, name) for name in shared} | given)
+
+    def _reading(self) -> tuple[Any, Any]:
+        """The columns to read as categories, and the classes' weights."""
         return self.categorical_features, getattr(self, "class_weight", None)
 
     def _seed(self) -> int:
@@ -99,62 +96,127 @@ class Estimator(WithExports, BaseEstimator):
             return int(self.random_state)
         return int(check_random_state(self.random_state).randint(2**31 - 1))
 
-    def _set_fitted(self, model: Model, **attributes: Any) -> None:
-        """Replace all that an earlier fit left. Attributes are plain data, which `save` writes too."""
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
-        self.__dict__.update(attributes, model_=model)
+    def _begin(self, X: Any, y: Any, sample_weight: Any) -> tuple[Table, Targets, FitPlan[Any]]:
+        plan = self.fit_plan()
+        table, targets = plan.read(X, y, sample_weight)
+        if not self._takes_several_outputs:
+            if (n_outputs := len(targets.outputs.names)) > 1:
+                name = type(self).__name__
+                raise ValueError(
+                    f"y has {n_outputs} columns, but {name} predicts one. CART and forests take several."
+                )
+            if isinstance(y, np.ndarray) and y.ndim == 2:  # scikit-learn's convention, in its words.
+                message = (
+                    "A column-vector y was passed when a 1d array was expected. It is read as one column."
+                )
+                warnings.warn(message, DataConversionWarning, stacklevel=3)
+        return table, targets, plan
+
+    # Questions for the model.
+
+    @functools.cached_property
+    def model_(self) -> Model:
+        """The fitted `hornbeam.Model`, from which all other fitted attributes follow."""
+        raise NotFittedError(
+            f"This {type(self).__name__} is not fitted yet: call `fit` first."
+        )  # Until a fit sets it.
+
+    predict = asks(Model.predict)
+    predict_one = asks(Model.predict_one)
+    shap_values = asks(Model.shap_values)
+    explain = asks(Model.explain)
+    rules = asks(Model.rules)
+    plot = asks(Model.plot)
+    plot_importances = asks(Model.plot_importances)
+    report = asks(Model.report)
+    to_sql = asks(Model.to_sql)
+    to_onnx = asks(Model.to_onnx)
+    to_python = asks(Model.to_python)
+    to_json = asks(Model.to_json)
+    to_dot = asks(Model.to_dot)
+    to_sklearn = asks(Model.to_sklearn)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows that a classifier gets right, or a regressor's R squared."""
+        return score_predictions(self.model_.outputs, self.predict(X), y, sample_weight)
+
+    @functools.wraps(Model.save, assigned=["__doc__"])
+    def save(self, file: File, keep_grown: bool = False) -> None:
+        write_model(file, self.model_.for_sharing(keep_grown), describe(self))
+
+    # Fitted attributes.
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns of X."""
+        return len(self.model_.schema.columns)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """The columns' names, if X had them."""
+        if not self.model_.schema.named:
+            raise AttributeError("feature_names_in_ exists only after fitting on a table with column names.")
+        return read_only(np.array(self.model_.schema.names, object))
+
+    @property
+    def n_outputs_(self) -> int:
+        """The number of columns of y."""
+        return len(self.model_.outputs.names)
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each column's share of what the splits gain."""
+        return self.model_.feature_importances_
+
+    @property
+    def expected_value_(self) -> Any:
+        """The mean prediction over the training rows, from which SHAP values start."""
+        return self.model_.expected_value_
+
+    def _recorded(self, field: str, needs: str) -> Any:
+        """A field of the model's history."""
+        if (value := getattr(self.model_.history, field)) is None:
+            raise AttributeError(f"This {type(self).__name__} has no such figure: it needs {needs}.")
+        return read_only(value) if isinstance(value, np.ndarray) else value
+
+    def _as_fitted(self) -> Self:
+        """An unfitted copy with the parameters of the fit, whatever has been set since."""
+        return build(self._recorded("estimator", "a fit of its own"))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
+        tags.target_tags.multi_output = self._takes_several_outputs
         return tags
 
 
 class Classifier(ClassifierMixin, Estimator):
     score = Estimator.score
+    predict_proba = asks(Model.predict_proba)
+    predict_proba_one = asks(Model.predict_proba_one)
 
-    def predict_proba(self, X: Any) -> Any:
-        """Each class's probability for each row, in the order of `classes_`. Several outputs give a list."""
-        return _one_or_list(self._model.outputs.split(self._predictor().values(self._read(X), self.n_jobs)))
-
-    def predict_log_proba(self, X: Any) -> Any:
+    def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`."""
         probabilities = self.predict_proba(X)
         with np.errstate(divide="ignore"):
-            return list(map(np.log, probabilities)) if self.n_outputs_ > 1 else np.log(probabilities)
+            return one_or_list(list(map(np.log, probabilities if self.n_outputs_ > 1 else [probabilities])))
 
     @property
     def classes_(self) -> Any:
-        return _one_or_list(list(self._model.outputs.classes))
+        """The sorted labels. With several outputs, a list of them for each."""
+        return self.model_.classes_
 
     @property
     def n_classes_(self) -> Any:
-        return _one_or_list([len(labels) for labels in self._model.outputs.classes])
+        """The number of labels."""
+        return one_or_list([len(labels) for labels in self.model_.outputs.classes])
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = self._takes_several_outputs
+        return tags
 
 
 class Regressor(RegressorMixin, Estimator):
     score = Estimator.score
-
-
-class SeveralOutputs:
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()  # type: ignore[misc]
-        tags.target_tags.multi_output = True
-        if tags.classifier_tags:
-            tags.classifier_tags.multi_label = True
-        return tags
-
-
-def r_squared(y: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = None) -> float:
-    from sklearn.metrics import r2_score  # A tenth of a second, which fitting and predicting need not wait.
-
-    return float(r2_score(y, predicted, sample_weight=weights))
-
-
-def _one_or_list(by_output: list[Any]) -> Any:
-    return by_output[0] if len(by_output) == 1 else by_output
-
-
-def _shares(amounts: np.ndarray) -> np.ndarray:
-    return amounts / (amounts.sum() or 1)

@@ -1,50 +1,80 @@
 """Binary trees with exact splits."""
 
-from typing import Any
+from typing import Any, cast
 
-from hornbeam.data.table import Table
-from hornbeam.data.targets import Targets
-from hornbeam.estimators.base import Classifier, Regressor, SeveralOutputs
+from hornbeam.estimators.base import Classifier, Regressor
+from hornbeam.estimators.docstrings import documented
 from hornbeam.estimators.single_tree import SingleTree
-from hornbeam.estimators.tree_arrays import TreeArrays
-from hornbeam.learn.cart.learner import CartLearner, count_features
+from hornbeam.estimators.tree_views import TreeArrays, view_of
+from hornbeam.learn.cart.learner import count_features
+from hornbeam.learn.settings import CartSettings
 from hornbeam.parameters import trees
-from hornbeam.parameters.declare import documented
 
 
 class BinaryTree(SingleTree):
     max_features: Any
 
-    def _learner(self, table: Table, targets: Targets, many: bool) -> CartLearner:
-        return CartLearner(table, targets, self, many)
+    def _settings(self) -> CartSettings:
+        return self._fill(CartSettings)
 
     @property
     def tree_(self) -> TreeArrays:
-        model, tree = self._model, super().tree_
-        if "arrays" not in model.derived:
-            model.derived["arrays"] = TreeArrays(tree.nodes, tree.values, tree.pairs, model.outputs)
-        return model.derived["arrays"]
+        """The tree under the names of scikit-learn's `tree_`, as read-only arrays."""
+        return cast(TreeArrays, view_of(self.model_, binary=True))
 
     @property
     def max_features_(self) -> int:
-        return count_features(self.max_features, self.n_features_in_)
+        """The number of columns drawn for each split."""
+        return count_features(self._as_fitted().max_features, self.n_features_in_)
 
 
 @documented
-class DecisionTreeClassifier(trees.TreeClassifier, SeveralOutputs, Classifier, BinaryTree):
-    """An exact binary classification tree with scikit-learn's parameters and defaults: fully grown."""
+class DecisionTreeClassifier(trees.DecisionTreeClassifierParameters, BinaryTree, Classifier):
+    """An exact binary classification tree with scikit-learn's parameters and defaults: fully grown.
+
+    Examples
+    --------
+    >>> penguins = hb.read_table("examples/penguins.csv")
+    >>> X, y = penguins.drop("species"), penguins["species"]
+    >>> model = hb.DecisionTreeClassifier(max_depth=2).fit(X, y)
+    >>> print(model.to_text())
+    """
 
 
 @documented
-class DecisionTreeRegressor(trees.TreeRegressor, SeveralOutputs, Regressor, BinaryTree):
-    """An exact binary regression tree with scikit-learn's parameters and defaults: fully grown."""
+class DecisionTreeRegressor(trees.DecisionTreeRegressorParameters, BinaryTree, Regressor):
+    """An exact binary regression tree with scikit-learn's parameters and defaults: fully grown.
+
+    Examples
+    --------
+    >>> penguins = hb.read_table("examples/penguins.csv").drop_nulls("body_mass_g")
+    >>> X, y = penguins.drop("body_mass_g"), penguins["body_mass_g"]
+    >>> model = hb.DecisionTreeRegressor(max_depth=2).fit(X, y)
+    >>> print(model.to_text())
+    """
 
 
 @documented
-class CARTClassifier(trees.CartClassifier, SeveralOutputs, Classifier, BinaryTree):
-    """A classification tree to read and trust: pruned by cross-validation, and not fooled by id columns."""
+class CARTClassifier(trees.CARTClassifierParameters, BinaryTree, Classifier):
+    """A classification tree to read and trust: pruned by cross-validation, and not fooled by id columns.
+
+    Examples
+    --------
+    >>> penguins = hb.read_table("examples/penguins.csv")
+    >>> X, y = penguins.drop("species"), penguins["species"]
+    >>> model = hb.CARTClassifier().fit(X, y)
+    >>> print(model.rules())
+    """
 
 
 @documented
-class CARTRegressor(trees.CartRegressor, SeveralOutputs, Regressor, BinaryTree):
-    """A regression tree to read and trust: pruned by cross-validation, and not fooled by id columns."""
+class CARTRegressor(trees.CARTRegressorParameters, BinaryTree, Regressor):
+    """A regression tree to read and trust: pruned by cross-validation, and not fooled by id columns.
+
+    Examples
+    --------
+    >>> penguins = hb.read_table("examples/penguins.csv").drop_nulls("body_mass_g")
+    >>> X, y = penguins.drop("body_mass_g"), penguins["body_mass_g"]
+    >>> model = hb.CARTRegressor().fit(X, y)
+    >>> print(model.prune(leaves=4).rules())
+    """

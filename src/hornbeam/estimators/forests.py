@@ -1,100 +1,154 @@
-"""Random forests, extra trees and bagging."""
+"""Random forests and extra trees, and what bagging shares with them."""
 
-import numbers
-from typing import Any
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
+import scipy.sparse
 
-from hornbeam.data.targets import Targets, class_factors
-from hornbeam.estimators.bagged import Bagged, BaggedRegressor
-from hornbeam.estimators.base import Classifier
-from hornbeam.estimators.binary_trees import BinaryTree, DecisionTreeClassifier, DecisionTreeRegressor
-from hornbeam.estimators.many_trees import OverAnyTree
-from hornbeam.learn.forest.sampling import COLUMN_DRAWS, Urn
+from hornbeam.estimators.base import Classifier, Regressor, asks
+from hornbeam.estimators.binary_trees import DecisionTreeClassifier, DecisionTreeRegressor
+from hornbeam.estimators.docstrings import documented
+from hornbeam.estimators.ensemble import TreeEnsemble
+from hornbeam.estimators.single_tree import SingleTree
+from hornbeam.estimators.tree_views import path_matrix
+from hornbeam.learn.forest.fitting import fit_forest
+from hornbeam.learn.forest.sampling import row_sampler
+from hornbeam.learn.settings import CartSettings, ForestSettings
+from hornbeam.model.model import Floats, Model, one_or_list
 from hornbeam.parameters import forests
-from hornbeam.parameters.declare import declarations, documented
-from hornbeam.runtime.errors import InputError
+from hornbeam.parameters.declare import declarations
 
 
-class Forest(Bagged):
-    _splitter = "best"
+class Forest(TreeEnsemble):
+    """Trees grown on random samples, and averaged."""
 
-    def _member(self) -> BinaryTree:
+    _splitter: ClassVar[Literal["best", "random"]] = "best"
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Grow the trees. X is any table or array, with text and missing values as they are.
+
+        Rows are drawn uniformly, and their weights apply inside each tree.
+        """
+        table, targets, plan = self._begin(X, y, sample_weight)
+        return self.set_model(
+            fit_forest(table, targets, plan.settings, plan.seed, self._warm_start(table, targets))
+        )
+
+    def make_tree(self) -> SingleTree:
+        """An unfitted tree of the kind that the next fit would grow."""
         kind = DecisionTreeClassifier if isinstance(self, Classifier) else DecisionTreeRegressor
         shared = declarations(kind).keys() & vars(self).keys() - {"class_weight"}
         return kind(splitter=self._splitter, **{name: getattr(self, name) for name in shared})
 
+    def _settings(self) -> ForestSettings:
+        tree = self._fill(CartSettings, splitter=self._splitter)
+        return self._fill(ForestSettings, tree=tree, balance_each_tree=self._balances_each_tree)
 
-class ForestClassifier(Forest, Classifier):
-    class_weight: Any
-
-    def _data_parameters(self) -> tuple[Any, Any]:
-        return self.categorical_features, None if self._balances_each_tree else self.class_weight
-
-    def _weigh(self, targets: Targets, counts: np.ndarray) -> np.ndarray:
-        weights = super()._weigh(targets, counts)
-        return weights * class_factors("balanced", targets, weights) if self._balances_each_tree else weights
+    def _reading(self) -> tuple[Any, Any]:
+        return (self.categorical_features, None) if self._balances_each_tree else super()._reading()
 
     @property
     def _balances_each_tree(self) -> bool:
-        return isinstance(self.class_weight, str) and self.class_weight == "balanced_subsample"
+        class_weight = getattr(self, "class_weight", None)
+        return isinstance(class_weight, str) and class_weight == "balanced_subsample"
 
-
-class Bagging(OverAnyTree, Bagged):
-    max_features: float
-    bootstrap_features: bool
-
-    def _default_member(self) -> BinaryTree:
-        kind = DecisionTreeClassifier if isinstance(self, Classifier) else DecisionTreeRegressor
-        return kind(category_penalty=1.0)
-
-    def _column_urn(self, n_columns: int) -> Urn:
-        share = self.max_features
-        n_draws = int(share) if isinstance(share, numbers.Integral) else max(int(share * n_columns), 1)
-        if n_draws > n_columns:
-            raise InputError(
-                "{max_features} is {n_draws}, but {X} has {n_columns} columns.",
-                n_draws=n_draws,
-                n_columns=n_columns,
-            )
-        items = np.arange(n_columns, dtype=np.uint32)
-        return Urn(items, n_columns, n_draws, bool(self.bootstrap_features), COLUMN_DRAWS)
+    def decision_path(self, X: Any) -> tuple[scipy.sparse.csr_matrix, np.ndarray]:
+        """The trees' path matrices side by side, and the column at which each begins."""
+        starts = np.cumsum([0] + [tree.node_count for tree in self.model_.ensemble.trees])
+        return path_matrix(self.model_, X, self.n_jobs), starts
 
     @property
-    def estimators_features_(self) -> list[np.ndarray]:
-        """The columns drawn for each tree. The tree itself still takes all of X."""
-        return list(map(self._column_urn(self.n_features_in_).drawn, self.seeds_.tolist()))
+    def estimators_samples_(self) -> list[np.ndarray]:
+        """The rows drawn for each tree."""
+        sampling = self._recorded(
+            "sampling", "a fit with no warm start on different data, and no bins on a cluster"
+        )
+        return list(map(row_sampler(sampling).drawn, self._recorded("seeds", "a fit").tolist()))
+
+    @property
+    def oob_score_(self) -> float:
+        """With `oob_score`, the accuracy or R squared of the out-of-bag predictions."""
+        return self._recorded("oob_score", "oob_score=True")
+
+    @property
+    def oob_errors_(self) -> Floats:
+        """With `oob_score`, the out-of-bag error of the first 1, 2, ... trees."""
+        return self._recorded("oob_errors", "oob_score=True")
+
+    @property
+    def oob_importances_(self) -> Floats:
+        """With `oob_importance`, how much the out-of-bag loss rises when each column is shuffled."""
+        return self._recorded("oob_importances", "oob_importance=True")
+
+
+class ForestClassifier(Forest, Classifier):
+    @property
+    def oob_decision_function_(self) -> Floats:
+        """With `oob_score`, each training row's probabilities from the trees that never saw it."""
+        return one_or_list(self.model_.outputs.split(self._recorded("oob_values", "oob_score=True")))
+
+
+class ForestRegressor(Forest, Regressor):
+    predict_quantiles = asks(Model.predict_quantiles)
+    predict_interval = asks(Model.predict_interval)
+
+    @property
+    def oob_prediction_(self) -> Floats:
+        """With `oob_score`, each training row's prediction from the trees that never saw it."""
+        return self.model_.decide(self._recorded("oob_values", "oob_score=True"))
 
 
 @documented
-class RandomForestClassifier(forests.ForestClassifier, ForestClassifier):
-    """Exact classification trees, each on a bootstrap of the rows, with columns drawn at each split."""
+class RandomForestClassifier(forests.ForestClassifierParameters, ForestClassifier):
+    """Exact classification trees, each on a bootstrap of the rows, with columns drawn at each split.
+
+    Examples
+    --------
+    >>> penguins = hb.read_table("examples/penguins.csv")
+    >>> X, y = penguins.drop("species"), penguins["species"]
+    >>> model = hb.RandomForestClassifier(200, oob_score=True).fit(X, y)
+    >>> model.oob_score_
+    """
 
 
 @documented
-class RandomForestRegressor(forests.ForestRegressor, Forest, BaggedRegressor):
-    """Exact regression trees, each on a bootstrap of the rows, with columns drawn at each split."""
+class RandomForestRegressor(forests.ForestRegressorParameters, ForestRegressor):
+    """Exact regression trees, each on a bootstrap of the rows, with columns drawn at each split.
+
+    Examples
+    --------
+    >>> penguins = hb.read_table("examples/penguins.csv").drop_nulls("body_mass_g")
+    >>> X, y = penguins.drop("body_mass_g"), penguins["body_mass_g"]
+    >>> model = hb.RandomForestRegressor(200).fit(X, y)
+    >>> model.predict_interval(X[:3])
+    """
 
 
 @documented
-class ExtraTreesClassifier(forests.ExtraClassifier, ForestClassifier):
-    """Classification trees that choose among thresholds drawn at random, one for each drawn column."""
+class ExtraTreesClassifier(forests.ExtraTreesClassifierParameters, ForestClassifier):
+    """Classification trees that choose among thresholds drawn at random, one for each drawn column.
+
+    Examples
+    --------
+    >>> penguins = hb.read_table("examples/penguins.csv")
+    >>> X, y = penguins.drop("species"), penguins["species"]
+    >>> model = hb.ExtraTreesClassifier().fit(X, y)
+    >>> model.predict_proba(X[:3])
+    """
 
     _splitter = "random"
 
 
 @documented
-class ExtraTreesRegressor(forests.ExtraRegressor, Forest, BaggedRegressor):
-    """Regression trees that choose among thresholds drawn at random, one for each drawn column."""
+class ExtraTreesRegressor(forests.ExtraTreesRegressorParameters, ForestRegressor):
+    """Regression trees that choose among thresholds drawn at random, one for each drawn column.
+
+    Examples
+    --------
+    >>> penguins = hb.read_table("examples/penguins.csv").drop_nulls("body_mass_g")
+    >>> X, y = penguins.drop("body_mass_g"), penguins["body_mass_g"]
+    >>> model = hb.ExtraTreesRegressor().fit(X, y)
+    >>> model.predict(X[:3])
+    """
 
     _splitter = "random"
-
-
-@documented
-class BaggingClassifier(forests.BaggingClassifier, Bagging, Classifier):
-    """Any Hornbeam classification tree, grown many times on samples of the rows and columns."""
-
-
-@documented
-class BaggingRegressor(forests.BaggingRegressor, Bagging, BaggedRegressor):
-    """Any Hornbeam regression tree, grown many times on samples of the rows and columns."""

@@ -1,41 +1,40 @@
 """Trees that give each category its own branch."""
 
-import warnings
-from typing import Any
-
-import numpy as np
-from sklearn.exceptions import DataConversionWarning
-
-from hornbeam.data.table import Table
-from hornbeam.data.targets import Targets
 from hornbeam.estimators.base import Classifier
+from hornbeam.estimators.docstrings import documented
 from hornbeam.estimators.single_tree import SingleTree
-from hornbeam.learn.multiway.learner import MultiwayLearner
-from hornbeam.parameters import multiway
-from hornbeam.parameters.declare import documented
+from hornbeam.learn.settings import MultiwaySettings
+from hornbeam.parameters import trees
 
 
-class MultiwayTree(Classifier, SingleTree):
-    def _read_training(self, X: Any, y: Any, sample_weight: Any) -> tuple[Table, Targets]:
-        table, targets = super()._read_training(X, y, sample_weight)
-        if isinstance(y, np.ndarray) and y.shape[1:] == (1,):  # scikit-learn's convention, in its words.
-            message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
-            warnings.warn(message, DataConversionWarning, stacklevel=3)
-        return table, targets
+class MultiwayTree(SingleTree, Classifier):
+    _takes_several_outputs = False
 
-    def _learner(self, table: Table, targets: Targets, many: bool) -> MultiwayLearner:
-        if (n_outputs := len(targets.outputs.names)) > 1:
-            raise ValueError(
-                f"{type(self).__name__} predicts one column, but y has {n_outputs}. CARTClassifier takes several."
-            )
-        return MultiwayLearner(table, targets, self, many)
+    def _settings(self) -> MultiwaySettings:
+        return self._fill(MultiwaySettings)
 
 
 @documented
-class ID3Classifier(multiway.Id3, MultiwayTree):
-    """Quinlan's ID3: a branch for each category, or two at a threshold, chosen by information gain."""
+class ID3Classifier(trees.MultiwayTreeParameters, MultiwayTree):
+    """Quinlan's ID3: a branch for each category, or two at a threshold, chosen by information gain.
+
+    Examples
+    --------
+    >>> penguins = hb.read_table("examples/penguins.csv")
+    >>> X, y = penguins.drop("species"), penguins["species"]
+    >>> model = hb.ID3Classifier(max_depth=2).fit(X, y)
+    >>> print(model.trace(X, y))
+    """
 
 
 @documented
-class C45Classifier(multiway.C45, MultiwayTree):
-    """Quinlan's C4.5, release 8: gain ratio, fractional rows for missing values, and error-based pruning."""
+class C45Classifier(trees.C45Parameters, MultiwayTree):
+    """Quinlan's C4.5, release 8: gain ratio, fractional rows for missing values, and error-based pruning.
+
+    Examples
+    --------
+    >>> penguins = hb.read_table("examples/penguins.csv")
+    >>> X, y = penguins.drop("species"), penguins["species"]
+    >>> model = hb.C45Classifier().fit(X, y)
+    >>> print(model.to_text())
+    """

@@ -1,44 +1,57 @@
-"""An estimator to and from a model file: its class, parameters and fitted attributes beside the model."""
+"""An estimator as the plain data that a model file keeps of it, and `load`. scikit-learn is imported on demand."""
 
+import functools
 import importlib
 import inspect
-import os
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import numpy as np
 
-from hornbeam.model.ensemble import Model
-from hornbeam.model.file import read_model, write_model
+from hornbeam.model.file import read_model
+from hornbeam.model.model import Model
+from hornbeam.model.parts import File, name_of
 from hornbeam.parameters.catalogue import ESTIMATORS
 
+if TYPE_CHECKING:
+    from hornbeam.estimators.base import Estimator
 
-def save(estimator: Any, model: Model, path: str | os.PathLike[str]) -> None:
-    fitted = {
-        name: value for name, value in vars(estimator).items() if name.endswith("_") and name != "model_"
-    }
-    write_model(path, model, _describe(estimator) | {"fitted": fitted})
+Loaded = TypeVar("Loaded")
+
+_SCALARS = {type(None), bool, int, float, str}
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """The estimator that `save` wrote. The file is checked, and nothing in it is run.
+@overload
+def load(file: File) -> "Estimator | Model": ...
+@overload
+def load(file: File, kind: type[Loaded]) -> Loaded: ...
+def load(file: File, kind: type = object) -> Any:
+    """The estimator that `save` wrote or, if no estimator fitted it, the `Model`. Nothing in the file is run.
 
-    Raises ValueError if the file is not a model, is damaged, or comes from a newer Hornbeam.
+    `file` is a path or a binary file object. Give the class that you expect as `kind`, and type checkers know it.
+    Raises ValueError if the file is not a model of that kind, is damaged, or comes from a newer Hornbeam.
     """
-    model, described = read_model(path)
+    model, described = read_model(file)
+    loaded = model if described is None or kind is Model else _estimator_of(model, described, name_of(file))
+    if not isinstance(loaded, kind):
+        raise ValueError(f"{name_of(file)} holds a {type(loaded).__name__}, not a {kind.__name__}.")
+    return loaded
+
+
+def _estimator_of(model: Model, described: dict[str, Any], path: str) -> Any:
     try:
-        estimator = _build(described)
-        if hasattr(type(estimator), "classes_") != bool(model.outputs.classes):
+        estimator = build(described)
+        if described["class"] not in ESTIMATORS or hasattr(type(estimator), "classes_") != bool(
+            model.outputs.classes
+        ):
             raise ValueError("its class does not fit its model")
-        if not all(name.endswith("_") and not name.startswith("_") for name in described["fitted"]):
-            raise ValueError("its attributes are not valid")
-        estimator._set_fitted(model, **described["fitted"])
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is damaged, or comes from a newer Hornbeam: {error}") from None
+    estimator.model_ = model
     return estimator
 
 
-def _describe(value: Any) -> dict[str, Any]:
-    """An object as the name of a class that `_build` knows, and its arguments."""
+def describe(value: Any) -> dict[str, Any]:
+    """An object as the name of a class that `build` knows, and its arguments."""
     if isinstance(value, np.random.RandomState):
         return {"class": "RandomState", "parameters": {"state": value.get_state()}}
     name = next((kind.__name__ for kind in type(value).__mro__ if kind.__name__ in ESTIMATORS), None)
@@ -46,29 +59,38 @@ def _describe(value: Any) -> dict[str, Any]:
     if not name and _splitter_named(kind.__name__) is not kind:
         return {"class": None, "parameters": {"repr": repr(value)}}  # Its code cannot be saved.
     held = vars(value) | getattr(value, "cvargs", {})
-    arguments = {key: held[key] for key in inspect.signature(kind).parameters if key in held}
-    objects = {key: _describe(item) for key, item in arguments.items() if _is_object(item)}
+    arguments = {key: held[key] for key in _parameter_names(kind) if key in held}
+    objects = {key: describe(item) for key, item in arguments.items() if _is_object(item)}
     plain = {key: _plain(item) for key, item in arguments.items() if key not in objects}
     return {"class": kind.__name__, "parameters": plain, "objects": objects}
 
 
+@functools.cache
+def _parameter_names(kind: type) -> list[str]:
+    return list(inspect.signature(kind).parameters)
+
+
 def _is_object(value: Any) -> bool:
+    if type(value) in _SCALARS:
+        return False
     return callable(value) or (
         not isinstance(value, str) and any(hasattr(value, method) for method in ("fit", "split", "randint"))
     )
 
 
 def _plain(value: Any) -> Any:
-    listed = hasattr(value, "__iter__") and not isinstance(value, str | dict | tuple | np.ndarray)
-    return list(value) if listed else value
+    """A copy, which later changes to the parameter do not reach."""
+    if type(value) in _SCALARS or not hasattr(value, "__iter__") or isinstance(value, str | tuple):
+        return value
+    return value.copy() if isinstance(value, dict | np.ndarray) else list(value)
 
 
-def _build(described: dict[str, Any]) -> Any:
+def build(described: dict[str, Any]) -> Any:
     if described["class"] == "RandomState":
         generator = np.random.RandomState()
         generator.set_state(described["parameters"]["state"])
         return generator
-    objects = {key: _build(item) for key, item in described["objects"].items() if item["class"]}
+    objects = {key: build(item) for key, item in described["objects"].items() if item["class"]}
     return _find_class(described["class"])(**described["parameters"], **objects)
 
 

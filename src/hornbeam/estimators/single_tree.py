@@ -1,27 +1,30 @@
 """What every single tree does, however it was grown."""
 
-from collections.abc import Sequence
-from typing import Any, Self
+import copy
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import scipy.sparse
+from sklearn.base import clone
+from sklearn.utils import Bunch
 
-from hornbeam.data.table import Table
-from hornbeam.data.targets import Targets
-from hornbeam.estimators.pictures import OneTreePictures
-from hornbeam.estimators.pruning import Prunable
+from hornbeam.data.targets import read_targets
+from hornbeam.estimators.base import Estimator, asks
+from hornbeam.estimators.tree_views import path_matrix, view_of
+from hornbeam.explain import curves
 from hornbeam.explain.worksheet import Worksheet
-from hornbeam.export.text import to_text
-from hornbeam.learn.learner import Learner
-from hornbeam.learn.pruning.fitting import CROSS_VALIDATED, grow_and_prune
+from hornbeam.export.listing import Listing
+from hornbeam.learn.pruning import choice
+from hornbeam.learn.tree import fit_tree
+from hornbeam.model.model import Floats, Model
 from hornbeam.model.nodes import Node, describe_nodes
-from hornbeam.model.tree import Tree, list_paths
+from hornbeam.model.tree import Tree
+
+if TYPE_CHECKING:
+    from hornbeam.export.picture.picture import Picture
 
 
-class SingleTree(OneTreePictures, Prunable):
-    pruning: str | None
-    ccp_alpha: float
-
+class SingleTree(Estimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Grow the tree, and prune it if asked to.
 
@@ -33,53 +36,88 @@ class SingleTree(OneTreePictures, Prunable):
         sample_weight : column of numbers, optional
             Weights are relative, and zero is the same as leaving the row out.
         groups : column, optional
-            For a `cv` splitter that needs them.
+            Rows of one group, such as a patient's visits, are held out together in pruning.
         """
-        table, targets = self._read_training(X, y, sample_weight)
-        learner = self._learner(table, targets, many=self.pruning in CROSS_VALIDATED)
-        model, attributes = grow_and_prune(learner, self, targets.weights, self._seed(), self.n_jobs, groups)
-        self._set_fitted(model, **attributes)
-        return self
+        table, targets, plan = self._begin(X, y, sample_weight)
+        return self.set_model(fit_tree(table, targets, plan.settings, plan.seed, groups))
 
-    def _learner(self, table: Table, targets: Targets, many: bool) -> Learner:
-        """This estimator's way of growing, ready for one tree or for `many`."""
-        raise NotImplementedError
-
-    def _grow_member(
-        self, learner: Learner, weights: np.ndarray, seed: int, n_jobs: int | None, columns: np.ndarray | None
-    ) -> Tree:
-        """One of an ensemble's trees, pruned if asked to."""
-        if self.pruning is None and not self.ccp_alpha:
-            return learner.grow(weights, seed, n_jobs, columns)
-        return grow_and_prune(learner, self, weights, seed, n_jobs, columns=columns)[0].ensemble.trees[0]
-
-    @property
-    def tree_(self) -> Tree:
-        return self._model.ensemble.trees[0]
+    to_text = asks(Model.to_text)
 
     def get_depth(self) -> int:
         """The most splits from the root to a leaf."""
-        return self.tree_.max_depth
+        return self.model_.ensemble.trees[0].max_depth
 
     def get_n_leaves(self) -> int:
         """The number of leaves."""
-        return self.tree_.n_leaves
+        return self.model_.ensemble.trees[0].n_leaves
 
     def apply(self, X: Any) -> np.ndarray:
         """The id of the node that each row ends in: its place in `nodes()`."""
-        return self.tree_.ids.astype(np.intp).take(self._predictor().leaves(self._read(X), self.n_jobs)[:, 0])
+        return self.model_.apply(X, n_jobs=self.n_jobs)[:, 0]
 
     def decision_path(self, X: Any) -> scipy.sparse.csr_matrix:
         """A (rows, nodes) matrix with a 1 for each node that a row passes."""
-        return path_matrix([self.tree_], self._predictor().leaves(self._read(X), self.n_jobs))
+        return path_matrix(self.model_, X, self.n_jobs)
 
     def nodes(self) -> list[Node]:
         """The nodes in preorder: condition, counts, impurity, prediction and children."""
-        return list(describe_nodes(self._model))
+        return list(describe_nodes(self.model_))
 
-    def to_text(self, max_depth: int | None = None) -> str:
-        """The tree as indented text, down to `max_depth` if given."""
-        return to_text(self._model, max_depth)
+    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
+        """Grow a tree without pruning; return the `ccp_alphas` of its weakest links and the `impurities` left."""
+        grown = clone(self).set_params(pruning=None, ccp_alpha=0.0).fit(X, y, sample_weight)
+        alphas, impurities = grown.model_.subtrees.path()
+        return Bunch(ccp_alphas=alphas, impurities=impurities)
+
+    def pruning_table(self) -> Listing:
+        """The nested subtrees, largest first: `alpha`, `leaves` and `training_error`.
+
+        After cross-validation each also has its `cv_error`, `cv_standard_error` and whether it is `chosen`.
+        An error is the share of mistakes, their mean cost, or the mean of the regression criterion.
+        """
+        return curves.pruning_table(self.model_)
+
+    def plot_pruning(self) -> "Picture":
+        """The error of each subtree in `pruning_table()` against its leaves, with this tree marked."""
+        return curves.plot_pruning(self.model_)
+
+    def prune(
+        self,
+        *,
+        alpha: float | None = None,
+        leaves: int | None = None,
+        validation: tuple[Any, ...] | None = None,
+    ) -> Self:
+        """A pruned copy, without refitting. Give exactly one of the arguments.
+
+        Parameters
+        ----------
+        alpha : float
+            Keep the smallest subtree that minimises cost + alpha * leaves.
+        leaves : int
+            Keep the largest subtree in `pruning_table()` that has at most this many leaves.
+        validation : (X, y) or (X, y, sample_weight)
+            Keep the smallest subtree with the least error on these held-out rows.
+        """
+        if sum(given is not None for given in (alpha, leaves, validation)) != 1:
+            raise ValueError("Give prune exactly one of alpha, leaves and validation.")
+        model = self.model_
+        if alpha is not None:
+            return self._holding(choice.prune_at_alpha(model, alpha))
+        if leaves is not None:
+            return self._holding(choice.prune_to_leaves(model, leaves))
+        if not isinstance(validation, tuple | list) or len(validation) not in (2, 3):
+            raise ValueError("validation must be (X, y) or (X, y, sample_weight).")
+        X, y, weights = (*validation, None)[:3]
+        table = model.subtrees.model.read(X, self.n_jobs)
+        targets = read_targets(y, weights, table.n_rows, bool(model.outputs.classes)).under(model.outputs)
+        return self._holding(choice.prune_on_rows(model, table, targets, self.n_jobs))
+
+    def _holding(self, model: Model) -> Self:
+        """A copy with another tree."""
+        other = copy.copy(self)
+        other.model_ = model
+        return other
 
     def trace(
         self,
@@ -110,17 +148,25 @@ class SingleTree(OneTreePictures, Prunable):
         from hornbeam.explain.trace.view import View
 
         view = View(max_nodes, max_candidates, decimals)
-        table, targets = self._read_training(X, y, sample_weight)
-        return trace_tree(
-            self._learner(table, targets, many=True),
-            lambda learner: grow_and_prune(learner, self, targets.weights, self._seed(), self.n_jobs, groups),
-            self,
-            vars(self).get("model_"),
-            view,
-        )
+        table, targets, plan = self._begin(X, y, sample_weight)
+        return trace_tree(type(self).__name__, table, targets, plan, groups, vars(self).get("model_"), view)
 
+    @property
+    def tree_(self) -> Tree:
+        """The tree's `node_count`, `n_leaves` and `max_depth`."""
+        return view_of(self.model_, binary=False)
 
-def path_matrix(trees: Sequence[Tree], ends: np.ndarray) -> scipy.sparse.csr_matrix:
-    starts, ids = list_paths(trees, ends)
-    shape = len(ends), sum(tree.node_count for tree in trees)
-    return scipy.sparse.csr_matrix((np.ones(len(ids), np.intp), ids, starts), shape)
+    @property
+    def ccp_alpha_(self) -> float:
+        """The alpha that cross-validation chose, or that `prune` used."""
+        return self._recorded("ccp_alpha", "pruning by cross-validation, or by `prune`")
+
+    @property
+    def cv_errors_(self) -> Floats:
+        """After cross-validation, the held-out error of each subtree in `pruning_table()`."""
+        return self._recorded("cv_errors", "pruning by cross-validation")
+
+    @property
+    def cv_standard_errors_(self) -> Floats:
+        """The standard error of each of `cv_errors_`."""
+        return self._recorded("cv_standard_errors", "pruning by cross-validation")

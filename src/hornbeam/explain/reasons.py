@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from hornbeam.explain.row import Row
-from hornbeam.explain.shap.values import explainer_of
 from hornbeam.explain.worksheet import as_html
 from hornbeam.export.listing import Listing
 from hornbeam.export.walk import is_lone_tree
@@ -22,10 +21,10 @@ from hornbeam.export.wording import (
     target_name,
 )
 from hornbeam.model.conditions import printable
-from hornbeam.model.ensemble import Link, Model
+from hornbeam.model.ensemble import Combination, Link
+from hornbeam.model.model import Model
 from hornbeam.model.nodes import path_to, route_to
 from hornbeam.model.tree import SPREAD, STOP, slot_of
-from hornbeam.serve.predictor import Predictor
 
 Part = str | Listing
 
@@ -59,7 +58,7 @@ class Explanation:
 
 def explain(model: Model, row: Row, top: int) -> Explanation:
     check_count("top", top, 1)
-    if model.ensemble.link is Link.MEDIAN:
+    if model.ensemble.combination is Combination.MEDIAN:
         return _explain_median(model, row, top)
     return (_explain_tree if is_lone_tree(model) else _explain_sum)(model, row, top)
 
@@ -67,7 +66,7 @@ def explain(model: Model, row: Row, top: int) -> Explanation:
 def _explain_tree(model: Model, row: Row, top: int) -> Explanation:
     """The way to the row's leaf or, if the row spreads, to the `top` leaves that get most of it."""
     (tree,) = model.ensemble.trees
-    _, ends, shares = Predictor.of(model).arrivals(row.table)
+    _, ends, shares = model.predictor.arrivals(row.table)
     largest = np.argsort(-shares, kind="stable")
     prediction, headline = _headline(model, row)
     parts: list[Part] = [headline]
@@ -87,8 +86,8 @@ def _explain_tree(model: Model, row: Row, top: int) -> Explanation:
 
 def _explain_sum(model: Model, row: Row, top: int) -> Explanation:
     """The `top` largest SHAP values of the predicted class or number, for each output."""
-    explainer, link = explainer_of(model), model.ensemble.link
-    found, values = explainer.values(row.table)[0], Predictor.of(model).values(row.table)
+    explainer, link = model.explainer, model.ensemble.link
+    found, values = explainer.values(row.table)[0], model.predictor.values(row.table)
     prediction, headline = _headline(model, row)
     parts: list[Part] = [headline]
     reasons, digits = Listing(), 4 if model.outputs.classes else digits_to_tell_apart(model)
@@ -127,7 +126,7 @@ def _signed(listed: Listing) -> Listing:
 
 def _explain_median(model: Model, row: Row, top: int) -> Explanation:
     """A median is one tree's own prediction, so that tree is the reason."""
-    predictor, trees = Predictor.of(model), model.ensemble.trees
+    predictor, trees = model.predictor, model.ensemble.trees
     said = [tree.values[end, 0] for tree, end in zip(trees, predictor.leaves(row.table)[0], strict=True)]
     index = said.index(predictor.values(row.table)[0, 0])
     found, spell = _explain_tree(model.member(index), row, top), prediction_speller(model)
@@ -139,7 +138,7 @@ def _explain_median(model: Model, row: Row, top: int) -> Explanation:
 
 
 def _headline(model: Model, row: Row) -> tuple[Any, str]:
-    values = Predictor.of(model).values(row.table)
+    values = model.predictor.values(row.table)
     prediction = model.decide(values).tolist()[0]
     text = f"Prediction: {printable(target_name(model))} = {prediction_speller(model)(prediction)}"
     if len(model.outputs.classes) == 1:

@@ -10,11 +10,11 @@ from hornbeam.data.cells import Numbers
 from hornbeam.data.frames import Frame, as_frame
 from hornbeam.data.schema import Kind, Schema
 from hornbeam.data.table import Table, encode_row, is_sparse
+from hornbeam.data.targets import read_targets
 from hornbeam.export.picture.tree import Highlight
 from hornbeam.model.conditions import category_text
-from hornbeam.model.ensemble import Model
+from hornbeam.model.model import Model
 from hornbeam.model.nodes import path_to
-from hornbeam.serve.predictor import Predictor
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Row:
     def highlight(self, model: Model) -> Highlight:
         """Every node of a one-tree model that the row passes."""
         (tree,) = model.ensemble.trees
-        _, ends, _ = Predictor.of(model).arrivals(self.table)
+        _, ends, _ = model.predictor.arrivals(self.table)
         nodes = frozenset(index for end in ends.tolist() for index in path_to(tree, end))
         return Highlight(nodes, {place: self.text(place) for place in model.used_columns})
 
@@ -71,3 +71,17 @@ def _first_row(frame: Frame, named: bool) -> dict[str, Any] | list[Any]:
         coded = cells.coded() if isinstance(cells, Numbers) else cells
         values.append(coded.distinct[coded.codes[0]] if coded.codes[0] >= 0 else None)
     return dict(zip(frame.names, values, strict=True)) if named else values
+
+
+def read_shown(model: Model, X: Any, y: Any) -> tuple[Table | None, np.ndarray | None]:
+    """Optional rows, and their (rows, outputs) numbers or class slots. An unknown class is -1."""
+    if X is None:
+        if y is not None:
+            raise ValueError("y was given without X.")
+        return None, None
+    table = model.read(X)
+    if not table.n_rows:
+        raise ValueError("X has no rows.")
+    if y is None:
+        return table, None
+    return table, read_targets(y, None, table.n_rows, bool(model.outputs.classes)).under(model.outputs).y

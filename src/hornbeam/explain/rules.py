@@ -10,7 +10,7 @@ from hornbeam.export.listing import Listing
 from hornbeam.export.walk import stops
 from hornbeam.export.wording import counted, number, percent, prediction_speller, target_name
 from hornbeam.model.conditions import branch_conditions, printable
-from hornbeam.model.ensemble import Model
+from hornbeam.model.model import Model
 from hornbeam.model.nodes import Route, extend, subtree_totals
 
 _STOPPING = "A row that meets none of those rules takes the first of these that it meets:"

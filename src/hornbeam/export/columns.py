@@ -8,7 +8,7 @@ import numpy as np
 
 from hornbeam.data.schema import Level, as_level
 from hornbeam.data.table import Table
-from hornbeam.model.ensemble import Model
+from hornbeam.model.model import Model
 
 
 class Held(Enum):

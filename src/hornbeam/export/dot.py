@@ -6,7 +6,7 @@ from hornbeam.export.picture.cards import Cards
 from hornbeam.export.picture.fonts import wrap
 from hornbeam.export.picture.outline import Limits, outline
 from hornbeam.export.picture.palette import tint
-from hornbeam.model.ensemble import Model
+from hornbeam.model.model import Model
 
 
 def to_dot(model: Model, max_depth: int | None = None, criterion: str | None = None) -> str:

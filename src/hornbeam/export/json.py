@@ -9,7 +9,8 @@ from hornbeam.data.schema import Column, Kind, Level
 from hornbeam.export.columns import plain_labels
 from hornbeam.export.walk import forks
 from hornbeam.model.conditions import Condition
-from hornbeam.model.ensemble import Model
+from hornbeam.model.ensemble import Combination
+from hornbeam.model.model import Model
 from hornbeam.model.tree import SPREAD, STOP
 
 FORMAT_VERSION = 1
@@ -32,7 +33,7 @@ def to_json(model: Model) -> str:
             for place, name in enumerate(outputs.names)
         ],
         "costs": None if model.costs is None else model.costs.tolist(),
-        "link": ensemble.link.value,
+        "link": "median" if ensemble.combination is Combination.MEDIAN else ensemble.link.value,
         "votes": ensemble.votes,
         "base": ensemble.base.tolist(),
     }
@@ -61,8 +62,6 @@ def _nodes(model: Model, index: int) -> Iterator[dict[str, Any]]:
         ]
         for node, found in forks(model.schema, tree)
     }
-    has_quantiles = model.ensemble.is_average and not model.outputs.classes and tree.values.shape[1] == 1
-    samples = tree.samples[order].tolist() if has_quantiles else None
     fields = tree.nodes[["n_rows", "weight", "impurity", "column", "saw_missing"]][order].tolist()
     for place, (value, (rows, weight, impurity, column, saw_missing)) in enumerate(
         zip(tree.values[order].tolist(), fields, strict=True)
@@ -70,8 +69,6 @@ def _nodes(model: Model, index: int) -> Iterator[dict[str, Any]]:
         node = {"id": place, "rows": rows, "weight": weight, "impurity": _value(impurity), "value": value}
         if place in branches:
             node |= {"column": column, "saw_missing": bool(saw_missing), "branches": branches.pop(place)}
-        elif samples:
-            node["sample"] = _value(samples[place])
         yield node
 
 

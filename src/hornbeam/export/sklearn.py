@@ -1,7 +1,6 @@
 """A tree or a forest as scikit-learn's own estimator, for tools that take nothing else."""
 
 import warnings
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,9 +9,8 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, _tree, _
 
 from hornbeam.data.schema import Kind
 from hornbeam.data.table import Table
-from hornbeam.model.ensemble import Model
+from hornbeam.model.model import Model
 from hornbeam.model.tree import TIE, Tree
-from hornbeam.serve.predictor import Predictor
 
 _WHOLE_IN_FLOAT32 = 2**24
 _CRITERIA = ("gini", "entropy", "log_loss", "squared_error", "absolute_error", "poisson")
@@ -47,7 +45,7 @@ def to_sklearn(model: Model, table: Table | None = None, criterion: str | None =
 
 def _obstacle(model: Model) -> str | None:
     ensemble = model.ensemble
-    if not replace(ensemble, votes=False).is_average:
+    if not ensemble.is_mean:
         return "it is boosted, and only a tree or a forest can be converted."
     if model.costs is not None:
         return "its trees have no cost matrix."
@@ -152,7 +150,7 @@ def _check_rows(model: Model, table: Table, members: list[Any]) -> None:
         matrix = table.as_matrix(model.used_columns).values.astype(np.float32)
     differs = np.isinf(matrix).any(axis=1)  # scikit-learn refuses these.
     for tree, member, ends in zip(
-        model.ensemble.trees, members, Predictor.of(model).leaves(table).T, strict=True
+        model.ensemble.trees, members, model.predictor.leaves(table).T, strict=True
     ):
         differs |= member.tree_.apply(matrix) != tree.ids[ends]
     if differs.any():

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hornbeam.export.wording import check_count, outcomes
-from hornbeam.model.ensemble import Model
+from hornbeam.model.model import Model
 from hornbeam.model.nodes import walk
 
 _DEEPEST_INDENT = 32  # Below this a line states its depth, so the text grows only with the nodes.

@@ -9,7 +9,8 @@ import numpy as np
 
 from hornbeam.data.schema import Kind, Schema
 from hornbeam.model.conditions import Condition, branch_conditions
-from hornbeam.model.ensemble import Link, Model
+from hornbeam.model.ensemble import Combination
+from hornbeam.model.model import Model
 from hornbeam.model.nodes import subtree_totals
 from hornbeam.model.tree import SPREAD, STOP, Tree
 
@@ -50,7 +51,7 @@ def is_lone_tree(model: Model) -> bool:
 def addends(model: Model, index: int) -> np.ndarray:
     """(nodes, slots): what a tree adds to the scores of a row that ends in each node."""
     ensemble, values = model.ensemble, model.ensemble.trees[index].values
-    if ensemble.link is Link.MEDIAN:
+    if ensemble.combination is Combination.MEDIAN:
         return values
     return ensemble.weights[index] * (model.as_votes(values) if ensemble.votes else values)
 

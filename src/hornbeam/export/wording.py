@@ -9,7 +9,8 @@ import numpy as np
 
 from hornbeam.data.schema import Column, Kind
 from hornbeam.model.conditions import Condition, printable
-from hornbeam.model.ensemble import Link, Model
+from hornbeam.model.ensemble import Link
+from hornbeam.model.model import Model
 
 _SCALES = {Link.LOGISTIC: "log-odds of", Link.SOFTMAX: "score of", Link.EXP: "logarithm of"}
 _LONGEST_TEST = 60  # Characters.

@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from hornbeam.model.history import Objective
+
 Size = int | float
 """An integer is a count, and a float is a share."""
 
@@ -26,6 +28,10 @@ class TreeSettings:
     cost_matrix: Mapping[Any, float] | None = None
     n_jobs: int | None = None
 
+    @property
+    def objective(self) -> Objective:
+        raise NotImplementedError
+
 
 @dataclass(frozen=True, kw_only=True)
 class CartSettings(TreeSettings):
@@ -39,6 +45,12 @@ class CartSettings(TreeSettings):
     categorical_split: str = "subset"
     max_bins: int | None = None
     l2_regularization: float = 0.0
+    keep_samples: bool = False
+    """Whether each leaf keeps one training target, for a forest's quantiles."""
+
+    @property
+    def objective(self) -> Objective:
+        return Objective(self.criterion)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +58,10 @@ class MultiwaySettings(TreeSettings):
     variant: Literal["id3", "release-8", "textbook"] = "id3"
     min_gain: float = 0.0
     subtree_raising: bool = False
+
+    @property
+    def objective(self) -> Objective:
+        return Objective("entropy")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,3 +115,6 @@ class BoostingSettings:
     tol: float = 1e-7
     verbose: int = 0
     n_jobs: int | None = None
+
+
+Settings = TreeSettings | ForestSettings | AdaBoostSettings | BoostingSettings

@@ -3,36 +3,56 @@
 import numpy as np
 
 from hornbeam.data.schema import Schema
-from hornbeam.model.directory import nodes_at, pairs_at, values_at
-from hornbeam.model.ensemble import Link, Model
+from hornbeam.model.directory import directory, nodes_at, pairs_at, values_at
+from hornbeam.model.ensemble import Combination, Link
+from hornbeam.model.history import History, Objective
+from hornbeam.model.model import Model
 from hornbeam.model.parts import require
-from hornbeam.model.tree import STOP, part_nodes
+from hornbeam.model.tree import OPTIONAL_ARRAYS, STOP, part_nodes
 from hornbeam.runtime.jit import Record, inline, kernel
 
 _FAULTS = ("", "node values", "node weights", "children", "split columns", "tests", "slots", "category lists")
 _NONE, _VALUES, _WEIGHTS, _CHILDREN, _COLUMNS, _TESTS, _SLOTS, _PAIRS = range(len(_FAULTS))
 
 
-def check_outputs(model: Model) -> None:
-    """Raise ValueError, with the reason, unless all is sound but what the trees hold."""
-    outputs, ensemble = model.outputs, model.ensemble
+def check_model(model: Model) -> None:
+    """Raise ValueError, with the reason, unless kernels can safely walk it and it predicts finite numbers."""
+    try:
+        check_parts(model)
+        check_trees(directory([*model.ensemble.trees, *filter(None, [model.grown])]), model.schema)
+    except ValueError as error:
+        raise ValueError(f"The model is not sound: {error}") from None
+
+
+def check_parts(model: Model) -> None:
+    """All but what the trees' nodes hold."""
+    outputs = model.outputs
+    ensemble = model.ensemble
     require(len(outputs.names) > 0 and len(outputs.classes) in (0, len(outputs.names)), "outputs")
     require(all(isinstance(c, np.ndarray) and c.ndim == 1 and len(c) for c in outputs.classes), "classes")
     n_slots = outputs.first_slots[-1]
     require(len(ensemble.trees) > 0 and _floats(ensemble.weights, len(ensemble.trees)), "tree weights")
-    links = (Link.LOGISTIC, Link.SOFTMAX) if outputs.classes else (Link.EXP, Link.MEDIAN)
+    links = (Link.LOGISTIC, Link.SOFTMAX) if outputs.classes else (Link.EXP,)
     plain = ensemble.link is Link.IDENTITY
     require(plain or (ensemble.link in links and len(outputs.names) == 1), "link and outputs")
     n_scores = n_slots - 1 if ensemble.link is Link.LOGISTIC and n_slots == 2 else n_slots
     require(_floats(ensemble.base, n_scores), "base values")
     width = ensemble.trees[0].values.shape[1]
-    require(width == n_scores or (width == 1 and ensemble.link is Link.SOFTMAX), "node values")
+    require(width == n_scores or (width == 1 and ensemble.steps), "node values")
     require(not ensemble.votes or (len(outputs.classes) > 0 and width == n_slots), "votes")
     require(model.costs is None or _floats(model.costs, n_slots, n_slots), "costs")
+    require(ensemble.combination is not Combination.MEDIAN or (n_slots == 1 and plain), "ways of combining")
+    require(isinstance(model.history, History) and isinstance(model.objective, Objective | None), "records")
+    sampled = ensemble.trees[0].samples is not None
+    for tree in [*ensemble.trees, *filter(None, [model.grown])]:
+        require(tree.values.shape == (tree.node_count, width) and tree.node_count > 0, "node values")
+        require((tree.samples is not None) == sampled, "samples")
+        for name, array in tree.optional_arrays.items():
+            require(_floats(array, *tree.values.shape[: OPTIONAL_ARRAYS[name]]), name)
 
 
 def check_trees(trees: np.ndarray, schema: Schema) -> None:
-    """For a directory of trees whose children lie after their parents, and within the tree."""
+    """The nodes of a directory of trees."""
     room = np.empty((3, trees["n_nodes"].max()), np.uint32)
     fault = _find_fault(trees, (schema.n_levels + 1) * schema.categorical, room)
     require(fault == _NONE, _FAULTS[fault])
@@ -41,7 +61,9 @@ def check_trees(trees: np.ndarray, schema: Schema) -> None:
 @kernel
 def _find_fault(trees: np.ndarray, n_codes: np.ndarray, room: np.ndarray) -> int:
     for tree in trees:
-        nodes, n_parents, finite = nodes_at(tree), room[2], True
+        nodes = nodes_at(tree)
+        n_parents = room[2]
+        finite = True
         values = values_at(tree).flat
         for at in range(tree.n_nodes * tree.n_slots):
             finite &= abs(values[at]) < np.inf
@@ -51,9 +73,12 @@ def _find_fault(trees: np.ndarray, n_codes: np.ndarray, room: np.ndarray) -> int
             n_parents[index] = index == 0
             if not 0 <= nodes[index].weight < np.inf:
                 return _WEIGHTS
-        n_pairs, n_splits = 0, part_nodes(nodes, room)[1]
+        n_pairs = 0
+        n_splits = part_nodes(nodes, room)[1]
         for index in room[1][:n_splits]:
             split = nodes[index]
+            if not index < split.first_child < split.first_child + split.n_children <= len(nodes):
+                return _CHILDREN
             n_pairs += split.n_pairs
             if fault := _split_fault(split, pairs_at(tree), n_codes) if n_pairs <= tree.n_pairs else _PAIRS:
                 return fault

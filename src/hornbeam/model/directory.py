@@ -12,17 +12,19 @@ from numba.extending import intrinsic
 
 from hornbeam.model.tree import NODE, PAIR, Tree
 
-_FIELDS = ("nodes", "values", "pairs", "n_nodes", "n_slots", "n_pairs")
+_FIELDS = ("nodes", "values", "pairs", "n_nodes", "n_slots", "n_pairs", "samples", "n_samples")
 _ENTRY = np.dtype([(name, np.int64) for name in _FIELDS])
 
 
 def directory(trees: Sequence[Tree]) -> np.ndarray:
     """An entry for each tree. The caller must keep the trees for as long as it uses the entries."""
-    return np.array([_entry(tree.nodes, tree.values, tree.pairs) for tree in trees], _ENTRY)
+    return np.array(list(map(_entry, trees)), _ENTRY)
 
 
-def _entry(nodes: np.ndarray, values: np.ndarray, pairs: np.ndarray) -> tuple[int, ...]:
-    return nodes.ctypes.data, values.ctypes.data, pairs.ctypes.data, *values.shape, len(pairs)
+def _entry(tree: Tree) -> tuple[int, ...]:
+    addresses = tree.nodes.ctypes.data, tree.values.ctypes.data, tree.pairs.ctypes.data
+    samples = (0, 0) if tree.samples is None else (tree.samples.ctypes.data, len(tree.samples))
+    return *addresses, *tree.values.shape, len(tree.pairs), *samples
 
 
 def _array_at(address: str, dtype: np.dtype, *shape: str) -> Any:
@@ -46,4 +48,5 @@ def _array_at(address: str, dtype: np.dtype, *shape: str) -> Any:
 
 nodes_at = _array_at("nodes", NODE, "n_nodes")
 values_at = _array_at("values", np.dtype(np.float64), "n_nodes", "n_slots")
+samples_at = _array_at("samples", np.dtype(np.float64), "n_samples")
 pairs_at = _array_at("pairs", PAIR, "n_pairs")

@@ -1,48 +1,51 @@
 """The model file. docs/file-format.md describes it."""
 
-import io
 import itertools
-import json
-import math
-import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import zstandard
 
-from hornbeam.data.schema import Column, Kind, Schema, measure
+from hornbeam.data.schema import Schema
 from hornbeam.data.targets import Outputs
-from hornbeam.model.checks import check_outputs, check_trees
+from hornbeam.model import plain_data, version_1
+from hornbeam.model.byte_planes import from_planes, to_planes
+from hornbeam.model.checks import check_model, check_parts, check_trees
 from hornbeam.model.directory import directory
-from hornbeam.model.ensemble import Ensemble, Link, Model
-from hornbeam.model.parts import open_parts, require, write_parts
-from hornbeam.model.planes import from_planes, to_planes
-from hornbeam.model.tree import NODE, PAIR, Tree
-from hornbeam.model.words import from_words, room_for, to_words
+from hornbeam.model.ensemble import Ensemble
+from hornbeam.model.model import Model
+from hornbeam.model.parts import File, open_parts, require, write_parts
+from hornbeam.model.tree import NODE, OPTIONAL_ARRAYS, PAIR, Tree
+from hornbeam.model.tree_codec import from_words, room_for, to_words
 
 _NODES_A_GROUP = 2**13  # Enough to outweigh Python's part, and few enough to stay in the cache.
 _SHORTEST_BLOCK = 256
 _MOST_BYTES_A_NODE, _MOST_BYTES_A_VALUE = 14, 1.8  # Beyond these, a group is compressed harder.
 
 
-def write_model(path: str | os.PathLike[str], model: Model, estimator: dict[str, Any]) -> None:
-    """Save a model, with whatever plain data its estimator needs to be rebuilt."""
-    write_parts(path, model.schema, _parts(model, estimator))
+def write_model(file: File, model: Model, estimator: dict[str, Any] | None = None) -> None:
+    """`estimator` describes the model's estimator, if its parameters have changed since the fit."""
+    check_model(model)  # Whatever is written must open.
+    write_parts(file, model.schema, _parts(model, estimator))
 
 
-def read_model(path: str | os.PathLike[str]) -> tuple[Model, dict[str, Any]]:
-    """A saved model, checked so that no kernel can stray outside it, and its estimator's data."""
-    with open_parts(path) as (schema, parts):
-        return _parse(schema, parts)
+def read_model(file: File) -> tuple[Model, dict[str, Any] | None]:
+    """A saved model, checked so that no kernel can stray outside it, and the description of its estimator."""
+    with open_parts(file) as (version, schema, parts):
+        header = plain_data.from_bytes(next(parts))
+        if version == 1:
+            header = version_1.upgrade_header(header)
+        model = _parse(schema, header, parts)
+        return model, header["estimator"] or model.history.estimator
 
 
-def _parts(model: Model, estimator: dict[str, Any]) -> Iterator[bytes]:
+def _parts(model: Model, estimator: dict[str, Any] | None) -> Iterator[bytes]:
     """The header and then each group of trees, compressed."""
-    ensemble, arrays = model.ensemble, list[np.ndarray]()
+    ensemble = model.ensemble
     trees = [*ensemble.trees, *([model.grown] if model.grown else [])]
-    entries, last = directory(trees), trees[0].nodes[-64:]
-    sampled = not model.outputs.classes and bool(last["threshold"][last["n_children"] == 0].any())
+    entries = directory(trees)
+    sampled = trees[0].samples is not None
     header = {
         "outputs": list(model.outputs.names),
         "classes": list(model.outputs.classes),
@@ -50,15 +53,20 @@ def _parts(model: Model, estimator: dict[str, Any]) -> Iterator[bytes]:
         "weights": ensemble.weights,
         "base": ensemble.base,
         "link": ensemble.link.value,
-        "votes": ensemble.votes,
+        "combination": ensemble.combination.value,
+        "steps": ensemble.steps,
+        "objective": model.objective,
         "trees": np.column_stack([entries["n_nodes"], entries["n_pairs"]]),
         "slots": trees[0].values.shape[1],
         "sampled": sampled,
+        "samples_follow_values": sampled,
+        "node_arrays": _node_arrays(trees),
+        "history": model.history,
         "estimator": estimator,
     }
-    header = {key: _to_json(value, arrays) for key, value in header.items()}
-    quick, thorough = zstandard.ZstdCompressor(level=-300), zstandard.ZstdCompressor(level=1)
-    yield thorough.compress(b"".join([json.dumps(header).encode(), b"\n", *map(np.ndarray.tobytes, arrays)]))
+    quick = zstandard.ZstdCompressor(level=-300)
+    thorough = zstandard.ZstdCompressor(level=1)
+    yield thorough.compress(plain_data.to_bytes(header))
     for group, words in _groups(entries):
         data, ends = to_planes(words, to_words(group, words, sampled))
         part = quick.compress(data.data)
@@ -67,9 +75,21 @@ def _parts(model: Model, estimator: dict[str, Any]) -> Iterator[bytes]:
         yield part
 
 
+def _node_arrays(trees: Sequence[Tree]) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """Each optional array that the codec leaves out: which trees have it, and theirs end to end."""
+    found = {}
+    for name in OPTIONAL_ARRAYS:
+        arrays = [getattr(tree, name) for tree in trees]
+        if name != "samples" and (held := [array for array in arrays if array is not None]):
+            found[name] = np.array([array is not None for array in arrays]), np.concatenate(held)
+    return found
+
+
 def _compress_by_plane(compressor: zstandard.ZstdCompressor, data: np.ndarray, ends: np.ndarray) -> bytes:
     """A block for each, so that it is coded by the frequencies of its own bytes."""
-    stream, pieces, start = compressor.compressobj(len(data)), [], 0
+    stream = compressor.compressobj(len(data))
+    pieces = []
+    start = 0
     for end in ends.tolist():
         if end - start >= _SHORTEST_BLOCK:
             pieces += [stream.compress(data[start:end].data), stream.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)]
@@ -84,76 +104,46 @@ def _groups(entries: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     return zip(groups, itertools.repeat(room_for(groups)))
 
 
-def _parse(schema: Schema, parts: Iterator[bytes]) -> tuple[Model, dict[str, Any]]:
-    stream = io.BytesIO(next(parts))
-    header = {key: _from_json(value, stream) for key, value in dict(json.loads(stream.readline())).items()}
-    trees, n_members = _blank_trees(header["trees"], header["slots"]), len(header["weights"])
+def _parse(schema: Schema, header: dict[str, Any], parts: Iterator[bytes]) -> Model:
+    trees = _blank_trees(header["trees"], header["slots"], header["sampled"], header["node_arrays"])
+    n_members = len(header["weights"])
+    require(len(trees) - n_members in (0, 1), "trees' sizes")
+    combined = (header[key] for key in ("weights", "base", "link", "combination", "steps"))
     model = Model(
         schema,
         Outputs(tuple(header["outputs"]), tuple(header["classes"])),
-        Ensemble(
-            trees[:n_members], header["weights"], header["base"], Link(header["link"]), bool(header["votes"])
-        ),
+        Ensemble(trees[:n_members], *combined),
         header["costs"],
-        *trees[n_members:],
+        objective=header["objective"],
+        grown=trees[-1] if len(trees) > n_members else None,
+        history=header["history"],
     )
-    check_outputs(model)
+    check_parts(model)
     for group, words in _groups(directory(trees)):
-        from_words(words, from_planes(next(parts), words), group, bool(header["sampled"]))
+        from_words(words, from_planes(next(parts), words), group, bool(header["samples_follow_values"]))
         check_trees(group, schema)
-    return model, header["estimator"]
+    return model
 
 
-def _blank_trees(sizes: Any, n_slots: int) -> tuple[Tree, ...]:
+def _blank_trees(
+    sizes: Any, n_slots: int, sampled: bool, node_arrays: dict[str, tuple[np.ndarray, np.ndarray]]
+) -> tuple[Tree, ...]:
     """In one allocation for each kind of array, which the system can give in large pages."""
     sizes = np.asarray(sizes, np.int64)
     require(sizes.shape[1:] == (2,) and np.all((sizes >= [1, 0]) & (sizes < 2**31)), "trees' sizes")
     n_nodes, n_pairs = sizes.sum(axis=0).tolist()
-    nodes, values, pairs = np.zeros(n_nodes, NODE), np.zeros((n_nodes, n_slots)), np.zeros(n_pairs, PAIR)
+    nodes = np.zeros(n_nodes, NODE)
+    values = np.zeros((n_nodes, n_slots))
+    pairs = np.zeros(n_pairs, PAIR)
+    if sampled:
+        node_arrays = dict(node_arrays, samples=(np.ones(len(sizes), bool), np.zeros(n_nodes)))
+    optional: list[dict[str, np.ndarray]] = [{} for _ in sizes]
+    for name, (held, joined) in dict(node_arrays).items():
+        owners = np.flatnonzero(held)
+        for owner, array in zip(owners, np.split(joined, sizes[owners, 0].cumsum()[:-1]), strict=True):
+            optional[owner][name] = array
     bounds = itertools.pairwise([(0, 0), *sizes.cumsum(axis=0).tolist()])
-    return tuple(Tree(nodes[a:b], values[a:b], pairs[c:d]) for (a, c), (b, d) in bounds)
-
-
-def _to_json(value: Any, arrays: list[np.ndarray]) -> Any:
-    """What JSON lacks becomes an object with one key that names its type. Numeric arrays go after the header."""
-    if isinstance(value, np.ndarray):
-        if value.dtype.kind in "OUST":
-            return {"labels": [value.dtype.kind == "O", _to_json(value.tolist(), arrays)]}
-        arrays.append(value.astype(value.dtype.newbyteorder("<"), copy=False))
-        return {"array": [arrays[-1].dtype.str, value.shape]}
-    if isinstance(value, np.generic):
-        value = value.item()
-    if value is None or isinstance(value, str | int | float):
-        return value
-    if isinstance(value, list):
-        return [_to_json(item, arrays) for item in value]
-    if isinstance(value, tuple):
-        return {"tuple": _to_json(list(value), arrays)}
-    if isinstance(value, dict):
-        return {"dict": [_to_json(list(item), arrays) for item in value.items()]}
-    if isinstance(value, bytes):
-        return {"bytes": value.hex()}
-    kind, number = measure(value)
-    return str(value) if kind is Kind.CATEGORY else {"measure": [kind.value, number]}
-
-
-def _from_json(value: Any, stream: io.BytesIO) -> Any:
-    match value:
-        case list():
-            return [_from_json(item, stream) for item in value]
-        case {"labels": [as_objects, labels]}:
-            return np.array(_from_json(labels, stream), object if as_objects else None)
-        case {"array": [str(dtype), shape]}:
-            size = math.prod(shape) * np.dtype(dtype).itemsize
-            return np.frombuffer(stream.read(size), dtype).reshape(shape).copy()
-        case {"tuple": items}:
-            return tuple(_from_json(items, stream))
-        case {"dict": items}:
-            return dict(_from_json(items, stream))
-        case {"bytes": text}:
-            return bytes.fromhex(text)
-        case {"measure": [kind, number]}:
-            return Column("", Kind(kind)).decode(number)
-        case dict():
-            raise ValueError(f"it holds a value of the unknown type {list(value)}.")
-    return value
+    return tuple(
+        Tree(nodes[start:stop], values[start:stop], pairs[first_pair:last_pair], **arrays)
+        for ((start, first_pair), (stop, last_pair)), arrays in zip(bounds, optional, strict=True)
+    )

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hornbeam.model.conditions import Condition, branch_conditions
-from hornbeam.model.ensemble import Model
+from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
 
 

@@ -4,31 +4,43 @@ Nothing here needs Numba, so a table can be read under the schema while that is 
 """
 
 import contextlib
+import io
 import itertools
 import json
 import os
 import struct
 import zlib
 from collections.abc import Iterable, Iterator
+from typing import IO
 
 import zstandard
 
 from hornbeam.data.atomic import replace_file
 from hornbeam.data.schema import KINDS, Schema
 
-FORMAT_VERSION = 1
+File = str | os.PathLike[str] | IO[bytes]
+
+FORMAT_VERSION = 2
 _MAGIC = b"HORNBEAM"
 _WORD, _LENGTH = struct.Struct("<I"), struct.Struct("<Q")
-_DAMAGE = (ArithmeticError, LookupError, RecursionError, TypeError, ValueError, zstandard.ZstdError)
+_DAMAGE = (
+    ArithmeticError,
+    AttributeError,
+    LookupError,
+    RecursionError,
+    TypeError,
+    ValueError,
+    zstandard.ZstdError,
+)
 
 
-def write_parts(path: str | os.PathLike[str], schema: Schema, parts: Iterable[bytes]) -> None:
+def write_parts(target: File, schema: Schema, parts: Iterable[bytes]) -> None:
     """Each of `parts` is a Zstandard frame."""
     described = json.dumps(
         [schema.kinds.hex(), schema.given_names, list(schema.levels.items()), schema.missing, schema.lower]
     )
     start = _MAGIC + _WORD.pack(FORMAT_VERSION)
-    with replace_file(path) as file:
+    with replace_file(target) if isinstance(target, str | os.PathLike) else _lent(target) as file:
         file.write(start)
         checksum = zlib.crc32(start)
         for part in itertools.chain([zstandard.compress(described.encode(), 1)], parts):
@@ -39,9 +51,10 @@ def write_parts(path: str | os.PathLike[str], schema: Schema, parts: Iterable[by
 
 
 @contextlib.contextmanager
-def open_parts(path: str | os.PathLike[str]) -> Iterator[tuple[Schema, Iterator[bytes]]]:
-    """The schema and the other parts, decompressed. An error in making sense of them is reported as damage."""
-    with open(path, "rb") as file:
+def open_parts(source: File) -> Iterator[tuple[int, Schema, Iterator[bytes]]]:
+    """The version, the schema and the other parts. An error in making sense of them is reported as damage."""
+    path = name_of(source)
+    with open(source, "rb") if isinstance(source, str | os.PathLike) else _lent(source) as file:
         if file.read(len(_MAGIC)) != _MAGIC:
             raise ValueError(f"{path} is not a Hornbeam model file.")
         data = memoryview(file.read())
@@ -57,16 +70,29 @@ def open_parts(path: str | os.PathLike[str]) -> Iterator[tuple[Schema, Iterator[
         raise ValueError(f"{path} is damaged: it was cut short or changed after it was saved.")
     try:
         parts = _decompress(data[_WORD.size : -_WORD.size])
-        yield _parse_schema(next(parts)), parts
+        yield version, _parse_schema(next(parts)), parts
     except _DAMAGE as error:
         raise ValueError(f"{path} is damaged: {error}") from None
     except MemoryError:
         raise ValueError(f"{path} is damaged, or too large for this machine's memory.") from None
 
 
-def read_schema(path: str | os.PathLike[str]) -> Schema:
-    with open_parts(path) as (schema, _):
+def read_schema(source: File) -> Schema:
+    with open_parts(source) as (_, schema, _):
         return schema
+
+
+def name_of(file: File) -> str:
+    return str(file if isinstance(file, str | os.PathLike) else getattr(file, "name", "The file"))
+
+
+def _lent(file: IO[bytes]) -> contextlib.AbstractContextManager[IO[bytes]]:
+    """The caller's own file, which stays open."""
+    if isinstance(file, io.TextIOBase) or not (hasattr(file, "read") or hasattr(file, "write")):
+        raise TypeError(
+            f"A model file must be a path or a binary file object, such as io.BytesIO, not {type(file).__name__}."
+        )
+    return contextlib.nullcontext(file)
 
 
 def require(sound: object, what: str) -> None:

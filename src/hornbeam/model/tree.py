@@ -1,8 +1,9 @@
 """The one tree structure, binary or multiway, and the rule for which child a value takes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,7 @@ STOP = -2
 
 NODE = np.dtype(
     [
-        # Slot 0 if x <= threshold, else slot 1. NaN where categories are looked up. For a leaf, see `samples`.
+        # Slot 0 if x <= threshold, else slot 1. NaN where categories are looked up.
         ("threshold", "<f8"),
         ("weight", "<f8"),
         ("impurity", "<f8"),
@@ -37,6 +38,9 @@ NODE = np.dtype(
 PAIR = np.dtype([("category", "<i4"), ("slot", "<i4")])
 """A node's pairs are side by side, in order of category."""
 
+OPTIONAL_ARRAYS = {"samples": 1, "gains": 1, "exposure": 1, "totals": 2, "unshrunk": 2}
+"""The arrays that only some trees have, and their dimensions: (nodes,) or (nodes, slots)."""
+
 _SPLIT_FIELDS = [name for name in NODE.fields or () if name not in ("weight", "impurity", "n_rows")]
 
 
@@ -46,8 +50,19 @@ class Tree:
 
     nodes: np.ndarray
     values: np.ndarray
-    """(nodes, slots): class probabilities, or predicted numbers."""
+    """(nodes, slots): class probabilities, predicted numbers, or boosting's steps."""
     pairs: np.ndarray
+    _: KW_ONLY
+    samples: np.ndarray | None = None
+    """In a regression forest, one training target for each leaf, drawn by weight. Quantiles come from these."""
+    gains: np.ndarray | None = None
+    """The loss that each split removes, where that is not a fall in impurity."""
+    exposure: np.ndarray | None = None
+    """In a tree of rates, the exposure of the training rows that reach each node."""
+    totals: np.ndarray | None = None
+    """If rows had weights: each node's plain count of each class, or plain sum of each output."""
+    unshrunk: np.ndarray | None = None
+    """If values were drawn toward their ancestors': the values before that."""
 
     def __post_init__(self) -> None:
         """Kernels read the arrays by their addresses."""
@@ -56,9 +71,17 @@ class Tree:
             values=np.ascontiguousarray(self.values, np.float64),
             pairs=np.ascontiguousarray(self.pairs, PAIR),
         )
+        if self.samples is not None:
+            vars(self)["samples"] = np.ascontiguousarray(self.samples, np.float64)
 
-    def __reduce__(self) -> tuple[object, ...]:
-        return Tree, (self.nodes, self.values, self.pairs)  # Without what is cached.
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what is cached."""
+        return {"nodes": self.nodes, "values": self.values, "pairs": self.pairs, **self.optional_arrays}
+
+    @property
+    def optional_arrays(self) -> dict[str, np.ndarray]:
+        """Those that this tree has, by name."""
+        return {name: array for name in OPTIONAL_ARRAYS if (array := getattr(self, name)) is not None}
 
     @property
     def node_count(self) -> int:
@@ -75,11 +98,6 @@ class Tree:
     @property
     def max_depth(self) -> int:
         return int(self.depths.max())
-
-    @property
-    def samples(self) -> np.ndarray:
-        """For each leaf of a regression tree, one training target drawn by weight. Quantiles come from these."""
-        return self.nodes["threshold"]
 
     @cached_property
     def spreads(self) -> bool:
@@ -112,8 +130,8 @@ class Tree:
         return np.argsort(self.ids)
 
     def children(self, node: int) -> range:
-        first, count = int(self.nodes["first_child"][node]), int(self.nodes["n_children"][node])
-        return range(first, first + count)
+        first = int(self.nodes["first_child"][node])
+        return range(first, first + int(self.nodes["n_children"][node]))
 
     def pairs_of(self, node: int) -> np.ndarray:
         first = self.nodes["first_pair"][node]
@@ -125,24 +143,32 @@ class Tree:
 
     def impurity_decreases(self, n_columns: int) -> np.ndarray:
         """The weighted impurity that each column's splits remove, as a share of the root's weight."""
+        if self.gains is not None:
+            return np.bincount(self.nodes["column"], self.gains, n_columns) / self.nodes["weight"][0]
         decreases = np.zeros(n_columns)
         _add_decreases(writable(self.nodes), decreases)
         return decreases
 
     def collapse(self, mask: np.ndarray) -> "Tree":
         """The tree with the marked nodes made leaves."""
-        kept, samples = np.ones(len(self.nodes), bool), self.samples.copy()
+        kept = np.ones(len(self.nodes), bool)
         _mark_kept(self.parents, mask, kept)
-        _pass_samples_up(writable(self.nodes), samples)
         nodes = self.nodes.take(np.flatnonzero(kept))
         nodes[_SPLIT_FIELDS][mask[kept]] = 0
-        nodes["threshold"][mask[kept]] = samples[kept & mask]
         nodes["first_child"] = (np.cumsum(kept) - 1)[nodes["first_child"]]
         counts = nodes["n_pairs"]
         starts = np.cumsum(counts) - counts
         pairs = self.pairs[np.repeat(nodes["first_pair"] - starts, counts) + np.arange(counts.sum())]
         nodes["first_pair"] = np.where(counts, starts, 0)
-        return Tree(nodes, self.values[kept], pairs)
+        optional = {name: array[kept] for name, array in self.optional_arrays.items()}
+        is_leaf = nodes["n_children"] == 0
+        if self.gains is not None:
+            optional["gains"][is_leaf] = 0
+        if self.samples is not None:
+            samples = self.samples.copy()
+            _pass_samples_up(writable(self.nodes), samples)
+            optional["samples"] = np.where(is_leaf, samples[kept], 0.0)
+        return Tree(nodes, self.values[kept], pairs, **optional)
 
 
 def list_paths(trees: Sequence[Tree], ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -152,7 +178,9 @@ def list_paths(trees: Sequence[Tree], ends: np.ndarray) -> tuple[np.ndarray, np.
     """
     lengths = np.array([tree.depths.take(nodes) + 1 for tree, nodes in zip(trees, ends.T, strict=True)])
     starts = np.append(0, lengths.sum(axis=0, dtype=np.int64).cumsum())
-    ids, reached, first_id = np.empty(starts[-1], np.int32), starts[:-1].copy(), 0
+    ids = np.empty(starts[-1], np.int32)
+    reached = starts[:-1].copy()
+    first_id = 0
     for tree, nodes, length in zip(trees, ends.T, lengths, strict=True):
         _list_paths(tree.parents, tree.ids + first_id, np.ascontiguousarray(nodes), length, reached, ids)
         first_id += tree.node_count
@@ -166,7 +194,8 @@ def slot_of(node: Record, pairs: np.ndarray, value: float) -> int:
         return node.missing_slot
     if node.threshold == node.threshold:
         return 1 if value > node.threshold else 0
-    low, high = signed(node.first_pair), node.first_pair + node.n_pairs
+    low = signed(node.first_pair)
+    high = node.first_pair + node.n_pairs
     while low < high:
         middle = (low + high) >> 1
         if pairs[middle].category == value:
@@ -198,9 +227,12 @@ def _trace_lineage(
         for child in range(node.first_child, node.first_child + node.n_children):
             sizes[index] += sizes[child]
     for index in range(len(nodes)):
-        node, next_id = nodes[index], ids[index] + 1
+        node = nodes[index]
+        next_id = ids[index] + 1
         for child in range(node.first_child, node.first_child + node.n_children):
-            parents[child], depths[child], ids[child] = index, depths[index] + 1, next_id
+            parents[child] = index
+            depths[child] = depths[index] + 1
+            ids[child] = next_id
             next_id += sizes[child]
 
 
@@ -258,7 +290,9 @@ def _list_paths(
     paths: np.ndarray,
 ) -> None:
     for row in range(len(ends)):
-        node, start = unsigned(ends[row]), reached[row]
+        node = unsigned(ends[row])
+        start = reached[row]
         reached[row] += lengths[row]
         for at in range(reached[row] - 1, start - 1, -1):
-            paths[unsigned(at)], node = ids[node], unsigned(parents[node])
+            paths[unsigned(at)] = ids[node]
+            node = unsigned(parents[node])

@@ -1,99 +1,89 @@
-"""Parameters of AdaBoost and gradient boosting."""
+"""Parameters of gradient boosting."""
 
-from typing import Any
+from dataclasses import KW_ONLY
+from typing import Annotated, Literal
 
-from hornbeam.parameters.common import ClassWeight, Common, Verbose, WarmStart
-from hornbeam.parameters.declare import (
-    BOOLEAN,
-    NONE,
-    help_of,
-    one_of,
-    parameter,
-    parameters,
-    real,
-    redeclared,
-    whole,
-)
-from hornbeam.parameters.forests import Member, TreeCount
-from hornbeam.parameters.trees import BinaryGrowth, Depth
+from hornbeam.parameters import meanings
+from hornbeam.parameters.declare import Meaning, parameters, real, whole
 
-
-@parameters
-class LearningRate:
-    learning_rate: float = parameter(
-        0.1, "Scales each tree's contribution. Lower rates need more rounds.", real("(0, inf)")
-    )
-
-
-@parameters
-class AdaClassifier(Common, Verbose, LearningRate, TreeCount, Member):
-    n_estimators: int = redeclared(TreeCount, "n_estimators", 50)
-    learning_rate: float = redeclared(LearningRate, "learning_rate", 1.0)
-
-
-@parameters
-class AdaRegressor(AdaClassifier):
-    loss: str = parameter(
-        "linear",
-        "The loss to minimise. In AdaBoost, how a row's error, as a share of the largest, becomes its loss.",
-        one_of("linear", "square", "exponential"),
-    )
-
-
-@parameters
-class EarlyStopping:
-    early_stopping: bool = parameter(
-        False,
-        "Stop when the loss on held-out rows stops falling, and keep the trees up to its least.",
-        BOOLEAN,
-    )
-    validation_fraction: float = parameter(
-        0.1,
-        "The share of rows held out for early stopping, unless validation rows are given.",
-        real("(0, 1)"),
-    )
-    n_iter_no_change: int = parameter(
-        10, "Early stopping ends the fit after this many rounds without a fall in the loss.", whole(1)
-    )
-    tol: float = parameter(
-        1e-7, "The least fall that early stopping counts, as a share of the loss.", real("[0, inf)")
-    )
-
-
-@parameters
-class Gradient(Common, Verbose, WarmStart, EarlyStopping, Depth, LearningRate, TreeCount):
-    max_leaf_nodes: int | None = redeclared(BinaryGrowth, "max_leaf_nodes", 31)
-    min_samples_leaf: float = redeclared(BinaryGrowth, "min_samples_leaf", 20)
-    max_features: Any = redeclared(BinaryGrowth, "max_features", 1.0)
-    monotonic_cst: Any = redeclared(BinaryGrowth, "monotonic_cst", None)
-    max_bins: int | None = parameter(255, help_of(BinaryGrowth, "max_bins"), whole(2, 2**16 - 2), NONE)
-    l2_regularization: float = parameter(
-        0.0,
+RoundCount = Annotated[int, Meaning("How many rounds of trees to grow.", whole(1))]
+HistogramBins = Annotated[int | None, Meaning(meanings.BINS_HELP, whole(2, 2**16 - 2))]
+L2Regularization = Annotated[
+    float,
+    Meaning(
         "Shrinks the steps of small leaves. It is added to a leaf's sum of hessians, which for squared error is "
         "its number of rows.",
         real("[0, inf)"),
-    )
-    subsample: float = parameter(1.0, "The share of the rows drawn for each round.", real("(0, 1]"))
+    ),
+]
+Subsample = Annotated[float, Meaning("The share of the rows drawn for each round.", real("(0, 1]"))]
+EarlyStopping = Annotated[
+    bool, Meaning("Stop when the loss on held-out rows stops falling, and keep the trees up to its least.")
+]
+ValidationFraction = Annotated[
+    float,
+    Meaning(
+        "The share of rows held out for early stopping, unless validation rows are given.", real("(0, 1)")
+    ),
+]
+Patience = Annotated[
+    int, Meaning("Early stopping ends the fit after this many rounds without a fall in the loss.", whole(1))
+]
+Tolerance = Annotated[
+    float, Meaning("The least fall that early stopping counts, as a share of the loss.", real("[0, inf)"))
+]
 
-
-@parameters
-class GradientClassifier(ClassWeight, Gradient):
-    loss: str = parameter("log_loss", help_of(AdaRegressor, "loss"), one_of("log_loss"))
-
-
-@parameters
-class GradientRegressor(Gradient):
-    loss: str = parameter(
-        "squared_error",
-        help_of(AdaRegressor, "loss"),
-        one_of("squared_error", "absolute_error", "huber", "quantile", "poisson"),
-    )
-    alpha: float = parameter(
-        0.9,
+_LOSS = Meaning("The loss to minimise.")
+ClassLoss = Annotated[Literal["log_loss"], _LOSS]
+NumberLoss = Annotated[Literal["squared_error", "absolute_error", "huber", "quantile", "poisson"], _LOSS]
+Alpha = Annotated[
+    float,
+    Meaning(
         "For the quantile loss, the quantile to predict. For Huber's, the quantile of the errors beyond which "
         "they count linearly.",
         real("(0, 1)"),
-    )
-    quantile: float | None = parameter(
-        None, "For the quantile loss, the quantile to predict. It overrides alpha.", real("(0, 1)"), NONE
-    )
+    ),
+]
+Quantile = Annotated[
+    float | None,
+    Meaning("For the quantile loss, the quantile to predict. It overrides alpha.", real("(0, 1)")),
+]
+
+
+@parameters
+class BoostingParameters:
+    n_estimators: RoundCount = 100
+    _: KW_ONLY
+    learning_rate: meanings.LearningRate = 0.1
+    max_depth: meanings.MaxDepth = None
+    max_leaf_nodes: meanings.MaxLeafNodes = 31
+    min_samples_leaf: meanings.MinSamplesLeaf = 20
+    max_features: meanings.MaxFeatures = 1.0
+    monotonic_cst: meanings.MonotonicCst = None
+    max_bins: HistogramBins = 255
+    l2_regularization: L2Regularization = 0.0
+    subsample: Subsample = 1.0
+    early_stopping: EarlyStopping = False
+    validation_fraction: ValidationFraction = 0.1
+    n_iter_no_change: Patience = 10
+    tol: Tolerance = 1e-7
+    warm_start: meanings.WarmStart = False
+    verbose: meanings.Verbose = 0
+    categorical_features: meanings.CategoricalFeatures = "from_dtype"
+    random_state: meanings.Seed = None
+    n_jobs: meanings.Threads = None
+
+
+@parameters
+class BoostingClassifierParameters(BoostingParameters):
+    _: KW_ONLY
+    loss: ClassLoss = "log_loss"
+    class_weight: meanings.ClassWeight = None
+
+
+@parameters
+class BoostingRegressorParameters(BoostingParameters):
+    _: KW_ONLY
+    loss: NumberLoss = "squared_error"
+    alpha: Alpha = 0.9
+    quantile: Quantile = None

@@ -1,24 +1,24 @@
 """The estimators by name, for code that must know them without importing them."""
 
-from hornbeam.parameters import boosting, forests, multiway, trees
+from hornbeam.parameters import adaboost, boosting, forests, trees
 
 ESTIMATORS: dict[str, tuple[str, type]] = {
-    "DecisionTreeClassifier": ("binary_trees", trees.TreeClassifier),
-    "DecisionTreeRegressor": ("binary_trees", trees.TreeRegressor),
-    "CARTClassifier": ("binary_trees", trees.CartClassifier),
-    "CARTRegressor": ("binary_trees", trees.CartRegressor),
-    "RandomForestClassifier": ("forests", forests.ForestClassifier),
-    "RandomForestRegressor": ("forests", forests.ForestRegressor),
-    "ExtraTreesClassifier": ("forests", forests.ExtraClassifier),
-    "ExtraTreesRegressor": ("forests", forests.ExtraRegressor),
-    "BaggingClassifier": ("forests", forests.BaggingClassifier),
-    "BaggingRegressor": ("forests", forests.BaggingRegressor),
-    "ID3Classifier": ("multiway_trees", multiway.Id3),
-    "C45Classifier": ("multiway_trees", multiway.C45),
-    "AdaBoostClassifier": ("adaboost", boosting.AdaClassifier),
-    "AdaBoostRegressor": ("adaboost", boosting.AdaRegressor),
-    "GradientBoostingClassifier": ("gradient_boosting", boosting.GradientClassifier),
-    "GradientBoostingRegressor": ("gradient_boosting", boosting.GradientRegressor),
+    "DecisionTreeClassifier": ("binary_trees", trees.DecisionTreeClassifierParameters),
+    "DecisionTreeRegressor": ("binary_trees", trees.DecisionTreeRegressorParameters),
+    "CARTClassifier": ("binary_trees", trees.CARTClassifierParameters),
+    "CARTRegressor": ("binary_trees", trees.CARTRegressorParameters),
+    "RandomForestClassifier": ("forests", forests.ForestClassifierParameters),
+    "RandomForestRegressor": ("forests", forests.ForestRegressorParameters),
+    "ExtraTreesClassifier": ("forests", forests.ExtraTreesClassifierParameters),
+    "ExtraTreesRegressor": ("forests", forests.ExtraTreesRegressorParameters),
+    "BaggingClassifier": ("bagging", forests.BaggingClassifierParameters),
+    "BaggingRegressor": ("bagging", forests.BaggingParameters),
+    "ID3Classifier": ("multiway_trees", trees.MultiwayTreeParameters),
+    "C45Classifier": ("multiway_trees", trees.C45Parameters),
+    "AdaBoostClassifier": ("adaboost", adaboost.AdaBoostParameters),
+    "AdaBoostRegressor": ("adaboost", adaboost.AdaBoostRegressorParameters),
+    "GradientBoostingClassifier": ("gradient_boosting", boosting.BoostingClassifierParameters),
+    "GradientBoostingRegressor": ("gradient_boosting", boosting.BoostingRegressorParameters),
 }
 """Each class's module in `hornbeam.estimators`, and its parameters."""
 

@@ -1,12 +1,15 @@
 """How a parameter is declared and checked."""
 
-import dataclasses
+import difflib
 import functools
+import inspect
 import math
 import numbers
-import textwrap
+import types
+import typing
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, TypeVar, dataclass_transform
+from dataclasses import KW_ONLY
+from typing import Any, Literal, NamedTuple, TypeVar, dataclass_transform
 
 Group = TypeVar("Group", bound=type)
 
@@ -62,60 +65,114 @@ def having(attribute: str, words: str) -> Allowed:
     return Allowed(words, lambda value: not isinstance(value, str) and hasattr(value, attribute))
 
 
-def parameter(default: Any, help: str, *allowed: Allowed, positional: bool = False) -> Any:
-    return dataclasses.field(
-        default=default, kw_only=not positional, metadata={"help": help, "allowed": allowed}
-    )
+class Meaning:
+    """The help and the allowed values that `Annotated` attaches to a parameter's type.
+
+    Words in a `Literal`, `bool` and `None` are read from the type, and need not be given again.
+    """
+
+    def __init__(self, help: str, *allowed: Allowed) -> None:
+        self.help = help
+        self.allowed = allowed
 
 
-def help_of(group: type, name: str) -> str:
-    """For a parameter that takes other values elsewhere: its name has one flag, so it has one help text."""
-    return declarations(group)[name].metadata["help"]
+class Parameter(NamedTuple):
+    name: str
+    default: Any
+    help: str
+    allowed: tuple[Allowed, ...]
+    positional: bool
+
+    @property
+    def allowed_words(self) -> str:
+        *most, last = (allowed.words for allowed in self.allowed)
+        return f"{', '.join(most)} or {last}" if most else last
 
 
-def redeclared(group: type, name: str, default: Any, *also_allowed: Allowed) -> Any:
-    """Another group's parameter with a new default."""
-    field = declarations(group)[name]
-    allowed = *also_allowed, *field.metadata["allowed"]
-    return parameter(default, help_of(group, name), *allowed, positional=not field.kw_only)
-
-
-@dataclass_transform(kw_only_default=True, eq_default=False)
+@dataclass_transform(eq_default=False)
 def parameters(group: Group) -> Group:
-    """Give a class a flat constructor from its parameters. Groups must not share a parent that has any."""
-    return dataclasses.dataclass(kw_only=True, repr=False, eq=False)(group)  # type: ignore[return-value]
+    """Give a class a constructor from its annotated parameters, written as for a dataclass.
+
+    It does not become one, because Dask would take it apart and know it by its parameters alone.
+    """
+    declared = declarations(group)
+    defaults = {name: parameter.default for name, parameter in declared.items()}
+    positional = [name for name, parameter in declared.items() if parameter.positional]
+
+    def __init__(self: Any, *in_order: Any, **by_name: Any) -> None:
+        called = type(self).__name__
+        if len(in_order) > len(positional):
+            taken = f"only {' and '.join(positional)}" if positional else "no parameter"
+            raise TypeError(f"{called} takes {taken} by position. Give the others by name.")
+        if not by_name.keys() <= declared.keys():
+            raise TypeError(unknown_parameter(called, min(by_name.keys() - declared.keys()), declared))
+        for name, value in zip(positional, in_order, strict=False):
+            if name in by_name:
+                raise TypeError(f"{called} got {name!r} both by position and by name.")
+            by_name[name] = value
+        vars(self).update(defaults, **by_name)
+
+    vars(__init__)["__signature__"] = _signature(declared.values())
+    __init__.__qualname__ = f"{group.__qualname__}.__init__"
+    group.__init__ = __init__  # type: ignore[misc]
+    return group
 
 
 @functools.cache
-def declarations(group: type) -> dict[str, dataclasses.Field[Any]]:
-    return {field.name: field for field in dataclasses.fields(group)}
+def declarations(group: type) -> dict[str, Parameter]:
+    """A class's parameters, its own and those that it inherits, with the positional ones first."""
+    declared: dict[str, Parameter] = {}
+    for holder in reversed(group.__mro__):
+        positional = True
+        for name, annotation in inspect.get_annotations(holder).items():
+            positional &= annotation is not KW_ONLY
+            match typing.get_args(annotation):
+                case (kind, Meaning() as meaning):
+                    allowed = _allowed(kind, meaning)
+                    declared[name] = Parameter(name, vars(holder)[name], meaning.help, allowed, positional)
+    return dict(sorted(declared.items(), key=lambda item: not item[1].positional))
 
 
-def allowed_words(field: dataclasses.Field[Any]) -> str:
-    *most, last = (allowed.words for allowed in field.metadata["allowed"])
-    return f"{', '.join(most)} or {last}" if most else last
+def unknown_parameter(called: str, name: str, known: Iterable[str]) -> str:
+    nearest = difflib.get_close_matches(name, list(known), n=1, cutoff=0.5)
+    hint = f"The nearest is {nearest[0]!r}." if nearest else f"help({called}) lists those that it has."
+    return f"{called} has no parameter {name!r}. {hint}"
 
 
 def check_parameters(holder: Any) -> None:
     group: type = type(holder)
-    for name, field in declarations(group).items():
+    for name, parameter in declarations(group).items():
         value = getattr(holder, name)
-        if value is not field.default and not any(
-            allowed.accepts(value) for allowed in field.metadata["allowed"]
+        if value is not parameter.default and not any(
+            allowed.accepts(value) for allowed in parameter.allowed
         ):
             raise ValueError(
-                f"The {name!r} parameter of {type(holder).__name__} must be {allowed_words(field)}. "
+                f"The {name!r} parameter of {group.__name__} must be {parameter.allowed_words}. "
                 f"Got {value!r} instead."
             )
 
 
-def documented(estimator: Group) -> Group:
-    """Add the Parameters section to a class's docstring."""
-    lines = [textwrap.dedent("    " + (estimator.__doc__ or "")).strip(), "", "Parameters", "----------"]
-    for name, field in declarations(estimator).items():
-        lines += [
-            f"{name} : {allowed_words(field)}, default={field.default!r}",
-            "    " + field.metadata["help"],
-        ]
-    estimator.__doc__ = "\n".join(lines)
-    return estimator
+def _allowed(kind: Any, meaning: Meaning) -> tuple[Allowed, ...]:
+    members = typing.get_args(kind) if typing.get_origin(kind) in (typing.Union, types.UnionType) else (kind,)
+    words = [
+        word for member in members if typing.get_origin(member) is Literal for word in typing.get_args(member)
+    ]
+    return (
+        *([one_of(*words)] if words else []),
+        *([BOOLEAN] if bool in members else []),
+        *meaning.allowed,
+        *([NONE] if types.NoneType in members else []),
+    )
+
+
+def _signature(declared: Iterable[Parameter]) -> inspect.Signature:
+    argument = inspect.Parameter
+    arguments = [
+        argument(
+            parameter.name,
+            argument.POSITIONAL_OR_KEYWORD if parameter.positional else argument.KEYWORD_ONLY,
+            default=parameter.default,
+        )
+        for parameter in declared
+    ]
+    return inspect.Signature([argument("self", argument.POSITIONAL_OR_KEYWORD), *arguments])

@@ -1,109 +1,123 @@
 """Parameters of forests and bagging."""
 
-from typing import Any
+from collections.abc import Callable
+from dataclasses import KW_ONLY
+from typing import Annotated, Any, Literal
 
-from hornbeam.parameters.common import ClassWeight, Common, Verbose, WarmStart
-from hornbeam.parameters.declare import (
-    BOOLEAN,
-    NONE,
-    having,
-    help_of,
-    one_of,
-    parameter,
-    parameters,
-    real,
-    redeclared,
-    whole,
-)
-from hornbeam.parameters.trees import BinaryGrowth, ClassCriterion, CostComplexity, Depth, NumberCriterion
+from hornbeam.parameters import meanings
+from hornbeam.parameters.declare import Meaning, having, parameters, real, whole
 
-
-@parameters
-class TreeCount:
-    n_estimators: int = parameter(
-        100, "How many trees to grow; in boosting, how many rounds.", whole(1), positional=True
-    )
-
-
-@parameters
-class Member:
-    estimator: Any = parameter(
-        None,
-        "The Hornbeam tree to grow many of. None is a binary tree: fully grown in bagging, and in AdaBoost "
-        "of depth 1 for classes or 3 for numbers.",
-        having("_learner", "a Hornbeam tree"),
-        NONE,
-        positional=True,
-    )
-
-
-@parameters
-class Sampling:
-    bootstrap: bool = parameter(True, "Whether each tree's rows are drawn with replacement.", BOOLEAN)
-    max_samples: float | None = parameter(
-        None,
+Bootstrap = Annotated[bool, Meaning("Whether each tree's rows are drawn with replacement.")]
+MaxSamples = Annotated[
+    float | None,
+    Meaning(
         "How many rows are drawn for each tree, or their share. None is as many as the table has.",
         whole(1),
         real("(0, inf)", False),
-        NONE,
-    )
-    oob_score: Any = parameter(
-        False,
+    ),
+]
+OobScore = Annotated[
+    bool | Callable[[Any, Any], float],
+    Meaning(
         "Score each row by the trees that never saw it, into oob_score_ and oob_errors_.",
-        BOOLEAN,
         having("__call__", "a function of (y, predicted)"),
-    )
-    oob_importance: bool = parameter(
-        False,
-        "Measure each column by shuffling it among the rows that a tree never saw, into oob_importances_.",
-        BOOLEAN,
-    )
+    ),
+]
+OobImportance = Annotated[
+    bool,
+    Meaning(
+        "Measure each column by shuffling it among the rows that a tree never saw, into oob_importances_."
+    ),
+]
+Voting = Annotated[
+    Literal["soft", "hard"], Meaning("Average the trees' probabilities, or count their votes.")
+]
+ForestClassWeight = Annotated[
+    Literal["balanced_subsample", "balanced"] | meanings.LabelWeights | None, meanings.WEIGHTS_BY_LABEL
+]
+BaggedTree = Annotated[
+    Any | None, Meaning("The tree to grow many of. None is a fully grown binary tree.", meanings.A_TREE)
+]
+ColumnsPerTree = Annotated[
+    float,
+    Meaning("How many columns are drawn for each tree, or their share.", whole(1), real("(0, 1]", False)),
+]
+BootstrapFeatures = Annotated[bool, Meaning("Whether each tree's columns are drawn with replacement.")]
 
 
 @parameters
-class Voting:
-    voting: str = parameter(
-        "soft", "Average the trees' probabilities, or count their votes.", one_of("soft", "hard")
-    )
+class ForestParameters:
+    n_estimators: meanings.TreeCount = 100
+    _: KW_ONLY
+    max_depth: meanings.MaxDepth = None
+    min_samples_split: meanings.MinSamplesSplit = 2
+    min_samples_leaf: meanings.MinSamplesLeaf = 1
+    min_weight_fraction_leaf: meanings.MinWeightFractionLeaf = 0.0
+    max_features: meanings.MaxFeatures = 1.0
+    max_leaf_nodes: meanings.MaxLeafNodes = None
+    min_impurity_decrease: meanings.MinImpurityDecrease = 0.0
+    monotonic_cst: meanings.MonotonicCst = None
+    categorical_split: meanings.CategoricalSplit = "subset"
+    category_penalty: meanings.CategoryPenalty = 1.0
+    max_bins: meanings.MaxBins = None
+    ccp_alpha: meanings.CcpAlpha = 0.0
+    bootstrap: Bootstrap = True
+    max_samples: MaxSamples = None
+    oob_score: OobScore = False
+    oob_importance: OobImportance = False
+    warm_start: meanings.WarmStart = False
+    verbose: meanings.Verbose = 0
+    categorical_features: meanings.CategoricalFeatures = "from_dtype"
+    random_state: meanings.Seed = None
+    n_jobs: meanings.Threads = None
 
 
 @parameters
-class Forest(Common, Verbose, WarmStart, Sampling, CostComplexity, BinaryGrowth, Depth, TreeCount):
-    category_penalty: float = redeclared(BinaryGrowth, "category_penalty", 1.0)
+class ForestClassifierParameters(ForestParameters):
+    _: KW_ONLY
+    criterion: meanings.ClassCriterion = "gini"
+    max_features: meanings.MaxFeatures = "sqrt"
+    class_weight: ForestClassWeight = None
+    voting: Voting = "soft"
 
 
 @parameters
-class ForestClassifier(Voting, ClassWeight, Forest, ClassCriterion):
-    max_features: Any = redeclared(BinaryGrowth, "max_features", "sqrt")
-    class_weight: Any = redeclared(ClassWeight, "class_weight", None, one_of("balanced_subsample"))
+class ForestRegressorParameters(ForestParameters):
+    _: KW_ONLY
+    criterion: meanings.NumberCriterion = "squared_error"
 
 
 @parameters
-class ForestRegressor(Forest, NumberCriterion):
-    max_features: Any = redeclared(BinaryGrowth, "max_features", 1.0)
+class ExtraTreesClassifierParameters(ForestClassifierParameters):
+    _: KW_ONLY
+    bootstrap: Bootstrap = False
 
 
 @parameters
-class ExtraClassifier(ForestClassifier):
-    bootstrap: bool = redeclared(Sampling, "bootstrap", False)
+class ExtraTreesRegressorParameters(ForestRegressorParameters):
+    _: KW_ONLY
+    bootstrap: Bootstrap = False
 
 
 @parameters
-class ExtraRegressor(ForestRegressor):
-    bootstrap: bool = redeclared(Sampling, "bootstrap", False)
+class BaggingParameters:
+    estimator: BaggedTree = None
+    n_estimators: meanings.TreeCount = 10
+    _: KW_ONLY
+    max_samples: MaxSamples = None
+    max_features: ColumnsPerTree = 1.0
+    bootstrap: Bootstrap = True
+    bootstrap_features: BootstrapFeatures = False
+    oob_score: OobScore = False
+    oob_importance: OobImportance = False
+    warm_start: meanings.WarmStart = False
+    verbose: meanings.Verbose = 0
+    categorical_features: meanings.CategoricalFeatures = "from_dtype"
+    random_state: meanings.Seed = None
+    n_jobs: meanings.Threads = None
 
 
 @parameters
-class BaggingRegressor(Common, Verbose, WarmStart, Sampling, TreeCount, Member):
-    n_estimators: int = redeclared(TreeCount, "n_estimators", 10)
-    max_features: float = parameter(
-        1.0, help_of(BinaryGrowth, "max_features"), whole(1), real("(0, 1]", False)
-    )
-    bootstrap_features: bool = parameter(
-        False, "Whether each tree's columns are drawn with replacement.", BOOLEAN
-    )
-
-
-@parameters
-class BaggingClassifier(Voting, BaggingRegressor):
-    pass
+class BaggingClassifierParameters(BaggingParameters):
+    _: KW_ONLY
+    voting: Voting = "soft"

@@ -29,3 +29,10 @@ def with_room(array: np.ndarray, needed: int) -> np.ndarray:
     larger = np.zeros((2 * needed, *array.shape[1:]), array.dtype)
     larger[: len(array)].view(np.uint8)[:] = array.view(np.uint8)
     return larger
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """A view for users, who could otherwise change what they are shown of a fit."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hornbeam.model.directory import nodes_at, pairs_at, values_at
-from hornbeam.model.ensemble import Model, best_slot
+from hornbeam.model.ensemble import best_slot
+from hornbeam.model.model import Model
 from hornbeam.runtime.jit import Record, inline, kernel, signed, unsigned
 from hornbeam.serve.results import CLASS_MARK
 

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam.data.table import Table, encode_row, scoring_table
-from hornbeam.model.ensemble import Ensemble, Link, Model
+from hornbeam.data.table import Table, encode_row
+from hornbeam.model.ensemble import Combination, Ensemble
+from hornbeam.model.model import Model
 from hornbeam.serve.blocks import Block, Work, for_each_block, one_row
 from hornbeam.serve.direct import ARRIVAL, spread_arrivals, spread_values
 from hornbeam.serve.results import Results
@@ -29,16 +30,6 @@ class Predictor:
         self._by_node = len(ensemble.trees) == 1 and ensemble.is_average and not self._spreads
         holds_classes = [ensemble.trees[0].values.shape[1]] == list(map(len, model.outputs.classes))
         self._router = Router(model, holds_classes and not (self._by_node or self._spreads))
-
-    @classmethod
-    def of(cls, model: Model) -> "Predictor":
-        """The model's predictor, made on first use."""
-        if "predictor" not in model.derived:
-            model.derived["predictor"] = cls(model)
-        return model.derived["predictor"]
-
-    def read(self, X: Any, n_jobs: int | None = None, owner: str = "the model") -> Table:
-        return scoring_table(X, self.model.schema, self.model.used_columns, n_jobs, owner)
 
     def leaves(self, table: Table, n_jobs: int | None = None) -> np.ndarray:
         """(rows, trees): the node that each row ends in. A row that spreads follows its largest share."""
@@ -90,11 +81,12 @@ class Predictor:
             return self._node_predictions.take(self.leaves(table, n_jobs)[:, 0], axis=0)
         return self.model.decide(self.values(table, n_jobs))
 
-    def predict_one(self, row: Any) -> Any:
+    def values_of_one(self, row: Any) -> np.ndarray:
+        """(1, slots): `values` for a row given as a dict or a sequence."""
         self._router.expect(1)
         sums = self.model.ensemble.base[None].copy()
         self._add_values(one_row(encode_row(row, self.model.schema), self._row_places), sums)
-        return self.model.decide(self.model.ensemble.link.apply(sums)).tolist()[0]
+        return self.model.ensemble.link.apply(sums)
 
     @cached_property
     def _node_predictions(self) -> np.ndarray:
@@ -127,7 +119,7 @@ class Predictor:
 
     def _add_values(self, block: Block, sums: np.ndarray) -> None:
         model, ensemble = self.model, self.model.ensemble
-        if ensemble.link is Link.MEDIAN:
+        if ensemble.combination is Combination.MEDIAN:
             values = [
                 tree.values[ends, 0] for tree, ends in zip(ensemble.trees, self._ends(block), strict=True)
             ]

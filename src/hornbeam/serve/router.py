@@ -1,7 +1,7 @@
 """The choice among the three ways through the trees, which all give the same result."""
 
 from hornbeam.model.directory import directory
-from hornbeam.model.ensemble import Model
+from hornbeam.model.model import Model
 from hornbeam.serve.blocks import Block
 from hornbeam.serve.direct import walk_directly
 from hornbeam.serve.packed import MOST_STEPS, Packed, pack

@@ -7,7 +7,7 @@ instruction makes many at once. Children come after their parent, so one pass ov
 import numpy as np
 
 from hornbeam.model.directory import nodes_at
-from hornbeam.model.ensemble import Model
+from hornbeam.model.model import Model
 from hornbeam.runtime.jit import Record, inline, kernel, signed, unsigned
 from hornbeam.serve.blocks import Block, aligned_zeros
 from hornbeam.serve.packed import LOOKUP, Packed, column_of, distance_of, mark_of, rule_of, threshold_of, word

@@ -29,7 +29,7 @@ def evaluate(
       hornbeam evaluate penguins.hb held-out.csv --json
     """
     from hornbeam.cli.evaluation import as_text, measure
-    from hornbeam.model.file import read_model
+    from hornbeam.model.model import Model
 
-    results = measure(read_model(model_file)[0], data, target, reading, cluster)
+    results = measure(Model.load(model_file), data, target, reading, cluster)
     click.echo(json.dumps(results, default=str) if as_json else as_text(results))

@@ -32,11 +32,10 @@ def explain(model_file: str, data: str, row: int, top: int, reading: ReadOptions
     from hornbeam.cli.scoring import read_rows
     from hornbeam.explain import reasons
     from hornbeam.explain.row import Row
-    from hornbeam.model.file import read_model
-    from hornbeam.serve.predictor import Predictor
+    from hornbeam.model.model import Model
 
-    model, ends = read_model(model_file)[0], list[int]()
-    for rows in read_rows(data, Predictor.of(model), reading):
+    model, ends = Model.load(model_file), list[int]()
+    for rows in read_rows(data, model.predictor, reading):
         if len(place := np.flatnonzero(rows.numbers.to_numpy() == row)):
             table = rows.table.take(place).as_matrix(model.used_columns)
             given = rows.cells[rows.input_names].row(int(place[0]))

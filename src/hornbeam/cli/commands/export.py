@@ -1,13 +1,17 @@
 """`hornbeam export`."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from hornbeam.cli.destination import check_destination
 from hornbeam.cli.options import flag_name, model_argument, reading_flags
 from hornbeam.data.files.options import ReadOptions
+
+if TYPE_CHECKING:
+    from hornbeam.model.model import Model
 
 _FLAGS = {
     **dict.fromkeys([".svg", ".png", ".pdf"], ("data", "target", "max_depth", "tree")),
@@ -70,43 +74,32 @@ def export(model_file: str, output: str, reading: ReadOptions, **flags: Any) -> 
     if "target" in given and "data" not in given:
         raise ValueError("--target needs --data.")
     check_destination(output, model_file, *filter(None, [flags["data"]]))
+    from hornbeam.data.atomic import replace_file
+    from hornbeam.model.model import Model
+
+    model = Model.load(model_file)
     if "data" in _FLAGS[extension]:
         from hornbeam.cli.labelled_rows import read_labelled
-        from hornbeam.estimators.saving import load
 
-        estimator, data, target = load(model_file), given.pop("data", None), given.pop("target", None)
-        rows = read_labelled(estimator.model_, data, target, reading) if data else ()
-        (estimator.report if extension == ".html" else estimator.plot)(*rows, **given).save(output)
+        data = given.pop("data", None)
+        target = given.pop("target", None)
+        rows = read_labelled(model, data, target, reading) if data else ()
+        show: Callable[..., Any] = model.report if extension == ".html" else model.plot
+        show(*rows, **given).save(output)
         return
-    from hornbeam.data.atomic import replace_file
-
-    content = _content(model_file, extension, given)
+    content = _content(model, extension, given)
     with replace_file(output) as file:
         file.write(content.encode() if isinstance(content, str) else content)
 
 
-def _content(model_file: str, extension: str, given: dict[str, Any]) -> str | bytes:
-    """Only a drawing needs the estimator, and so scikit-learn, which is slow to import."""
-    from hornbeam.model.file import read_model
-
+def _content(model: "Model", extension: str, given: dict[str, Any]) -> str | bytes:
     if extension == ".dot":
-        from hornbeam.estimators.saving import load
-
-        return load(model_file).to_dot(**given)
-    model = read_model(model_file)[0]
+        return model.to_dot(**given)
     if extension == ".json":
-        from hornbeam.export.json import to_json
-
-        return to_json(model)
+        return model.to_json()
     if extension == ".onnx":
-        from hornbeam.export.onnx.model import to_onnx
-
-        return to_onnx(model).SerializeToString()
+        return model.to_onnx().SerializeToString()
     if extension == ".py":
-        from hornbeam.export.python.module import to_python
-
-        return to_python(model)
-    from hornbeam.export.sql.query import to_sql
-
+        return model.to_python()
     table = [*filter(None, [given.pop("schema", None)]), given.pop("table", "data")]
-    return to_sql(model, table, probabilities=not given.pop("no_proba", False), **given) + "\n"
+    return model.to_sql(table, probabilities=not given.pop("no_proba", False), **given) + "\n"

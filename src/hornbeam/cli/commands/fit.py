@@ -74,8 +74,7 @@ def fit(
         estimator, score = _fit_here(data, roles, no_score, validation, reading, recipe)
     if output:
         schema = replace(estimator.model_.schema, missing=tuple(reading.missing), lower=tuple(reading.lower))
-        estimator.model_ = replace(estimator.model_, schema=schema)
-        estimator.save(output)
+        replace(estimator.model_, schema=schema).save(output)
     if not no_score:
         click.echo(
             score() if score else "Score: none on a cluster. `hornbeam evaluate` measures held-out files."

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
     from hornbeam.cli.scoring import Rows
     from hornbeam.data.schema import Schema
-    from hornbeam.model.ensemble import Model
+    from hornbeam.model.model import Model
 
 _BATCHES_AHEAD = 6
 _WITH_QUANTILES = ("forest", "extra-trees", "bagging")
@@ -91,14 +91,13 @@ def predict(
     from hornbeam.cli.predictions import prediction_columns, quantile_columns
     from hornbeam.cli.scoring import read_rows
     from hornbeam.cli.writing import write_table
-    from hornbeam.model.file import read_model
-    from hornbeam.serve.predictor import Predictor
+    from hornbeam.model.model import Model
 
-    model, described = read_model(model_file)
-    if levels and described.get("class") not in [MODELS[kind]["regression"] for kind in _WITH_QUANTILES]:
+    model = Model.load(model_file)
+    if levels and model.name not in [MODELS[kind]["regression"] for kind in _WITH_QUANTILES]:
         raise ValueError(
             f"--interval and --quantiles need a regression model of one of the kinds {', '.join(_WITH_QUANTILES)}. "
-            f"This one is {described.get('class')}."
+            f"This one is {model.name}."
         )
     if levels and len(model.outputs.names) > 1:
         raise ValueError("--interval and --quantiles need a model with one output.")
@@ -106,7 +105,7 @@ def predict(
         raise ValueError("--proba needs a classifier, but this model predicts numbers.")
 
     def scored(model: "Model", path: str) -> Iterator[pl.DataFrame]:
-        predictor = Predictor.of(model)
+        predictor = model.predictor
         for rows in read_rows(path, predictor, reading, batches=batches):
             columns = [*_kept(rows, keep, keep_all), *prediction_columns(predictor, rows.table, proba)]
             columns += quantile_columns(predictor, rows.table, levels)

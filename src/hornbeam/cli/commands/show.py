@@ -1,6 +1,7 @@
 """`hornbeam show`."""
 
 import sys
+from typing import Any
 
 import click
 
@@ -30,7 +31,7 @@ def show(
     from hornbeam.estimators.saving import load
     from hornbeam.export.listing import Listing
 
-    estimator = load(model_file)
+    estimator: Any = load(model_file)
     n_trees, depth = len(estimator.model_.ensemble.trees), sys.maxsize if full else max_depth
     if tree is not None and tree >= n_trees:
         raise ValueError(f"--tree must be from 0 to {n_trees - 1}, not {tree}.")
@@ -43,4 +44,4 @@ def show(
     elif tree is None:
         click.echo(describe(estimator, depth))
     else:
-        click.echo(describe_member(estimator._shown(tree), tree, n_trees, depth))
+        click.echo(describe_member(estimator.model_.member(tree), tree, n_trees, depth))

@@ -9,8 +9,7 @@ from hornbeam.export.picture.drawing import STRONG, paragraph, stack
 from hornbeam.export.picture.palette import class_colours
 from hornbeam.export.picture.picture import Picture
 from hornbeam.export.wording import number, percent, slot_names, value_text
-from hornbeam.model.ensemble import Model
-from hornbeam.serve.predictor import Predictor
+from hornbeam.model.model import Model
 
 _MOST_ROWS = 500
 _MOST_POINTS = 40
@@ -23,7 +22,7 @@ _TIME_UNITS = [1e6 * seconds for seconds in (1, 60, 3600, 86400)]
 def partial_dependence(model: Model, table: Table, column: int, grid: np.ndarray) -> np.ndarray:
     """(grid, slots): probabilities or numbers, averaged over the table's rows."""
     columns = sorted({*model.used_columns, column})
-    dense, predictor = table.as_matrix(columns), Predictor.of(model)
+    dense, predictor = table.as_matrix(columns), model.predictor
     means = []
     for value in grid:
         dense.values[:, column] = value
@@ -34,7 +33,7 @@ def partial_dependence(model: Model, table: Table, column: int, grid: np.ndarray
 def dependence_charts(model: Model, table: Table, columns: list[int]) -> list[Picture]:
     """For the first output. A column that has no values in the table gets no chart."""
     sample = table.take(np.sort(np.random.default_rng(0).permutation(table.n_rows)[:_MOST_ROWS]))
-    means = model.outputs.split(Predictor.of(model).values(sample).mean(axis=0))[0]
+    means = model.outputs.split(model.predictor.values(sample).mean(axis=0))[0]
     slots = [1] if len(means) == 2 else sorted(np.argsort(-means, kind="stable")[:_MOST_CLASSES].tolist())
     dense = sample.as_matrix(model.used_columns)
     grids = {column: grid for column in columns if len(grid := _grid(dense, column))}

@@ -5,7 +5,8 @@ from enum import Enum
 import numpy as np
 
 from hornbeam.data.table import Table
-from hornbeam.model.ensemble import Model
+from hornbeam.learn.forest.sampling import row_sampler
+from hornbeam.model.model import Model
 from hornbeam.serve.predictor import Predictor
 
 _TREES_CHECKED = 10
@@ -23,8 +24,8 @@ class Origin(Enum):
     )
 
 
-def find_origin(model: Model, table: Table, drawn: np.ndarray | None = None) -> Origin:
-    """`drawn` is the first tree's sample, if the trees were grown on samples of a table of this length."""
+def find_origin(model: Model, table: Table) -> Origin:
+    drawn = _first_sample(model, table.n_rows)
     trees = model.ensemble.trees[:_TREES_CHECKED]
     surpluses = np.concatenate([_surplus(model.member(index), table) for index in range(len(trees))])
     if drawn is not None and not _surplus(model.member(0), table.take(np.unique(drawn))).any():
@@ -32,6 +33,14 @@ def find_origin(model: Model, table: Table, drawn: np.ndarray | None = None) -> 
     if surpluses.min() < 0:
         return Origin.OTHER
     return Origin.TRAINING if not surpluses.any() and trees[0].n_leaves > 1 else Origin.OVERLAPPING
+
+
+def _first_sample(model: Model, n_rows: int) -> np.ndarray | None:
+    """The rows drawn for the first tree, if they were drawn from a table of this length."""
+    history = model.history
+    if history.sampling is None or history.seeds is None or history.sampling.n_rows != n_rows:
+        return None
+    return row_sampler(history.sampling).drawn(int(history.seeds[0]))
 
 
 def _surplus(model: Model, table: Table) -> np.ndarray:

@@ -13,9 +13,10 @@ from markupsafe import Markup
 
 from hornbeam.data.atomic import replace_file
 from hornbeam.data.table import Table
+from hornbeam.explain.curves import charts_of_the_fit
 from hornbeam.explain.report.dependence import dependence_charts
-from hornbeam.explain.report.origin import Origin
-from hornbeam.explain.report.performance import Performance
+from hornbeam.explain.report.origin import Origin, find_origin
+from hornbeam.explain.report.performance import Performance, assess
 from hornbeam.explain.rules import Rules
 from hornbeam.export import wording
 from hornbeam.export.picture.cards import Cards
@@ -24,7 +25,7 @@ from hornbeam.export.picture.outline import Box, Limits, outline
 from hornbeam.export.picture.palette import tint
 from hornbeam.export.picture.picture import Picture
 from hornbeam.model.conditions import printable
-from hornbeam.model.ensemble import Model
+from hornbeam.model.model import Model
 
 _TREE = Limits(None, branches=40, ends=500, deepest=40)  # Browsers limit how deep elements may nest.
 _MOST_RULES = 500
@@ -54,25 +55,35 @@ class Report:
 
 @dataclass(frozen=True)
 class Findings:
-    """What the report needs from outside the model."""
-
     title: str
     kind: str
-    first_tree: Model
-    criterion: str | None
-    importances: np.ndarray
     curves: dict[str, Picture]
     table: Table | None
     origin: Origin | None
     performances: list[Performance]
 
 
-def write_report(model: Model, found: Findings) -> Report:
-    trees, first = model.ensemble.trees, found.first_tree
+def write_report(
+    model: Model, table: Table | None, truth: np.ndarray | None, title: str | None, n_jobs: int | None
+) -> Report:
+    performances = []
+    if table and truth is not None:
+        performances = list(assess(model, model.predictor.values(table, n_jobs), truth))
+    found = Findings(
+        title=title or f"A model of {wording.target_name(model)}",
+        kind=model.name,
+        curves=charts_of_the_fit(model),
+        table=table,
+        origin=find_origin(model, table) if table else None,
+        performances=performances,
+    )
+    trees = model.ensemble.trees
+    first = model.member(0)
+    importances = model.feature_importances_
     boxes = outline(first, _TREE)
-    cards, rules = Cards(first, boxes, found.criterion), Rules(first, complete=False, most=_MOST_RULES)
-    leading = np.argsort(-found.importances, kind="stable")[:_DEPENDENCE_CHARTS]
-    columns = leading[found.importances[leading] > 0].tolist()
+    cards, rules = Cards(first, boxes, first.criterion), Rules(first, complete=False, most=_MOST_RULES)
+    leading = np.argsort(-importances, kind="stable")[:_DEPENDENCE_CHARTS]
+    columns = leading[importances[leading] > 0].tolist()
     page = _template().render(
         found=found,
         n_trees=len(trees),
@@ -86,7 +97,7 @@ def write_report(model: Model, found: Findings) -> Report:
         rules=rules,
         n_rules=trees[0].n_leaves,
         spell=wording.prediction_speller(first),
-        importances=importance_bars(model.schema.names, found.importances, _IMPORTANCE_BARS),
+        importances=importance_bars(model.schema.names, importances, _IMPORTANCE_BARS),
         dependences=dependence_charts(model, found.table, columns) if found.table else [],
     )
     return Report(page)

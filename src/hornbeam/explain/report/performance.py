@@ -10,7 +10,7 @@ from hornbeam.export.picture.charts import Axis, Plane
 from hornbeam.export.picture.palette import COLOURS, tint
 from hornbeam.export.picture.picture import Picture
 from hornbeam.export.wording import number, percent
-from hornbeam.model.ensemble import Model
+from hornbeam.model.model import Model
 
 _MOST_CLASSES = 30
 _MOST_DOTS = 1500

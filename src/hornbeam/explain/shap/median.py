@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from hornbeam.data.table import Table
-from hornbeam.model.ensemble import Model
+from hornbeam.model.model import Model
 from hornbeam.model.tree import SPREAD, STOP, slot_of
 from hornbeam.runtime.arrays import writable
 from hornbeam.runtime.jit import kernel

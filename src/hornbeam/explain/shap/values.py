@@ -8,7 +8,8 @@ from hornbeam.data.table import Table
 from hornbeam.explain.shap.median import MedianGame
 from hornbeam.explain.shap.walk import LANES, Grove, Term, plant
 from hornbeam.export.walk import addends
-from hornbeam.model.ensemble import Link, Model
+from hornbeam.model.ensemble import Combination
+from hornbeam.model.model import Model
 from hornbeam.model.nodes import path_to
 from hornbeam.model.tree import Tree
 from hornbeam.runtime.threads import count_threads, stop_if_cancelled, thread_map
@@ -18,11 +19,9 @@ _STEPS_A_CALL = 2**22  # Rows times nodes: some tens of milliseconds, so that Ct
 _MOST_ROWS_A_CALL = 1024
 
 
-def explainer_of(model: Model) -> "SumGame | MedianGame":
-    """Made on first use. Its `values` of a row add up to the row's scores less its `expected`."""
-    if "shap" not in model.derived:
-        model.derived["shap"] = (MedianGame if model.ensemble.link is Link.MEDIAN else SumGame)(model)
-    return model.derived["shap"]
+def make_explainer(model: Model) -> "SumGame | MedianGame":
+    """Its `values` of a row add up to the row's scores less its `expected`."""
+    return MedianGame(model) if model.ensemble.combination is Combination.MEDIAN else SumGame(model)
 
 
 class SumGame:

@@ -13,9 +13,10 @@ from hornbeam.explain.trace.view import View, name_test, tree_text
 from hornbeam.explain.worksheet import Section, Worksheet
 from hornbeam.export.listing import Listing
 from hornbeam.export.wording import counted, target_name
-from hornbeam.learn.boosting.adaptive import Round
+from hornbeam.learn.adaboost import Round
+from hornbeam.learn.settings import AdaBoostSettings
 from hornbeam.model.conditions import printable
-from hornbeam.model.ensemble import Model
+from hornbeam.model.model import Model
 from hornbeam.serve.predictor import Predictor
 
 _LOSSES = {"linear": "d", "square": "d^2", "exponential": "1 - exp(-d)"}
@@ -23,11 +24,10 @@ _LOSSES = {"linear": "d", "square": "d^2", "exponential": "1 - exp(-d)"}
 
 @dataclass
 class AdaBoostTrace:
-    """`settings` has an `AdaBoost...`'s parameters as attributes."""
-
+    name: str
     table: Table
     targets: Targets
-    settings: Any
+    settings: AdaBoostSettings
     view: View
     max_rounds: int
     max_rows: int
@@ -55,7 +55,7 @@ class AdaBoostTrace:
             if number <= self.max_rounds:
                 details.append(self._detail(number, model, found, following, predicted))
         size = f"{counted(len(self.targets.rows), 'row')} and {counted(len(self.table.schema.columns), 'column')}"
-        opening = Section(f"{type(self.settings).__name__} on {size}", list(self._rules()))
+        opening = Section(f"{self.name} on {size}", list(self._rules()))
         return Worksheet([opening, *details, self._closing(summary)])
 
     def _rules(self) -> Iterator[str]:

@@ -1,8 +1,8 @@
 """The working of CART. A test is scored by having the learner grow a stump that can ask nothing else."""
 
-import copy
 import functools
 import itertools
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from hornbeam.export.listing import Listing
 from hornbeam.export.wording import brief
 from hornbeam.learn.cart.learner import CartLearner, count_features, count_of, read_directions
 from hornbeam.learn.learner import Learner
+from hornbeam.learn.settings import CartSettings
 from hornbeam.model.conditions import Condition, branch_conditions
 from hornbeam.model.tree import Tree
 
@@ -49,7 +50,9 @@ class _Test(NamedTuple):
 
 
 class BinaryScorer:
-    def __init__(self, learner: Learner, weights: np.ndarray, tree: Tree, settings: Any, view: View) -> None:
+    def __init__(
+        self, learner: Learner, weights: np.ndarray, tree: Tree, settings: CartSettings, view: View
+    ) -> None:
         self._table, self._targets, self._weights = learner.table, learner.targets, weights
         self._tree, self._settings, self._view = tree, settings, view
         self._name, meaning, self._value = _CRITERIA[settings.criterion]
@@ -93,13 +96,18 @@ class BinaryScorer:
             )
         return parts, self._why_leaf(tests, node)
 
-    def _stump_settings(self, fraction: float) -> Any:
-        settings = copy.copy(self._settings)
-        settings.max_depth, settings.max_leaf_nodes, settings.max_features = 1, None, None
-        settings.splitter, settings.min_impurity_decrease, settings.min_samples_split = "best", 0.0, 2
-        settings.min_samples_leaf = count_of(settings.min_samples_leaf, self._n_rows)
-        settings.min_weight_fraction_leaf = fraction
-        return settings
+    def _stump_settings(self, fraction: float) -> CartSettings:
+        return replace(
+            self._settings,
+            max_depth=1,
+            max_leaf_nodes=None,
+            max_features=None,
+            splitter="best",
+            min_impurity_decrease=0.0,
+            min_samples_split=2,
+            min_samples_leaf=count_of(self._settings.min_samples_leaf, self._n_rows),
+            min_weight_fraction_leaf=fraction,
+        )
 
     def _make_learner(self, fraction: float) -> Learner:
         return CartLearner(self._table, self._targets, self._stump_settings(fraction), many=True)
@@ -133,7 +141,7 @@ class BinaryScorer:
         schema = Schema.alike(Kind.NUMBER, len(names))
         settings, targets = self._stump_settings(fraction), self._targets.take(rows)
         directions = read_directions(settings.monotonic_cst, self._table.schema, targets)
-        settings.monotonic_cst = directions[list(positions)].tolist()
+        settings = replace(settings, monotonic_cst=directions[list(positions)].tolist())
         learner = CartLearner(
             Table(schema, len(rows), 1.0 - np.transpose(answers)), targets, settings, many=True
         )

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -12,8 +12,9 @@ from hornbeam.explain.worksheet import Section
 from hornbeam.export.columns import values_of
 from hornbeam.export.listing import Listing
 from hornbeam.export.wording import brief, counted
+from hornbeam.learn.settings import TreeSettings
 from hornbeam.model.conditions import branch_conditions, printable
-from hornbeam.model.ensemble import Model
+from hornbeam.model.model import Model
 from hornbeam.model.tree import SPREAD, Tree, slot_of
 from hornbeam.runtime.jit import kernel
 
@@ -43,7 +44,7 @@ class Scorer(Protocol):
 
 
 def node_sections(
-    model: Model, table: Table, weights: np.ndarray, scorer: Scorer, settings: Any, view: View
+    model: Model, table: Table, weights: np.ndarray, scorer: Scorer, settings: TreeSettings, view: View
 ) -> list[Section]:
     """The nodes nearest the root, in preorder."""
     (tree,) = model.ensemble.trees
@@ -122,7 +123,7 @@ def _prediction(model: Model, index: int, view: View) -> str:
     )
 
 
-def _plain_reason(tree: Tree, visit: Visit, settings: Any) -> str:
+def _plain_reason(tree: Tree, visit: Visit, settings: TreeSettings) -> str:
     """Why a leaf was not even searched, or nothing if it was."""
     if tree.children(visit.node):
         return ""

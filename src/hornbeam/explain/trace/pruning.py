@@ -1,7 +1,7 @@
 """The pruning steps: verdicts from the leaves up, and the weakest links with their g(t)."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,8 @@ from hornbeam.learn.multiway.learner import MultiwayLearner
 from hornbeam.learn.multiway.raising import KEPT, MADE_LEAF, VERDICT
 from hornbeam.learn.pruning.bottom_up import Judgement, error_based, reduced_error
 from hornbeam.learn.pruning.cost_complexity import Subtrees
-from hornbeam.model.ensemble import Model
+from hornbeam.learn.settings import TreeSettings
+from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
 
 _FEW_SPLITS = 6  # Then each step shows the g(t) of every split, and not only the least.
@@ -65,7 +66,7 @@ def _judged(grown: Model, judgement: Judgement) -> Pruned:
     return Pruned(grown, grown.pruned(mask), ids, verdicts)
 
 
-def verdict_section(pruned: Pruned, settings: Any, view: View) -> Section:
+def verdict_section(pruned: Pruned, settings: TreeSettings, view: View) -> Section:
     (grown,), (left,), verdicts = pruned.grown.ensemble.trees, pruned.left.ensemble.trees, pruned.verdicts
     shown = np.sort(np.argsort(grown.depths[verdicts["node"]], kind="stable")[: view.max_nodes])
     raising, rows = not np.isnan(verdicts["raised"]).all(), Listing()
@@ -76,7 +77,7 @@ def verdict_section(pruned: Pruned, settings: Any, view: View) -> Section:
         rows.append(row | {"verdict": _OUTCOMES[verdict]})
     section = Section(f"Pruning: {settings.pruning}")
     section.parts += [
-        _EXPLANATIONS[settings.pruning].format(confidence=getattr(settings, "confidence", 0)),
+        _EXPLANATIONS[str(settings.pruning)].format(confidence=settings.confidence),
         rows,
     ]
     if len(np.unique(verdicts["node"][shown])) < len(shown):
@@ -88,11 +89,10 @@ def verdict_section(pruned: Pruned, settings: Any, view: View) -> Section:
 
 
 def weakest_link_section(
-    pruned: Pruned, alpha: float, attributes: dict[str, Any], settings: Any, view: View
+    pruned: Pruned, alpha: float, cv_errors: np.ndarray | None, settings: TreeSettings, view: View
 ) -> Section:
     subtrees = Subtrees(pruned.left)
     links, removed = subtrees.steps()
-    cv_errors = attributes.get("cv_errors_")
     prunes = bool(alpha) or cv_errors is not None
     n_taken = int(subtrees.mask(alpha)[links].sum()) * prunes
     # The steps around the last one taken say the most. If none is, those near the root do.

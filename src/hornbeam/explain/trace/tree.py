@@ -1,10 +1,11 @@
 """The whole worked solution of one tree."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from hornbeam.data.table import Table
+from hornbeam.data.targets import Targets
 from hornbeam.explain.trace import pruning
 from hornbeam.explain.trace.binary import BinaryScorer
 from hornbeam.explain.trace.multiway import MultiwayScorer
@@ -14,12 +15,12 @@ from hornbeam.explain.worksheet import Section, Worksheet
 from hornbeam.export.wording import counted
 from hornbeam.learn.learner import Learner
 from hornbeam.learn.multiway.learner import MultiwayLearner
+from hornbeam.learn.plan import FitPlan
 from hornbeam.learn.pruning.errors import loss_of
-from hornbeam.model.ensemble import Model
+from hornbeam.learn.settings import CartSettings, TreeSettings
+from hornbeam.learn.tree import CROSS_VALIDATED, grow_and_prune, make_learner
+from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
-
-Fit = Callable[[Learner], tuple[Model, dict[str, Any]]]
-"""Grows and prunes with a learner, and gives the model and its fitted attributes."""
 
 
 class _Witness:
@@ -36,26 +37,37 @@ class _Witness:
         return tree
 
 
-def trace_tree(learner: Learner, fit: Fit, settings: Any, fitted: Model | None, view: View) -> Worksheet:
-    """`settings` has a single tree's parameters as attributes, and `learner` is ready for many trees."""
+def trace_tree(
+    name: str,
+    table: Table,
+    targets: Targets,
+    plan: FitPlan[TreeSettings],
+    groups: Any,
+    fitted: Model | None,
+    view: View,
+) -> Worksheet:
+    """Of the estimator with this name, whose tree is grown again. A `fitted` one is compared with the result."""
+    settings = plan.settings
+    learner = make_learner(table, targets, settings, many=True)
     witness = _Witness(learner)
-    final, attributes = fit(learner if settings.pruning in ("cv", "cv-1se") else witness)
+    grower = learner if settings.pruning in CROSS_VALIDATED else witness
+    final = grow_and_prune(grower, settings, targets.weights, plan.seed, settings.n_jobs, groups)
     tree, weights = (final.grown, learner.targets.weights) if final.grown else witness.last
     pruned = _prune_upward(
         learner, Model.of_tree(final.schema, final.outputs, tree, final.costs), weights, settings
     )
     (tree,) = pruned.grown.ensemble.trees
-    scorer: Scorer = (
-        MultiwayScorer(learner, weights, tree, view)
-        if isinstance(learner, MultiwayLearner)
-        else BinaryScorer(learner, weights, tree, settings, view)
-    )
+    if isinstance(settings, CartSettings):
+        scorer: Scorer = BinaryScorer(learner, weights, tree, settings, view)
+    else:
+        assert isinstance(learner, MultiwayLearner)
+        scorer = MultiwayScorer(learner, weights, tree, view)
     nodes = node_sections(pruned.grown, learner.table, weights, scorer, settings, view)
 
     size = (
         f"{counted(int(np.count_nonzero(weights)), 'row')} and {counted(len(final.schema.columns), 'column')}"
     )
-    opening = Section(f"{type(settings).__name__} on {size}", [scorer.rule])
+    opening = Section(f"{name} on {size}", [scorer.rule])
     if len(nodes) < tree.node_count:
         opening.parts.append(
             f"Of the {tree.node_count:,} nodes grown, {len(nodes):,} near the root are shown."
@@ -64,12 +76,14 @@ def trace_tree(learner: Learner, fit: Fit, settings: Any, fitted: Model | None, 
     if len(pruned.verdicts):
         sections.append(pruning.verdict_section(pruned, settings, view))
     if pruned.left.ensemble.trees[0].node_count > 1:
-        alpha = attributes.get("ccp_alpha_", settings.ccp_alpha)
-        sections.append(pruning.weakest_link_section(pruned, alpha, attributes, settings, view))
+        alpha = settings.ccp_alpha if final.history.ccp_alpha is None else final.history.ccp_alpha
+        sections.append(pruning.weakest_link_section(pruned, alpha, final.history.cv_errors, settings, view))
     return Worksheet([*sections, _result(final, fitted, view)])
 
 
-def _prune_upward(learner: Learner, grown: Model, weights: np.ndarray, settings: Any) -> pruning.Pruned:
+def _prune_upward(
+    learner: Learner, grown: Model, weights: np.ndarray, settings: TreeSettings
+) -> pruning.Pruned:
     if isinstance(learner, MultiwayLearner) and learner.raises:
         return pruning.replay_raising(learner, grown, float(settings.confidence), settings.n_jobs)
     if settings.pruning == "error-based":

@@ -9,7 +9,7 @@ from hornbeam.explain.worksheet import Figure, Verbatim
 from hornbeam.export.text import to_text
 from hornbeam.export.wording import brief, check_count
 from hornbeam.model.conditions import branch_conditions, printable
-from hornbeam.model.ensemble import Model
+from hornbeam.model.model import Model
 
 _LONGEST_HEADING = 30
 _MOST_TALLIED = 3

@@ -6,7 +6,7 @@ from hornbeam.data.schema import Column, Kind
 from hornbeam.export.columns import Held, fit_doubles, held_as
 from hornbeam.export.onnx.graph import Graph, integers
 from hornbeam.model.conditions import Condition
-from hornbeam.model.ensemble import Model
+from hornbeam.model.model import Model
 
 # A category's number in the matrix. None is 0 or NaN, which runtimes treat unevenly in a test of membership.
 _MISSING, _UNSEEN, _NOTHING, _FIRST_LEVEL = 1, 2, 3, 4

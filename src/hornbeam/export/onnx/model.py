@@ -8,7 +8,8 @@ from hornbeam.export.columns import Held, held_as, output_suffixes, plain_labels
 from hornbeam.export.onnx.graph import Graph, integers
 from hornbeam.export.onnx.inputs import read_inputs
 from hornbeam.export.onnx.trees import add_trees, first_of_best
-from hornbeam.model.ensemble import Link, Model
+from hornbeam.model.ensemble import Combination, Link
+from hornbeam.model.model import Model
 
 _DTYPES = {Held.TEXT: object, Held.BOOLEAN: np.bool_, Held.INTEGER: np.int64, Held.DOUBLE: np.float64}
 
@@ -42,7 +43,7 @@ def _predict(graph: Graph, model: Model, by_output: str, dtype: Any) -> None:
 
 def _link(graph: Graph, model: Model, sums: str) -> str:
     ensemble = model.ensemble
-    if ensemble.link is Link.MEDIAN:
+    if ensemble.combination is Combination.MEDIAN:
         return _median(graph, sums, ensemble.weights)
     scores = graph("Sum", sums, ensemble.base) if ensemble.base.any() else sums
     if ensemble.link is Link.LOGISTIC:  # Not Sigmoid, which runtimes approximate.

@@ -5,7 +5,8 @@ import numpy as np
 from hornbeam.export.onnx.graph import Graph, integers
 from hornbeam.export.onnx.operator import TreeEnsemble
 from hornbeam.export.walk import addends, forks, shares, stops
-from hornbeam.model.ensemble import Link, Model
+from hornbeam.model.ensemble import Combination
+from hornbeam.model.model import Model
 from hornbeam.model.tree import SPREAD, STOP, TIE
 
 
@@ -24,7 +25,7 @@ def add_trees(graph: Graph, model: Model, matrix: str, positions: list[int]) -> 
         return graph(
             "Squeeze", graph("Scan", rows, body=body.as_graph("one_row"), num_scan_inputs=1), integers(1)
         )
-    median = ensemble.link is Link.MEDIAN
+    median = ensemble.combination is Combination.MEDIAN
     ends = (table[tree.is_leaf | stops(tree)] for tree, table in zip(trees, tables, strict=True))
     if all(np.count_nonzero(values, axis=1).max() <= 1 for values in ends):
         for index, (tree, table) in enumerate(zip(trees, tables, strict=True)):

@@ -20,7 +20,7 @@ from hornbeam.export.picture.drawing import (
 from hornbeam.export.picture.outline import Box
 from hornbeam.export.picture.palette import palette_for, tint
 from hornbeam.export.wording import brief, counted, digits_to_tell_apart, evidence, number
-from hornbeam.model.ensemble import Model
+from hornbeam.model.model import Model
 from hornbeam.model.nodes import subtree_totals
 from hornbeam.model.tree import SPREAD, STOP, Tree
 

@@ -11,9 +11,8 @@ from hornbeam.export.picture.fonts import text_width
 from hornbeam.export.picture.outline import Box
 from hornbeam.export.picture.palette import ClassPalette, Palette
 from hornbeam.export.wording import counted, value_text
-from hornbeam.model.ensemble import Model
+from hornbeam.model.model import Model
 from hornbeam.model.nodes import subtree_totals
-from hornbeam.serve.predictor import Predictor
 
 _WIDTH, _HEIGHT = 148.0, 44.0
 _MOST_BARS = 24
@@ -27,7 +26,7 @@ class Histograms:
         (self._tree,) = model.ensemble.trees
         self._palette, self._y, self._table = palette, y, table
         # In preorder, the rows that end below a node lie side by side.
-        rows, ends, shares = Predictor.of(model).arrivals(table)
+        rows, ends, shares = model.predictor.arrivals(table)
         order = np.argsort(self._tree.ids[ends], kind="stable")
         self._rows, self._ids, self._shares = rows[order], self._tree.ids[ends][order], shares[order]
         self._sizes = subtree_totals(self._tree, np.ones(self._tree.node_count, int))

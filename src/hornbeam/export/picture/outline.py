@@ -10,7 +10,7 @@ import numpy as np
 from hornbeam.data.schema import Kind
 from hornbeam.export.wording import check_count, counted
 from hornbeam.model.conditions import Condition, branch_conditions
-from hornbeam.model.ensemble import Model
+from hornbeam.model.model import Model
 from hornbeam.model.nodes import Route, extend
 
 _SHORT_LIST, _LONGEST_LIST = 70, 240  # Characters.

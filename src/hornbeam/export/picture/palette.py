@@ -6,7 +6,7 @@ import numpy as np
 
 from hornbeam.export.picture.drawing import INK, PLAIN, RULE, Drawing, Style, flow, key, paragraph
 from hornbeam.export.wording import number, percent, slot_names, target_name
-from hornbeam.model.ensemble import Model
+from hornbeam.model.model import Model
 
 # Seven of Okabe and Ito's colours, then three of Paul Tol's.
 COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442"]

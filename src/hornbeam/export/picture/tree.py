@@ -16,7 +16,7 @@ from hornbeam.export.picture.palette import tint
 from hornbeam.export.picture.picture import Picture
 from hornbeam.export.wording import check_count, counted, target_name
 from hornbeam.model.conditions import printable
-from hornbeam.model.ensemble import Model
+from hornbeam.model.model import Model
 
 _GAP = 12
 _WIDEST_EDGE = 26

@@ -12,7 +12,8 @@ import numpy as np
 from hornbeam.data.schema import Column, Kind, as_level
 from hornbeam.export.walk import forks, is_lone_tree
 from hornbeam.model.conditions import Condition
-from hornbeam.model.ensemble import Model
+from hornbeam.model.ensemble import Combination
+from hornbeam.model.model import Model
 from hornbeam.model.tree import SPREAD, STOP, TIE
 
 
@@ -31,6 +32,7 @@ def _definitions(model: Model) -> Iterator[str]:
     yield f"COSTS = {None if model.costs is None else model.costs.tolist()}  # By true class, then predicted class."
     yield f"TIE = {TIE}  # Probabilities or costs this close, for their size, are equal."
     yield f"LINK = {ensemble.link.value!r}"
+    yield f"MEDIAN = {ensemble.combination is Combination.MEDIAN}"
     yield f"VOTES = {ensemble.votes}"
     yield f"BASE = {ensemble.base.tolist()}"
     for index in range(len(ensemble.trees)):

@@ -16,7 +16,7 @@ Row = Mapping[str, Any]
 COLUMNS: dict[str, str] = {}
 CLASSES: list[list[Any]] = []
 COSTS: list[list[float]] | None = None
-TIE, LINK, VOTES = 0.0, "identity", False
+TIE, LINK, MEDIAN, VOTES = 0.0, "identity", False, False
 BASE: list[float] = []
 TREES: list[tuple[Callable[[Row], Any], float, int]] = []
 # </model>
@@ -41,7 +41,7 @@ def predict_proba(row: Row) -> Any:
 
 def _values(row: Row) -> list[float]:
     x = {name: _read(row, name, kind) for name, kind in COLUMNS.items()}
-    if LINK == "median":
+    if MEDIAN:
         return [_median([(_follow(tree, x)[0], weight) for tree, weight, _ in TREES])]
     scores = list(BASE)
     for tree, weight, first_score in TREES:

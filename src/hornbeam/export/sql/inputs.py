@@ -10,7 +10,7 @@ from hornbeam.data.schema import Column, Kind, Level
 from hornbeam.export.columns import Held, fit_doubles, held_as
 from hornbeam.export.sql.dialects import Dialect, writable
 from hornbeam.model.conditions import Condition
-from hornbeam.model.ensemble import Model
+from hornbeam.model.model import Model
 
 
 class Inputs:

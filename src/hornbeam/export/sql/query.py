@@ -12,7 +12,8 @@ from hornbeam.export.sql.inputs import CompactInputs, Inputs, literal, source_co
 from hornbeam.export.sql.steps import Steps, extreme, total
 from hornbeam.export.sql.trees import TreeSql
 from hornbeam.export.walk import addends, is_lone_tree
-from hornbeam.model.ensemble import Link, Model
+from hornbeam.model.ensemble import Combination, Link
+from hornbeam.model.model import Model
 from hornbeam.model.tree import TIE
 
 _LARGEST_EXPONENT = 500.0  # Some databases raise an error where a double would become 0 or infinite.
@@ -65,7 +66,9 @@ class _Query:
         if is_lone_tree(model) and not ensemble.trees[0].spreads:
             values, predictions = self._one_tree()
         else:
-            values = self._median() if ensemble.link is Link.MEDIAN else self._link(self._scores())
+            values = (
+                self._median() if ensemble.combination is Combination.MEDIAN else self._link(self._scores())
+            )
             predictions = [self._decide(output, part) for output, part in enumerate(self._by_output(values))]
         columns = []
         for output, suffix in enumerate(output_suffixes(model)):

@@ -11,11 +11,12 @@ from hornbeam.data.table import Table
 from hornbeam.data.targets import Outputs, Targets
 from hornbeam.learn.boosting.search import MIN_CURVATURE
 from hornbeam.learn.cart.learner import CartLearner
-from hornbeam.model.ensemble import Model
+from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
 from hornbeam.serve.predictor import Predictor
 
 _FIXED = {
+    "keep_samples": False,
     "criterion": "squared_error",
     "splitter": "best",
     "categorical_split": "subset",

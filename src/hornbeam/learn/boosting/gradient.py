@@ -14,7 +14,7 @@ from hornbeam.learn.boosting.losses import Loss
 from hornbeam.learn.boosting.sparse import bin_sparse
 from hornbeam.learn.boosting.state import Limits
 from hornbeam.learn.cart.learner import count_features, count_of
-from hornbeam.learn.forest.sampling import ROW_DRAWS, Urn
+from hornbeam.learn.forest.sampling import ROW_DRAWS, Sampler
 from hornbeam.model.tree import Tree
 from hornbeam.runtime.errors import InputError
 from hornbeam.runtime.jit import kernel, kernel_of_one_signature
@@ -60,7 +60,9 @@ class Booster:
         self._directions = directions
         self._rate = float(settings.learning_rate)
         rows = np.flatnonzero(loss.weights).astype(np.uint32)
-        self._sample = Urn(rows, table.n_rows, max(int(settings.subsample * len(rows)), 1), False, ROW_DRAWS)
+        self._sample = Sampler(
+            rows, table.n_rows, max(int(settings.subsample * len(rows)), 1), False, ROW_DRAWS
+        )
         self._weighted = bool(np.any(loss.weights[rows] != 1))
         is_large = len(rows) * len(directions) >= _CELLS_WORTH_THREADS
         n_threads = count_threads(settings.n_jobs) if is_large else 1

@@ -5,7 +5,7 @@ import numpy as np
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
 from hornbeam.learn.boosting.losses import Loss
-from hornbeam.model.ensemble import Model
+from hornbeam.model.model import Model
 from hornbeam.serve.predictor import Predictor
 
 

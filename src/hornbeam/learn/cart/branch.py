@@ -42,6 +42,7 @@ class _Growth(NamedTuple):
     progress: np.ndarray
     nodes: np.ndarray
     values: np.ndarray
+    samples: np.ndarray
     pairs: np.ndarray
     buds: np.ndarray
 
@@ -60,6 +61,7 @@ class Grower:
             np.zeros(1, _PROGRESS),
             np.empty(n_nodes, NODE),
             np.empty((n_nodes, n_slots)),
+            np.empty(n_nodes),
             np.empty(4 * self._pair_room, PAIR),
             np.empty(64, BUD),
         )
@@ -75,17 +77,21 @@ class Grower:
         self._growth.buds[0] = bud._replace(node=0) if bud.node else bud
         while True:
             _grow(problem, self._work, self._growth, not whole)
-            _, nodes, values, pairs, buds = self._growth
+            _, nodes, values, samples, pairs, buds = self._growth
             n_nodes, n_pairs, n_buds = self._growth.progress.item()
             if not (whole and n_buds):
                 tree = Tree(
-                    copy_records(nodes[:n_nodes]), values[:n_nodes].copy(), copy_records(pairs[:n_pairs])
+                    copy_records(nodes[:n_nodes]),
+                    values[:n_nodes].copy(),
+                    copy_records(pairs[:n_pairs]),
+                    samples=samples[:n_nodes].copy() if problem.rules.keep_samples else None,
                 )
                 return tree, [Bud(*fields) for fields in buds[:n_buds].tolist()] if n_buds else []
             stop_if_cancelled()
             self._growth = self._growth._replace(
                 nodes=with_room(nodes, n_nodes + 2),
                 values=with_room(values, n_nodes + 2),
+                samples=with_room(samples, n_nodes + 2),
                 pairs=with_room(pairs, n_pairs + self._pair_room),
                 buds=with_room(buds, n_buds + 2),
             )
@@ -115,8 +121,11 @@ def _grow(problem_fields: Problem, work_fields: Workspace, growth: _Growth, once
             may_split = may_split and find_split(problem, work, bud.seed)
         if not may_split:
             node.n_children = node.first_pair = node.n_pairs = 0  # Its turn may have come too late.
-            node.threshold = sample_target(problem, work, node.weight, bud.seed)
+            if rules.keep_samples:
+                growth.samples[bud.node] = sample_target(problem, work, node.weight, bud.seed)
             continue
+        if rules.keep_samples:
+            growth.samples[bud.node] = 0.0
         if is_new:
             node.first_pair = progress.n_pairs
             bud.n_left = apply_split(problem, work, node, growth.pairs)

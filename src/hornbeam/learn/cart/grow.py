@@ -63,14 +63,18 @@ def graft(branches: list[tuple[int, Tree]]) -> Tree:
     n_nodes = 1 + sum(branch.node_count - 1 for _, branch in branches)
     pairs = np.concatenate([branch.pairs for _, branch in branches], dtype=PAIR)
     nodes, values = np.empty(n_nodes, NODE), np.empty((n_nodes, branches[0][1].values.shape[1]))
+    samples = None if branches[0][1].samples is None else np.empty(n_nodes)
     end, n_pairs = 1, 0
     branches.reverse()
     while branches:
         root, branch = branches.pop()
         _copy_branch(branch.nodes, nodes, root, end, n_pairs)
         values[root], values[end : end + branch.node_count - 1] = branch.values[0], branch.values[1:]
+        if samples is not None and branch.samples is not None:
+            samples[root] = branch.samples[0]
+            samples[end : end + branch.node_count - 1] = branch.samples[1:]
         end, n_pairs = end + branch.node_count - 1, n_pairs + len(branch.pairs)
-    return Tree(nodes, values, pairs)
+    return Tree(nodes, values, pairs, samples=samples)
 
 
 def settle_dropped(tree: Tree, table: Table, dropped: np.ndarray, n_jobs: int | None) -> None:

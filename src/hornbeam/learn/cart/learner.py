@@ -132,7 +132,8 @@ def resolve_rules(settings: Any, n_rows: int, n_columns: int, total_weight: floa
         min_leaf_weight=float(settings.min_weight_fraction_leaf) * total_weight,
         min_gain=float(settings.min_impurity_decrease) * total_weight,
         category_penalty=float(settings.category_penalty),
-        l2=float(getattr(settings, "l2_regularization", 0.0)),
+        keep_samples=settings.keep_samples,
+        l2=float(settings.l2_regularization),
     )
     limited = rules.monotonic or rules.min_leaf_rows > 1 or rules.min_leaf_weight or rules.l2
     return rules._replace(plain=rules.family == SQUARES and not limited)

@@ -35,6 +35,7 @@ class Rules(NamedTuple):
     min_leaf_weight: float
     min_gain: float
     category_penalty: float
+    keep_samples: bool  # Whether each leaf draws one of its rows' targets.
     l2: float  # For boosting: a leaf is its weighted sum over its weight plus this.
 
 

@@ -1,13 +1,14 @@
 """Scoring each tree on the rows that it was not grown on."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
-from hornbeam.model.ensemble import Model
+from hornbeam.learn.scoring import r_squared
+from hornbeam.model.model import Model
 from hornbeam.runtime.threads import stop_if_cancelled, thread_map
 from hornbeam.serve.predictor import Predictor
 
@@ -48,6 +49,23 @@ def score_out_of_bag(
                 errors[index] = losses.sum() / n_scored
     with np.errstate(invalid="ignore"):
         return OutOfBag(sums / n_votes[:, None], errors)
+
+
+def out_of_bag_score(
+    model: Model, values: np.ndarray, targets: Targets, metric: Callable[[Any, Any], float] | None
+) -> float:
+    """The accuracy, R squared or `metric` of the rows that have out-of-bag values."""
+    scored = ~np.isnan(values[:, 0]) & (targets.weights > 0)
+    if not scored.any():
+        return float("nan")
+    values = values[scored]
+    y = targets.y[scored]
+    if not model.outputs.classes:
+        return float((metric or r_squared)(model.decide(y), model.decide(values)))
+    if metric is None:
+        return float((model.chosen_slots(values) == y).all(axis=1).mean())
+    truth = np.concatenate(model.outputs.classes)[y.astype(np.intp)]
+    return float(metric(truth[:, 0] if y.shape[1] == 1 else truth, model.decide(values)))
 
 
 def permutation_importances(

@@ -1,18 +1,22 @@
 """Each tree's rows and columns, as a function of its seed, so that they need not be stored."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from hornbeam.model.history import RowSampling
 from hornbeam.runtime.jit import kernel
 from hornbeam.runtime.random import draw, draw_below
 
 ROW_DRAWS, COLUMN_DRAWS = -100, -101
 """Positions in a tree's random numbers that its nodes do not use."""
 
+_SEEDS_AT_A_TIME = 1024
+
 
 @dataclass(frozen=True)
-class Urn:
+class Sampler:
     """`n_draws` uniform draws from `items`, which are some of `range(size)`."""
 
     items: np.ndarray
@@ -35,17 +39,28 @@ class Urn:
         return np.repeat(np.arange(self.size), self.counts(seed).astype(np.intp))
 
 
-def tree_seeds(seed: int, count: int) -> np.ndarray:
-    """The first seeds do not depend on the count, so a forest grown in steps equals one grown at once."""
+def row_sampler(sampling: RowSampling) -> Sampler:
+    rows = np.delete(np.arange(sampling.n_rows, dtype=np.uint32), np.frombuffer(sampling.weightless, np.intp))
+    return Sampler(rows, sampling.n_rows, sampling.n_draws, sampling.replace, ROW_DRAWS)
+
+
+def tree_seeds(seed: int, count: int, first: int = 0) -> np.ndarray:
+    """A tree's seed does not depend on the count, so a forest grown in steps equals one grown at once."""
     seeds = np.empty(count, np.int64)
-    _spawn(seed, seeds)
+    _spawn(seed, first, seeds)
     return seeds
 
 
+def round_seeds(seed: int, start: int, stop: int) -> Iterator[int]:
+    """The same seeds, made as they are needed, since early stopping may need few."""
+    for first in range(start, stop, _SEEDS_AT_A_TIME):
+        yield from tree_seeds(seed, min(stop - first, _SEEDS_AT_A_TIME), first).tolist()
+
+
 @kernel
-def _spawn(seed: int, seeds: np.ndarray) -> None:
+def _spawn(seed: int, first: int, seeds: np.ndarray) -> None:
     for index in range(len(seeds)):
-        seeds[index] = draw(seed, index)
+        seeds[index] = draw(seed, first + index)
 
 
 @kernel

@@ -1,4 +1,4 @@
 """Cutting a grown tree back. Each pruner only works out which nodes `Tree.collapse` should make leaves.
 
-`fitting` follows an estimator's parameters from growing to the pruned tree, and is the place to start reading.
+`learn.tree` follows the settings from growing to the pruned tree, and is the place to start reading.
 """

@@ -8,7 +8,7 @@ from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
 from hornbeam.learn.pruning.errors import held_out_errors, savings
 from hornbeam.learn.pruning.estimates import SLACK, Confidence, estimate_nodes
-from hornbeam.model.ensemble import Model
+from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
 from hornbeam.runtime.jit import kernel
 

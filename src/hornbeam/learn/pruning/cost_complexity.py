@@ -12,7 +12,8 @@ import numpy as np
 
 from hornbeam.data.ranking import rank
 from hornbeam.learn.pruning.errors import savings, training_errors
-from hornbeam.model.ensemble import Model
+from hornbeam.model.history import SubtreeFigures
+from hornbeam.model.model import Model
 from hornbeam.model.tree import TIE, Tree
 from hornbeam.runtime.arrays import writable
 from hornbeam.runtime.jit import inline, kernel, signed
@@ -93,6 +94,10 @@ class Subtrees:
     @cached_property
     def leaves(self) -> np.ndarray:
         return self.totals(np.ones(self.tree.node_count)).astype(np.int64)
+
+    def figures(self) -> SubtreeFigures:
+        errors = self.totals(training_errors(self.model)) / self.tree.nodes["weight"][0]
+        return SubtreeFigures(self.alphas, self.leaves, errors)
 
     def mask(self, alpha: float) -> np.ndarray:
         return self.node_alphas <= alpha * (1 + _ROUNDING)

@@ -1,6 +1,5 @@
 """The cross-validated error of every subtree, from one tree a fold."""
 
-import numbers
 from collections.abc import Callable
 from typing import Any
 
@@ -10,52 +9,11 @@ from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
 from hornbeam.learn.pruning.cost_complexity import Staircase, Subtrees
 from hornbeam.learn.pruning.errors import held_out_errors
-from hornbeam.model.ensemble import Model
+from hornbeam.learn.pruning.folds import Fold
+from hornbeam.model.model import Model
 from hornbeam.runtime.threads import count_threads, thread_map
 
 _CELLS_WORTH_THREADS = 5_000
-
-
-Fold = tuple[np.ndarray, np.ndarray]
-"""The rows to grow on, and the rows to test on."""
-
-
-def read_folds(cv: Any, targets: Targets, groups: Any, seed: int) -> list[Fold]:
-    """From a count, a scikit-learn splitter or a list. Folds that have no weight on one side are left out."""
-    if groups is not None and not hasattr(cv, "split"):
-        raise ValueError("groups needs a splitter that keeps them together, such as cv=GroupKFold(10).")
-    if np.count_nonzero(targets.weights) == 1:  # Nothing can be held out, and there is nothing to prune.
-        return [(targets.rows, targets.rows)]
-    if isinstance(cv, numbers.Integral):
-        return deal_folds(targets, int(cv), seed)
-    y = targets.y.astype(np.intp) if targets.outputs.classes else targets.y
-    if hasattr(cv, "split"):
-        grouped = {} if groups is None else {"groups": groups}
-        cv = cv.split(np.empty((len(y), 1)), y[:, 0] if y.shape[1] == 1 else y, **grouped)
-    rows, splits = np.arange(len(y)), list(cv)
-    if not splits:
-        raise ValueError("cv gave no folds. A generator can be used only once: make it a list.")
-    try:
-        folds = [(rows[train], rows[test]) for train, test in splits]
-    except (IndexError, TypeError, ValueError) as error:
-        raise ValueError(
-            f"cv must give pairs of (train, test) row numbers below {len(y):,}: {error}"
-        ) from None
-    if not (folds := [fold for fold in folds if all(targets.weights[side].any() for side in fold)]):
-        raise ValueError("cv has no fold with rows of any weight both to grow on and to hold out.")
-    return folds
-
-
-def deal_folds(targets: Targets, n_folds: int, seed: int) -> list[Fold]:
-    """Deal the rows out in order of their target, so that each fold gets its share of even a tiny class."""
-    rows = np.random.default_rng(seed).permutation(targets.rows)
-    rows = rows[np.argsort(targets.y[rows, 0], kind="stable")]
-    hands = np.full(len(targets.y), -1, np.int32)
-    hands[rows] = np.arange(len(rows)) % n_folds
-    return [
-        (np.flatnonzero((hands != fold) & (hands >= 0)), np.flatnonzero(hands == fold))
-        for fold in range(min(n_folds, len(rows)))
-    ]
 
 
 def fold_weights(targets: Targets, rows: np.ndarray) -> np.ndarray:

@@ -7,10 +7,9 @@ import numpy as np
 
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Outputs, Targets
-from hornbeam.model.ensemble import Model
+from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
 from hornbeam.runtime.jit import inline, kernel, unsigned
-from hornbeam.serve.predictor import Predictor
 
 MISTAKES, SQUARED, ABSOLUTE, POISSON = range(4)
 _LOSSES = {"squared_error": SQUARED, "absolute_error": ABSOLUTE, "poisson": POISSON}
@@ -70,7 +69,7 @@ def held_out_errors(
 ) -> HeldOut:
     (tree,) = model.ensemble.trees
     predicted = (model.chosen_slots(tree.values) if model.outputs.classes else tree.values).astype(np.float64)
-    rows, ends, shares = Predictor.of(model).arrivals(table, n_jobs)
+    rows, ends, shares = model.predictor.arrivals(table, n_jobs)
     y, weights = targets.y[rows], targets.weights[rows] * shares
     costs = np.empty((0, 0)) if model.costs is None else model.costs.copy()
     sums = np.zeros((tree.node_count, 2, 2))  # A node's four lie together, in one line of the cache.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam.model.ensemble import Model
+from hornbeam.model.model import Model
 from hornbeam.model.tree import TIE
 from hornbeam.runtime.jit import inline, kernel, routine
 

@@ -9,14 +9,22 @@ import numpy as np
 
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
-from hornbeam.model.ensemble import Ensemble, Link, Model, first_of_best
+from hornbeam.learn.forest.sampling import round_seeds
+from hornbeam.learn.settings import AdaBoostSettings
+from hornbeam.learn.tree import grow_member, make_learner
+from hornbeam.model.ensemble import Combination, Ensemble, Link, first_of_best
+from hornbeam.model.history import History
+from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
+from hornbeam.runtime.errors import InputError
 from hornbeam.runtime.jit import kernel, unsigned
+from hornbeam.runtime.progress import Progress
 from hornbeam.serve.predictor import Predictor
 
 Grow = Callable[[np.ndarray, int], Model]
 """From row weights and a seed to a one-tree model."""
 
+_GREATEST_RATE = 1e100
 _LIGHTEST = 1e-100  # Beside a total of 1. No row may drop out of sight, or its mistakes would go unseen.
 _R2_LOSSES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "linear": lambda errors: errors,
@@ -33,7 +41,49 @@ class Round(NamedTuple):
     weights: np.ndarray
 
 
-def for_routing(table: Table, n_rounds: int) -> Table:
+def fit_adaboost(table: Table, targets: Targets, settings: AdaBoostSettings, seed: int) -> Model:
+    trees = []
+    errors = np.ones(settings.n_estimators)
+    coefficients = np.zeros(settings.n_estimators)
+    with Progress(settings.n_estimators, "tree", bool(settings.verbose)) as progress:
+        for number, found in enumerate(grow_rounds(table, targets, settings, seed, settings.n_estimators)):
+            trees.append(found.tree)
+            errors[number] = found.error
+            coefficients[number] = found.coefficient
+            progress.advance()
+    n_classes = sum(map(len, targets.outputs.classes))
+    ensemble = _combine(tuple(trees), coefficients[: len(trees)].copy(), n_classes)
+    history = History(errors=errors, coefficients=coefficients)
+    return Model(table.schema, targets.outputs, ensemble, objective=settings.tree.objective, history=history)
+
+
+def grow_rounds(
+    table: Table, targets: Targets, settings: AdaBoostSettings, seed: int, n_rounds: int
+) -> Iterator[Round]:
+    if settings.tree.cost_matrix is not None:
+        raise InputError(
+            "AdaBoost counts all mistakes alike, so its {estimator} cannot have a {cost_matrix}."
+        )
+    if settings.learning_rate > _GREATEST_RATE:
+        raise InputError(
+            "{learning_rate=} would overflow the trees' coefficients; the limit is {most:g}.",
+            learning_rate=settings.learning_rate,
+            most=_GREATEST_RATE,
+        )
+    table = _for_routing(table, n_rounds)
+    learner = make_learner(table, targets, settings.tree, many=True)
+    seeds = round_seeds(seed, 0, n_rounds)
+
+    def grow(weights: np.ndarray, seed: int) -> Model:
+        tree = grow_member(learner, settings.tree, weights, seed, settings.n_jobs)
+        return Model.of_tree(table.schema, targets.outputs, tree)
+
+    if targets.outputs.classes:
+        return _samme_rounds(grow, table, targets, seeds, settings.learning_rate, settings.n_jobs)
+    return _r2_rounds(grow, table, targets, seeds, settings.learning_rate, settings.loss, settings.n_jobs)
+
+
+def _for_routing(table: Table, n_rounds: int) -> Table:
     """The table as it is quickest to send through a small tree in every round: a dense one, column by column."""
     if table.is_sparse:
         return replace(table, values=table.values.tocsr())
@@ -42,7 +92,7 @@ def for_routing(table: Table, n_rounds: int) -> Table:
     return table
 
 
-def samme_rounds(
+def _samme_rounds(
     grow: Grow, table: Table, targets: Targets, seeds: Iterable[int], rate: float, n_jobs: int | None
 ) -> Iterator[Round]:
     """Rounds until a tree is perfect, or no better than chance."""
@@ -73,7 +123,7 @@ def samme_rounds(
         _reweigh(weights, wrong, eased, 1 / (error + (1 - error) * eased))
 
 
-def r2_rounds(
+def _r2_rounds(
     grow: Grow,
     table: Table,
     targets: Targets,
@@ -102,13 +152,15 @@ def r2_rounds(
         weights /= weights.sum()
 
 
-def combine(trees: tuple[Tree, ...], coefficients: np.ndarray, n_classes: int) -> Ensemble:
+def _combine(trees: tuple[Tree, ...], coefficients: np.ndarray, n_classes: int) -> Ensemble:
     """A weighted median for numbers. For K classes, scores of (K * share of the votes - 1) / (K - 1)^2."""
     if not n_classes:
-        return Ensemble(trees, coefficients, np.zeros(1), Link.MEDIAN)
+        return Ensemble(trees, coefficients, np.zeros(1), combination=Combination.MEDIAN)
     unit = 1 / max(n_classes - 1, 1) ** 2
     weights = coefficients / (coefficients.sum() or 1) * n_classes * unit
-    return Ensemble(trees, weights, np.full(n_classes, -unit * coefficients.any()), Link.SOFTMAX, votes=True)
+    return Ensemble(
+        trees, weights, np.full(n_classes, -unit * coefficients.any()), Link.SOFTMAX, Combination.VOTES
+    )
 
 
 @kernel

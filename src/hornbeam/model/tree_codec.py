@@ -6,7 +6,7 @@ the difference of its bits from those of a guess. Leaves and splits have lists o
 
 import numpy as np
 
-from hornbeam.model.directory import nodes_at, pairs_at, values_at
+from hornbeam.model.directory import nodes_at, pairs_at, samples_at, values_at
 from hornbeam.model.tree import part_nodes
 from hornbeam.runtime.jit import Record, inline, kernel, signed, unsigned
 
@@ -14,6 +14,7 @@ N_LISTS = 16
 _N_CHILDREN, _PAIRS = 0, 1
 _LEAF, _SPLIT = 2, 8  # The first of the lists of each, from which these count:
 _GAPS, _VALUES, _THRESHOLD, _WEIGHT, _IMPURITY, _ROWS = range(6)
+_SAMPLE = _THRESHOLD  # A leaf has no threshold, and may have a sample.
 _TEST, _PAIR_RANGE = _SPLIT + 6, _SPLIT + 7
 _LOW = 2**32 - 1
 _SLOTS_IN_IMPURITY = 4  # A longer sum would cost more time than it saves space.
@@ -123,7 +124,10 @@ def _encode(
     """If leaves are `sampled`, a leaf's value is the guess at its sample."""
     leaf_gap = split_gap = 0
     for tree in trees:
-        nodes, values, pairs = nodes_at(tree), values_at(tree), pairs_at(tree)
+        nodes = nodes_at(tree)
+        values = values_at(tree)
+        pairs = pairs_at(tree)
+        samples = samples_at(tree)
         n_leaves, n_splits = part_nodes(nodes, parts)
         listed = words[_N_CHILDREN, counts[_N_CHILDREN] :]
         for index in range(len(nodes)):
@@ -135,7 +139,7 @@ def _encode(
         at, count = unsigned(counts[_LEAF + _ROWS]), counts[_LEAF + _VALUES]
         for index in parts[0][:n_leaves]:
             leaf = nodes[index]
-            words[_LEAF + _THRESHOLD, at] = _difference(leaf.threshold, values[index, 0] if sampled else 0.0)
+            words[_LEAF + _SAMPLE, at] = _difference(samples[index], values[index, 0]) if sampled else 0
             words[_LEAF + _WEIGHT, at] = _bits(leaf.weight)
             words[_LEAF + _IMPURITY, at] = _bits(leaf.impurity)
             words[_LEAF + _ROWS, at] = leaf.n_rows
@@ -211,7 +215,10 @@ def _decode(
     """
     leaf_cell = split_cell = 0
     for tree in trees:
-        nodes, values, pairs = nodes_at(tree), values_at(tree), pairs_at(tree)
+        nodes = nodes_at(tree)
+        values = values_at(tree)
+        pairs = pairs_at(tree)
+        samples = samples_at(tree)
         listed = words[_N_CHILDREN, taken[_N_CHILDREN] :]
         for index in range(len(nodes)):
             nodes[index].n_children = listed[index]
@@ -225,9 +232,9 @@ def _decode(
 
         for place in range(n_leaves):
             leaf, at = nodes[leaves[place]], unsigned(taken[_LEAF + _ROWS] + place)
-            leaf.threshold = _restore(
-                words[_LEAF + _THRESHOLD, at], values[leaves[place], 0] if sampled else 0.0
-            )
+            if len(samples):
+                guess = values[leaves[place], 0] if sampled else 0.0
+                samples[leaves[place]] = _restore(words[_LEAF + _SAMPLE, at], guess)
             leaf.weight = _float(words[_LEAF + _WEIGHT, at])
             leaf.impurity = _float(words[_LEAF + _IMPURITY, at])
             leaf.n_rows = words[_LEAF + _ROWS, at]

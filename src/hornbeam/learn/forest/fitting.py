@@ -1,0 +1,175 @@
+"""Fitting a forest: trees grown on random samples, and averaged."""
+
+import numbers
+import zlib
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from hornbeam.data.schema import Schema
+from hornbeam.data.table import Table
+from hornbeam.data.targets import Outputs, Targets, class_factors
+from hornbeam.learn.forest.out_of_bag import out_of_bag_score, permutation_importances, score_out_of_bag
+from hornbeam.learn.forest.sampling import COLUMN_DRAWS, Sampler, row_sampler, tree_seeds
+from hornbeam.learn.learner import Learner
+from hornbeam.learn.pruning.errors import read_costs
+from hornbeam.learn.settings import CartSettings, ForestSettings, Size, TreeSettings
+from hornbeam.learn.tree import grow_member, make_learner
+from hornbeam.model.ensemble import Ensemble
+from hornbeam.model.history import History, RowSampling
+from hornbeam.model.model import Model
+from hornbeam.model.tree import Tree
+from hornbeam.runtime.errors import InputError
+from hornbeam.runtime.progress import Progress
+from hornbeam.runtime.threads import count_threads, thread_map
+
+MAX_DRAWS_A_ROW = 1000
+_DRAWS_ALWAYS_ALLOWED = 10_000_000
+_CELLS_WORTH_THREADS = 3_000
+
+
+def fit_forest(
+    table: Table, targets: Targets, settings: ForestSettings, seed: int, earlier: Model | None = None
+) -> Model:
+    """Rows are drawn uniformly, and their weights apply inside each tree. The trees of `earlier` are kept."""
+    grower = ForestGrower(table, targets, settings)
+    seeds = tree_seeds(seed, settings.n_estimators)
+    kept: tuple[Tree, ...] = ()
+    if earlier:
+        _check_warm_start(earlier, grower.sampling, settings)
+        kept = earlier.ensemble.trees
+        seeds[: len(kept)] = earlier.history.seeds
+    is_large = table.n_rows * len(table.schema.columns) >= _CELLS_WORTH_THREADS
+    n_threads = count_threads(settings.n_jobs) if is_large else 1
+    grower.prepare()
+
+    def grow(seed: int) -> Tree:
+        tree = grower.grow(seed)
+        progress.advance()
+        return tree
+
+    with Progress(settings.n_estimators - len(kept), "tree", bool(settings.verbose)) as progress:
+        trees = (*kept, *thread_map(grow, seeds[len(kept) :].tolist(), n_threads))
+    model = average(table.schema, targets.outputs, trees, settings)
+    history = grower.history(model, seeds, n_threads)
+    if earlier and earlier.history.sampling != grower.sampling:
+        history = replace(history, sampling=None)  # The first trees' rows can no longer be drawn again.
+    return replace(model, history=history)
+
+
+def average(schema: Schema, outputs: Outputs, trees: Sequence[Tree], settings: ForestSettings) -> Model:
+    ensemble = Ensemble.average(tuple(trees), votes=settings.voting == "hard")
+    costs = read_costs(settings.tree.cost_matrix, outputs)
+    return Model(schema, outputs, ensemble, costs, objective=settings.tree.objective)
+
+
+def member_settings(settings: ForestSettings, outputs: Outputs) -> TreeSettings:
+    """Quantiles need a sample in each leaf, and only a single number has them."""
+    if isinstance(settings.tree, CartSettings) and len(outputs.names) == 1 and not outputs.classes:
+        return replace(settings.tree, keep_samples=True)
+    return settings.tree
+
+
+class ForestGrower:
+    """Grows the tree of any seed on one table, so that it does not matter who grows which."""
+
+    def __init__(self, table: Table, targets: Targets, settings: ForestSettings) -> None:
+        self.table = table
+        self.targets = targets
+        self.settings = settings
+        self.sampling = RowSampling(
+            n_rows=table.n_rows,
+            weightless=np.flatnonzero(targets.weights == 0).tobytes(),
+            n_draws=count_draws(settings, len(targets.rows)),
+            replace=bool(settings.bootstrap),
+            checksum=zlib.crc32(targets.y.tobytes()),
+        )
+        self._tree = member_settings(settings, targets.outputs)
+        self._rows = row_sampler(self.sampling)
+        self._columns = column_sampler(settings, len(table.schema.columns))
+        if (settings.oob_score or settings.oob_importance) and self._rows.takes_all:
+            raise InputError(
+                "Out-of-bag figures need rows left out: set {bootstrap=}, or {max_samples}.", bootstrap=True
+            )
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return ForestGrower, (self.table, self.targets, self.settings)  # Without the keys.
+
+    def prepare(self) -> None:
+        """Key the table now, and not in whichever thread comes first."""
+        _ = self._learner
+
+    @cached_property
+    def _learner(self) -> Learner:
+        return make_learner(self.table, self.targets, self._tree, many=True)
+
+    def grow(self, seed: int) -> Tree:
+        """Threads may call this at once."""
+        weights = self._rows.counts(seed)
+        weights *= self.targets.weights
+        if self.settings.balance_each_tree:
+            weights *= class_factors("balanced", self.targets, weights)
+        columns = None if self._columns.takes_all else np.flatnonzero(self._columns.counts(seed))
+        return grow_member(self._learner, self._tree, weights, seed, 1, columns)
+
+    def history(self, model: Model, seeds: np.ndarray, n_threads: int) -> History:
+        """Of the model whose trees have these seeds, with the out-of-bag figures that were asked for."""
+        history = History(seeds=seeds, sampling=self.sampling)
+        listed = seeds.tolist()
+
+        def left_out(index: int) -> np.ndarray:
+            return np.flatnonzero(self._rows.counts(listed[index]) == 0)
+
+        if self.settings.oob_importance:
+            importances = permutation_importances(
+                model, self.table, self.targets, left_out, listed, n_threads
+            )
+            history = replace(history, oob_importances=importances)
+        if self.settings.oob_score:
+            values, errors = score_out_of_bag(model, self.table, self.targets, left_out, n_threads)
+            metric = self.settings.oob_score if callable(self.settings.oob_score) else None
+            score = out_of_bag_score(model, values, self.targets, metric)
+            history = replace(history, oob_values=values, oob_errors=errors, oob_score=score)
+        return history
+
+
+def count_draws(settings: ForestSettings, n_rows: int) -> int:
+    """How many rows each tree draws."""
+    wanted = 1.0 if settings.max_samples is None else settings.max_samples
+    most = max(MAX_DRAWS_A_ROW * n_rows, _DRAWS_ALWAYS_ALLOWED) if settings.bootstrap else n_rows
+    if (wanted if isinstance(wanted, numbers.Integral) else wanted * n_rows) >= most + 1:
+        limit = "; the limit is {most:,}." if settings.bootstrap else ", without replacement."
+        raise InputError(
+            "{max_samples=} asks for too many draws from {n_rows:,} rows" + limit,
+            max_samples=wanted,
+            n_rows=n_rows,
+            most=most,
+        )
+    return _count(wanted, n_rows)
+
+
+def column_sampler(settings: ForestSettings, n_columns: int) -> Sampler:
+    n_draws = _count(settings.columns_per_tree, n_columns)
+    if n_draws > n_columns:
+        raise InputError(
+            "{max_features} is {n}, but {X} has {n_columns} columns.", n=n_draws, n_columns=n_columns
+        )
+    columns = np.arange(n_columns, dtype=np.uint32)
+    return Sampler(columns, n_columns, n_draws, bool(settings.bootstrap_features), COLUMN_DRAWS)
+
+
+def _count(size: Size, total: int) -> int:
+    return int(size) if isinstance(size, numbers.Integral) else max(int(size * total), 1)
+
+
+def _check_warm_start(earlier: Model, sampling: RowSampling, settings: ForestSettings) -> None:
+    if settings.n_estimators < (n_kept := len(earlier.ensemble.trees)):
+        raise InputError(
+            "{n_estimators=} is below the {n_kept} trees of the warm start.",
+            n_estimators=settings.n_estimators,
+            n_kept=n_kept,
+        )
+    if (settings.oob_score or settings.oob_importance) and sampling != earlier.history.sampling:
+        raise ValueError("Out-of-bag figures after a warm start need the rows and sampling of the first fit.")

@@ -1,0 +1,36 @@
+"""All that a fit takes besides its rows, and the reading of these."""
+
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from hornbeam.data.table import Table, scoring_table, training_table
+from hornbeam.data.targets import Targets, class_factors, read_targets
+from hornbeam.learn.settings import Settings
+
+AnySettings = TypeVar("AnySettings", bound=Settings)
+
+
+@dataclass(frozen=True)
+class FitPlan(Generic[AnySettings]):
+    settings: AnySettings
+    seed: int
+    classify: bool
+    categorical_features: Any = "from_dtype"
+    class_weight: Any = None
+
+    def read(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Table, Targets]:
+        table = training_table(X, self.categorical_features, self.settings.n_jobs)
+        return table, read_targets(y, sample_weight, table.n_rows, self.classify, self.class_weight)
+
+    def read_held_out(
+        self, X: Any, y: Any, sample_weight: Any, table: Table, targets: Targets
+    ) -> tuple[Table, Targets]:
+        """Validation rows, under the columns and classes of the training rows."""
+        rows = scoring_table(X, table.schema, range(len(table.schema.columns)), self.settings.n_jobs, "X")
+        held = read_targets(y, sample_weight, rows.n_rows, self.classify)
+        if self.class_weight is not None:
+            held.weights = held.weights * class_factors(self.class_weight, held, held.weights)
+        held = held.under(targets.outputs)
+        if self.classify and held.y.min() < 0:
+            raise ValueError(f"y_val holds a label that y does not, in row {held.y.argmin()}.")
+        return rows, held

@@ -1,0 +1,83 @@
+"""Which rows are held out together."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+
+from hornbeam.data.cells import Coded, from_array
+from hornbeam.data.frames import as_columns
+from hornbeam.data.table import as_array
+from hornbeam.data.targets import Targets
+from hornbeam.runtime.errors import InputError
+
+Fold = tuple[np.ndarray, np.ndarray]
+"""The rows to grow on, and the rows to test on."""
+
+
+def read_folds(cv: Any, targets: Targets, groups: np.ndarray | None, seed: int) -> list[Fold]:
+    """From a count, a scikit-learn splitter or a list. Folds that have no weight on one side are left out."""
+    if np.count_nonzero(targets.weights) == 1:  # Nothing can be held out, and there is nothing to prune.
+        return [(targets.rows, targets.rows)]
+    if isinstance(cv, numbers.Integral):
+        return deal_folds(targets, int(cv), seed, groups)
+    if groups is not None and not hasattr(cv, "split"):
+        raise InputError(
+            "{groups} cannot change a list of folds. Make {cv} a number, or a splitter of groups."
+        )
+    y = targets.y.astype(np.intp) if targets.outputs.classes else targets.y
+    if hasattr(cv, "split"):
+        grouped = {} if groups is None else {"groups": groups}
+        cv = cv.split(np.empty((len(y), 1)), y[:, 0] if y.shape[1] == 1 else y, **grouped)
+    rows, splits = np.arange(len(y)), list(cv)
+    if not splits:
+        raise ValueError("cv gave no folds. A generator can be used only once: make it a list.")
+    try:
+        folds = [(rows[train], rows[test]) for train, test in splits]
+    except (IndexError, TypeError, ValueError) as error:
+        raise ValueError(
+            f"cv must give pairs of (train, test) row numbers below {len(y):,}: {error}"
+        ) from None
+    if not (folds := [fold for fold in folds if all(targets.weights[side].any() for side in fold)]):
+        raise ValueError("cv has no fold with rows of any weight both to grow on and to hold out.")
+    return folds
+
+
+def deal_folds(targets: Targets, n_folds: int, seed: int, groups: np.ndarray | None = None) -> list[Fold]:
+    """Deal the rows out in order of their target, so that each fold gets its share of even a tiny class."""
+    if groups is None:
+        rows = np.random.default_rng(seed).permutation(targets.rows)
+        rows = rows[np.argsort(targets.y[rows, 0], kind="stable")]
+        folds = np.full(len(targets.y), -1, np.int32)
+        folds[rows] = np.arange(len(rows)) % n_folds
+    else:
+        folds = _deal_groups(targets, groups, n_folds, seed)
+    return [
+        (np.flatnonzero((folds != fold) & (folds >= 0)), np.flatnonzero(folds == fold))
+        for fold in range(folds.max() + 1)
+    ]
+
+
+def _deal_groups(targets: Targets, groups: np.ndarray, n_folds: int, seed: int) -> np.ndarray:
+    """Each row's fold. Groups are dealt in order of their mean target, as rows are."""
+    sizes = np.bincount(groups, targets.weights)
+    means = np.bincount(groups, targets.weights * targets.y[:, 0]) / np.where(sizes > 0, sizes, 1)
+    order = np.random.default_rng(seed).permutation(np.flatnonzero(sizes))
+    if len(order) < 2:
+        raise InputError("{groups} has only one group, so none can be held out.")
+    folds = np.full(len(sizes), -1, np.int32)
+    folds[order[np.argsort(means[order], kind="stable")]] = np.arange(len(order)) % n_folds
+    return np.where(targets.weights > 0, folds[groups], -1)
+
+
+def read_groups(groups: Any, n_rows: int) -> np.ndarray:
+    """Any column of labels as numbers from 0, in their order."""
+    columns = as_columns(groups) or [(None, from_array("groups", as_array(groups, "groups").ravel(), True))]
+    cells = columns[0][1]
+    values = cells.encode(cells.describe("groups", True)) if isinstance(cells, Coded) else cells.values
+    if len(columns) > 1 or len(values) != n_rows:
+        raise InputError("{groups} must be one column with a label for each of the {n:,} rows.", n=n_rows)
+    if (missing := values != values).any():
+        raise InputError("{groups} has no label in {row}.", row=int(missing.argmax()))
+    exact = None if isinstance(cells, Coded) else cells.source
+    return np.unique(values if exact is None else exact, return_inverse=True)[1]

@@ -1,0 +1,30 @@
+"""The one figure that `score` gives: accuracy, or R squared."""
+
+from typing import Any
+
+import numpy as np
+
+from hornbeam.data.targets import Outputs, read_targets
+
+
+def score_predictions(outputs: Outputs, predicted: np.ndarray, y: Any, sample_weight: Any) -> float:
+    truth = read_targets(y, sample_weight, len(predicted), bool(outputs.classes))
+    if not outputs.classes:
+        return r_squared(truth.y, predicted, truth.weights)
+    labels = np.concatenate(truth.outputs.classes, dtype=object)[truth.y.astype(np.intp)]
+    truth.under(outputs)  # Labels of another type would otherwise just score zero.
+    return float(np.average((labels == predicted.reshape(labels.shape)).all(axis=1), weights=truth.weights))
+
+
+def r_squared(y: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = None) -> float:
+    """The mean over the outputs. As in scikit-learn, a constant one scores 1 if it is met and 0 if not."""
+    if len(y) < 2:
+        return float("nan")
+    y = y.reshape(len(y), -1)
+    predicted = predicted.reshape(len(y), -1)
+    if y.shape != predicted.shape:
+        raise ValueError(f"y has {y.shape[1]} outputs, but the model has {predicted.shape[1]}.")
+    missed = np.average(np.square(y - predicted), 0, weights)
+    variance = np.average(np.square(y - np.average(y, 0, weights)), 0, weights)
+    unexplained = np.divide(missed, variance, out=np.sign(missed), where=variance > 0)
+    return float(np.mean(1 - unexplained))

@@ -1,0 +1,74 @@
+"""What a model remembers of its fit. No prediction depends on it, and a converted model has none of it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Objective:
+    """What the trees were fitted to lower: a criterion such as "gini", or boosting's loss."""
+
+    name: str
+    parameters: tuple[float, ...] = ()
+    """Such as the quantile of the quantile loss."""
+
+
+@dataclass(frozen=True)
+class RowSampling:
+    """All that it takes, with a tree's seed, to draw its rows again."""
+
+    n_rows: int
+    weightless: bytes
+    """The rows that are never drawn, as 64-bit integers."""
+    n_draws: int
+    replace: bool
+    checksum: int
+    """Of the targets, so that a warm start can tell whether it has the same rows."""
+
+
+@dataclass(frozen=True, eq=False)
+class SubtreeFigures:
+    """The nested subtrees of a grown tree, largest first."""
+
+    alphas: np.ndarray
+    leaves: np.ndarray
+    training_errors: np.ndarray
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class History:
+    """Each way of fitting sets its own fields, and leaves the others None."""
+
+    estimator: dict[str, Any] | None = None
+    """Its class and its parameters at the time of the fit, as plain data."""
+
+    # A single tree.
+    ccp_alpha: float | None = None
+    cv_errors: np.ndarray | None = None
+    cv_standard_errors: np.ndarray | None = None
+    subtrees: SubtreeFigures | None = None
+    """Those of the grown tree, once that has been dropped."""
+
+    # A forest.
+    seeds: np.ndarray | None = None
+    sampling: RowSampling | None = None
+    oob_score: float | None = None
+    oob_errors: np.ndarray | None = None
+    oob_values: np.ndarray | None = None
+    """(rows, slots); NaN for a row that every tree saw."""
+    oob_importances: np.ndarray | None = None
+
+    # AdaBoost, by round.
+    errors: np.ndarray | None = None
+    coefficients: np.ndarray | None = None
+
+    # Gradient boosting.
+    seed: int | None = None
+    train_loss: np.ndarray | None = None
+    validation_loss: np.ndarray | None = None
+
+
+RECORDS = {record.__name__: record for record in (Objective, RowSampling, SubtreeFigures, History)}
+"""The dataclasses that a model file can hold."""
