@@ -12,7 +12,12 @@ from hornbeam.model.conditions import Condition, printable
 from hornbeam.model.ensemble import Link
 from hornbeam.model.model import Model
 
-_SCALES = {Link.LOGISTIC: "log-odds of", Link.SOFTMAX: "score of", Link.EXP: "logarithm of"}
+_SCALES = {
+    Link.LOGISTIC: "log-odds of",
+    Link.SIGMOID: "log-odds of",
+    Link.SOFTMAX: "score of",
+    Link.EXP: "logarithm of",
+}
 _LONGEST_TEST = 60  # Characters.
 
 

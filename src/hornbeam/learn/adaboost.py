@@ -12,7 +12,7 @@ from hornbeam.data.targets import Targets
 from hornbeam.learn.forest.sampling import round_seeds
 from hornbeam.learn.settings import AdaBoostSettings
 from hornbeam.learn.tree import grow_member, make_learner
-from hornbeam.model.ensemble import Combination, Ensemble, Link, first_of_best
+from hornbeam.model.ensemble import Ensemble, first_of_best
 from hornbeam.model.history import History
 from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
@@ -52,7 +52,7 @@ def fit_adaboost(table: Table, targets: Targets, settings: AdaBoostSettings, see
             coefficients[number] = found.coefficient
             progress.advance()
     n_classes = sum(map(len, targets.outputs.classes))
-    ensemble = _combine(tuple(trees), coefficients[: len(trees)].copy(), n_classes)
+    ensemble = Ensemble.of_adaboost(tuple(trees), coefficients[: len(trees)].copy(), n_classes)
     history = History(errors=errors, coefficients=coefficients)
     return Model(table.schema, targets.outputs, ensemble, objective=settings.tree.objective, history=history)
 
@@ -150,17 +150,6 @@ def _r2_rounds(
         yield Round(tree, error, coefficient, weights)
         weights = np.maximum(weights * np.exp(coefficient * (losses - losses.max())), _LIGHTEST) * counted
         weights /= weights.sum()
-
-
-def _combine(trees: tuple[Tree, ...], coefficients: np.ndarray, n_classes: int) -> Ensemble:
-    """A weighted median for numbers. For K classes, scores of (K * share of the votes - 1) / (K - 1)^2."""
-    if not n_classes:
-        return Ensemble(trees, coefficients, np.zeros(1), combination=Combination.MEDIAN)
-    unit = 1 / max(n_classes - 1, 1) ** 2
-    weights = coefficients / (coefficients.sum() or 1) * n_classes * unit
-    return Ensemble(
-        trees, weights, np.full(n_classes, -unit * coefficients.any()), Link.SOFTMAX, Combination.VOTES
-    )
 
 
 @kernel

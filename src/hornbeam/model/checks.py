@@ -32,9 +32,9 @@ def check_parts(model: Model) -> None:
     require(all(isinstance(c, np.ndarray) and c.ndim == 1 and len(c) for c in outputs.classes), "classes")
     n_slots = outputs.first_slots[-1]
     require(len(ensemble.trees) > 0 and _floats(ensemble.weights, len(ensemble.trees)), "tree weights")
-    links = (Link.LOGISTIC, Link.SOFTMAX) if outputs.classes else (Link.EXP,)
+    links = (Link.LOGISTIC, Link.SIGMOID, Link.SOFTMAX) if outputs.classes else (Link.EXP, Link.SIGMOID)
     plain = ensemble.link is Link.IDENTITY
-    require(plain or (ensemble.link in links and len(outputs.names) == 1), "link and outputs")
+    require(plain or (ensemble.link in links and len(outputs.classes) <= 1), "link and outputs")
     n_scores = n_slots - 1 if ensemble.link is Link.LOGISTIC and n_slots == 2 else n_slots
     require(_floats(ensemble.base, n_scores), "base values")
     width = ensemble.trees[0].values.shape[1]

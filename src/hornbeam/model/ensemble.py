@@ -18,15 +18,17 @@ class Link(StrEnum):
     IDENTITY = "identity"
     EXP = "exp"
     LOGISTIC = "logistic"  # One score: the log-odds of the second of two classes.
+    SIGMOID = "sigmoid"  # Each score is the log-odds of its own slot.
     SOFTMAX = "softmax"
 
     def apply(self, scores: np.ndarray) -> np.ndarray:
         """From (rows, scores) to (rows, slots)."""
         if self is Link.EXP:
             return np.exp(scores)
-        if self is Link.LOGISTIC:
+        if self in (Link.LOGISTIC, Link.SIGMOID):
+            against = np.concatenate([scores, -scores], axis=1) if self is Link.LOGISTIC else -scores
             with np.errstate(over="ignore"):
-                return 1 / (1 + np.exp(np.concatenate([scores, -scores], axis=1)))
+                return 1 / (1 + np.exp(against))
         if self is Link.SOFTMAX:
             odds = np.exp(scores - scores.max(axis=1, keepdims=True))
             return odds / odds.sum(axis=1, keepdims=True)
@@ -73,6 +75,16 @@ class Ensemble:
         weights = np.full(len(trees), 1 / len(trees))
         base = np.zeros(trees[0].values.shape[1])
         return cls(trees, weights, base, combination=Combination.VOTES if votes else Combination.SUM)
+
+    @classmethod
+    def of_adaboost(cls, trees: tuple[Tree, ...], coefficients: np.ndarray, n_classes: int) -> "Ensemble":
+        """A weighted median for numbers. For K classes, scores of (K * share of the votes - 1) / (K - 1)^2."""
+        if not n_classes:
+            return cls(trees, coefficients, np.zeros(1), combination=Combination.MEDIAN)
+        unit = 1 / max(n_classes - 1, 1) ** 2
+        weights = coefficients / (coefficients.sum() or 1) * n_classes * unit
+        base = np.full(n_classes, -unit * coefficients.any())
+        return cls(trees, weights, base, Link.SOFTMAX, Combination.VOTES)
 
     @property
     def votes(self) -> bool:

@@ -48,6 +48,8 @@ def _link(graph: Graph, model: Model, sums: str) -> str:
     scores = graph("Sum", sums, ensemble.base) if ensemble.base.any() else sums
     if ensemble.link is Link.LOGISTIC:  # Not Sigmoid, which runtimes approximate.
         return graph("Softmax", graph("Pad", scores, integers(0, 1, 0, 0)), axis=1)
+    if ensemble.link is Link.SIGMOID:
+        return graph("Reciprocal", graph("Sum", graph("Exp", graph("Neg", scores)), np.ones(1)))
     if ensemble.link is Link.SOFTMAX:
         return graph("Softmax", scores, axis=1)
     return graph("Exp", scores) if ensemble.link is Link.EXP else scores

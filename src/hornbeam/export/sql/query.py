@@ -158,9 +158,10 @@ class _Query:
         high = dialect.double(_LARGEST_EXPONENT)
         if link is Link.EXP:
             return [f"EXP({score})" for score in scores]
-        if link is Link.LOGISTIC:
-            score = f"{dialect.least}({dialect.greatest}({scores[0]}, {low}), {high})"
-            return self._step("p", [f"1 / (1 + EXP({sign}{score}))" for sign in ("", "-")])
+        if link in (Link.LOGISTIC, Link.SIGMOID):
+            bounded = [f"{dialect.least}({dialect.greatest}({score}, {low}), {high})" for score in scores]
+            signs = ("", "-") if link is Link.LOGISTIC else ("-",)
+            return self._step("p", [f"1 / (1 + EXP({sign}{score}))" for score in bounded for sign in signs])
         if link is Link.SOFTMAX:
             (top,) = self.steps.add({"top_score": extreme(dialect.greatest, scores)})
             odds = self._step(
