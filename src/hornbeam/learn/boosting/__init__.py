@@ -1,12 +1,6 @@
-"""AdaBoost, in `adaptive`, and gradient boosting.
+"""AdaBoost and gradient boosting.
 
-Gradient boosting keeps one or more raw *scores* for each row, and each *round* adds a tree to every score. The
-tree is fitted to the first and second derivatives of each row's loss, its *gradient* and *hessian*, both times
-the row's weight. A leaf's *step* is Newton's: minus its sum of gradients, over its sum of hessians.
-
-    fitting       the loop over rounds, with early stopping
-    booster       one round: derivatives from a loss, a tree from a grower, and new scores
-    losses        what is minimised
-    histogram     the usual grower, on binned columns; exact_grower is the one for max_bins=None
-    draft         a grown tree, until the loss has set its steps
+A gradient-boosted tree is fitted to each row's *residual*, the negative gradient of its loss, weighted by
+its *curvature*, the second derivative. Both include the row's weight. A leaf's *step* is then Newton's: its
+sum of residuals over its sum of curvatures.
 """
