@@ -1,6 +1,5 @@
 """Packed keys give back each column's ranks."""
 
-import numba
 import numpy as np
 import pytest
 import scipy.sparse
@@ -10,9 +9,10 @@ from hypothesis import strategies as st
 from hornbeam.data import packing
 from hornbeam.data.keys import MISSING, gather
 from hornbeam.data.table import training_table
+from hornbeam.runtime.jit import kernel
 
 
-@numba.njit
+@kernel
 def _gather(keys, position, rows, found):
     gather(keys, position, rows, found)
 

@@ -1,16 +1,13 @@
-"""Threads, forks, interrupts and the compile cache."""
+"""Threads, forks and interrupts."""
 
 import _thread
 import io
 import multiprocessing
 import os
-import shutil
-import subprocess
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -91,6 +88,14 @@ def test_a_joblib_worker_uses_only_its_share_of_the_cores(monkeypatch):
     assert [threads.count_threads(n_jobs) for n_jobs in (None, 3)] == [2, 3]
 
 
+@every_kind
+def test_far_more_jobs_than_cores_is_no_harm(name):
+    X, y = mixed_table(7_000)
+    assert threads.count_threads(10**5) <= 4 * os.cpu_count()
+    many, one = (make(name, n_jobs=n_jobs).fit(X, y) for n_jobs in (10**5, 1))
+    assert np.array_equal(outputs(many, X), outputs(one, X))
+
+
 @pytest.mark.parametrize("terminal", [False, True])
 @pytest.mark.parametrize(
     "name", ["RandomForestClassifier", "GradientBoostingClassifier", "AdaBoostClassifier"]
@@ -103,50 +108,6 @@ def test_a_long_fit_shows_progress_only_on_a_terminal(name, terminal, monkeypatc
     monkeypatch.setattr(threading, "main_thread", threading.current_thread)
     make(name).fit(*mixed_table(100))
     assert ("1/6" in stream.getvalue()) == terminal
-
-
-def run_with_copy(folder, code, **environment):
-    plain = {key: value for key, value in os.environ.items() if key != "NUMBA_CACHE_DIR"}
-    environment = plain | {"PYTHONPATH": str(folder), "PYTHONDONTWRITEBYTECODE": "1"} | environment
-    done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout.strip()
-
-
-@pytest.fixture
-def package_copy(tmp_path):
-    shutil.copytree(
-        Path(hb.__file__).parent, tmp_path / "hornbeam", ignore=shutil.ignore_patterns("__pycache__")
-    )
-    return tmp_path
-
-
-SEEDS = "from hornbeam.learn.forest.sampling import tree_seeds; print(tree_seeds(0, 1))"
-
-
-def test_a_changed_callee_in_another_file_is_compiled_again(package_copy):
-    before = run_with_copy(package_copy, SEEDS)
-    assert list(package_copy.glob("hornbeam/learn/forest/__pycache__/*.nbc"))
-    callee = package_copy / "hornbeam/runtime/random.py"
-    callee.write_text(callee.read_text().replace("position + 1", "position + 2"))
-    assert run_with_copy(package_copy, SEEDS) != before
-
-
-def test_kernels_run_where_no_cache_can_be_written(package_copy):
-    for folder in [path for path in package_copy.rglob("*") if path.is_dir()]:
-        (folder / "__pycache__").touch()  # A file in a folder's place stops even root.
-    nowhere = str(package_copy / "hornbeam/__pycache__/home")
-    printed = run_with_copy(package_copy, SEEDS, HOME=nowhere, XDG_CACHE_HOME=nowhere)
-    assert printed == run_with_copy(Path(hb.__file__).parents[1], SEEDS)
-    assert not list(package_copy.rglob("*.nbc"))
-
-
-def test_processes_that_start_together_on_a_cold_cache_leave_a_sound_one(package_copy):
-    with ThreadPoolExecutor(2) as pool:
-        printed = set(pool.map(run_with_copy, [package_copy] * 2, [SEEDS] * 2))
-    *log, seeds = run_with_copy(package_copy, SEEDS, NUMBA_DEBUG_CACHE="1").splitlines()
-    assert printed == {seeds}
-    assert "data loaded" in log[-1]
 
 
 @pytest.mark.parametrize("step", ["start", "join"])

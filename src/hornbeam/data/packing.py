@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import leading_zeros
 
 from hornbeam.data.binning import Codes, bin_columns, rank_column
 from hornbeam.data.keys import COLUMN, MISSING, Keys
 from hornbeam.data.ranking import rank_columns
 from hornbeam.data.table import Table
 from hornbeam.runtime.arrays import aligned
+from hornbeam.runtime.bits import leading_zeros
 from hornbeam.runtime.jit import kernel, unsigned
 from hornbeam.runtime.threads import Result, count_threads, thread_map
 

@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import leading_zeros
 
+from hornbeam.runtime.bits import leading_zeros
 from hornbeam.runtime.jit import inline, routine, signed
 from hornbeam.runtime.simd import count_below
 

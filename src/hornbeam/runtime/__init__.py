@@ -1,1 +1,1 @@
-"""What kernels stand on: compilation, four-lane arithmetic, random numbers and threads."""
+"""What kernels stand on: compilation, vector arithmetic, random numbers and threads."""

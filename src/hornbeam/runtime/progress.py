@@ -1,5 +1,6 @@
-"""A progress bar for long fits, where a person is there to see it."""
+"""Signs of life during a long wait, where a person is there to see them."""
 
+import functools
 import multiprocessing
 import shutil
 import sys
@@ -10,16 +11,28 @@ from typing import Any, Self
 _QUIET_SECONDS = 1.5
 
 
+def _is_watched() -> bool:
+    """By a person at a terminal or a notebook. The workers of a grid search would write over each other."""
+    shown = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    return shown and not multiprocessing.parent_process()
+
+
+@functools.cache  # Once is enough.
+def announce_compiling() -> None:
+    if _is_watched():
+        print("hornbeam: compiling for this machine; later runs start at once.", file=sys.stderr, flush=True)
+
+
 class Progress:
     """Counts finished steps from any thread. Unless `always`, it shows only once a fit has proved long."""
 
     def __init__(self, total: int, unit: str, always: bool = False) -> None:
-        watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-        # The workers of a grid search would draw over each other.
-        alone = threading.current_thread() is threading.main_thread() and not multiprocessing.parent_process()
-        wait = 0.0 if always else _QUIET_SECONDS if watched and alone else float("inf")
+        watched = _is_watched() and threading.current_thread() is threading.main_thread()
+        wait = 0.0 if always else _QUIET_SECONDS if watched else float("inf")
         self._show_at = time.monotonic() + wait
-        self._total, self._unit, self._done = total, unit, 0
+        self._total = total
+        self._unit = unit
+        self._done = 0
         self._bar: Any = None
         self._lock = threading.Lock()
 

@@ -19,13 +19,14 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _LONGEST_START = 1.0  # Seconds. A thread that has not begun by then was interrupted before it could.
+_MOST_THREADS_PER_CORE = 4  # More would gain nothing, and each has a workspace.
 _failures: contextvars.ContextVar[Sequence[BaseException]] = contextvars.ContextVar("failures", default=())
 
 
 def count_threads(n_jobs: int | None) -> int:
     """Resolve `n_jobs`: None is every core that we may use, and -2 is all but one."""
     if n_jobs is not None and n_jobs > 0:
-        return n_jobs
+        return min(n_jobs, _MOST_THREADS_PER_CORE * (os.cpu_count() or 1))
     share = os.environ.get("OMP_NUM_THREADS", "")  # How joblib tells a worker process its share.
     cores = min(_usable_cores(), int(share)) if share.isdigit() else _usable_cores()
     return max(1, cores + 1 + (n_jobs or -1))

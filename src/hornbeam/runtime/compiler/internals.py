@@ -1,0 +1,109 @@
+"""The one module that reaches past Numba's interface for extensions, to stop its compiler half way.
+
+Left to itself, Numba optimises each function and emits its machine code, and does both again inside each
+caller. For the grower, whose calls nest eight deep, that triples the time. Here it only translates.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import llvmlite.binding as llvm
+from llvmlite import ir
+from numba import config, types
+from numba.core import callconv, compiler
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
+
+from hornbeam.runtime.compiler.entry_point import Outcome, build_entry_point, numba_type
+from hornbeam.runtime.compiler.operations import Context, Signature, register
+from hornbeam.runtime.compiler.optimiser import simplify
+from hornbeam.runtime.kernels.argument_types import ArgumentType
+from hornbeam.runtime.kernels.registry import Routine
+from hornbeam.runtime.kernels.switches import checks_bounds
+
+
+class _Translation(JITCodeLibrary):
+    """A function's own code, with no machine code, and a list of all the libraries that it needs."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(cpu_target.target_context.codegen(), name)
+        self.needs: dict[JITCodeLibrary, None] = {}
+
+    def add_linking_library(self, library: JITCodeLibrary) -> None:
+        self.needs[library] = None
+        self.needs |= getattr(library, "needs", {})
+
+    def _optimize_functions(self, module: llvm.ModuleRef) -> None:
+        simplify(module)
+
+    def finalize(self) -> None:
+        self._finalized = True
+
+
+@functools.cache
+def _translate(
+    function: Callable[..., Any], arguments: tuple[types.Type, ...], force_inline: bool, boundscheck: bool
+) -> compiler.CompileResult:
+    flags = compiler.Flags()
+    flags.no_compile = True
+    flags.no_cpython_wrapper = True
+    flags.no_cfunc_wrapper = True
+    flags.nrt = False
+    flags.error_model = "numpy"
+    flags.forceinline = force_inline
+    flags.boundscheck = boundscheck
+    library = _Translation(function.__name__)
+    contexts = (cpu_target.typing_context, cpu_target.target_context)
+    return compiler.compile_extra(*contexts, function, arguments, None, flags, {}, library)
+
+
+def register_routine(called_as: Callable[..., Any], routine: Routine) -> None:
+    """Make a function callable from compiled code, as a part of each kernel that calls it."""
+
+    def translated(arguments: tuple[types.Type, ...]) -> compiler.CompileResult:
+        plain = tuple(map(types.unliteral, arguments))
+        return _translate(routine.function, plain, routine.force_inline, checks_bounds())
+
+    def call(
+        context: Context, builder: ir.IRBuilder, signature: Signature, arguments: Sequence[ir.Value]
+    ) -> ir.Value:
+        callee = translated(signature.args)
+        context.add_linking_libs([callee.library])
+        return context.call_internal(builder, callee.fndesc, signature, arguments)
+
+    register(called_as, lambda *arguments: translated(arguments).signature, call)
+
+
+@global_compiler_lock
+def translate_kernel(
+    function: Callable[..., Any], argument_types: ArgumentType, symbol: str
+) -> llvm.ModuleRef:
+    """One module, to be optimised as a whole, of a kernel, all that it calls, and its entry point."""
+    config.reload_config()
+    kernel = _translate(function, tuple(numba_type(argument_types)), False, checks_bounds())
+    context = kernel.target_context
+
+    def call(builder: ir.IRBuilder, arguments: list[ir.Value]) -> Outcome:
+        callee = context.declare_function(builder.module, kernel.fndesc)
+        returned = kernel.signature.return_type
+        status, value = context.call_conv.call_function(
+            builder, callee, returned, kernel.signature.args, arguments, attrs=("noinline",)
+        )
+
+        def describe_error() -> tuple[ir.Value, ir.Value]:
+            error = builder.load(status.excinfoptr)
+            pickled = builder.extract_value(error, callconv.PICKLE_BUF_IDX)
+            return pickled, builder.extract_value(error, callconv.PICKLE_BUFSZ_IDX)
+
+        return Outcome(status.is_error, describe_error, value, returned)
+
+    entry_point = context.create_module(symbol)
+    with context.push_code_library(kernel.library):
+        build_entry_point(context, entry_point, symbol, argument_types, call)
+    module = llvm.parse_assembly(str(entry_point))
+    for library in [kernel.library, *kernel.library.needs]:
+        module.link_in(library._get_module_for_linking(), preserve=True)
+    module.verify()
+    return module

@@ -1,0 +1,64 @@
+"""The instructions for `runtime.reference`."""
+
+from collections.abc import Sequence
+
+from llvmlite import ir
+from numba import types
+from numba.core.typing.templates import AttributeTemplate
+from numba.extending import infer_getattr, lower_getattr_generic, models, register_model
+
+from hornbeam.runtime.compiler.operations import INT32, Context, Signature, implements
+from hornbeam.runtime.reference import by_reference
+
+
+class _Reference(types.Type):
+    def __init__(self, target: types.BaseNamedTuple) -> None:
+        self.target = target
+        super().__init__(f"&{target}")
+
+    @property
+    def key(self) -> types.Type:
+        """Not the name, which two classes of different modules may share."""
+        return self.target
+
+    @property
+    def mangling_args(self) -> tuple[str, tuple[()]]:
+        """Short for the sake of compile time, and unique by the number that Numba gives each type."""
+        return f"{self.target.instance_class.__name__}{self._code}", ()
+
+
+@register_model(_Reference)
+class _ReferenceModel(models.PrimitiveModel):
+    def __init__(self, manager: Context, reference: _Reference) -> None:
+        super().__init__(manager, reference, manager.lookup(reference.target).get_value_type().as_pointer())
+
+
+@infer_getattr
+class _Fields(AttributeTemplate):
+    key = _Reference
+
+    def generic_resolve(self, reference: _Reference, name: str) -> types.Type | None:
+        if name not in reference.target.fields:
+            return None
+        field = reference.target[reference.target.fields.index(name)]
+        return _Reference(field) if isinstance(field, types.BaseNamedTuple) else field
+
+
+@lower_getattr_generic(_Reference)
+def _read_field(
+    context: Context, builder: ir.IRBuilder, reference: _Reference, address: ir.Value, name: str
+) -> ir.Value:
+    index = reference.target.fields.index(name)
+    field = builder.gep(address, [INT32(0), INT32(index)], inbounds=True)
+    return field if isinstance(reference.target[index], types.BaseNamedTuple) else builder.load(field)
+
+
+@implements(by_reference, lambda fields: _Reference(fields)(fields))
+def _by_reference(
+    context: Context, builder: ir.IRBuilder, signature: Signature, arguments: Sequence[ir.Value]
+) -> ir.Value:
+    (fields,) = arguments
+    with builder.goto_entry_block():
+        address = builder.alloca(fields.type)
+    builder.store(fields, address)
+    return address
