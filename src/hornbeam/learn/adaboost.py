@@ -9,6 +9,7 @@ import numpy as np
 
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
+from hornbeam.learn.counting import count_arrivals
 from hornbeam.learn.forest.sampling import round_seeds
 from hornbeam.learn.settings import AdaBoostSettings
 from hornbeam.learn.tree import grow_member, make_learner
@@ -98,13 +99,21 @@ def _samme_rounds(
     """Rounds until a tree is perfect, or no better than chance."""
     weights, n_classes = targets.weights / targets.weights.sum(), len(targets.outputs.classes[0])
     y, wrong = targets.y.ravel(), np.empty(table.n_rows, bool)
+    rows = np.arange(table.n_rows)
+    whole = np.ones(table.n_rows)
     for number, seed in enumerate(seeds):
         model = grow(weights, seed)
         (tree,), predictor = model.ensemble.trees, Predictor(model)
         if tree.spreads:  # Each row has a vote of its own.
-            votes, voters = first_of_best(predictor.values(table, n_jobs)), np.arange(table.n_rows)
+            votes = first_of_best(predictor.values(table, n_jobs))
+            voters = rows
+            arrivals = predictor.arrivals(table, n_jobs)
         else:
-            votes, voters = first_of_best(tree.values), predictor.leaves(table, n_jobs).ravel()
+            votes = first_of_best(tree.values)
+            voters = predictor.leaves(table, n_jobs).ravel()
+            arrivals = rows, voters, whole
+        if tree.totals is None:
+            tree = count_arrivals(tree, targets, arrivals)
         error = _weigh_mistakes(votes, voters, y, weights, wrong)
         if error == 0:
             yield Round(tree, 0.0, 1.0, weights)
@@ -141,7 +150,8 @@ def _r2_rounds(
         model = grow(counts, seed)
         errors = np.abs(Predictor(model).values(table, n_jobs)[:, 0] - targets.y[:, 0]) * counted
         losses = _R2_LOSSES[loss](errors / (errors.max() or 1))
-        tree, error = model.ensemble.trees[0], float((weights * losses).sum())
+        tree = replace(model.ensemble.trees[0], drawn=True)
+        error = float((weights * losses).sum())
         if error == 0 or error >= 0.5:
             if error == 0 or number == 0:
                 yield Round(tree, error, 1.0, weights)

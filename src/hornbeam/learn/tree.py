@@ -8,6 +8,7 @@ import numpy as np
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
 from hornbeam.learn.cart.learner import CartLearner
+from hornbeam.learn.counting import with_totals
 from hornbeam.learn.learner import Learner
 from hornbeam.learn.multiway.learner import MultiwayLearner
 from hornbeam.learn.pruning.bottom_up import error_based, reduced_error
@@ -73,8 +74,11 @@ def grow_and_prune(
     if groups is not None:
         groups = read_groups(groups, table.n_rows)
 
-    def grow(weights: np.ndarray, n_jobs: int | None = 1) -> Model:
-        alone = Ensemble.average((learner.grow(weights, seed, n_jobs, columns),))
+    def grow(weights: np.ndarray, n_jobs: int | None = 1, is_kept: bool = True) -> Model:
+        tree = learner.grow(weights, seed, n_jobs, columns)
+        if is_kept:
+            tree = with_totals(tree, table, replace(targets, weights=weights), settings, n_jobs)
+        alone = Ensemble.average((tree,))
         return Model(table.schema, targets.outputs, alone, costs, objective=settings.objective)
 
     if pruning in CROSS_VALIDATED:

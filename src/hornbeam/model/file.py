@@ -61,6 +61,7 @@ def _parts(model: Model, estimator: dict[str, Any] | None) -> Iterator[bytes]:
         "sampled": sampled,
         "samples_follow_values": sampled,
         "node_arrays": _node_arrays(trees),
+        "drawn": all(tree.drawn for tree in trees),
         "history": model.history,
         "estimator": estimator,
     }
@@ -105,7 +106,7 @@ def _groups(entries: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
 
 
 def _parse(schema: Schema, header: dict[str, Any], parts: Iterator[bytes]) -> Model:
-    trees = _blank_trees(header["trees"], header["slots"], header["sampled"], header["node_arrays"])
+    trees = _blank_trees(*(header[key] for key in ("trees", "slots", "sampled", "node_arrays", "drawn")))
     n_members = len(header["weights"])
     require(len(trees) - n_members in (0, 1), "trees' sizes")
     combined = (header[key] for key in ("weights", "base", "link", "combination", "steps"))
@@ -126,7 +127,11 @@ def _parse(schema: Schema, header: dict[str, Any], parts: Iterator[bytes]) -> Mo
 
 
 def _blank_trees(
-    sizes: Any, n_slots: int, sampled: bool, node_arrays: dict[str, tuple[np.ndarray, np.ndarray]]
+    sizes: Any,
+    n_slots: int,
+    sampled: bool,
+    node_arrays: dict[str, tuple[np.ndarray, np.ndarray]],
+    drawn: bool,
 ) -> tuple[Tree, ...]:
     """In one allocation for each kind of array, which the system can give in large pages."""
     sizes = np.asarray(sizes, np.int64)
@@ -144,6 +149,6 @@ def _blank_trees(
             optional[owner][name] = array
     bounds = itertools.pairwise([(0, 0), *sizes.cumsum(axis=0).tolist()])
     return tuple(
-        Tree(nodes[start:stop], values[start:stop], pairs[first_pair:last_pair], **arrays)
+        Tree(nodes[start:stop], values[start:stop], pairs[first_pair:last_pair], drawn=bool(drawn), **arrays)
         for ((start, first_pair), (stop, last_pair)), arrays in zip(bounds, optional, strict=True)
     )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -44,6 +44,17 @@ OPTIONAL_ARRAYS = {"samples": 1, "gains": 1, "exposure": 1, "totals": 2, "unshru
 _SPLIT_FIELDS = [name for name in NODE.fields or () if name not in ("weight", "impurity", "n_rows")]
 
 
+class RowCounts(NamedTuple):
+    """The training rows at each node, with no regard to their weights."""
+
+    rows: np.ndarray
+    """(nodes,): how many. C4.5 sends fractions of a row that lacks a value down each branch."""
+    totals: np.ndarray
+    """(nodes, slots): how many of them are of each class, or their sum of each output."""
+    drawn: bool
+    """Whether these are the draws of a bootstrap sample, in which a row counts as often as it was drawn."""
+
+
 @dataclass(frozen=True, eq=False)
 class Tree:
     """Flat arrays that are never changed. The root is node 0."""
@@ -60,9 +71,11 @@ class Tree:
     exposure: np.ndarray | None = None
     """In a tree of rates, the exposure of the training rows that reach each node."""
     totals: np.ndarray | None = None
-    """If rows had weights: each node's plain count of each class, or plain sum of each output."""
+    """Each node's plain count of each class, or plain sum of each output, if `counts` cannot work it out."""
     unshrunk: np.ndarray | None = None
     """If values were drawn toward their ancestors': the values before that."""
+    drawn: bool = False
+    """Whether a row's weight is just the number of times that it was drawn."""
 
     def __post_init__(self) -> None:
         """Kernels read the arrays by their addresses."""
@@ -76,12 +89,45 @@ class Tree:
 
     def __getstate__(self) -> dict[str, Any]:
         """Without what is cached."""
-        return {"nodes": self.nodes, "values": self.values, "pairs": self.pairs, **self.optional_arrays}
+        return {name: getattr(self, name) for name in ("nodes", "values", "pairs", "drawn", *OPTIONAL_ARRAYS)}
 
     @property
     def optional_arrays(self) -> dict[str, np.ndarray]:
         """Those that this tree has, by name."""
         return {name: array for name in OPTIONAL_ARRAYS if (array := getattr(self, name)) is not None}
+
+    @property
+    def observed(self) -> np.ndarray:
+        """The values as each node's own rows gave them, before any shrinkage."""
+        return self.values if self.unshrunk is None else self.unshrunk
+
+    @cached_property
+    def counts(self) -> RowCounts | None:
+        """The rows at each node, and their classes or sums. None if the tree has only weighted figures."""
+        rows = self.nodes["n_rows"].astype(np.float64)
+        weights = self.nodes["weight"].copy()
+        if self.totals is not None:
+            return RowCounts(self.totals.sum(axis=1) if self.spreads else rows, self.totals, False)
+        if self.has_pure_leaves:  # Then weights make no difference to a leaf's value.
+            return RowCounts(rows, self.add_up(self.observed * (rows * self.is_leaf)[:, None]), False)
+        if not self.drawn and np.abs(weights - rows).max() > (0.5 + 1e-6 if self.spreads else 0):
+            return None
+        totals = self.observed * weights[:, None]
+        from_leaves = self.add_up(totals * self.is_leaf[:, None])
+        if np.abs(from_leaves - totals).max() > 1e-9 * np.abs(totals).max():  # Clipped values, or medians.
+            return None
+        return RowCounts(weights, totals, self.drawn)
+
+    @property
+    def has_pure_leaves(self) -> bool:
+        """Whether each leaf holds whole rows that all have its value."""
+        return not (self.spreads or self.gains is not None or self.nodes["impurity"][self.is_leaf].any())
+
+    def add_up(self, amounts: np.ndarray) -> np.ndarray:
+        """From (nodes, slots) amounts to each node's own plus all those below it."""
+        sums = np.array(amounts, np.float64, order="C")
+        _add_up(self.parents, sums)
+        return sums
 
     @property
     def node_count(self) -> int:
@@ -164,11 +210,14 @@ class Tree:
         is_leaf = nodes["n_children"] == 0
         if self.gains is not None:
             optional["gains"][is_leaf] = 0
+        is_weighted = not self.drawn and (nodes["weight"] != nodes["n_rows"]).any()
+        if is_weighted and self.has_pure_leaves and self.counts:  # The new leaves could not tell them.
+            optional["totals"] = self.counts.totals[kept]
         if self.samples is not None:
             samples = self.samples.copy()
             _pass_samples_up(writable(self.nodes), samples)
             optional["samples"] = np.where(is_leaf, samples[kept], 0.0)
-        return Tree(nodes, self.values[kept], pairs, **optional)
+        return Tree(nodes, self.values[kept], pairs, drawn=self.drawn, **optional)
 
 
 def list_paths(trees: Sequence[Tree], ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -234,6 +283,13 @@ def _trace_lineage(
             depths[child] = depths[index] + 1
             ids[child] = next_id
             next_id += sizes[child]
+
+
+@kernel
+def _add_up(parents: np.ndarray, sums: np.ndarray) -> None:
+    for node in range(len(parents) - 1, 0, -1):
+        for slot in range(sums.shape[1]):
+            sums[parents[node], slot] += sums[node, slot]
 
 
 @kernel

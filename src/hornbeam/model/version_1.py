@@ -35,6 +35,7 @@ def upgrade_header(header: dict[str, Any]) -> dict[str, Any]:
         "sampled": "seeds_" in fitted and not header["classes"] and header["slots"] == 1,
         "samples_follow_values": header["sampled"],
         "node_arrays": {},
+        "drawn": False,
         "history": _history(estimator, fitted),
         "estimator": None,
     }

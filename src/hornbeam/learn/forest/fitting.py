@@ -11,6 +11,7 @@ import numpy as np
 from hornbeam.data.schema import Schema
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Outputs, Targets, class_factors
+from hornbeam.learn.counting import holds_means, is_unweighted, with_totals
 from hornbeam.learn.forest.out_of_bag import out_of_bag_score, permutation_importances, score_out_of_bag
 from hornbeam.learn.forest.sampling import COLUMN_DRAWS, Sampler, row_sampler, tree_seeds
 from hornbeam.learn.learner import Learner
@@ -87,6 +88,7 @@ class ForestGrower:
             checksum=zlib.crc32(targets.y.tobytes()),
         )
         self._tree = member_settings(settings, targets.outputs)
+        self._weighs_draws_only = is_unweighted(targets.weights) and not settings.balance_each_tree
         self._rows = row_sampler(self.sampling)
         self._columns = column_sampler(settings, len(table.schema.columns))
         if (settings.oob_score or settings.oob_importance) and self._rows.takes_all:
@@ -112,7 +114,12 @@ class ForestGrower:
         if self.settings.balance_each_tree:
             weights *= class_factors("balanced", self.targets, weights)
         columns = None if self._columns.takes_all else np.flatnonzero(self._columns.counts(seed))
-        return grow_member(self._learner, self._tree, weights, seed, 1, columns)
+        tree = grow_member(self._learner, self._tree, weights, seed, 1, columns)
+        if tree.totals is not None:
+            return tree
+        if self._weighs_draws_only and holds_means(self._tree):
+            return replace(tree, drawn=self.settings.bootstrap)
+        return with_totals(tree, self.table, replace(self.targets, weights=weights), self._tree, 1)
 
     def history(self, model: Model, seeds: np.ndarray, n_threads: int) -> History:
         """Of the model whose trees have these seeds, with the out-of-bag figures that were asked for."""

@@ -22,7 +22,7 @@ def fold_weights(targets: Targets, rows: np.ndarray) -> np.ndarray:
 
 
 def cross_validate(
-    grow: Callable[[np.ndarray], Model],
+    grow: Callable[..., Model],
     table: Table,
     targets: Targets,
     folds: list[Fold],
@@ -41,7 +41,7 @@ def cross_validate(
         return subtrees, np.append(roots[:-1] * roots[1:], np.inf)
 
     def score(train: np.ndarray, test: np.ndarray) -> Staircase:
-        model = grow(fold_weights(targets, train))
+        model = grow(fold_weights(targets, train), is_kept=False)
         as_leaf, saved = held_out_errors(model, table.take(test), targets.take(test), loss, 1, unit)
         return Subtrees(model).staircase(as_leaf[:, 0], saved)
 
