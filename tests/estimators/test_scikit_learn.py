@@ -111,7 +111,7 @@ def test_an_ensemble_is_a_sequence_of_its_trees():
     forest = hb.RandomForestClassifier(3)
     assert forest
     forest.fit(*mixed_table(50))
-    assert (len(forest), forest[-1], list(forest)) == (3, forest.estimators_[2], forest.estimators_)
+    assert (len(forest), forest[-1], tuple(forest)) == (3, forest.estimators_[2], forest.estimators_)
 
 
 @pytest.mark.parametrize("name", ["GradientBoostingClassifier", "GradientBoostingRegressor"])

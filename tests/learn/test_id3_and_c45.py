@@ -179,7 +179,8 @@ def test_a_sparse_table_gives_the_same_tree(make):
 def test_threads_and_pauses_change_nothing(make, monkeypatch):
     X, y = gapped_table(40_000)
     alone = make(n_jobs=1).fit(X, y)
-    in_one_piece = alone._learner(*alone._read_training(X, y, None), True).grow(np.ones(len(y)), 0, 1)
+    plan = alone.fit_plan()
+    in_one_piece = make_learner(*plan.read(X, y), plan.settings, many=True).grow(np.ones(len(y)), 0, 1)
     np.testing.assert_allclose(in_one_piece.values, alone.tree_.values, atol=1e-9)
     for module in (grow, raising):
         monkeypatch.setattr(module, "EFFORT", 50_000)
@@ -214,5 +215,5 @@ def test_ctrl_c_ends_a_fit_and_its_threads():
 
 
 def test_several_outputs_are_refused_by_name(make):
-    with pytest.raises(ValueError, match="predicts one column, but y has 2"):
+    with pytest.raises(ValueError, match=r"y has 2 columns, but .* predicts one"):
         make().fit(column(range(4)), np.column_stack([Y4, Y4]))

@@ -156,7 +156,7 @@ def test_a_class_of_one_row_is_no_obstacle():
 def test_a_larger_subtree_can_be_chosen_after_cross_validation_and_saving(tmp_path):
     X, y = load_breast_cancer(return_X_y=True)
     model = hb.CARTClassifier(pruning="cv-1se").fit(X, y)
-    model.save(tmp_path / "model")
+    model.save(tmp_path / "model", keep_grown=True)
     loaded = hb.load(tmp_path / "model")
     assert loaded.pruning_table() == model.pruning_table()
     assert loaded.prune(alpha=0).score(X, y) == 1 > model.score(X, y)
@@ -231,7 +231,10 @@ def test_repeating_the_folds_does_not_shrink_the_standard_error():
 @pytest.mark.parametrize(
     ("cv", "groups", "words"),
     [
-        (5, np.arange(24) // 6, "groups needs a splitter"),
+        ([(np.arange(12), np.arange(12, 24))], np.arange(24) // 6, "cannot change a list of folds"),
+        (5, np.arange(23), "each of the 24 rows"),
+        (5, ["a"] * 24, "only one group"),
+        (5, ["a", "b"] * 11 + [None, "a"], "no label in row 22"),
         ([(np.arange(24), np.arange(0))], None, "no fold with rows"),
         ([(np.arange(0), np.arange(24))], None, "no fold with rows"),
         ([(np.arange(12), np.arange(12, 25))], None, "row numbers below 24"),
@@ -241,6 +244,20 @@ def test_repeating_the_folds_does_not_shrink_the_standard_error():
 def test_folds_that_cannot_do_their_job_are_refused(cv, groups, words):
     with pytest.raises(ValueError, match=words):
         hb.CARTClassifier(cv=cv).fit(*small_problem(0), groups=groups)
+
+
+@pytest.mark.parametrize("pruning", ["cv", "reduced-error"])
+def test_pruning_holds_out_whole_groups(pruning):
+    """Each patient has a coin flip for a label, which only that patient's other visits could predict."""
+    random = np.random.default_rng(0)
+    patient = np.repeat(np.arange(90), 10)
+    X = random.normal(size=(90, 2))[patient] + random.normal(size=(900, 2)) / 1000
+    y = random.integers(2, size=90)[patient]
+    tree = hb.CARTClassifier(pruning=pruning)
+    by_rows = tree.fit(X, y).get_n_leaves()
+    assert tree.fit(X, y, groups=[f"p{number}" for number in patient]).get_n_leaves() < by_rows / 2
+    with pytest.raises(ValueError, match="each of the 900 rows"):
+        tree.fit(X, y, groups=patient[:5])
 
 
 def test_validation_rows_need_their_targets():

@@ -1,4 +1,5 @@
 import dataclasses
+import io
 import os
 import pickle
 import struct
@@ -12,7 +13,15 @@ from kinds import every_kind, make, mixed_table, outputs
 from sklearn import ensemble
 
 import hornbeam as hb
-from hornbeam.model import parts
+from hornbeam.model import file, parts
+
+
+def as_bytes(tree):
+    return {name: array.tobytes() for name, array in tree.__getstate__().items()}
+
+
+def plain(history):
+    return dataclasses.asdict(history)
 
 
 @every_kind
@@ -24,9 +33,8 @@ def test_a_saved_model_opens_whole(name, tmp_path):
     assert repr(loaded) == repr(model)
     np.testing.assert_equal(vars(loaded) | {"model_": None}, vars(model) | {"model_": None})
     for ours, theirs in zip(model.model_.ensemble.trees, loaded.model_.ensemble.trees, strict=True):
-        assert [part.tobytes() for part in dataclasses.astuple(ours)] == [
-            p.tobytes() for p in dataclasses.astuple(theirs)
-        ]
+        assert as_bytes(ours) == as_bytes(theirs)
+    np.testing.assert_equal(plain(loaded.model_.history), plain(model.model_.for_sharing().history))
     assert np.array_equal(outputs(loaded, X), outputs(model, X))
 
 
@@ -102,12 +110,40 @@ def test_an_edited_file_with_a_mended_checksum_is_refused_or_safe_to_use(saved):
         ("first_pair", 5, "category lists"),
     ],
 )
-def test_an_unsound_tree_is_refused(field, value, reason, tmp_path):
-    model = hb.DecisionTreeRegressor().fit([[0], [1], [2], [3]], [0, 1, 2, 3])
-    model.tree_.nodes[field][0] = value
+def test_an_unsound_tree_is_neither_made_nor_saved_nor_opened(field, value, reason, tmp_path, monkeypatch):
+    model = hb.DecisionTreeRegressor().fit([[0], [1], [2], [3]], [0, 1, 2, 3]).model_
+    model.ensemble.trees[0].nodes[field][0] = value
+    unsound = f": its .*{reason} are not valid"
+    with pytest.raises(ValueError, match="not sound" + unsound):
+        hb.Model.checked(model.schema, model.outputs, model.ensemble)
+    with pytest.raises(ValueError, match="not sound" + unsound):
+        model.save(tmp_path / "model")
+    assert not list(tmp_path.iterdir())
+    monkeypatch.setattr(file, "check_model", lambda _: None)
     model.save(tmp_path / "model")
-    with pytest.raises(ValueError, match=f"damaged: its .*{reason} are not valid"):
+    with pytest.raises(ValueError, match="damaged" + unsound):
         hb.load(tmp_path / "model")
+
+
+def test_a_file_object_takes_the_same_bytes_and_stays_open(saved):
+    path, X, model = saved
+    buffer = io.BytesIO()
+    model.save(buffer)
+    assert buffer.getvalue() == path.read_bytes()
+    buffer.seek(0)
+    assert np.array_equal(hb.load(buffer).predict_proba(X), model.predict_proba(X))
+    with pytest.raises(TypeError, match="binary file object"):
+        model.save(io.StringIO())
+    with pytest.raises(ValueError, match="holds a RandomForestClassifier, not a CARTClassifier"):
+        hb.load(path, hb.CARTClassifier)
+
+
+def test_optional_node_arrays_are_saved_for_the_trees_that_have_them(saved):
+    path, _, forest = saved
+    model, (first, second) = forest.model_, forest.model_.ensemble.trees
+    second = dataclasses.replace(second, totals=second.values * 7, exposure=second.nodes["weight"] / 2)
+    dataclasses.replace(model, ensemble=dataclasses.replace(model.ensemble, trees=(first, second))).save(path)
+    assert list(map(as_bytes, hb.Model.load(path).ensemble.trees)) == [as_bytes(first), as_bytes(second)]
 
 
 @pytest.mark.parametrize("settings", [{}, {"min_samples_leaf": 5}, {"bootstrap": False, "max_features": 2}])
