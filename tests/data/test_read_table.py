@@ -6,32 +6,18 @@ import gzip
 import polars as pl
 import pytest
 from shared_data import DATA, load, needs_data
+from table_files import read
 
 import hornbeam as hb
-from hornbeam.data.files import delimited, source
+from hornbeam.data.files import columnar, delimited
 
 CLEAN = "town,size,count\nSão Paulo,1234.5,3\nOslo,-0.25,\nOslo,7,5\n"
 VALUES = {"town": ["São Paulo", "Oslo", "Oslo"], "size": [1234.5, -0.25, 7], "count": [3, None, 5]}
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(content, **options):
-        path = tmp_path / "table[1].csv"
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return hb.read_table(path, **options).to_dict(as_series=False)
-
-    return read
-
-
-@pytest.fixture
-def column(read):
+def column(*cells, **options):
     """The values of these cells, in a file that gives no other clue."""
-
-    def column(*cells, **options):
-        return read("k\tv\n" + "".join(f"a\t{cell}\n" for cell in cells), **options)["v"]
-
-    return column
+    return read("k\tv\n" + "".join(f"a\t{cell}\n" for cell in cells), **options)["v"]
 
 
 FORMS = {
@@ -61,7 +47,7 @@ FORMS = {
 
 
 @pytest.mark.parametrize("content", FORMS.values(), ids=FORMS)
-def test_each_form_reads_like_the_clean_file(read, content):
+def test_each_form_reads_like_the_clean_file(content):
     assert read(content) == VALUES
 
 
@@ -86,12 +72,27 @@ def test_each_form_reads_like_the_clean_file(read, content):
         (["12.3%", "7 %", "0"], [0.123, 0.07, 0]),
         (["TRUE", "false", "NA"], [True, False, None]),
         (["2", "4", "5more"] * 5, ["2", "4", "5more"] * 5),
+        (["17599", "113803", "AB/7004", "373450"], None),
+        (
+            [
+                *map(str, range(1000, 1100)),
+                "LINE",
+                "PC 17599",
+                "STON/O2. 31",
+                "A/5 21171",
+                "C.A. 3",
+                "W./C. 66",
+            ],
+            None,
+        ),
+        (["1:30", "36:15", "NA"], [dt.timedelta(minutes=90), dt.timedelta(hours=36.25), None]),
+        (["1 days 02:00:00.5", "-PT30M"], [dt.timedelta(hours=26, seconds=0.5), dt.timedelta(minutes=-30)]),
         (["1.2.10", "1.3.11"], ["1.2.10", "1.3.11"]),
         (['5" pipe', "O'Neil", '"a ""b"""', '"x\ny"'], ['5" pipe', "O'Neil", 'a "b"', "x\ny"]),
         (["9:05", "3:04 PM", "23:59:01"], [dt.time(9, 5), dt.time(15, 4), dt.time(23, 59, 1)]),
     ],
 )
-def test_cells(column, cells, values):
+def test_cells(cells, values):
     found = column(*cells)
     assert found == (values or cells)
     assert type(found[0]) is type((values or cells)[0])
@@ -104,12 +105,12 @@ def test_cells(column, cells, values):
         *["31-Jan-24", "January 31, 2024", "31st January 2024", "2024年1月31日"],
     ],
 )
-def test_dates(column, day):
+def test_dates(day):
     assert column(day, "NA") == [dt.date(2024, 1, 31), None]
     assert column(f"{day} 3:04:05 PM", day) == [dt.datetime(2024, 1, 31, 15, 4, 5), dt.datetime(2024, 1, 31)]
 
 
-def test_times_with_zones_become_utc(column):
+def test_times_with_zones_become_utc():
     moment = dt.datetime(2024, 1, 31, 2, 0, 0, 500000, dt.UTC)
     assert column("2024-01-31T03:00:00.5+01:00", "2024-01-31T02:00:00.500Z") == [moment, moment]
 
@@ -118,23 +119,25 @@ def test_times_with_zones_become_utc(column):
     ("cells", "message"),
     [
         (["1", "about 40", "3"], "Row 3, column 'v': 'about 40' is not a number"),
+        ([*map(str, range(30)), "About 40"], "Row 32, column 'v': 'About 40' is not a number"),
+        ([*map(str, range(30)), "O5"], "Row 32, column 'v': 'O5' is not a number"),
         (["1.5", "2.5", "3,5"], "Row 4, column 'v': '3,5' is not a number"),
-        (["1", "-", "3"], "Row 3, column 'v': '-' is not a number.*--missing"),
+        (["1", "-", "3"], "Row 3, column 'v': '-' is not a number.*missing="),
         (["$1", "$2", "€3"], "Row 4, column 'v': '€3'"),
         (["12", "13", "14%"], "Row 4, column 'v': '14%'"),
         ([f"{n} kg" for n in range(20)], "Row 2, column 'v': '0 kg' is not a number"),
         (["2024-01-31", "2024-02-31", "2024-03-01"], "Row 3, column 'v': '2024-02-31' is not a date"),
         (["2024-01-31 1:00", "2024-01-31 1:00Z", "2024-03-01"], "Row 3.*is not a date"),
-        (["5", "1,234"], r"Row 3, column 'v': '1,234' could be 1234.0 \(--decimal \.\) or 1.234"),
-        (["01/02/2024"], r"could be 2024-02-01 \(--date-order dmy\) or 2024-01-02"),
+        (["5", "1,234"], r"Row 3, column 'v': '1,234' could be 1234.0 \(decimal='\.'\) or 1.234"),
+        (["01/02/2024"], r"could be 2024-02-01 \(date_order='dmy'\) or 2024-01-02"),
     ],
 )
-def test_a_doubtful_cell_is_named(column, cells, message):
+def test_a_doubtful_cell_is_named(cells, message):
     with pytest.raises(ValueError, match=message):
         column(*cells)
 
 
-def test_options_settle_doubts(column):
+def test_options_settle_doubts():
     assert column("1,234", decimal=",") == [1.234]
     assert column("1.234", decimal=",") == [1234]
     assert column("01/02/03", date_order="ymd") == [dt.date(2001, 2, 3)]
@@ -144,7 +147,7 @@ def test_options_settle_doubts(column):
     assert column("01", "02", number=["v"]) == [1, 2]
 
 
-def test_other_columns_settle_doubts(read):
+def test_other_columns_settle_doubts():
     assert read("a;b\n1.234;0,5\n")["a"] == [1234]
     assert read("a\tb\n1.234\t0,5\n")["a"] == [1234]
     assert read("a;b\n1.234;0.5\n")["a"] == [1.234]
@@ -154,13 +157,13 @@ def test_other_columns_settle_doubts(read):
         read("a;b\n1.234;5\n")
 
 
-def test_a_header_may_lack_a_name(read):
+def test_a_header_may_lack_a_name():
     assert read(",a\n0,x\n1,y\n") == {"column 1": [0, 1], "a": ["x", "y"]}
     assert read("a,,c\n1,2,3\n4,5,6\n") == {"a": [1, 4], "column 2": [2, 5], "c": [3, 6]}
     assert read("Title\na\n1\n", header_row=2) == {"a": [1]}
 
 
-def test_a_last_row_that_only_says_total_is_data(read):
+def test_a_last_row_that_only_says_total_is_data():
     assert read("firm,n\nShell,1\nBP,2\nTotal,7\n")["firm"] == ["Shell", "BP", "Total"]
 
 
@@ -180,21 +183,21 @@ def test_a_last_row_that_only_says_total_is_data(read):
         (b"PK\x03\x04 and no more", "workbook"),
     ],
 )
-def test_a_broken_file_is_refused(read, content, message):
+def test_a_broken_file_is_refused(content, message):
     with pytest.raises(ValueError, match=message):
         read(content)
 
 
 @pytest.mark.parametrize("encoding", ["gbk", "utf-16"])
-def test_other_encodings_are_named_not_guessed(read, encoding):
+def test_other_encodings_are_named_not_guessed(encoding):
     content = '"降水,mm",天气\n1,晴\n'.encode(encoding)
-    with pytest.raises(ValueError, match="--encoding"):
+    with pytest.raises(ValueError, match="encoding="):
         read(content)
     assert read(content, encoding=encoding) == {"降水,mm": [1], "天气": ["晴"]}
 
 
 @pytest.mark.parametrize("size", [1, 37, 500])
-def test_blocks_may_end_anywhere(read, monkeypatch, size):
+def test_blocks_may_end_anywhere(monkeypatch, size):
     monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", size)
     texts = ["a", 'two\n"lines",\nor three', "", "b,c"] * 60
     content = pl.DataFrame({"text": texts, "n": range(240)}).write_csv()
@@ -204,10 +207,11 @@ def test_blocks_may_end_anywhere(read, monkeypatch, size):
 
 
 def test_parquet_keeps_its_types(tmp_path, monkeypatch):
-    monkeypatch.setattr(source, "PARQUET_CELLS", 1)
+    monkeypatch.setattr(columnar, "BATCH_CELLS", 1)
     table = pl.DataFrame({"code": ["1", "2"] * 6000, "x": [1.0, 2.0] * 6000})
     table.write_parquet(path := tmp_path / "table[1].parquet")
     assert hb.read_table(path).equals(table)
+    assert hb.read_table(path, text="code").equals(table)
     assert hb.read_table(path).schema == table.schema
 
 
@@ -244,7 +248,7 @@ def test_real_tables_get_their_documented_kinds(name):
     assert [table[c].dtype.is_numeric() for c in X] == [X[c].dtype.kind in "if" for c in X]
 
 
-def test_lower_joins_spellings_in_the_columns_that_it_names(read):
+def test_lower_joins_spellings_in_the_columns_that_it_names():
     table = read("Id,Owns Home\nA,Yes \nB,YES\nC,N/A\nD,\n", lower="owns_home", missing="N/A")
     assert table == {"Id": ["A", "B", "C", "D"], "Owns Home": ["yes", "yes", None, None]}
     with pytest.raises(ValueError, match="'town'"):
@@ -255,8 +259,3 @@ def test_lower_joins_spellings_in_the_columns_that_it_names(read):
 def test_lower_reaches_parquet(tmp_path, dtype):
     pl.DataFrame({"a": ["No", "no"]}, {"a": dtype}).write_parquet(tmp_path / "t")
     assert hb.read_table(tmp_path / "t", lower="a")["a"].to_list() == ["no", "no"]
-
-
-def test_advice_to_use_a_flag_names_its_keyword(column):
-    with pytest.raises(ValueError, match=r"keywords of read_table: date_order=\.\.\.$"):
-        column("01/02/2024")

@@ -60,7 +60,7 @@ def _explain(error: Exception) -> str:
 )
 @click.version_option(__version__, prog_name="hornbeam")
 def hornbeam() -> None:
-    """Decision trees from a table file: CSV, TSV, Parquet or xlsx.
+    """Decision trees from a table file: CSV, Excel, Parquet, Arrow, JSON lines or ARFF.
 
     \b
     Examples:

@@ -16,11 +16,12 @@ from hornbeam.cli.errors import reworded
 from hornbeam.cli.options import Roles
 from hornbeam.cli.recipe import Recipe
 from hornbeam.cli.training import MOST_NUMBERED_CLASSES, Training, choose_task, missing, understand
+from hornbeam.data.files.columnar import scan_parquet
 from hornbeam.data.files.layout import Batch
 from hornbeam.data.files.numbers import narrow
 from hornbeam.data.files.options import ReadOptions
 from hornbeam.data.files.reader import type_columns
-from hornbeam.data.files.text import match_names
+from hornbeam.data.files.text import match_names, match_target
 from hornbeam.data.targets import MAX_CLASSES
 from hornbeam.export.wording import counted
 from hornbeam.runtime.errors import InputError
@@ -35,7 +36,7 @@ class _Piece(NamedTuple):
     n_rows: int
 
     def read(self, columns: Sequence[str]) -> Batch:
-        cells = pl.scan_parquet(self.path, glob=False).select(map(pl.selectors.by_name, columns))
+        cells = scan_parquet(self.path).select(map(pl.selectors.by_name, columns))
         return Batch.starting_at(self.start + 1, cells.slice(self.start, self.n_rows).collect(), typed=True)
 
 
@@ -81,7 +82,7 @@ def fit_folder(
 
     check_estimator(Recipe(recipe.model).build("classification"))
     names, pieces = _cut(files)
-    (target,) = match_names([roles.target], names)
+    target = match_target(roles.target, names)
     sample = _sample(pieces, names, target)
     training = understand(sample, roles, reading, recipe, whole=False)
     text = match_names([*roles.text, *recipe.categorical(names)], names)
@@ -107,7 +108,7 @@ def _cut(files: list[Path]) -> tuple[list[str], list[_Piece]]:
     names, pieces = list[str](), list[_Piece]()
     for path in files:
         with _naming(path):
-            scan = pl.scan_parquet(path, glob=False)
+            scan = scan_parquet(path)
             own, n_rows = scan.collect_schema().names(), scan.select(pl.len()).collect().item()
             if differing := sorted(set(own) ^ set(names := names or own)):
                 raise ValueError(f"Of it and {files[0].name}, only one has the column {differing[0]!r}.")

@@ -1,5 +1,6 @@
 """Arguments and flags that several commands share."""
 
+import csv
 import dataclasses
 import functools
 from collections.abc import Callable
@@ -11,6 +12,8 @@ from hornbeam.data.files.options import DATE_ORDERS, DECIMAL_MARKS, ReadOptions
 
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
+
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 data_argument = click.argument("data", type=click.Path(exists=True, dir_okay=False, allow_dash=True))
 model_argument = click.argument("model_file", metavar="MODEL", type=click.Path(exists=True, dir_okay=False))
@@ -60,15 +63,25 @@ def _columns(help: str) -> dict[str, Any]:
     return {"metavar": "COLUMN", "multiple": True, "help": f"{help} Can be repeated."}
 
 
-def _read_options(separator: str | None, **others: Any) -> ReadOptions:
-    return ReadOptions(separator="\t" if separator in ("tab", "\\t") else separator, note=note, **others)
+def _read_options(
+    separator: str | None, header_row: int | None, no_header: bool, names: str | None, **others: Any
+) -> ReadOptions:
+    if no_header and header_row:
+        raise click.UsageError("Give --header-row or --no-header, not both.")
+    return ReadOptions(
+        separator=_SEPARATOR_NAMES.get(separator, separator) if separator else separator,
+        header_row=0 if no_header else header_row,
+        names=[name.strip() for name in next(csv.reader([names or ""], skipinitialspace=True))],
+        note=note,
+        **others,
+    )
 
 
 role_flags = gathered(
     "roles",
     Roles,
     {
-        "target": {"metavar": "COLUMN", "required": True, "help": "The column to predict."},
+        "target": {"metavar": "COLUMN", "required": True, "help": "The column to predict, or 'last'."},
         "task": {
             "type": click.Choice(["classification", "regression"]),
             "help": "By default text, booleans and a few whole numbers are classes.",
@@ -86,8 +99,13 @@ reading_flags = gathered(
     {
         "sheet": {"metavar": "NAME", "help": "A workbook's sheet. By default the first that holds a table."},
         "encoding": {"metavar": "NAME", "help": "Such as cp1252, gbk or utf-16. By default UTF-8."},
-        "separator": {"metavar": "CHARACTER", "help": "What divides the cells, or 'tab'. Found by default."},
+        "separator": {
+            "metavar": "CHARACTER",
+            "help": "What divides the cells, or 'tab' or 'space'. Found by default.",
+        },
         "header_row": {"metavar": "N", "type": int, "help": "The row of column names. Found by default."},
+        "no_header": {"is_flag": True, "help": "The first row is data. Found by default, where it is plain."},
+        "names": {"metavar": "A,B,C", "help": "Names for all the columns, in place of the file's own."},
         "decimal": {
             "type": click.Choice(DECIMAL_MARKS),
             "help": "The decimal mark, if the file leaves doubt.",

@@ -16,7 +16,7 @@ from hornbeam.data.files.layout import Batch
 from hornbeam.data.files.numbers import narrow
 from hornbeam.data.files.options import ReadOptions
 from hornbeam.data.files.reader import read_cells, type_columns
-from hornbeam.data.files.text import match_names, means_missing
+from hornbeam.data.files.text import match_names, match_target, means_missing
 from hornbeam.data.table import training_table
 from hornbeam.data.targets import Targets, read_targets
 from hornbeam.export.listing import Listing
@@ -72,7 +72,8 @@ class Training:
 
 
 def read_training(path: str, roles: Roles, reading: ReadOptions, recipe: Recipe | None = None) -> Training:
-    return understand(read_cells(path, reading), roles, reading, recipe, whole=True)
+    has_text = bool(roles.text) or (recipe is not None and "categorical_features" in recipe.words)
+    return understand(read_cells(path, reading, has_text), roles, reading, recipe, whole=True)
 
 
 def understand(
@@ -80,7 +81,7 @@ def understand(
 ) -> Training:
     """Unless the batch is the `whole` table, a column that is empty in it may have values elsewhere."""
     names = batch.cells.columns
-    (target,) = match_names([roles.target], names)
+    target = match_target(roles.target, names)
     ignored = match_names(roles.ignore, names)
     if target in ignored:
         raise ValueError(f"{target!r} is the target, so it cannot be ignored.")
@@ -91,7 +92,7 @@ def understand(
     left_out = dict.fromkeys(ignored, "--ignore") | {
         cells.name: "an id; --use keeps it"
         for cells in batch.cells.drop(target, *ignored)
-        if cells.name not in wanted and _is_named_id(cells)
+        if cells.name not in wanted and _is_named_id(cells, batch.has_header)
     }
     table = type_columns(batch, reading, text, number, list(left_out))
     if table.is_empty():
@@ -151,10 +152,13 @@ def _is_text(cells: pl.Series) -> bool:
     return cells.dtype in (pl.String, pl.Categorical, pl.Enum)
 
 
-def _is_named_id(cells: pl.Series) -> bool:
+def _is_named_id(cells: pl.Series, has_header: bool) -> bool:
     if not _ID_NAME.search(cells.name) or not (_is_text(cells) or cells.dtype.is_integer()):
         return False
     present = cells.drop_nulls().cast(pl.String)
+    numbers = present.cast(pl.Float64, strict=False)
+    if not has_header and numbers.count() and not (numbers.diff() == 1).all():
+        return False  # Its name is then only its place, so numbers must count the rows to be taken for an id.
     return (
         present.n_unique() == len(present) > 1 and not present.str.contains(r"^-?\d*[.,]\d*[1-9]\d*$").any()
     )

@@ -4,20 +4,22 @@
 its cells. If the readings differ, the file's other columns decide; if they cannot, the person must.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from hornbeam.data.files.dates import read_dates, read_times
+from hornbeam.data.files.dates import read_dates, read_durations, read_times
+from hornbeam.data.files.header import TOP_ROWS
 from hornbeam.data.files.kinds import read_booleans
-from hornbeam.data.files.layout import TOP_ROWS, Batch
+from hornbeam.data.files.layout import Batch
 from hornbeam.data.files.numbers import read_numbers
 from hornbeam.data.files.options import DECIMAL_MARKS, ReadOptions
 from hornbeam.data.files.text import clean_words, match_names, means_missing
 from hornbeam.data.schema import Column, Kind
+from hornbeam.runtime.errors import InputError, Row, Setting
 from hornbeam.runtime.threads import thread_map
 
 Readings = dict[str, pl.Series]
@@ -28,7 +30,8 @@ Readings = dict[str, pl.Series]
 class Notation:
     noun: str
     read: Callable[[pl.Series, str], pl.Series]
-    flag: str = ""
+    option: str = ""
+    """The one that chooses among its conventions."""
 
 
 def _read_flags(cells: pl.Series, _: str) -> pl.Series:
@@ -36,8 +39,8 @@ def _read_flags(cells: pl.Series, _: str) -> pl.Series:
     return read_booleans(cells.str.strip_chars().replace({"0": "false", "1": "true"}))
 
 
-_NUMBERS = Notation("a number", read_numbers, "--decimal")
-_DATES = Notation("a date", read_dates, "--date-order")
+_NUMBERS = Notation("a number", read_numbers, "decimal")
+_DATES = Notation("a date", read_dates, "date_order")
 _NOTATIONS = {
     Kind.NUMBER: _NUMBERS,
     Kind.INTEGER: _NUMBERS,
@@ -46,18 +49,26 @@ _NOTATIONS = {
     Kind.DATETIME: _DATES,
     Kind.INSTANT: _DATES,
     Kind.TIME: Notation("a time of day", lambda cells, _: read_times(cells)),
-    Kind.DURATION: Notation(
-        "a duration, which only Parquet can hold", lambda cells, _: cells.clear(len(cells))
-    ),
+    Kind.DURATION: Notation("a duration", lambda cells, _: read_durations(cells)),
 }
 
 
 class Converter:
     """Converts one file's batches, and holds each column to the convention that it began with."""
 
-    def __init__(self, columns: Sequence[Column], options: ReadOptions, advice: str = "") -> None:
-        """The columns are named as in the file. `advice` ends the message about a cell that cannot be read."""
-        self._readers = [_ColumnReader(column, options, advice) for column in columns]
+    def __init__(
+        self,
+        columns: Sequence[Column],
+        options: ReadOptions,
+        is_inferred: bool = False,
+        proved: Set[str] = frozenset(),
+    ) -> None:
+        """The columns are named as in the file. Their kinds come from a model, unless `is_inferred`.
+
+        `proved` has the conventions that the file's other columns have shown.
+        """
+        self._readers = [_ColumnReader(column, options, is_inferred) for column in columns]
+        self._proved = proved
         self._lower = options.lower
 
     def convert(self, batch: Batch) -> pl.DataFrame:
@@ -66,13 +77,16 @@ class Converter:
             lambda reader: reader.readings(batch, lowered), self._readers, pl.thread_pool_size()
         )
         shown = {reader.conventions[0] for reader in self._readers if len(reader.conventions) == 1}
+        shown |= self._proved
         pairs = zip(self._readers, found, strict=True)
         return pl.DataFrame([reader.choose(readings, shown, batch) for reader, readings in pairs])
 
 
 class _ColumnReader:
-    def __init__(self, column: Column, options: ReadOptions, advice: str) -> None:
-        self._column, self._missing, self._advice = column, list(options.missing), advice
+    def __init__(self, column: Column, options: ReadOptions, is_inferred: bool) -> None:
+        self._column = column
+        self._missing = list(options.missing)
+        self._is_inferred = is_inferred
         self._notation = _NOTATIONS.get(_written_kind(column))
         self.conventions = [""]
         """Those that the cells so far have left possible."""
@@ -166,21 +180,35 @@ class _ColumnReader:
         rows = min((_unread(cells, read(cells, way)) for way in self.conventions), key=len)
         rows = rows if len(rows) else pl.Series([0])
         more = f" (nor {'is 1 more cell' if len(rows) == 2 else f'are {len(rows) - 1:,} more cells'})"
-        return ValueError(
-            f"{self._place(batch, rows[0])} is not {self._notation.noun}{more if len(rows) > 1 else ''}. "
-            f"Correct it, or use --missing if it means no value.{self._advice}"
+        advice = " If the column is categories, use {text=} for it, or {ignore=} to leave it out."
+        return InputError(
+            "{row}, {column}: {cell!r} is not {noun}{more}. Correct it, or use {missing=} if it means no value."
+            + (advice if self._is_inferred else ""),
+            **self._place(batch, rows[0]),
+            noun=self._notation.noun,
+            more=more if len(rows) > 1 else "",
         )
 
     def _ambiguous(self, batch: Batch, readings: Readings) -> ValueError:
         assert self._notation is not None
-        first, second = readings.values()
-        row = first.ne_missing(second).arg_true()[0]
-        ways = " or ".join(f"{values[row]} ({self._notation.flag} {way})" for way, values in readings.items())
-        return ValueError(f"{self._place(batch, row)} could be {ways}. Say which.")
+        (one_way, one), (other_way, other) = readings.items()
+        row = one.ne_missing(other).arg_true()[0]
+        return InputError(
+            "{row}, {column}: {cell!r} could be {one} ({one_way}) or {other} ({other_way}). Say which.",
+            **self._place(batch, row),
+            one=one[row],
+            one_way=Setting(self._notation.option, one_way),
+            other=other[row],
+            other_way=Setting(self._notation.option, other_way),
+        )
 
-    def _place(self, batch: Batch, row: int) -> str:
+    def _place(self, batch: Batch, row: int) -> dict[str, object]:
         name = self._column.name
-        return f"Row {batch.row_numbers[row]}, column {name!r}: {batch.cells[name][row][:60]!r}"
+        return {
+            "row": Row(batch.row_numbers[row], in_file=True),
+            "column": name,
+            "cell": batch.cells[name][row][:60],
+        }
 
 
 def is_opaque(cells: pl.Series) -> bool:

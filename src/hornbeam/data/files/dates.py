@@ -20,6 +20,13 @@ _ORDERED_DAYS = {
     "ymd": {r"\d\d-\d\d?-\d\d?": "%y-%m-%d"},
 }
 _VERSION = r"^(?:\d\.\d+|\d\d\.\d)\.\d\d$"  # 1.2.10 is no date.
+_DURATIONS = (
+    r"^(?<sign>-?)(?:(?<days>[0-9]+) days?,? )?(?<hours>[0-9]+):(?<minutes>[0-5][0-9])"
+    r"(?::(?<seconds>[0-5][0-9](?:\.[0-9]+)?))?$",
+    r"^(?<sign>-?)P(?:(?<days>[0-9]+)D)?"
+    r"(?:T(?:(?<hours>[0-9]+)H)?(?:(?<minutes>[0-9]+)M)?(?:(?<seconds>[0-9]+(?:\.[0-9]+)?)S)?)?$",
+)
+_MICROSECONDS = {"days": 86_400e6, "hours": 3_600e6, "minutes": 60e6, "seconds": 1e6}
 
 
 def read_dates(cells: pl.Series, order: str) -> pl.Series:
@@ -57,3 +64,17 @@ def read_times(cells: pl.Series) -> pl.Series:
 def _clock(text: pl.Expr) -> pl.Expr:
     shaped = pl.when(text.str.contains(r"^\d\d?:\d\d")).then(text.str.replace(" ", "", literal=True))
     return pl.coalesce(shaped.str.to_time(spelling, strict=False) for spelling in _CLOCKS)
+
+
+def read_durations(cells: pl.Series) -> pl.Series:
+    """From 36:15 and 36:15:00, as a spreadsheet shows hours, or 1 days 12:15:00, or ISO 8601's P1DT12H15M."""
+    text = clean(cells).to_frame("text")
+
+    def read(pattern: str) -> pl.Expr:
+        parts = pl.col("text").str.extract_groups(pattern).struct
+        amounts = (parts[unit].cast(pl.Float64).fill_null(0) * size for unit, size in _MICROSECONDS.items())
+        sign = pl.when(parts["sign"] == "-").then(-1).otherwise(1)
+        return pl.when(pl.col("text").str.contains(pattern)).then(sign * pl.sum_horizontal(amounts))
+
+    microseconds = pl.when(pl.col("text").str.contains(r"\d")).then(pl.coalesce(map(read, _DURATIONS)))
+    return text.select(microseconds.round().cast(pl.Int64, strict=False).cast(pl.Duration("us"))).to_series()

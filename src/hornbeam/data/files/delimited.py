@@ -1,123 +1,167 @@
-"""CSV and TSV, a block at a time.
+"""Delimited text, a block at a time.
 
 Polars parses a block whose rows are regular. It refuses much that people type, such as 5" or a space before a
 quote, and cannot say in which row, so the csv module parses the other blocks.
 """
 
 import csv
+import datetime
 import io
 import itertools
-from collections import Counter
 from collections.abc import Collection, Iterator
-from typing import Any, TextIO
+from dataclasses import replace
+from pathlib import Path
+from typing import TextIO
 
-import numpy as np
 import polars as pl
 
-from hornbeam.data.files.layout import TOP_ROWS, Batch, find_header, text_frame, unnamed
+from hornbeam.data.files.dialect import SPACES, find_dialect
+from hornbeam.data.files.header import find_header
+from hornbeam.data.files.layout import Batch, drop_empty_rows, text_frame
 from hornbeam.data.files.options import ReadOptions
+from hornbeam.data.files.plain import Form, guess_form
+from hornbeam.data.files.regular import Lines, Types, has_padded_digits, parse_regular
+from hornbeam.data.files.text import MISSING_SPELLINGS
 
 BLOCK_CHARACTERS = 1 << 23
-_SEPARATORS = "\t;,|"  # Of equals the earlier wins: commas inside cells are commoner than tabs or semicolons.
+_LONGEST_CELL = 2**31 - 1
+_LONGEST_INTEGER = 10**18  # With more digits it is a code.
 
 
-def read_delimited(stream: TextIO, options: ReadOptions, numbers: Collection[str]) -> Iterator[Batch]:
-    lines = list(itertools.islice(stream, TOP_ROWS + (options.header_row or 0)))
-    if lines and lines[0].count("\0") > len(lines[0]) // 3:
-        raise ValueError("The file is not UTF-8 text. If it is text, name its encoding with --encoding.")
-    separator = options.separator or _find_separator(lines)
-    header_row, names = find_header(list(_split(lines, separator)), options)
-    rest = iter(lines)
-    list(itertools.islice(_split(rest, separator), header_row))
-    first_row, block = header_row + 1, "".join(rest) + _next_block(stream)
-    # Where commas part the cells, a column of plain numbers can be read in only one way.
-    plain = not options.missing and (options.decimal == "." or (separator == "," and not options.decimal))
-    floats = dict.fromkeys(set(numbers).intersection(names) if plain else (), pl.Float64)
-    texts: dict[str, Any] = dict.fromkeys(names, pl.String)
-    while True:
-        cells = _parse_regular(block, texts | floats, separator)
-        if cells is None and floats:
-            cells, floats = _parse_regular(block, texts, separator), {}
-        if cells is None:
-            cells = text_frame(list(_parse_loose(block, stream, names, separator, first_row)), names)
-        yield Batch.starting_at(first_row, cells, separator)
-        first_row += cells.height
-        if not (block := _next_block(stream)):
-            return
+class DelimitedFile:
+    def __init__(self, top_lines: list[str], stream: TextIO, options: ReadOptions) -> None:
+        """The stream holds what follows the top lines."""
+        csv.field_size_limit(_LONGEST_CELL)
+        dialect = find_dialect(top_lines, options)
+        top = list(dialect.split(top_lines))
+        is_quoted = top_lines[0].startswith('"') if top_lines else False
+        # Otherwise a cell too many in each row is more likely a decimal comma.
+        header = find_header(top, options, may_have_row_names=is_quoted or dialect.separator != ",")
+        if header.has_row_names:
+            dialect = replace(dialect, escapes_quotes=True)
+        unread = iter(top_lines)
+        list(itertools.islice(dialect.split(unread), header.n_rows))
+        data_lines = list(unread)
+        self._start = "".join(data_lines)
+        self._n_header_lines = len(top_lines) - len(data_lines)
+        self._top = top[header.n_rows :]
+        self._stream = stream
+        self._options = options
+        self._dialect = dialect
+        self._header = header
+        self._quotes_text = is_quoted and '"' in self._start
 
+    def read_batches(self, numbers: Collection[str] = ()) -> Iterator[Batch]:
+        """The columns named in `numbers` may come as floats and not as text, which is quicker."""
+        decimal, names = self._options.decimal, self._header.names
+        # Where commas part the cells, a column of plain numbers can be read in only one way.
+        has_points = decimal == "." or (self._dialect.separator == "," and not decimal)
+        wanted = set(numbers).intersection(names) if has_points and not self._options.missing else ()
+        floats: Types = dict.fromkeys(wanted, pl.Float64)
+        first_row = self._header.n_rows + 1
+        block = self._start + self._next_block()
+        while True:
+            lines = Lines.of(block.encode())
+            cells = parse_regular(lines, self._dialect, names, floats)
+            if cells is None and floats:
+                floats = {}
+                cells = parse_regular(lines, self._dialect, names, floats)
+            if cells is None:
+                cells = text_frame(list(self._parse_loose(block, first_row)), names)
+            yield self._batch(first_row, cells, lines)
+            first_row += cells.height
+            if not (block := self._next_block()):
+                return
 
-def _next_block(stream: TextIO) -> str:
-    return stream.read(BLOCK_CHARACTERS) + stream.readline()
+    def read_whole(self, source: Path | bytes) -> Iterator[Batch]:
+        """`source` is the same file, in UTF-8. If it is regular it takes one pass, and plain values are parsed."""
+        lines = Lines.below(self._n_header_lines, source)
+        types, gap = self._plain_types(lines)
+        cells = parse_regular(lines, self._dialect, self._header.names, types, gap)
+        if cells is not None and not any(map(_is_misparsed, cells.get_columns())):
+            batch = self._batch(self._header.n_rows + 1, cells, lines)
+            if not gap or batch.cells.height == cells.height:  # Or a row of gaps was taken for an empty row.
+                yield batch
+                return
+        yield from self.read_batches()
 
+    def _batch(self, first_row: int, cells: pl.DataFrame, lines: Lines) -> Batch:
+        separator, has_header = self._dialect.separator, self._header.in_file
+        batch = drop_empty_rows(Batch.starting_at(first_row, cells, separator, has_header=has_header))
+        # R quotes all text, and writes a missing value as NA without quotes.
+        if self._quotes_text and b"NA" in lines and b'"NA"' not in lines:
+            return replace(batch, cells=batch.cells.with_columns(pl.col(pl.String).replace("NA", None)))
+        return batch
 
-def _split(lines: Iterator[str] | list[str], separator: str, strict: bool = False) -> Iterator[list[str]]:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    def _next_block(self) -> str:
+        return self._stream.read(BLOCK_CHARACTERS) + self._stream.readline()
 
+    def _plain_types(self, lines: Lines) -> tuple[Types, str]:
+        """The columns that begin with plain numbers, booleans or dates, and their likely word for a gap."""
+        names = self._header.names
+        rows = [row for row in self._top if len(row) == len(names)]
+        if self._options.missing or not rows:
+            return {}, ""
+        parsed: dict[Form | None, type[pl.DataType]] = {
+            Form.INTEGERS: pl.Int64,
+            Form.BOOLEANS: pl.Boolean,
+            Form.DATES: pl.Date,
+        }
+        if self._options.decimal != ",":
+            parsed[Form.FRACTIONS] = pl.Float64
+        types: dict[str, type[pl.DataType]] = {}
+        gaps: set[str] = set()
+        for name, cells in zip(names, zip(*rows, strict=True), strict=True):
+            if (form := guess_form(cells)) in parsed:
+                types[name] = parsed[form]
+                gaps |= MISSING_SPELLINGS.intersection(cells)
+        if pl.Int64 in set(types.values()) and has_padded_digits(lines, self._dialect.separator):
+            types = {name: dtype for name, dtype in types.items() if dtype is not pl.Int64}
+        return types, max(gaps, default="") or ("NA" if b"N" in lines else "")
 
-def _find_separator(lines: list[str]) -> str:
-    """The one that cuts the most rows into the same number of cells."""
+    def _parse_loose(self, block: str, first_row: int) -> Iterator[list[str]]:
+        """The block's rows. Its last may go on in the stream, inside quotes."""
+        n_cells = len(self._header.names)
+        unread = io.StringIO(block)
+        taken: list[str] = []
 
-    def agreeing_rows(separator: str) -> int:
-        widths = Counter(len(row) for row in _split(lines, separator) if "".join(row).strip())
-        return max(
-            (count for width, count in widths.items() if width > 1 and 3 * count > widths[1]), default=0
+        def lines() -> Iterator[str]:
+            for line in itertools.chain(unread, iter(self._stream.readline, "")):
+                taken.append(line)
+                yield line
+
+        rows = self._dialect.split(lines())
+        for number in itertools.count(first_row):
+            if unread.tell() >= len(block):
+                return
+            taken.clear()
+            try:
+                row = next(rows)
+                if len(taken) > 1:  # A stray quote must not swallow the rows below it.
+                    next(self._dialect.split(taken, strict=True))
+            except csv.Error as error:
+                raise ValueError(
+                    f"Row {number} opens a quote that is not properly closed ({error})."
+                ) from None
+            if "".join(row[n_cells:]).strip() or (len(row) < self._header.width and "".join(row).strip()):
+                raise self._wrong_length(number, len(row), taken[0])
+            yield row[:n_cells] + [""] * (n_cells - len(row))
+
+    def _wrong_length(self, number: int, n_cells: int, line: str) -> ValueError:
+        others = "the header has" if self._header.in_file else "most rows have"
+        message = (
+            f"Row {number} has {n_cells} {'cell' if n_cells == 1 else 'cells'}, "
+            f"but {others} {self._header.width}: {line.strip()[:60]!r}."
         )
-
-    best = max(_SEPARATORS, key=agreeing_rows)
-    return best if agreeing_rows(best) else ","
-
-
-def _parse_regular(block: str, types: dict[str, Any], separator: str) -> pl.DataFrame | None:
-    """The cells, or None unless quotes enclose whole cells and every row has one cell of each type."""
-    mark, quoted = rf"\x{ord(separator):02x}", '"' in block
-    cell = rf'(?:"(?:[^"]|"")*"|[^"\n{mark}]*)'
-    if quoted and not pl.Series([block]).str.contains(rf"\A{cell}(?:[\n{mark}]{cell})*\z").item():
-        return None
-    data = block.encode()
-    try:
-        cells = pl.read_csv(data, has_header=False, separator=separator, schema=types)
-    except pl.exceptions.PolarsError:
-        return None
-    if cells.to_series(-1).has_nulls():  # Polars pads a short row in silence.
-        inside = [text.str.count_matches(mark).sum() for text in cells if quoted and text.dtype == pl.String]
-        if _count(data, separator) - sum(inside) != cells.height * (len(types) - 1):
-            return None
-    if cells.height != _count(data, "\n") + (not block.endswith("\n")) and not quoted:
-        return None
-    return cells.with_columns(pl.col(pl.String).replace("", None)) if quoted else cells
+        if n_cells > self._header.width or self._dialect.separator == SPACES:
+            message += f" Put quotes around a cell that holds {self._dialect.separator!r}."
+        return ValueError(message)
 
 
-def _count(data: bytes, character: str) -> int:
-    """Several times as fast as `bytes.count`."""
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
-
-
-def _parse_loose(
-    block: str, stream: TextIO, names: list[str], separator: str, first_row: int
-) -> Iterator[list[str]]:
-    """The block's rows. Its last may go on in the stream, inside quotes."""
-    width, unread, taken = len(names), io.StringIO(block), list[str]()
-    named = max((place + 1 for place, name in enumerate(names) if name != unnamed(place)), default=0)
-
-    def lines() -> Iterator[str]:
-        for line in itertools.chain(unread, iter(stream.readline, "")):
-            taken.append(line)
-            yield line
-
-    rows, number = _split(lines(), separator), first_row
-    while unread.tell() < len(block):
-        taken.clear()
-        try:
-            row = next(rows)
-            if len(taken) > 1:  # A stray quote must not swallow the rows below it.
-                next(_split(taken, separator, strict=True))
-        except csv.Error as error:
-            raise ValueError(f"Row {number} opens a quote that is not properly closed ({error}).") from None
-        if "".join(row[width:]).strip() or (len(row) < named and "".join(row).strip()):
-            raise ValueError(
-                f"Row {number} has {len(row)} {'cell' if len(row) == 1 else 'cells'}, but the header has "
-                f"{named}: {taken[0].strip()[:60]!r}."
-                + (f" Put quotes around a cell that holds {separator!r}." if len(row) > width else "")
-            )
-        yield row[:width] + [""] * (width - len(row))
-        number += 1
+def _is_misparsed(values: pl.Series) -> bool:
+    """Whether a long code was taken for an integer, or 01-02-24 for a date in the year 1."""
+    dtype = values.dtype
+    extreme = values.max() if dtype.is_integer() else values.min() if dtype.is_temporal() else None
+    if isinstance(extreme, int):
+        return extreme >= _LONGEST_INTEGER
+    return isinstance(extreme, datetime.date) and extreme.year < 1000

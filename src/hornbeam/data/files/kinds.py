@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from hornbeam.data.files.dates import read_dates, read_times
+from hornbeam.data.files.dates import read_dates, read_durations, read_times
 from hornbeam.data.files.numbers import read_numbers
 from hornbeam.data.files.options import DATE_ORDERS, DECIMAL_MARKS
 from hornbeam.data.files.text import clean, means_missing
@@ -12,6 +12,8 @@ _SAMPLE = 2000
 _FEW_LEVELS = 12
 _RECURRING = 5
 _CODE = r"^\s*(?:0\d+|\d{19,})\s*$"  # As numbers, these would lose their zeros or their last digits.
+_REFERENCE = r"^(?:\p{Lu}[^\p{Ll}]*\d[^\p{Ll}]*|\p{L}+[-/_]?\d+|\d{4,}-?\p{Lu}+|\d+[-/]?\p{Lu}+[-/]?\d{2,})$"
+_FEWEST_REFERENCES = 5
 _QUANTITY = r"^[-+]?\d[\d.,]* ?(\p{L}{1,6}|°[CF]?)$"
 
 
@@ -28,7 +30,7 @@ def infer_kind(cells: pl.Series) -> Kind:
     present = cells.drop_nulls()
     sample = present.gather_every(len(present) // _SAMPLE + 1)
     if not sample.cast(pl.Float64, strict=False).has_nulls():
-        return Kind.CATEGORY if _holds_codes(present) else Kind.NUMBER
+        return Kind.CATEGORY if _holds_codes(present) or _holds_references(present) else Kind.NUMBER
     if (sample := _values(sample)).is_empty() and (sample := _values(present.unique())).is_empty():
         return Kind.CATEGORY if clean(present).count() else Kind.NUMBER
     if not read_booleans(sample).has_nulls():
@@ -36,11 +38,17 @@ def infer_kind(cells: pl.Series) -> Kind:
     if not sample.str.contains(r"\d").any():
         return Kind.CATEGORY
     if _mostly(sample, _are_numbers(sample)):
-        return Kind.CATEGORY if _holds_codes(present) or _is_scale(present) else Kind.NUMBER
+        is_text = _holds_codes(present) or _holds_references(present) or _is_scale(present)
+        return Kind.CATEGORY if is_text else Kind.NUMBER
     if any(_mostly(sample, read_dates(sample, order).is_not_null()) for order in DATE_ORDERS):
         return Kind.DATETIME
-    if _mostly(sample, read_times(sample).is_not_null()):
-        return Kind.TIME
+    if sample.str.contains(r"\d:\d\d|^-?P").any():
+        are_times = read_times(sample).is_not_null()
+        are_durations = read_durations(sample).is_not_null()
+        if _mostly(sample, are_durations) and _exceed_a_day(present):
+            return Kind.DURATION
+        if _mostly(sample, are_times):
+            return Kind.TIME
     return Kind.NUMBER if _holds_quantities(sample) else Kind.CATEGORY
 
 
@@ -66,6 +74,24 @@ def _holds_codes(cells: pl.Series) -> bool:
     widths = _values(cells.unique()).str.len_chars()
     by_design = widths.n_unique() == 1 or 10 * n_padded >= len(cells)
     return by_design and ((widths > 2).any() or len(widths) <= _FEW_LEVELS)
+
+
+def _holds_references(cells: pl.Series) -> bool:
+    """Whether these are digits, like 17599, beside too many codes like AB/7004 for those to be slips."""
+    others = cells.filter(cells.cast(pl.UInt64, strict=False).is_null())
+    if others.is_empty():
+        return False
+    others = _values(others.unique())
+    others = others.filter(~others.str.contains(r"^\d+$"))
+    n_references = others.str.contains(_REFERENCE).sum()
+    is_common = n_references >= _FEWEST_REFERENCES or 10 * n_references >= cells.n_unique()
+    return is_common and 3 * n_references >= 2 * len(others)
+
+
+def _exceed_a_day(cells: pl.Series) -> bool:
+    """Whether any is a duration that no time of day could be."""
+    distinct = cells.unique()
+    return read_durations(distinct.filter(read_times(distinct).is_null())).count() > 0
 
 
 def _is_scale(cells: pl.Series) -> bool:

@@ -1,24 +1,22 @@
-"""Where the table lies among a file's rows: below any title, above any totals, without the empty rows."""
+"""A batch of a file's rows, and what in it is not data: empty rows and columns, and a row of totals."""
 
 import math
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
 import polars as pl
 
+from hornbeam.data.files.header import unnamed
 from hornbeam.data.files.numbers import read_numbers
 from hornbeam.data.files.options import DECIMAL_MARKS, ReadOptions
 from hornbeam.data.files.text import clean, clean_words
 
-TOP_ROWS = 100
-"""How many rows show what a file is like."""
+BATCH_CELLS = 1 << 22
 
 _TOTALS = r"(?i)^(?:(?:grand )?totals?|totale|totaal|sum|summe|gesamt|合计|总计|合計|итого) ?:?$"
-
-Rows = Sequence[Sequence[str]]
 
 
 @dataclass(frozen=True)
@@ -31,69 +29,56 @@ class Batch:
     separator: str | None = None
     typed: bool = False
     """Whether the file declares each column's type, so that text is known to be text."""
+    has_header: bool = True
 
     @classmethod
     def starting_at(
-        cls, first_row: int, cells: pl.DataFrame, separator: str | None = None, typed: bool = False
+        cls,
+        first_row: int,
+        cells: pl.DataFrame,
+        separator: str | None = None,
+        typed: bool = False,
+        has_header: bool = True,
     ) -> Self:
-        return cls(cells, pl.int_range(first_row, first_row + cells.height, eager=True), separator, typed)
+        row_numbers = pl.Series(np.arange(first_row, first_row + cells.height))
+        return cls(cells, row_numbers, separator, typed, has_header)
 
     def filter(self, kept: pl.Series) -> Self:
         return replace(self, cells=self.cells.filter(kept), row_numbers=self.row_numbers.filter(kept))
 
 
-def text_frame(rows: Rows, names: list[str]) -> pl.DataFrame:
-    frame = pl.DataFrame(rows, schema=dict.fromkeys(names, pl.String), orient="row")
-    return frame.select(pl.all().replace("", None))
+def text_frame(rows: Sequence[Sequence[str]], names: list[str]) -> pl.DataFrame:
+    """With null for each empty cell."""
+    cells = [[cell or None for cell in row] for row in rows]
+    return pl.DataFrame(cells, schema=dict.fromkeys(names, pl.String), orient="row")
 
 
-def unnamed(position: int) -> str:
-    return f"column {position + 1}"
+def drop_empty_columns(batch: Batch) -> Batch:
+    """Without those that have neither a name nor a value."""
+    if batch.typed:
+        return batch
+    nameless = (batch.cells[name] for place, name in enumerate(batch.cells.columns) if name == unnamed(place))
+    empty = [cells.name for cells in nameless if cells.dtype == pl.String and _is_blank(cells)]
+    return replace(batch, cells=batch.cells.drop(empty)) if empty else batch
 
 
-def find_header(top: Rows, options: ReadOptions) -> tuple[int, list[str]]:
-    """The number of the header's row, and the names of the columns."""
-    if not any(cell.strip() for row in top for cell in row):
-        raise ValueError("The file is empty.")
-    number = options.header_row or _first_row_of_names(top) + 1
-    if number > len(top):
-        raise ValueError(f"The header cannot be row {number}: the file has only {len(top)}.")
-    if not options.header_row and any(cell.strip() for row in top[: number - 1] for cell in row):
-        options.note(f"The header is row {number}; the rows above it are passed over.")
-    names = [name or unnamed(position) for position, name in enumerate(clean_words(top[number - 1]))]
-    for name, count in Counter(names).items():
-        if count > 1:
-            raise ValueError(f"The header, in row {number}, has {count} columns named {name!r}.")
-        if name == "*" or (name.startswith("^") and name.endswith("$")):
-            raise ValueError(f"Rename the column {name!r}: Polars would take that name for a pattern.")
-    return number, names
-
-
-def _first_row_of_names(top: Rows) -> int:
-    """Titles and group names leave gaps. A header has none, but perhaps over a column of row labels."""
-    filled = [{place for place, cell in enumerate(row) if cell.strip()} for row in top]
-    counts = Counter(place for places in filled for place in places)
-    used = {place for place, count in counts.items() if count > 1} or set(counts)
-    needed = used - {min(used)} or used
-    full = next((index for index, places in enumerate(filled) if needed <= places), None)
-    wide = next((index for index, places in enumerate(filled) if 2 * len(places) > len(used)), None)
-    if full is None or wide is None or full <= wide:
-        return full if full is not None else wide or 0
-    # Either `wide` is a header that lacks a name and `full` is data, or `wide` is a title.
-    below = {(place, cell) for row in top[full + 1 :] for place, cell in enumerate(row) if cell.strip()}
-    has_numbers = pl.Series(clean_words(top[full])).str.contains(r"^[-+\d.,]+$").any()
-    return wide if has_numbers or below.intersection(enumerate(top[full])) else full
+def _is_blank(cells: pl.Series) -> bool:
+    return (
+        not any(clean_words([cell or "" for cell in cells.head(10).to_list()])) and not clean(cells).count()
+    )
 
 
 def drop_empty_rows(batch: Batch) -> Batch:
-    if not all(cells.has_nulls() or cells.dtype == pl.String for cells in batch.cells):
+    columns = batch.cells.get_columns()
+    full = [cells for cells in columns if not cells.has_nulls()]
+    if any(cells.dtype != pl.String for cells in full) or any(str(cells.min()) >= "!" for cells in full):
         return batch
-    everywhere = empty = pl.int_range(batch.cells.height, eager=True)
-    for cells in batch.cells:
-        empty = empty.filter(cells.gather(empty).cast(pl.String).str.strip_chars().fill_null("") == "")
-        if empty.is_empty():
+    empty = pl.Series(np.ones(batch.cells.height, bool))
+    for cells in columns:
+        empty &= ~cells.str.contains(r"\S").fill_null(False) if cells.dtype == pl.String else cells.is_null()
+        if not empty.any():
             return batch
-    return batch.filter(~everywhere.is_in(empty.implode()))
+    return batch.filter(~empty)
 
 
 def drop_totals(batch: Batch, whole_file: bool, options: ReadOptions) -> Batch:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from hornbeam.data.files.text import clean
@@ -10,7 +11,7 @@ from hornbeam.data.files.text import clean
 _WHOLE = r"\d*|[1-9]\d{0,2}(?:[, '’]\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3}"
 _NUMBER = rf"^[+-]?(?:{_WHOLE})(?:\.\d*)?(?:[eE][+-]?\d+)?$"
 _UNIT = r"\p{Sc}|%"
-_EXACT_INTEGERS = 2**53
+EXACT_INTEGERS = 2**53
 
 
 def read_numbers(cells: pl.Series, decimal: str) -> pl.Series:
@@ -24,7 +25,7 @@ def read_numbers(cells: pl.Series, decimal: str) -> pl.Series:
         cells = cells.clone().scatter(rows, _undress(dressed, among_bare=bool((values != 0).any())))
         values = cells.cast(pl.Float64, strict=False)
     extremes: list[Any] = [values.min(), values.max()]
-    if any(abs(extreme or 0) >= _EXACT_INTEGERS for extreme in extremes):
+    if any(abs(extreme or 0) >= EXACT_INTEGERS for extreme in extremes):
         exact = cells.cast(pl.Int64, strict=False)
         return exact if exact.null_count() == values.null_count() else values
     return values
@@ -34,8 +35,9 @@ def narrow(values: pl.Series) -> pl.Series:
     """Whole numbers as integers, whether they were written 12 or 12.0."""
     if not values.dtype.is_float():
         return values
-    whole = ((values == values.floor()) & (values.abs() < _EXACT_INTEGERS)).all()
-    return values.cast(pl.Int64) if whole and values.count() else values
+    numbers = values.to_numpy()
+    n_whole = np.count_nonzero((numbers == np.floor(numbers)) & (np.abs(numbers) < float(EXACT_INTEGERS)))
+    return values.cast(pl.Int64) if 0 < n_whole == len(values) - values.null_count() else values
 
 
 def _undress(cells: pl.Series, among_bare: bool) -> pl.Series:

@@ -1,7 +1,7 @@
 """A whole table file, with the kind of each column worked out."""
 
+import math
 import os
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,11 +9,12 @@ import polars as pl
 
 from hornbeam.data.files.convert import Converter
 from hornbeam.data.files.kinds import infer_kind
-from hornbeam.data.files.layout import Batch, unnamed
+from hornbeam.data.files.layout import Batch, drop_empty_columns
 from hornbeam.data.files.numbers import narrow
 from hornbeam.data.files.options import ReadOptions
+from hornbeam.data.files.plain import read_plain
 from hornbeam.data.files.source import read_batches
-from hornbeam.data.files.text import clean, match_names
+from hornbeam.data.files.text import match_names
 from hornbeam.data.schema import Column, Kind
 from hornbeam.runtime.threads import thread_map
 
@@ -30,10 +31,11 @@ def read_table(
     encoding: str | None = None,
     separator: str | None = None,
     header_row: int | None = None,
+    names: Sequence[str] = (),
     decimal: str | None = None,
     date_order: str | None = None,
 ) -> pl.DataFrame:
-    """Read a CSV, TSV, Parquet or xlsx file, gzipped or not, as the command line does.
+    """Read a table file as the command line does: delimited text, a workbook, Parquet, Arrow, JSON or ARFF.
 
     Parameters
     ----------
@@ -51,9 +53,12 @@ def read_table(
     encoding : str
         The default is UTF-8.
     separator : str
-        The default is whichever of tab, semicolon, comma and bar divides the rows evenly.
+        The default is whichever of tab, semicolon, comma, bar and space divides the rows evenly.
     header_row : int
-        The row of column names, counted from 1. The default is the first below any title.
+        The row of column names, counted from 1, or 0 if there is none. The default is the first below any
+        title, unless that is plainly data.
+    names : list of str
+        Names for all the columns, in place of the header's or of "column 1", "column 2" and so on.
     decimal : "." or ","
     date_order : "dmy", "mdy" or "ymd"
         These two are needed only where the file could be read either way.
@@ -68,57 +73,63 @@ def read_table(
         encoding=encoding,
         separator=separator,
         header_row=header_row,
+        names=_listed(names),
         decimal=decimal,
         date_order=date_order,
         missing=_listed(missing),
         lower=_listed(lower),
     )
-    try:
-        return type_columns(read_cells(path, options), options, *map(_listed, [text, number, ignore]))
-    except ValueError as error:
-        if flags := re.findall(r" --([a-z-]*[a-z])", str(error).replace("(", " ")):
-            keywords = ", ".join(f"{flag.replace('-', '_')}=..." for flag in dict.fromkeys(flags))
-            error.add_note(f"In Python these flags are keywords of read_table: {keywords}")
-        raise
+    batch = read_cells(path, options, keep_text=bool(text))
+    return type_columns(batch, options, _listed(text), _listed(number), _listed(ignore))
 
 
-def read_cells(path: str | os.PathLike[str], options: ReadOptions) -> Batch:
-    """All rows, without the columns that have neither a name nor a value."""
-    batches = list(read_batches(path, options))
-    cells = pl.concat(batch.cells for batch in batches)
-    kept = [
-        column
-        for place, column in enumerate(cells)
-        if batches[0].typed or column.name != unnamed(place) or clean(column).count()
-    ]
-    row_numbers = pl.concat(batch.row_numbers for batch in batches)
-    return replace(batches[0], cells=pl.DataFrame(kept), row_numbers=row_numbers)
+def read_cells(path: str | os.PathLike[str], options: ReadOptions, keep_text: bool = True) -> Batch:
+    """All rows. Unless told to `keep_text`, plain numbers may come parsed, which is quicker."""
+    batch, *others = read_batches(path, options, whole=not keep_text)
+    if others:
+        cells = pl.concat([part.cells for part in (batch, *others)], how="vertical_relaxed")
+        row_numbers = pl.concat(part.row_numbers for part in (batch, *others))
+        batch = replace(batch, cells=cells, row_numbers=row_numbers)
+    return drop_empty_columns(batch)
 
 
 def type_columns(
     batch: Batch, options: ReadOptions, text: Sequence[str], number: Sequence[str], ignore: Sequence[str]
 ) -> pl.DataFrame:
     names = batch.cells.columns
-    cells = batch.cells.drop(match_names(ignore, names))
     told = dict.fromkeys(match_names(text, names), Kind.CATEGORY)
     told |= dict.fromkeys(match_names(number, names), Kind.NUMBER)
+    lowered = match_names(options.lower, names)
+    kept = batch.cells.drop(match_names(ignore, names)) if ignore else batch.cells
+    if batch.typed and not (told or lowered or options.missing):
+        return kept
+    columns = {cells.name: cells for cells in kept.get_columns()}
+    texts = [cells for name, cells in columns.items() if cells.dtype == pl.String and name not in told]
+    plain: dict[str, pl.Series] = {}
+    if not batch.typed:
+        candidates = [cells for cells in texts if cells.name not in lowered]
+        plain = read_plain(candidates, batch.separator, options.decimal, options.missing)
+        columns |= plain
+    floats = [values for values in columns.values() if values.dtype.is_float()] if batch.separator else []
+    columns |= {values.name: values.fill_nan(None) for values in floats if math.isnan(values.sum())}
 
-    def describe(column: pl.Series) -> Column:
-        if column.name in told or batch.typed:
-            return Column(column.name, told.get(column.name, Kind.CATEGORY))
+    def describe(name: str) -> Column:
+        if name in told or batch.typed:
+            return Column(name, told.get(name, Kind.CATEGORY))
+        cells = columns[name]
         if options.missing:
-            column = column.filter(~column.str.strip_chars().is_in(list(options.missing)))
-        return Column(column.name, infer_kind(column))
+            cells = cells.filter(~cells.str.strip_chars().is_in(list(options.missing)))
+        return Column(name, infer_kind(cells))
 
-    reread = options.missing or options.lower or not batch.typed
-    worded = (pl.String, pl.Categorical, pl.Enum) if options.lower else (pl.String,)
-    untyped = [c for c in cells if c.name in told or (c.dtype in worded and reread)]
-    columns = thread_map(describe, untyped, pl.thread_pool_size())
-    converter = Converter(
-        columns, options, " If the column is categories, use --text; to leave it out, --ignore."
-    )
-    return cells.with_columns(map(narrow, converter.convert(batch)))
+    wanted = {*told, *(cells.name for cells in texts if cells.name not in plain)}
+    wanted |= {name for name in lowered if batch.cells[name].dtype in (pl.Categorical, pl.Enum)}
+    if unread := [name for name in columns if name in wanted]:
+        described = thread_map(describe, unread, pl.thread_pool_size())
+        has_points = any(values.dtype == pl.Float64 for values in [*floats, *plain.values()])
+        converter = Converter(described, options, is_inferred=True, proved={"."} if has_points else set())
+        columns |= {values.name: narrow(values) for values in converter.convert(batch)}
+    return pl.DataFrame(list(columns.values()))
 
 
 def _listed(names: Sequence[str]) -> Sequence[str]:
-    return [names] if isinstance(names, str) else names
+    return [names] if isinstance(names, str) else list(names)

@@ -1,5 +1,6 @@
 """Cells and column names as text, rid of the differences that nobody can see."""
 
+import unicodedata
 from collections.abc import Sequence
 
 import polars as pl
@@ -7,6 +8,10 @@ import polars as pl
 from hornbeam.data.table import find_columns
 
 MISSING_WORDS = ("", "?", ".", "na", "n/a", "n.a.", "nan", "nat", "<na>", "none", "null", "\\n")
+MISSING_SPELLINGS = frozenset(
+    {"NaN", *MISSING_WORDS, *map(str.upper, MISSING_WORDS), *map(str.title, MISSING_WORDS)}
+)
+"""Those words in their usual letter cases."""
 _SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
 
 
@@ -18,8 +23,11 @@ def clean(cells: pl.Series) -> pl.Series:
 
 
 def clean_words(words: Sequence[str]) -> list[str]:
-    if all(word.isascii() and word.isprintable() for word in words):  # Spares a call that is slow to start.
-        return [word.strip() for word in words]
+    joined = "".join(words)
+    if joined.isprintable() and unicodedata.is_normalized(
+        "NFC", joined
+    ):  # Spares a call that is slow to start.
+        return list(map(str.strip, words))
     return clean(pl.Series(words, dtype=pl.String)).fill_null("").to_list()
 
 
@@ -30,6 +38,8 @@ def means_missing(cells: pl.Series) -> pl.Series:
 
 def match_names(wanted: Sequence[str], names: Sequence[str], holder: str = "The table") -> list[str]:
     """Each wanted name as `names` spells it: exactly, or else in another letter case or spacing."""
+    if not wanted:
+        return []
     exact, alike = set(names), dict[str, list[str]]()
     for name, key in zip(names, name_keys(names), strict=True):
         alike.setdefault(key, []).append(name)
@@ -46,6 +56,13 @@ def match_names(wanted: Sequence[str], names: Sequence[str], holder: str = "The 
         listed = ", ".join(repr(name[:40]) for name in names[:8]) + (", ..." if names[8:] else ".")
         raise ValueError(f"{error} Its columns are {listed}") from None
     return found
+
+
+def match_target(wanted: str, names: Sequence[str]) -> str:
+    """As `match_names` does, but "last" is the last column, unless a column has that name."""
+    if wanted == "last" and wanted not in name_keys(names) and names:
+        return names[-1]
+    return match_names([wanted], names)[0]
 
 
 def name_keys(names: Sequence[str]) -> list[str]:

@@ -1,0 +1,160 @@
+"""Delimited rows parsed by Polars, once it is certain that they are regular.
+
+Polars pads a short row and misreads a stray quote in silence, so the bytes are checked here. To copy a long file
+takes a third as long as to parse it, so the checks look at it where it lies.
+"""
+
+import codecs
+import mmap
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from hornbeam.data.files.dialect import SPACES, Dialect
+
+Types = Mapping[str, type[pl.DataType]]
+
+_CHUNK = 1 << 17  # Bytes that stay in the cache between passes.
+_WIDE_SPACE = "\u3000".encode()
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Lines of UTF-8: `data[start:end]`, which follow `n_skipped` others."""
+
+    data: bytes | mmap.mmap
+    start: int
+    end: int
+    n_skipped: int = 0
+    path: Path | None = None
+    """The file that `data` maps, if any."""
+
+    @classmethod
+    def of(cls, data: bytes) -> Self:
+        return cls(data, 0, len(data) - (1 if data.endswith(b"\n") else 0))
+
+    @classmethod
+    def below(cls, n_skipped: int, source: Path | bytes) -> Self:
+        """Those of a file, after its first lines and without the empty ones at its end."""
+        if isinstance(source, Path):
+            with source.open("rb") as file:
+                data: bytes | mmap.mmap = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        else:
+            data = source
+        start = len(codecs.BOM_UTF8) if data[:3] == codecs.BOM_UTF8 else 0
+        for _ in range(n_skipped):
+            start = data.find(b"\n", start) + 1 or len(data)
+        end = len(data)
+        while end > start and data[end - 1] in b"\r\n":
+            end -= 1
+        return cls(data, start, end, n_skipped, source if isinstance(source, Path) else None)
+
+    def __contains__(self, part: bytes) -> bool:
+        # The search for one byte is many times as fast.
+        return all(self.data.find(some, self.start, self.end) >= 0 for some in (part[:1], part))
+
+    def __bytes__(self) -> bytes:
+        return self.data[self.start : self.end]
+
+    @property
+    def codes(self) -> np.ndarray:
+        return np.frombuffer(self.data, np.uint8)[self.start : self.end]
+
+    def chunks(self, overlap: int = 0) -> Iterator[np.ndarray]:
+        codes = self.codes
+        return (codes[at : at + _CHUNK + overlap] for at in range(0, len(codes), _CHUNK))
+
+    def places(self, character: str) -> np.ndarray:
+        found = [
+            np.flatnonzero(chunk == ord(character)) + _CHUNK * n for n, chunk in enumerate(self.chunks())
+        ]
+        return np.concatenate(found, dtype=np.int64) if found else np.empty(0, np.int64)
+
+    def count(self, character: str, quotes: np.ndarray | None = None) -> int:
+        """Given the places of the quotes, only outside them."""
+        if quotes is None or not len(quotes):
+            return sum(int(np.count_nonzero(chunk == ord(character))) for chunk in self.chunks())
+        return int(np.count_nonzero(np.searchsorted(quotes, self.places(character)) % 2 == 0))
+
+
+def parse_regular(
+    lines: Lines, dialect: Dialect, names: Sequence[str], types: Types, gap: str = ""
+) -> pl.DataFrame | None:
+    """The cells, or None unless quotes enclose whole cells and every row has one cell for each name.
+
+    Columns are text, unless they are in `types`. In those, the word `gap` stands for no value.
+    """
+    separator, quote = dialect.separator, dialect.quote
+    quoted = quote.encode() in lines
+    if not separator.isascii() or lines.start >= lines.end:
+        return None
+    if dialect.escapes_quotes and b'\\"' in lines:
+        lines = Lines.of(bytes(lines).replace(b'\\"', b'""') + b"\n")
+    if separator == SPACES and _has_spare_spaces(lines):
+        if quoted:
+            return None
+        rows = bytes(lines).replace(_WIDE_SPACE, b" ").split(b"\n")
+        lines = Lines.of(b"".join(b" ".join(row.split()) + b"\n" for row in rows))
+    quotes = lines.places(quote) if quoted else np.empty(0, np.int64)
+    if quoted and not _enclose_cells(quotes, lines, dialect):
+        return None
+    n_rows = lines.count("\n", quotes) + 1
+    if (
+        b"\r" in lines and lines.count("\r") != n_rows - 1
+    ):  # It is not just the end of each row, as on Windows.
+        return None
+    try:
+        cells = pl.read_csv(
+            lines.path or lines.data,  # type: ignore[arg-type]
+            glob=False,
+            skip_lines=lines.n_skipped,
+            has_header=False,
+            separator=separator,
+            quote_char=quote if quoted else None,
+            schema={name: types.get(name, pl.String) for name in names},
+            null_values=dict.fromkeys(types, gap) if gap and types else None,
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    cells = cells.head(n_rows) if cells.height > n_rows else cells
+    may_be_padded = cells.to_series(-1).has_nulls()
+    if cells.height < n_rows or (
+        may_be_padded and lines.count(separator, quotes) != n_rows * (len(names) - 1)
+    ):
+        return None
+    has_empty_text = (quotes[1::2] - quotes[::2] == 1).any()
+    return cells.with_columns(pl.col(pl.String).replace("", None)) if has_empty_text else cells
+
+
+def has_padded_digits(lines: Lines, separator: str) -> bool:
+    """Whether a cell may be like 007, which would lose its zeros as an integer. 09:30 and 01/02 are not."""
+    edges = f"\n{separator}".encode()
+    ends = np.frombuffer(b"\n" + bytes(lines.codes[:3]) + b"\n" + bytes(lines.codes[-3:]) + b"\n", np.uint8)
+    for chunk in [ends, *lines.chunks(overlap=3)]:
+        before, first, second, third = (chunk[shift : max(len(chunk) - 3, 0) + shift] for shift in range(4))
+        found = before <= ord(",")  # Line ends, spaces, quotes and signs too.
+        if edges[1] > ord(","):
+            found |= before == edges[1]
+        found &= first == ord("0")
+        found &= second >= ord("0")
+        if found.any() and not np.isin(third[found & (second <= ord("9"))], list(b":/.-")).all():
+            return True
+    return False
+
+
+def _has_spare_spaces(lines: Lines) -> bool:
+    spare = (b"\t", b"  ", b" \n", b" \r", b"\n ", _WIDE_SPACE)
+    return ord(" ") in (*lines.codes[:1], *lines.codes[-1:]) or any(spaces in lines for spaces in spare)
+
+
+def _enclose_cells(quotes: np.ndarray, lines: Lines, dialect: Dialect) -> bool:
+    """Whether each opening quote begins a cell and each closing one ends it. A doubled quote does both."""
+    is_edge = np.zeros(256, bool)
+    is_edge[list(f"\r\n{dialect.separator}{dialect.quote}".encode())] = True
+    before = lines.codes.take(quotes[::2] - 1, mode="clip")
+    after = lines.codes.take(quotes[1::2] + 1, mode="clip")
+    return len(quotes) % 2 == 0 and bool(is_edge[before].all() and is_edge[after].all())
