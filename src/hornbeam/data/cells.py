@@ -1,19 +1,23 @@
 """One column of any source, read into arrays."""
 
 import contextlib
+import datetime as dt
 import itertools
-from collections.abc import Hashable
+from collections import Counter
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from hornbeam.data.schema import Column, Kind, Level, as_level, is_missing, measure, to_microseconds
+from hornbeam.data.column import Column, Kind, Level, as_level, check_value, is_missing, measure
 from hornbeam.runtime.errors import InputError
 
 NUMPY_KINDS = {"f": Kind.NUMBER, "i": Kind.INTEGER, "u": Kind.INTEGER, "b": Kind.BOOLEAN}
 MAX_CATEGORIES = 10_000_000  # Below 2**24, so that float32 holds every code.
 _EXACT_INTEGERS = 2**53
+_NONE = type(None)
+_NOT_A_LEVEL = -1.0
 
 
 @dataclass
@@ -25,13 +29,17 @@ class Numbers:
     source: np.ndarray | None = None
     """The values that are not missing, as they came, if float64 may be too coarse for them."""
 
+    def __len__(self) -> int:
+        return len(self.values)
+
     def describe(self, name: str, categorical: bool) -> Column:
-        if self.source is not None:
+        stays_exact = categorical and self.values.dtype.kind != "f"
+        if self.source is not None and not stays_exact:
             refuse_merged(name, self.source, self.values)
         if not categorical:
             return Column(name, self.kind)
-        if len(self.values) > MAX_CATEGORIES:
-            refuse_many_categories(name, len(np.unique(self.values)) - 1)  # One may be NaN.
+        if len(self) > MAX_CATEGORIES:
+            refuse_many_categories(name, count_distinct(self.values[self.values == self.values]))
         return self.coded().describe(name, True)
 
     def encode(self, column: Column) -> np.ndarray:
@@ -50,35 +58,93 @@ class Coded:
 
     codes: np.ndarray
     distinct: list[Any]
+    ordered: bool = False
+    """Whether the list is in an order that the column's type declares."""
+
+    def __len__(self) -> int:
+        return len(self.codes)
 
     def describe(self, name: str, categorical: bool) -> Column:
+        if self.ordered and not categorical:
+            return ordered_column(name, [value for value in self.distinct if not is_missing(value)])
         seen = np.zeros(len(self.distinct) + 1, bool)
         seen[self.codes] = True
         present = list(itertools.compress(self.distinct, seen.tolist()))
-        all_text = set(map(type, present)) == {str}
-        if all_text:
-            levels: set[Level] = set(present) - {""}
-        else:
-            levels = {as_level(value) for value in present if not is_missing(value)}
-        refuse_many_categories(name, len(levels))
-        ordered = sorted(levels, key=None if all_text else lambda level: (isinstance(level, str), level))
-        return Column(name, Kind.CATEGORY, tuple(ordered))
+        if set(map(type, present)) <= {str, _NONE}:
+            texts = set(present) - {"", None}
+            refuse_many_categories(name, len(texts))
+            return Column(name, Kind.CATEGORY, tuple(sorted(texts)))
+        levels, level_kind = _as_levels(name, [value for value in present if not is_missing(value)])
+        refuse_many_categories(name, len(distinct := set(levels)))
+        return Column(name, Kind.CATEGORY, sort_levels(distinct), level_kind)
 
     def encode(self, column: Column) -> np.ndarray:
-        if column.is_text:
-            with contextlib.suppress(ValueError):  # Below, the error gets its row.
-                return column.encode_all([*self.distinct, None]).take(self.codes)
-        numbers = np.full(len(self.distinct) + 1, np.nan, np.float32 if column.levels else np.float64)
+        if column.has_levels:
+            with contextlib.suppress(TypeError, ValueError):  # Below, the error gets its row.
+                return look_up([*self.distinct, None], column).take(self.codes)
+        encoded = np.full(len(self.distinct) + 1, np.nan, np.float32 if column.levels else np.float64)
         for place, value in enumerate(self.distinct):
             try:
-                numbers[place] = column.encode(value)
+                encoded[place] = column.encode(value)
             except ValueError as error:
                 if len(rows := np.flatnonzero(self.codes == place)):
                     raise InputError("{row}: {error}", row=rows[0], error=error) from None
-        return numbers.take(self.codes)
+        return encoded.take(self.codes)
+
+    def coded(self) -> "Coded":
+        return self
 
 
 Cells = Numbers | Coded
+
+
+def ordered_column(name: str, order: list[Any]) -> Column:
+    refuse_many_categories(name, len(order))
+    levels, level_kind = _as_levels(name, order)
+    if len(set(levels)) < len(levels):
+        repeated = next(level for level, count in Counter(levels).items() if count > 1)
+        raise ValueError(f"The order of column {name!r} has {repeated!r} twice.")
+    return Column(name, Kind.ORDERED, tuple(levels), level_kind)
+
+
+def sort_levels(levels: set[Level]) -> tuple[Level, ...]:
+    return tuple(sorted(levels, key=lambda level: (isinstance(level, str), level)))
+
+
+def _as_levels(name: str, values: list[Any]) -> tuple[list[Level], Kind | None]:
+    """Each value's level, which equal values share, and their kind if all are dates or datetimes."""
+    if set(map(type, values)) <= {str, float, bool}:
+        return values, None
+    for value in values:
+        check_value(name, value)
+    levels = list(map(as_level, values))
+    if not all(isinstance(value, dt.date | np.datetime64) for value in values):
+        return levels, None
+    kinds = [measure(value)[0] for value in values]
+    if set(kinds) == {Kind.DATE, Kind.DATETIME}:
+        pairs = zip(levels, kinds, strict=True)
+        return [f"{level} 00:00:00" if kind is Kind.DATE else level for level, kind in pairs], Kind.DATETIME
+    return levels, kinds[0] if len(set(kinds)) == 1 else None
+
+
+def look_up(values: Sequence[Any], column: Column) -> np.ndarray:
+    """`column.encode` for many categories. Only those that are not levels are examined."""
+    found = map(column.codes.get, values, itertools.repeat(_NOT_A_LEVEL))
+    codes = np.fromiter(found, np.float32, len(values))
+    if len(places := (codes == _NOT_A_LEVEL).nonzero()[0]):
+        others = [values[place] for place in places.tolist()]
+        known = {value: column.encode(value) for value in set(others)}
+        codes[places] = list(map(known.__getitem__, others))
+    return codes
+
+
+def to_microseconds(times: np.ndarray) -> np.ndarray:
+    """NumPy dates or durations as floats, with NaN for NaT."""
+    whole = times.astype(f"{times.dtype.kind}8[us]")
+    counted = whole.astype(np.int64).astype(np.float64)
+    if np.datetime_data(times.dtype)[0] == "ns":
+        counted = counted + (times - whole).astype(np.int64) / 1000
+    return np.where(np.isnat(times), np.nan, counted)
 
 
 def may_round(values: np.ndarray) -> bool:
@@ -88,14 +154,20 @@ def may_round(values: np.ndarray) -> bool:
     return max(int(values.max()), -int(values.min())) > _EXACT_INTEGERS
 
 
+def count_distinct(values: np.ndarray) -> int:
+    """By sorting, which is several times quicker than `np.unique` where most are distinct."""
+    ordered = np.sort(values)
+    return len(ordered) - int(np.count_nonzero(ordered[1:] == ordered[:-1]))
+
+
 def refuse_many_categories(name: str, count: int) -> None:
     if count > MAX_CATEGORIES:
         raise ValueError(f"Column {name!r} has more than {MAX_CATEGORIES:,} categories.")
 
 
-def refuse_merged(name: str, source: np.ndarray, numbers: np.ndarray) -> None:
-    numbers = numbers.astype(np.float64)
-    if len(np.unique(numbers[~np.isnan(numbers)])) < len(np.unique(source[source == source])):
+def refuse_merged(name: str, source: np.ndarray, converted: np.ndarray) -> None:
+    converted = converted.astype(np.float64)
+    if count_distinct(converted[~np.isnan(converted)]) < count_distinct(source[source == source]):
         raise ValueError(
             f"Column {name!r} has values too close together, for their size, for a 64-bit float to tell "
             "apart. Subtract the smallest from them, round them, or make them text."
@@ -106,10 +178,19 @@ def encode_array(values: np.ndarray, column: Column) -> np.ndarray:
     """A one-dimensional NumPy array as a fitted column's numbers."""
     if values.dtype.kind in NUMPY_KINDS and column.kind.scale is Kind.NUMBER:
         return values
-    if values.dtype.kind in "OU" and column.is_text:
-        with contextlib.suppress(TypeError, ValueError):  # The long way says which cell is wrong.
-            return column.encode_all(values.tolist())
+    if values.dtype.kind in "OU":
+        return encode_objects(values.tolist(), column)
     return from_array(column.name, values, True).encode(column)
+
+
+def encode_objects(values: Sequence[Any], column: Column) -> np.ndarray:
+    """Python values as a fitted column's numbers."""
+    with contextlib.suppress(OverflowError, TypeError, ValueError):  # The long way says which cell is wrong.
+        if column.has_levels:
+            return look_up(values, column)
+        if column.kind.scale is Kind.NUMBER and set(map(type, values)) <= {float, int, bool, _NONE}:
+            return np.array(values, np.float64)
+    return from_objects(column.name, values, True).encode(column)
 
 
 def from_array(name: str, values: np.ndarray, categorical: bool = False) -> Cells:
@@ -120,44 +201,51 @@ def from_array(name: str, values: np.ndarray, categorical: bool = False) -> Cell
     if letter in "mM":
         unit = np.datetime_data(values.dtype)[0]
         kind = Kind.DURATION if letter == "m" else Kind.DATE if unit in "YMWD" else Kind.DATETIME
-        numbers = to_microseconds(values)
-        coarse = np.any(np.abs(numbers) > _EXACT_INTEGERS) or (
-            unit == "ns" and np.any(values.view(np.int64) % 1000)
-        )
-        return Numbers(kind, numbers, values if coarse else None)
+        times = to_microseconds(values)
+        has_nanoseconds = unit == "ns" and np.any(values.view(np.int64) % 1000)
+        coarse = has_nanoseconds or np.any(np.abs(times) > _EXACT_INTEGERS)
+        return Numbers(kind, times, values if coarse else None)
     if letter == "c":
         raise ValueError(f"Complex data not supported: column {name!r}.")
     return from_objects(name, values.tolist(), categorical)
 
 
-def from_objects(name: str, values: list[Any], categorical: bool = False) -> Cells:
+def from_objects(name: str, values: Sequence[Any], categorical: bool = False) -> Cells:
     """Read Python values. Unless they are declared categorical, they must all be of one kind."""
     types = set(map(type, values))
-    if types <= {float, np.float64, type(None)}:
+    if types <= {float, np.float64, _NONE}:
         return Numbers(Kind.NUMBER, np.array(values, np.float64))
-    for odd in types:
-        if not issubclass(odd, Hashable) or issubclass(odd, complex):
-            raise TypeError(
-                f"Column {name!r} holds a {odd.__name__}, but each cell of this argument must be "
-                "a string, a number, a boolean, a date or a time."
-            )
-    places = {value: place for place, value in enumerate(dict.fromkeys(values))}
-    coded = Coded(np.fromiter(map(places.__getitem__, values), np.intp, len(values)), list(places))
-    if categorical or types <= {str, type(None)}:
+    coded = _code(name, values, types)
+    if categorical or types <= {str, _NONE}:
         return coded
-    present = [value for value in places if not is_missing(value)]
-    kinds = {measure(value)[0]: value for value in reversed(present)}
-    if len({kind.scale for kind in kinds}) > 1:
-        found = ", ".join(f"{value!r} in row {values.index(value)}" for value in kinds.values())
+    present = [value for value in coded.distinct if not is_missing(value)]
+    for value in present:
+        check_value(name, value)
+    examples = {measure(value)[0]: value for value in reversed(present)}
+    if len({kind.scale for kind in examples}) > 1:
+        first_rows = {kind: _first_row(values, value) for kind, value in examples.items()}
         raise InputError(
             "{column} mixes kinds of value: {found}. Correct it, or list it in {categorical_features}.",
             column=name,
-            found=found,
+            found=", ".join(f"{values[row]!r} in row {row}" for row in first_rows.values()),
         )
-    kind = next(iter(kinds), Kind.NUMBER)
+    kind = next(iter(examples), Kind.NUMBER)
     if kind is Kind.CATEGORY:
         return coded
-    kind = kind if len(kinds) == 1 else kind.scale
-    numbers = coded.encode(Column(name, kind))
-    coarse = np.any(np.abs(numbers) > _EXACT_INTEGERS)
-    return Numbers(kind, numbers, np.array(present, object) if coarse else None)
+    kind = kind if len(examples) == 1 else kind.scale
+    measured = coded.encode(Column(name, kind))
+    coarse = np.any(np.abs(measured) > _EXACT_INTEGERS)
+    return Numbers(kind, measured, np.array(present, object) if coarse else None)
+
+
+def _code(name: str, values: Sequence[Any], types: set[type]) -> Coded:
+    if any(issubclass(kind, tuple | complex) or not issubclass(kind, Hashable) for kind in types):
+        values = [None if is_missing(value) else value for value in values]
+        for value in values:
+            check_value(name, value)
+    places = {value: place for place, value in enumerate(dict.fromkeys(values))}
+    return Coded(np.fromiter(map(places.__getitem__, values), np.intp, len(values)), list(places))
+
+
+def _first_row(values: Sequence[Any], wanted: object) -> int:
+    return next(row for row, value in enumerate(values) if value is wanted)

@@ -1,32 +1,22 @@
-"""pandas, Polars and Arrow tables.
+"""pandas, Polars and Arrow tables, and lists of dicts, as named columns.
 
 Each library is called directly, since a layer between costs more for each column than a small table's whole
 prediction. None is imported first: whoever has one of its tables has done that.
 """
 
-import sys
+import difflib
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from hornbeam.data.cells import (
-    NUMPY_KINDS,
-    Cells,
-    Coded,
-    Numbers,
-    encode_array,
-    from_array,
-    from_objects,
-    may_round,
-    refuse_many_categories,
-)
-from hornbeam.data.schema import Column, Kind
-
-# Python looks up this many cells of text in the time that a call to the library takes to start.
-_FEW_FOR_ARROW, _FEW_FOR_POLARS = 250, 500
+from hornbeam.data.arrow import from_arrow, read_stream
+from hornbeam.data.cells import NUMPY_KINDS, Cells
+from hornbeam.data.schema import Column, Schema
+from hornbeam.data.series import encode_series, from_pandas, is_a, read_series, refuse_many_texts
+from hornbeam.runtime.errors import InputError
 
 
 @dataclass
@@ -36,33 +26,35 @@ class Frame:
     names: list[str]
     shape: tuple[int, int]
     series: Callable[[int], Any]
-    """A column as a NumPy array, a pandas array, a Polars series or `Coded`."""
+    """A column, in one of the forms that `data.series` reads."""
     matrix: Callable[[], np.ndarray | None] = lambda: None
     """The whole table, if it is one block of numbers: far quicker than a wide table's columns."""
 
     def cells(self, position: int, categorical: bool = False) -> Cells:
-        return _read(self.names[position], self.series(position), categorical)
+        series = self.series(position)
+        refuse_many_texts(self.names[position], series)
+        return read_series(self.names[position], series, categorical)
 
     def encode(self, position: int, column: Column) -> np.ndarray:
         """What `cells(position).encode(column)` gives, by the shortest way."""
-        series = self.series(position)
-        if isinstance(series, np.ndarray):
-            return encode_array(series, column)
-        if column.is_text and _is_text(series):
-            return _look_up(series, column)
-        return _read(column.name, series, True).encode(column)
+        return encode_series(self.series(position), column)
 
 
-def as_frame(data: Any) -> Frame | None:
-    """A table as a `Frame`, or None if `data` is something else."""
-    if _is(data, "pandas", "DataFrame"):
-        labels = data.columns.tolist()
-        names = list(map(str, labels))
-        return Frame(names, data.shape, lambda place: _unwrap(data[labels[place]]), lambda: _block(data))
-    if _is(data, "polars", "DataFrame"):
+def as_frame(data: Any, fitted: Schema | None = None) -> Frame | None:
+    """A table as a `Frame`, or None if `data` is something else. Of dicts, only `fitted` columns are read."""
+    if is_a(data, "pandas", "DataFrame"):
+        names = list(map(str, data.columns.tolist()))
+        return Frame(names, data.shape, lambda place: _pandas_column(data, place), lambda: _block(data))
+    if is_a(data, "polars", "DataFrame"):
         return Frame(data.columns, data.shape, data.to_series)
-    if _is(data, "pyarrow", "Table") or _is(data, "pyarrow", "RecordBatch"):
-        return Frame(data.column_names, data.shape, lambda place: _from_arrow(data.column(place)))
+    if is_a(data, "pyarrow", "Table") or is_a(data, "pyarrow", "RecordBatch"):
+        return Frame(data.column_names, data.shape, lambda place: from_arrow(data.column(place)))
+    if isinstance(data, list | tuple) and data and isinstance(data[0], Mapping):
+        return _from_dicts(data, fitted.names if fitted else None)
+    if _is_series(data):
+        return None
+    if hasattr(data, "__arrow_c_stream__") and not is_a(data, "polars", "LazyFrame"):
+        return as_frame(read_stream(data))
     if not hasattr(type(data), "columns"):
         return None
     if any(hasattr(type(data), run) for run in ("collect", "compute", "df")):
@@ -74,11 +66,14 @@ def as_frame(data: Any) -> Frame | None:
 
 def as_columns(data: Any) -> list[tuple[str | None, Cells]] | None:
     """The names and cells of a series or a table, or None if `data` is neither."""
-    if _is(data, "pyarrow", "ChunkedArray"):
-        data = _from_arrow(data)
-    if (polars := _is(data, "polars", "Series")) or _is(data, "pandas", "Series"):
+    if is_a(data, "pyarrow", "ChunkedArray") or is_a(data, "pyarrow", "Array"):
+        return [(None, read_series("y", from_arrow(data), False))]
+    if _is_series(data):
         name = str(data.name) if data.name else None
-        return [(name, _read(name or "y", data if polars else _unwrap(data), False))]
+        series = from_pandas(data.array) if is_a(data, "pandas", "Series") else data
+        return [(name, read_series(name or "y", series, False))]
+    if hasattr(data, "__arrow_c_stream__") and not hasattr(data, "columns"):
+        return as_columns(read_stream(data))
     if (frame := as_frame(data)) is None:
         return None
     refuse_repeats(frame.names)
@@ -91,134 +86,62 @@ def refuse_repeats(names: list[str]) -> None:
         raise ValueError(f"The table has {count} columns named {name!r}.")
 
 
-def _is(data: Any, module: str, name: str) -> bool:
-    return isinstance(data, getattr(sys.modules.get(module), name, ()))
+def find_columns(wanted: Sequence[str], names: Collection[str], holder: str) -> list[int]:
+    """Where each wanted name is among `names`."""
+    places = {name: place for place, name in enumerate(names)}
+    if absent := [name for name in wanted if name not in places]:
+        listed = ", ".join(map(repr, absent[:5])) + (f" and {len(absent) - 5} more" if absent[5:] else "")
+        nearest = difflib.get_close_matches(absent[0], sorted(places.keys() - set(wanted)), n=1)
+        hint = f" The nearest name is {nearest[0]!r}." if nearest else ""
+        raise ValueError(f"{holder} has no column {listed}.{hint}")
+    return [places[name] for name in wanted]
+
+
+def values_by_name(row: Any, names: list[str]) -> Sequence[Any]:
+    """From a dict or a pandas series. Keys that are not text are matched by their text."""
+    if type(row) is dict:
+        try:
+            return list(map(row.__getitem__, names))
+        except KeyError:
+            pass
+    by_name = {str(key): value for key, value in row.items()}
+    find_columns(names, by_name, "The row")
+    return [by_name[name] for name in names]
+
+
+def _from_dicts(rows: Sequence[Any], names: list[str] | None) -> Frame:
+    if not all(issubclass(kind, Mapping) for kind in set(map(type, rows))):
+        odd = next(place for place, row in enumerate(rows) if not isinstance(row, Mapping))
+        raise InputError("{row} of {X} is not a dict, as the first is.", row=odd)
+    if names is None:
+        names = list(map(str, dict.fromkeys(key for row in rows for key in row)))
+    by_row = []
+    for place, row in enumerate(rows):
+        try:
+            by_row.append(values_by_name(row, names))
+        except ValueError as error:
+            raise InputError(
+                "{row}: {error} Give None for a missing value.", row=place, error=error
+            ) from None
+    return Frame(names, (len(rows), len(names)), lambda place: [values[place] for values in by_row])
+
+
+def _is_series(data: Any) -> bool:
+    return (
+        is_a(data, "pandas", "Series")
+        or is_a(data, "polars", "Series")
+        or is_a(data, "pyarrow", "ChunkedArray")
+    )
+
+
+def _pandas_column(frame: Any, place: int) -> Any:
+    """pandas' public ways first make a series, which takes longer than to score a few hundred rows."""
+    if hasattr(frame, "_get_column_array"):
+        return from_pandas(frame._get_column_array(place))
+    return from_pandas(frame.iloc[:, place].array)
 
 
 def _block(frame: Any) -> np.ndarray | None:
     dtypes = frame.dtypes.tolist()
     plain = dtypes and isinstance(dtypes[0], np.dtype) and dtypes[0].kind in NUMPY_KINDS
     return frame.to_numpy() if plain and len(set(dtypes)) == 1 else None
-
-
-def _unwrap(series: Any) -> Any:
-    dtype = series.dtype
-    if isinstance(dtype, np.dtype) or hasattr(dtype, "fill_value"):  # The second is sparse.
-        return series.to_numpy()
-    return _from_arrow(series.array.__arrow_array__()) if _is(dtype, "pandas", "ArrowDtype") else series.array
-
-
-def _from_arrow(array: Any) -> Any:
-    import polars as pl
-
-    series = pl.Series(array)
-    if not _is(array.type, "pyarrow", "DictionaryType") or _is_text(series):
-        return series
-    # Polars has categories only of text.
-    return Coded(
-        series.rank("dense").cast(pl.Int64).fill_null(0).to_numpy() - 1,
-        series.drop_nulls().unique().sort().to_list(),
-    )
-
-
-def _is_text(series: Any) -> bool:
-    if _is(series, "polars", "Series"):
-        pl = sys.modules["polars"]
-        return isinstance(series.dtype, pl.String | pl.Categorical | pl.Enum)
-    return not isinstance(series, Coded) and _is(series.dtype, "pandas", "StringDtype")
-
-
-def _read(name: str, series: Any, categorical: bool) -> Cells:
-    if isinstance(series, Coded):
-        return series
-    if isinstance(series, np.ndarray):
-        return from_array(name, series, categorical)
-    return (_read_polars if _is(series, "polars", "Series") else _read_pandas)(name, series, categorical)
-
-
-def _read_pandas(name: str, array: Any, categorical: bool) -> Cells:
-    """The types that NumPy lacks."""
-    dtype = array.dtype
-    if dtype.name == "category" and len(array) >= len(dtype.categories):
-        return Coded(array.codes, dtype.categories.tolist())
-    if dtype.name == "category" or _is_text(array):
-        codes, distinct = array.factorize()
-        refuse_many_categories(name, len(distinct) - 1)  # One may be empty text.
-        return Coded(codes, distinct.tolist())
-    if dtype.kind in NUMPY_KINDS:
-        missing = array.isna()
-        return _with_gaps(name, array[~missing].to_numpy(dtype.numpy_dtype), missing)
-    if dtype.kind == "M":
-        return _instants(name, array.tz_convert(None).to_numpy())
-    if dtype.name.startswith("period"):
-        return from_array(name, array.to_timestamp().to_numpy())
-    return from_objects(name, array.tolist(), categorical)
-
-
-def _read_polars(name: str, series: Any, categorical: bool) -> Cells:
-    pl, dtype = sys.modules["polars"], series.dtype
-    if dtype.is_float():
-        return Numbers(Kind.NUMBER, series.to_numpy())
-    if _is_text(series) and len(series) > _FEW_FOR_POLARS:
-        coded = series.cast(pl.String).cast(pl.Categorical(categories := pl.Categories.random()))
-        distinct = categories.to_series()
-        refuse_many_categories(name, len(distinct) - 1)
-        codes = coded.to_physical().to_numpy()
-        return Coded(np.fmax(codes, -1).astype(np.intp) if coded.has_nulls() else codes, distinct.to_list())
-    if (dtype.is_integer() and not isinstance(dtype, pl.Int128 | pl.UInt128)) or isinstance(
-        dtype, pl.Boolean
-    ):
-        if not series.has_nulls():
-            return from_array(name, series.to_numpy())
-        return _with_gaps(name, series.drop_nulls().to_numpy(), series.is_null().to_numpy())
-    if isinstance(dtype, pl.Datetime) and dtype.time_zone:
-        return _instants(name, series.to_numpy())
-    if isinstance(dtype, pl.Date | pl.Datetime | pl.Duration):
-        return from_array(name, series.to_numpy())
-    return from_objects(name, series.to_list(), categorical)
-
-
-def _with_gaps(name: str, present: np.ndarray, missing: np.ndarray) -> Cells:
-    if len(present) == len(missing):
-        return from_array(name, present)
-    values = np.full(len(missing), np.nan)
-    values[~missing] = present
-    return Numbers(NUMPY_KINDS[present.dtype.kind], values, present if may_round(present) else None)
-
-
-def _instants(name: str, utc: np.ndarray) -> Numbers:
-    cells = from_array(name, utc)
-    assert isinstance(cells, Numbers)
-    return replace(cells, kind=Kind.INSTANT)
-
-
-def _look_up(text: Any, column: Column) -> np.ndarray:
-    """Each cell's place among the column's levels, found by the library that holds the text."""
-    if _is(text, "polars", "Series"):
-        if len(text) <= _FEW_FOR_POLARS + len(column.levels) // 4:
-            return column.encode_all(text.to_list())
-        pl = sys.modules["polars"]
-        found = text.cast(pl.String).cast(column.listed_as(pl.Enum), strict=False)
-        places, n_unseen = found.to_physical().to_numpy(), found.null_count() - text.null_count()
-        return _mark_unseen(places, column, text.is_not_null().to_numpy() if n_unseen else None)
-    if text.dtype.storage != "pyarrow":
-        return column.encode_all(text.tolist())
-    text = text.__arrow_array__()
-    if len(text) <= _FEW_FOR_ARROW + len(column.levels) // 2:
-        return column.encode_all(text.to_pylist())
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
-    found = pc.index_in(text, column.listed_as(pa.array))
-    n_unseen = found.null_count - text.null_count
-    return _mark_unseen(found.to_numpy(), column, text.is_valid().to_numpy() if n_unseen else None)
-
-
-def _mark_unseen(places: np.ndarray, column: Column, present: np.ndarray | None) -> np.ndarray:
-    """A library gives NaN for what it does not find, and one past the levels for empty text."""
-    codes, unseen = places.astype(np.float32), len(column.levels)
-    empty = codes == unseen
-    if present is not None:
-        codes[present & np.isnan(codes)] = unseen
-    codes[empty] = np.nan
-    return codes

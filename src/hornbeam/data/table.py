@@ -1,18 +1,17 @@
 """X, in any of its forms, as a table of numbers under a schema."""
 
-import difflib
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from hornbeam.data.cells import NUMPY_KINDS, may_round, refuse_merged
-from hornbeam.data.frames import Frame, as_frame, refuse_repeats
-from hornbeam.data.schema import Column, Kind, Schema
-from hornbeam.runtime.errors import InputError
+from hornbeam.data.cells import NUMPY_KINDS, Cells, may_round, ordered_column, refuse_merged
+from hornbeam.data.frames import Frame, as_frame, find_columns, refuse_repeats
+from hornbeam.data.schema import Column, Kind, Schema, is_missing
+from hornbeam.runtime.errors import InputError, Parameter
 from hornbeam.runtime.threads import count_threads, thread_map
 
 MAX_ROWS = 1_000_000_000
@@ -50,15 +49,27 @@ class Table:
         return Table(self.schema, len(rows), self.values[rows])
 
 
-def training_table(X: Any, categorical_features: Any = "from_dtype", n_jobs: int | None = None) -> Table:
+def training_table(
+    X: Any,
+    categorical_features: Any = "from_dtype",
+    n_jobs: int | None = None,
+    ordered_features: Mapping[Any, Iterable[Any]] | None = None,
+    max_rows: int = MAX_ROWS,
+) -> Table:
     """Read X and work out its schema."""
     source, names = _open(X)
     n_rows, n_columns = source.shape
-    _check_size(n_rows, n_columns)
+    _check_size(n_rows, n_columns, max_rows)
     refuse_repeats(names or [])
     unread = Schema.alike(Kind.NUMBER, n_columns, names)
-    categorical = _positions(categorical_features, unread)
-    if not categorical and (matrix := _number_matrix(source)) is not None:
+    categorical = _categorical_positions(categorical_features, unread)
+    ordered = _ordered_columns(ordered_features or {}, unread)
+    if both := categorical & ordered.keys():
+        raise InputError(
+            "{column} is in both {categorical_features} and {ordered_features}.",
+            column=unread.names[min(both)],
+        )
+    if not (categorical or ordered) and (matrix := _number_matrix(source)) is not None:
         if may_round(matrix if isinstance(matrix, np.ndarray) else matrix.data):
             by_column = matrix.T if isinstance(matrix, np.ndarray) else (row.data for row in matrix.T.tocsr())
             for name, values in zip(unread.names, by_column, strict=True):
@@ -67,7 +78,9 @@ def training_table(X: Any, categorical_features: Any = "from_dtype", n_jobs: int
     frame = _by_columns(source, unread)
 
     def read(position: int) -> tuple[Column, np.ndarray]:
-        cells = frame.cells(position, position in categorical)
+        cells = frame.cells(position, position in categorical or position in ordered)
+        if position in ordered:
+            return ordered[position], _place_in_order(cells, ordered[position])
         column = cells.describe(frame.names[position], position in categorical)
         return column, cells.encode(column)
 
@@ -76,8 +89,8 @@ def training_table(X: Any, categorical_features: Any = "from_dtype", n_jobs: int
 
 
 def scoring_table(X: Any, schema: Schema, needed: Sequence[int], n_jobs: int | None, owner: str) -> Table:
-    """Read X under a fitted schema. Every column must be there, but only the `needed` ones are converted."""
-    source, names = _open(X)
+    """Read X under a fitted schema. Every column must be there, but only the `needed` ones are looked at."""
+    source, names = _open(X, schema)
     n_rows, n_columns = source.shape
     places: Sequence[int] = range(n_columns)
     if names is not None and names != schema.given_names:
@@ -90,39 +103,13 @@ def scoring_table(X: Any, schema: Schema, needed: Sequence[int], n_jobs: int | N
         )
     elif schema.all_numbers and (matrix := _number_matrix(source)) is not None:
         return Table(schema, n_rows, matrix)
-    frame, columns = _by_columns(source, schema), schema.columns
-    values = thread_map(lambda at: frame.encode(places[at], columns[at]), needed, _threads(n_rows, n_jobs))
+    frame = _by_columns(source, schema)
+
+    def encode(position: int) -> np.ndarray:
+        return frame.encode(places[position], schema.columns[position])
+
+    values = thread_map(encode, needed, _threads(n_rows, n_jobs))
     return Table(schema, n_rows, dict(zip(needed, values, strict=True)))
-
-
-def encode_row(row: Any, schema: Schema) -> np.ndarray:
-    """One row, given as a dict by column name or as a sequence, as numbers."""
-    if isinstance(row, np.ndarray):
-        if schema.all_numbers and row.dtype.kind in NUMPY_KINDS and row.shape == (len(schema.columns),):
-            return row.astype(np.float64)
-    elif isinstance(row, Mapping) or (schema.named and hasattr(row, "keys")):
-        by_name = {str(name): value for name, value in row.items()}
-        find_columns(schema.names, list(by_name), "The row")
-        row = [by_name[name] for name in schema.names]
-    if len(row) != len(schema.columns):
-        raise ValueError(f"The row has {len(row)} values, but the model has {len(schema.columns)} columns.")
-    return np.array(
-        [
-            value if type(value) is float and column.kind is Kind.NUMBER else column.encode(value)
-            for column, value in zip(schema.columns, row, strict=True)
-        ]
-    )
-
-
-def find_columns(wanted: Sequence[str], names: Sequence[str], holder: str) -> list[int]:
-    """Where each wanted name is among `names`."""
-    places = {name: place for place, name in enumerate(names)}
-    if absent := [name for name in wanted if name not in places]:
-        listed = ", ".join(map(repr, absent[:5])) + (f" and {len(absent) - 5} more" if absent[5:] else "")
-        nearest = difflib.get_close_matches(absent[0], sorted(places.keys() - set(wanted)), n=1)
-        hint = f" The nearest name is {nearest[0]!r}." if nearest else ""
-        raise ValueError(f"{holder} has no column {listed}.{hint}")
-    return [places[name] for name in wanted]
 
 
 def is_sparse(data: Any) -> bool:
@@ -139,16 +126,25 @@ def as_array(data: Any, name: str) -> np.ndarray:
     try:
         array = np.asarray(data)
     except ValueError:
-        raise ValueError(f"The rows of {name} differ in length.") from None
+        return _with_nested_cells(data, name)
     rounded = array.dtype.kind == "f" and np.any(np.abs(array) > 2.0**53)
     return np.array(data, object) if array.dtype.kind in "US" or rounded else array
 
 
-def _open(X: Any) -> tuple[Any, list[str] | None]:
+def _with_nested_cells(rows: Sequence[Any], name: str) -> np.ndarray:
+    """A list in a cell stays there, so that the error can name its column."""
+    lengths = {len(row) if isinstance(row, Sized) and not isinstance(row, str) else None for row in rows}
+    if len(lengths) > 1:
+        raise ValueError(f"The rows of {name} differ in length.")
+    return np.stack([np.fromiter(row, object, len(row)) for row in rows])
+
+
+def _open(X: Any, schema: Schema | None = None) -> tuple[Any, list[str] | None]:
     """A frame or a matrix, and its column names if it has any."""
     if isinstance(X, str | os.PathLike):
         raise ValueError("X must be a table, not a file's name. Read the file with hornbeam.read_table.")
-    if not (isinstance(X, np.ndarray) or is_sparse(X)) and (frame := as_frame(X)) is not None:
+    is_matrix = isinstance(X, np.ndarray) or is_sparse(X)
+    if not is_matrix and (frame := as_frame(X, schema)) is not None:
         return frame, frame.names
     matrix: Any = X if is_sparse(X) else as_array(X, "X")
     if matrix.shape == (0,):
@@ -158,15 +154,13 @@ def _open(X: Any) -> tuple[Any, list[str] | None]:
             f"X must be a table of rows and columns, but has the shape {matrix.shape}. Reshape your data "
             "with X.reshape(-1, 1) if it is one column, or X.reshape(1, -1) if it is one row."
         )
-    if is_sparse(matrix) and matrix.format != "csc":
-        matrix = matrix.tocsr()
     return matrix, None
 
 
-def _check_size(n_rows: int, n_columns: int) -> None:
+def _check_size(n_rows: int, n_columns: int, max_rows: int) -> None:
     for count, limit, ours, theirs in [
         (n_columns, MAX_COLUMNS, "columns", "feature"),
-        (n_rows, MAX_ROWS, "rows", "sample"),
+        (n_rows, max_rows, "rows", "sample"),
     ]:
         if not count:
             raise InputError(
@@ -184,7 +178,9 @@ def _check_size(n_rows: int, n_columns: int) -> None:
 def _number_matrix(source: Any) -> Any:
     if isinstance(source, Frame):
         return source.matrix()
-    return source if source.dtype.kind in NUMPY_KINDS else None
+    if source.dtype.kind not in NUMPY_KINDS:
+        return None
+    return source.tocsr() if is_sparse(source) and source.format != "csc" else source
 
 
 def _by_columns(source: Any, schema: Schema) -> Frame:
@@ -195,11 +191,12 @@ def _by_columns(source: Any, schema: Schema) -> Frame:
     return Frame(schema.names, source.shape, source.T.__getitem__)
 
 
-def _positions(chosen: Any, schema: Schema) -> set[int]:
+def _categorical_positions(chosen: Any, schema: Schema) -> set[int]:
     """The columns that `categorical_features` lists by name or position, or marks with True."""
     if chosen is None or isinstance(chosen, str):
         return set()
-    chosen, names = list(chosen), schema.names
+    chosen = list(chosen)
+    names = schema.names
     if chosen and all(isinstance(item, bool | np.bool_) for item in chosen):
         if len(chosen) != len(names):
             raise InputError(
@@ -208,16 +205,58 @@ def _positions(chosen: Any, schema: Schema) -> set[int]:
                 n_columns=len(names),
             )
         return set(np.flatnonzero(chosen).tolist())
-    positions = [item for item in chosen if not isinstance(item, str)]
-    for position in positions:
-        if not isinstance(position, int | np.integer) or not 0 <= position < len(names):
+    return set(_positions(chosen, names, "categorical_features"))
+
+
+def _ordered_columns(orders: Mapping[Any, Iterable[Any]], schema: Schema) -> dict[int, Column]:
+    """The columns that `ordered_features` declares, by position."""
+    if not orders:
+        return {}
+    columns = {}
+    positions = _positions(list(orders), schema.names, "ordered_features")
+    for position, order in zip(positions, orders.values(), strict=True):
+        name = schema.names[position]
+        is_listed = isinstance(order, Iterable) and not isinstance(order, str | set | frozenset)
+        levels = list(order) if is_listed else []
+        if not levels or any(map(is_missing, levels)):
             raise InputError(
-                "{categorical_features} lists {position!r}, but {X} has {count} columns.",
-                position=position,
+                "{ordered_features} needs a list of the values of {column}, lowest first and none missing, "
+                "not {order!r}.",
+                column=name,
+                order=order,
+            )
+        columns[position] = ordered_column(name, levels)
+    return columns
+
+
+def _positions(chosen: list[Any], names: list[str], parameter: str) -> list[int]:
+    """Of columns that a parameter gives by name or by position."""
+    named = [item for item in chosen if isinstance(item, str)]
+    by_name = dict(zip(named, find_columns(named, names, f"{parameter}: X"), strict=True))
+    for item in chosen:
+        if not isinstance(item, str) and not (isinstance(item, int | np.integer) and 0 <= item < len(names)):
+            raise InputError(
+                "{parameter} lists {position!r}, but {X} has {count} columns.",
+                parameter=Parameter(parameter),
+                position=item,
                 count=len(names),
             )
-    named = [item for item in chosen if isinstance(item, str)]
-    return {*positions, *find_columns(named, names, "categorical_features: X")}
+    return [by_name[item] if isinstance(item, str) else int(item) for item in chosen]
+
+
+def _place_in_order(cells: Cells, column: Column) -> np.ndarray:
+    """In training, a value that the order leaves out is a mistake, not a missing value."""
+    coded = cells.coded()
+    places = coded.encode(column)
+    is_present = np.array([*(not is_missing(value) for value in coded.distinct), False])
+    if len(left_out := np.flatnonzero(np.isnan(places) & is_present[coded.codes])):
+        raise InputError(
+            "{column} holds {value!r} in {row}, which {ordered_features} does not list.",
+            column=column.name,
+            value=coded.distinct[coded.codes[left_out[0]]],
+            row=left_out[0],
+        )
+    return places
 
 
 def _threads(n_rows: int, n_jobs: int | None) -> int:

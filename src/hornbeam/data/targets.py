@@ -1,15 +1,16 @@
 """y and the row weights, checked and made into numbers."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from hornbeam.data.cells import Cells, Coded, Numbers, from_array
+from hornbeam.data.cells import Cells, Coded, Numbers, from_array, ordered_column
 from hornbeam.data.frames import as_columns
 from hornbeam.data.ranking import rank
 from hornbeam.data.schema import Column, Kind, is_missing
+from hornbeam.data.series import is_a
 from hornbeam.data.table import as_array, is_sparse
 from hornbeam.runtime.errors import InputError, Phrase
 
@@ -59,19 +60,43 @@ class Targets:
             raise ValueError(
                 f"y has {len(self.outputs.names)} outputs, but the model has {len(outputs.names)}."
             )
+        if not outputs.classes:
+            return Targets(outputs, self.y, self.weights)
         slots = []
         for own, fitted, first in zip(
             self.outputs.classes, outputs.classes, outputs.first_slots, strict=False
         ):
-            known = {label: first + place for place, label in enumerate(fitted.tolist())}
-            if isinstance(own[0], str) != isinstance(fitted[0], str) and known.keys().isdisjoint(
-                own.tolist()
-            ):
+            places = find_classes(fitted, own.tolist())
+            if max(places) < 0 and isinstance(own[0], str) != isinstance(fitted[0], str):
                 raise ValueError(f"y holds labels like {own[0]!r}, but the classes are like {fitted[0]!r}.")
-            slots += [known.get(label, -1) for label in own.tolist()]
-        return Targets(
-            outputs, np.array(slots, float)[self.y.astype(np.intp)] if slots else self.y, self.weights
-        )
+            slots += [first + place if place >= 0 else -1 for place in places]
+        return Targets(outputs, np.array(slots, float)[self.y.astype(np.intp)], self.weights)
+
+
+def find_classes(classes: np.ndarray, labels: Iterable[Any]) -> list[int]:
+    """The place of the class that equals each label, or -1. Labels match as categories do."""
+    column = ordered_column("y", list(classes))
+    codes = (None if is_missing(label) else column.find(label) for label in labels)
+    return [-1 if code is None else int(code) for code in codes]
+
+
+def refuse_misaligned(X: Any, **beside: Any) -> None:
+    """Rows are paired by position. pandas objects whose labels say otherwise were sorted or shuffled apart."""
+    indexed = [(name, data.index) for name, data in {"X": X, **beside}.items() if _has_index(data)]
+    for name, index in indexed[1:]:
+        first_name, first = indexed[0]
+        if len(index) != len(first) or index.equals(first) or index.nlevels != first.nlevels:
+            continue
+        if index.isin(first).all() and first.isin(index).all():
+            raise ValueError(
+                f"{first_name} and {name} have the same index labels in different orders. To pair their rows "
+                f"by label, pass {name}.loc[{first_name}.index]. To pair them by position, pass "
+                f"{name}.to_numpy()."
+            )
+
+
+def _has_index(data: object) -> bool:
+    return is_a(data, "pandas", "DataFrame") or is_a(data, "pandas", "Series")
 
 
 def read_targets(
@@ -79,9 +104,10 @@ def read_targets(
 ) -> Targets:
     columns, dtype = _open(y)
     names = tuple(name for name, _ in columns)
-    numbers, classes = [], []
+    numbers = []
+    classes = []
     for _, cells in columns:
-        if (length := len(cells.codes if isinstance(cells, Coded) else cells.values)) != n_rows:
+        if (length := len(cells)) != n_rows:
             raise ValueError(f"X has {n_rows} rows, but y has {length}: their lengths must be the same.")
         if classify:
             codes, labels = _encode_labels(cells, dtype)
@@ -128,7 +154,7 @@ def _read_numbers(cells: Cells) -> np.ndarray:
     if isinstance(cells, Coded):
         try:
             values = np.array([np.nan if is_missing(v) else float(v) for v in [*cells.distinct, np.nan]])
-        except (TypeError, ValueError) as error:
+        except (OverflowError, TypeError, ValueError) as error:
             raise InputError(
                 "A regressor needs numbers in {y} ({error}). Use a classifier.", error=error
             ) from None
@@ -155,8 +181,9 @@ def _encode_labels(cells: Cells, dtype: np.dtype | None) -> tuple[np.ndarray, np
         column = cells.describe("y", True)
         codes = cells.encode(column)
         _refuse_missing(np.isnan(codes))
-        originals = {column.encode(v): v for v in cells.distinct if not is_missing(v)}
-        labels = np.array([originals[code] for code in range(len(column.levels))], object)
+        present = [cells.distinct[place] for place in np.flatnonzero(np.bincount(cells.codes))]
+        originals = {column.encode(value): value for value in present}
+        labels = np.fromiter((originals[code] for code in range(len(column.levels))), object)
         if dtype is not None or not isinstance(column.levels[-1], str):
             labels = np.array(labels.tolist(), dtype)
     else:
@@ -205,7 +232,7 @@ def _read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
         return np.ones(n_rows)
     try:
         weights = np.array(np.asarray(sample_weight), np.float64)
-    except (TypeError, ValueError) as error:
+    except (OverflowError, TypeError, ValueError) as error:
         raise ValueError(f"sample_weight must hold numbers ({error}).") from None
     weights = np.full(n_rows, weights) if weights.ndim == 0 else weights
     if weights.shape != (n_rows,):
@@ -231,7 +258,8 @@ def _rescale(weights: np.ndarray) -> np.ndarray:
 
 def class_factors(class_weight: Any, targets: Targets, weights: np.ndarray) -> np.ndarray:
     """Each row's factor from `class_weight`: "balanced", a dict by label, or a list of dicts by output."""
-    classes, codes = targets.outputs.classes, (targets.y - targets.outputs.first_slots[:-1]).astype(np.intp).T
+    classes = targets.outputs.classes
+    codes = (targets.y - targets.outputs.first_slots[:-1]).astype(np.intp).T
     if isinstance(class_weight, str):
         class_weight = [class_weight] * len(classes)
     elif isinstance(class_weight, Mapping):
@@ -244,16 +272,23 @@ def class_factors(class_weight: Any, targets: Targets, weights: np.ndarray) -> n
             totals = np.bincount(row_classes, weights, len(labels))
             by_class = totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, 1)
         else:
-            known = labels.tolist()
-            # A fold may lack a class, so an unknown label is a mistake only if a known one goes without.
-            if (unknown := given.keys() - set(known)) and set(known) - given.keys():
-                raise InputError(
-                    "{class_weight} names {value}, but the classes are {known}.",
-                    value=sorted(unknown, key=str),
-                    known=known,
-                )
-            by_class = np.array([given.get(label, 1.0) for label in known], np.float64)
-            if not np.all(np.isfinite(by_class) & (by_class >= 0)):
-                raise InputError("{class_weight} must be finite and not negative.")
+            by_class = _weights_by_class(given, labels)
         factors *= by_class[row_classes]
     return factors
+
+
+def _weights_by_class(given: Mapping[Any, float], classes: np.ndarray) -> np.ndarray:
+    places = dict(zip(given, find_classes(classes, given), strict=True))
+    by_place = {place: given[label] for label, place in places.items() if place >= 0}
+    unknown = [label for label, place in places.items() if place < 0]
+    # A fold may lack a class, so an unknown label is a mistake only if a known one goes without.
+    if unknown and len(by_place) < len(classes):
+        raise InputError(
+            "{class_weight} names {value}, but the classes are {known}.",
+            value=sorted(unknown, key=str),
+            known=classes.tolist(),
+        )
+    weights = np.array([by_place.get(place, 1.0) for place in range(len(classes))], np.float64)
+    if not np.all(np.isfinite(weights) & (weights >= 0)):
+        raise InputError("{class_weight} must be finite and not negative.")
+    return weights

@@ -4,12 +4,14 @@ import functools
 import json
 import math
 import re
+import weakref
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from hornbeam.data.schema import Column, Kind, Level, Schema
-from hornbeam.model.tree import Tree
+from hornbeam.model.tree import SPREAD, Tree
 
 _MISLEADING = re.compile(r'[,{}]|^"| (or|and) (not |missing|unseen)')
 _TURNED = {"<": "<=", "<=": "<", ">": ">="}
@@ -30,17 +32,37 @@ class Condition:
     """Whether a missing value takes this branch."""
     saw_missing: bool = False
     """Whether that was learned from missing values, so that it is worth telling a reader."""
+    within: "Condition | None" = None
+    """What the tests of this column higher in the tree let through. No other category is named."""
 
     @property
     def levels(self) -> list[Level]:
         """The listed categories. The code for all that training never saw has no level, and is left out."""
-        known, unseen = self.column.levels, len(self.column.levels)
-        return [known[code] for code in self.codes or () if code < unseen]
+        known = self.column.levels
+        return [known[code] for code in self._reaching(self.codes or ()) if code < len(known)]
 
     @property
     def unseen(self) -> bool:
         """Whether a category that training never saw takes this branch."""
+        if self.within and not self.within.unseen:
+            return False
         return (len(self.column.levels) in (self.codes or ())) != self.negated
+
+    def passing(self, codes: Iterable[int]) -> list[int]:
+        """Those of these categories that meet a test of categories."""
+        listed = set(self.codes or ())
+        return [code for code in codes if (code in listed) != self.negated]
+
+    def _reaching(self, codes: Iterable[int]) -> Iterable[int]:
+        return self.within.passing(codes) if self.within else codes
+
+    def _count_reaching(self) -> int:
+        """Of the known categories."""
+        n_known = len(self.column.levels)
+        if self.within is None:
+            return n_known
+        n_listed = len(self.within.levels)
+        return n_known - n_listed if self.within.negated else n_listed
 
     def __and__(self, other: "Condition") -> "Condition":
         """The values that pass both tests of this column."""
@@ -57,13 +79,16 @@ class Condition:
             not listed and (self.negated or other.negated),
             self.missing and other.missing,
             self.saw_missing or other.saw_missing,
+            self.within,
         )
 
     def whole(self) -> "Condition":
         """On a column of integers, the same test with integers as its limits."""
         if self.column.kind is not Kind.INTEGER:
             return self
-        above, up_to = (at if at is None else float(np.floor(at)) for at in (self.above, self.up_to))
+        above, up_to = (
+            limit if limit is None else float(np.floor(limit)) for limit in (self.above, self.up_to)
+        )
         return replace(self, above=above, up_to=up_to)
 
     @property
@@ -100,11 +125,13 @@ class Condition:
 
     def shortest_list(self, slack: int = 0) -> tuple[list[Level], bool]:
         """The known categories that pass, or else, if fewer by more than `slack`, those that do not (True)."""
-        levels, known = self.levels, self.column.levels
-        if self.negated and len(levels) < len(known) <= 2 * len(levels) + slack:
-            barred = set(levels)
-            return [level for level in known if level not in barred], False
-        return levels, self.negated
+        levels = self.levels
+        if not (self.negated and len(levels) < self._count_reaching() <= 2 * len(levels) + slack):
+            return levels, self.negated
+        known = self.column.levels
+        within = self.within
+        reaching = within.codes if within and not within.negated else self._reaching(range(len(known)))
+        return [known[code] for code in self.passing(reaching or ()) if code < len(known)], False
 
     def _category_test(self, exact: bool) -> str:
         levels, negated = self.shortest_list(-1 if exact else 0)
@@ -113,15 +140,28 @@ class Condition:
             test = f"{'!=' if negated else '='} {names[0]}"
         else:
             test = f"{'not in' if negated else 'in'} {{{', '.join(names)}}}"
-        if exact and self.unseen != negated:
+        if exact and self.unseen != negated and (self.within is None or self.within.unseen):
             test += " or unseen" if self.unseen else " and not unseen"
         return test
 
 
+# For each tree, by node: the categories that the tests down to that node let through, of its parent's column.
+_let_through: "weakref.WeakKeyDictionary[Tree, dict[int, Condition]]" = weakref.WeakKeyDictionary()
+
+
 def branch_conditions(schema: Schema, tree: Tree, index: int) -> list[Condition]:
-    """The condition for each child of a node."""
+    """The condition for each child of a node, for a reader: it names only categories that can come so far."""
+    tests = branch_tests(schema, tree, index)
+    if tests[0].codes is None or (within := _categories_reaching(schema, tree, index)) is None:
+        return tests
+    return [replace(test, within=within) for test in tests]
+
+
+def branch_tests(schema: Schema, tree: Tree, index: int) -> list[Condition]:
+    """The condition for each child of a node, whatever the nodes above it ask."""
     threshold, _, _, _, position, _, n_children, _, _, unlisted, missing, saw_missing = tree.nodes.item(index)
-    column, saw_missing = schema.columns[position], bool(saw_missing)
+    column = schema.columns[position]
+    saw_missing = bool(saw_missing)
     if not math.isnan(threshold):
         return [
             Condition(column, None, threshold, None, False, missing == 0, saw_missing),
@@ -129,14 +169,36 @@ def branch_conditions(schema: Schema, tree: Tree, index: int) -> list[Condition]
         ]
     codes: list[list[int]] = [[] for _ in range(n_children)]
     pairs = tree.pairs_of(index).tolist()
-    for category, slot in pairs:
-        codes[slot].append(category)
+    for category, branch in pairs:
+        codes[branch].append(category)
     if unlisted >= 0:
-        codes[unlisted] = [category for category, slot in pairs if slot != unlisted]
+        codes[unlisted] = [category for category, branch in pairs if branch != unlisted]
     return [
-        Condition(column, None, None, tuple(listed), unlisted == slot, missing == slot, saw_missing)
-        for slot, listed in enumerate(codes)
+        Condition(column, None, None, tuple(listed), unlisted == branch, missing == branch, saw_missing)
+        for branch, listed in enumerate(codes)
     ]
+
+
+def _categories_reaching(schema: Schema, tree: Tree, index: int) -> Condition | None:
+    """The tests above a node on its own column, as one. Each is remembered, so a deep tree is walked once."""
+    remembered = _let_through.setdefault(tree, {})
+    parents = tree.parents
+    columns = tree.nodes["column"]
+    reaching = None
+    entered = []
+    node = index
+    while node and reaching is None:
+        if columns.item(parent := parents.item(node)) == columns.item(index):
+            reaching = remembered.get(node)
+            entered += [] if reaching else [node]
+        node = parent
+    for child in reversed(entered):
+        parent = parents.item(child)
+        test = branch_tests(schema, tree, parent)[child - tree.children(parent).start]
+        if test.codes is not None and tree.nodes["unlisted_slot"][parent] != SPREAD:
+            reaching = reaching & test if reaching else test
+            remembered[child] = reaching
+    return reaching
 
 
 def printable(text: object) -> str:
@@ -159,6 +221,8 @@ def category_text(level: Level) -> str:
 def _limit(column: Column, threshold: float, sign: str, exact: bool) -> str:
     """A sign and a value. A midpoint of two short decimals can miss the decimal between them by one rounding
     step. Then that decimal is shown, with the sign that sends it where the model does."""
+    if column.kind is Kind.ORDERED and math.isfinite(threshold):
+        return f"{sign} {category_text(column.decode(threshold))}"
     if column.kind.scale is not Kind.NUMBER and math.isfinite(threshold):
         return f"{sign} {column.decode(threshold)}"
     turned, digits = _digits(threshold, exact)

@@ -1,22 +1,28 @@
 """A decision-tree model, exported by Hornbeam. It needs only the standard library.
 
 `predict(row)` takes a dict by column name. None, NaN and empty text are missing values.
-Dates and times are compared as microseconds since 1970 (UTC) or since midnight.
+The model comes first, then the functions that run it, and last the rule by which Hornbeam reads a value.
 """
 
-import datetime
+import datetime  # noqa: F401
 import math
 from collections.abc import Callable, Mapping
 from math import inf, isnan  # noqa: F401
 from typing import Any
 
+from hornbeam.data.column import Column, Kind
+
 Row = Mapping[str, Any]
 
 # <model> `module.py` puts a model in place of these lines.
-COLUMNS: dict[str, str] = {}
+NAMES: list[str] = []
+COLUMNS: dict[str, tuple[str, tuple[Any, ...], str | None]] = {}
 CLASSES: list[list[Any]] = []
 COSTS: list[list[float]] | None = None
-TIE, LINK, MEDIAN, VOTES = 0.0, "identity", False, False
+TIE = 0.0
+LINK = "identity"
+MEDIAN = False
+VOTES = False
 BASE: list[float] = []
 TREES: list[tuple[Callable[[Row], Any], float, int]] = []
 # </model>
@@ -40,7 +46,7 @@ def predict_proba(row: Row) -> Any:
 
 
 def _values(row: Row) -> list[float]:
-    x = {name: _read(row, name, kind) for name, kind in COLUMNS.items()}
+    x = _read_row(row)
     if MEDIAN:
         return [_median([(_follow(tree, x)[0], weight) for tree, weight, _ in TREES])]
     scores = list(BASE)
@@ -59,36 +65,23 @@ def _values(row: Row) -> list[float]:
     return [part / whole for part in odds]
 
 
-def _read(row: Row, name: str, kind: str) -> Any:
-    """A category, or None if it is missing. Any other value as a float, or NaN if it is missing."""
-    if name not in row:
-        raise ValueError(f"The row has no column {name!r}.")
-    value = row[name].item() if hasattr(row[name], "item") else row[name]  # NumPy's scalars.
-    if value is None or type(value).__name__ == "NAType" or value != value or value == "":
-        return None if kind.endswith("category") else math.nan
-    if kind.endswith("category"):
-        value = value if type(value) in (int, float, bool) else str(value)
-        found = "text category" if isinstance(value, str) else "number category"
-    else:
-        found, value = _measure(value)
-    if not found.endswith(kind):
-        raise ValueError(f"Column {name!r} holds {row[name]!r}, but was fitted as: {kind}.")
-    return value
+def _read_row(row: Row) -> Row:
+    """Every column must be there, but only those that a tree tests are looked at."""
+    by_name = {str(key): value for key, value in row.items()}
+    for name in NAMES:
+        if name not in by_name:
+            raise ValueError(f"The row has no column {name!r}.")
+    return {column.name: _read_value(column, by_name[column.name]) for column in _TESTED}
 
 
-def _measure(value: Any) -> tuple[str, float]:
-    epoch = datetime.datetime(1970, 1, 1)
-    if isinstance(value, datetime.datetime) and value.tzinfo:
-        kind, span = "datetime with a time zone", value - epoch.replace(tzinfo=datetime.timezone.utc)  # noqa: UP017
-    elif isinstance(value, datetime.date):
-        kind, span = "datetime", value - (epoch if isinstance(value, datetime.datetime) else epoch.date())
-    elif isinstance(value, datetime.time):
-        kind, span = "time of day", datetime.datetime.combine(epoch, value, tzinfo=None) - epoch
-    elif isinstance(value, datetime.timedelta):
-        kind, span = "duration", value
-    else:
-        return ("number", float(value)) if hasattr(value, "__float__") else ("text", math.nan)
-    return kind, span // datetime.timedelta(microseconds=1) + getattr(span, "nanoseconds", 0) % 1000 / 1000
+def _read_value(column: "Column", value: Any) -> Any:
+    """A category's level, or None if it is missing. Any other value as a float, or NaN if it is missing."""
+    number = column.encode(value)
+    if not column.has_levels:
+        return number
+    if isnan(number):
+        return None
+    return column.decode(number) if number < len(column.levels) else _UNSEEN
 
 
 def _follow(tree: Callable[[Row], Any], x: Row) -> list[float]:
@@ -120,7 +113,8 @@ def _vote(values: list[float]) -> list[float]:
 
 def _median(weighted: list[tuple[float, float]]) -> float:
     """The least value that has half the weight at or below it."""
-    reached, steps = 0.0, []
+    reached = 0.0
+    steps = []
     for value, weight in sorted(weighted, key=lambda pair: pair[0]):
         reached += weight
         steps.append((value, reached))
@@ -142,3 +136,12 @@ def _choose(probabilities: list[float]) -> int:
     ]
     most = min(expected) * (1 + TIE)
     return [cost <= most for cost in expected].index(True)
+
+
+# <column> `module.py` puts the text of `hornbeam.data.column` in place of this line.
+
+_UNSEEN = object()
+_TESTED = [
+    Column(name, Kind(kind), levels, Kind(level_kind) if level_kind else None)
+    for name, (kind, levels, level_kind) in COLUMNS.items()
+]

@@ -1,0 +1,218 @@
+"""One column as its library holds it: a list, a NumPy array, a pandas array, a Polars series or `Coded`."""
+
+import sys
+import weakref
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hornbeam.data import cells
+from hornbeam.data.arrow import from_arrow
+from hornbeam.data.cells import (
+    NUMPY_KINDS,
+    Cells,
+    Coded,
+    Numbers,
+    count_distinct,
+    encode_array,
+    encode_objects,
+    from_array,
+    from_objects,
+    look_up,
+    may_round,
+    refuse_many_categories,
+)
+from hornbeam.data.column import Column, Kind, Level
+
+# Python looks up this many cells of text in the time that a call to the library takes to start.
+_FEW_FOR_ARROW = 250
+_FEW_FOR_POLARS = 500
+_CELLS_SAMPLED = 10_000
+
+_listings: dict[tuple[int, object], Any] = {}
+
+
+def is_a(data: object, module: str, name: str) -> bool:
+    return isinstance(data, getattr(sys.modules.get(module), name, ()))
+
+
+def from_pandas(array: Any) -> Any:
+    """The array under a pandas series, as NumPy or Arrow holds it if either does."""
+    if isinstance(array, np.ndarray):
+        return array
+    dtype = array.dtype
+    if is_a(dtype, "pandas", "ArrowDtype"):
+        return from_arrow(array.__arrow_array__())
+    is_sparse = hasattr(dtype, "fill_value")
+    is_numpy = isinstance(dtype, np.dtype) or type(dtype).__name__ == "NumpyEADtype"
+    return np.asarray(array) if is_numpy or is_sparse else array
+
+
+def read_series(name: str, series: Any, categorical: bool) -> Cells:
+    if isinstance(series, Coded):
+        return series
+    if isinstance(series, list):
+        return from_objects(name, series, categorical)
+    if isinstance(series, np.ndarray):
+        return from_array(name, series, categorical)
+    read = _read_polars if is_a(series, "polars", "Series") else _read_pandas
+    return read(name, series, categorical)
+
+
+def encode_series(series: Any, column: Column) -> np.ndarray:
+    """As a fitted column's numbers."""
+    if isinstance(series, np.ndarray):
+        return encode_array(series, column)
+    if isinstance(series, list):
+        return encode_objects(series, column)
+    if _is_text(series) and column.is_text and not column.level_kind:
+        return _look_up_text(series, column)
+    return read_series(column.name, series, column.has_levels).encode(column)
+
+
+def refuse_many_texts(name: str, series: Any) -> None:
+    """By counting the hashes of the text, which takes a small part of the time that listing it would."""
+    if isinstance(series, Coded) or len(series) <= cells.MAX_CATEGORIES:
+        return
+    if is_a(series, "pandas", "Categorical"):
+        if len(series.categories) <= cells.MAX_CATEGORIES:
+            return
+        series = series.categories.array.take(series.codes, allow_fill=True)
+    if not (isinstance(series, list) or _is_text(series) or getattr(series.dtype, "kind", "-") in "OU"):
+        return
+    sample = list(series[:: len(series) // _CELLS_SAMPLED + 1])
+    distinct_share = len({cell for cell in sample if isinstance(cell, str)}) / len(sample)
+    if 2 * distinct_share * len(series) > cells.MAX_CATEGORIES:
+        refuse_many_categories(name, count_distinct(_hash_texts(series)))
+
+
+def _hash_texts(series: Any) -> np.ndarray:
+    """Of the cells that are text, and not empty."""
+    if getattr(getattr(series, "dtype", None), "storage", None) == "pyarrow":
+        series = from_arrow(series.__arrow_array__())
+    if is_a(series, "polars", "Series"):
+        text = series.cast(str)
+        return text.hash().filter(text != "").to_numpy()
+    texts = filter(None, filter(str.__instancecheck__, series))
+    return np.fromiter(map(hash, texts), np.int64)
+
+
+def _is_text(series: Any) -> bool:
+    if is_a(series, "polars", "Series"):
+        pl = sys.modules["polars"]
+        return isinstance(series.dtype, pl.String | pl.Categorical | pl.Enum)
+    return not isinstance(series, Coded) and is_a(series.dtype, "pandas", "StringDtype")
+
+
+def _read_pandas(name: str, array: Any, categorical: bool) -> Cells:
+    """The types that NumPy lacks."""
+    dtype = array.dtype
+    if dtype.name == "category":
+        needs_order = dtype.ordered and not categorical
+        if needs_order or len(array) >= len(dtype.categories):
+            return Coded(array.codes, dtype.categories.tolist(), needs_order)
+    if dtype.name == "category" or _is_text(array):
+        codes, distinct = array.factorize()
+        return Coded(codes, distinct.tolist())
+    if dtype.kind in NUMPY_KINDS:
+        missing = array.isna()
+        return _with_gaps(name, array[~missing].to_numpy(dtype.numpy_dtype), missing, categorical)
+    if dtype.kind == "M":
+        return _instants(name, array.tz_convert(None).to_numpy())
+    if dtype.name.startswith("period"):
+        return from_array(name, array.to_timestamp().to_numpy())
+    return from_objects(name, array.tolist(), categorical)
+
+
+def _read_polars(name: str, series: Any, categorical: bool) -> Cells:
+    pl = sys.modules["polars"]
+    dtype = series.dtype
+    if dtype.is_float():
+        return Numbers(Kind.NUMBER, series.to_numpy())
+    if _is_text(series) and len(series) > _FEW_FOR_POLARS:
+        categories = pl.Categories.random()
+        coded = series.cast(pl.String).cast(pl.Categorical(categories))
+        codes = coded.to_physical().to_numpy()
+        if coded.has_nulls():
+            codes = np.fmax(codes, -1).astype(np.intp)
+        return Coded(codes, categories.to_series().to_list())
+    is_numpy_integer = dtype.is_integer() and not isinstance(dtype, pl.Int128 | pl.UInt128)
+    if is_numpy_integer or isinstance(dtype, pl.Boolean):
+        if not series.has_nulls():
+            return from_array(name, series.to_numpy())
+        return _with_gaps(name, series.drop_nulls().to_numpy(), series.is_null().to_numpy(), categorical)
+    if isinstance(dtype, pl.Datetime) and dtype.time_zone:
+        return _instants(name, series.to_numpy())
+    if isinstance(dtype, pl.Date | pl.Datetime | pl.Duration):
+        return from_array(name, series.to_numpy())
+    return from_objects(name, series.to_list(), categorical)
+
+
+def _with_gaps(name: str, present: np.ndarray, missing: np.ndarray, categorical: bool) -> Cells:
+    if len(present) == len(missing):
+        return from_array(name, present)
+    coarse = may_round(present)
+    if coarse and categorical:
+        distinct, places = np.unique(present, return_inverse=True)
+        codes = np.full(len(missing), -1)
+        codes[~missing] = places
+        return Coded(codes, distinct.tolist())
+    values = np.full(len(missing), np.nan)
+    values[~missing] = present
+    return Numbers(NUMPY_KINDS[present.dtype.kind], values, present if coarse else None)
+
+
+def _instants(name: str, utc: np.ndarray) -> Numbers:
+    times = from_array(name, utc)
+    assert isinstance(times, Numbers)
+    return replace(times, kind=Kind.INSTANT)
+
+
+def _look_up_text(text: Any, column: Column) -> np.ndarray:
+    """Each cell's place among the column's levels, found by the library that holds the text."""
+    if is_a(text, "polars", "Series"):
+        return _look_up_in_polars(text, column)
+    if text.dtype.storage == "pyarrow":
+        return _look_up_in_arrow(text.__arrow_array__(), column)
+    return look_up(text.tolist(), column)
+
+
+def _look_up_in_polars(text: Any, column: Column) -> np.ndarray:
+    if len(text) <= _FEW_FOR_POLARS + len(column.levels) // 4:
+        return look_up(text.to_list(), column)
+    pl = sys.modules["polars"]
+    found = text.cast(pl.String).cast(_listed_as(pl.Enum, column), strict=False)
+    present = text.is_not_null().to_numpy() if found.null_count() > text.null_count() else None
+    return _mark_unseen(found.to_physical().to_numpy(), column, present)
+
+
+def _look_up_in_arrow(text: Any, column: Column) -> np.ndarray:
+    if len(text) <= _FEW_FOR_ARROW + len(column.levels) // 2:
+        return look_up(text.to_pylist(), column)
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    found = pc.index_in(text, _listed_as(pa.array, column))
+    present = text.is_valid().to_numpy() if found.null_count > text.null_count else None
+    return _mark_unseen(found.to_numpy(), column, present)
+
+
+def _listed_as(container: Callable[[list[Level]], Any], column: Column) -> Any:
+    """The levels and then empty text, in a library's own container, kept for as long as the column is."""
+    key = (id(column), container)
+    if key not in _listings:
+        _listings[key] = container([*column.levels, ""])
+        weakref.finalize(column, _listings.pop, key, None)
+    return _listings[key]
+
+
+def _mark_unseen(places: np.ndarray, column: Column, present: np.ndarray | None) -> np.ndarray:
+    """A library gives NaN for what it does not find, and one past the levels for empty text."""
+    codes = places.astype(np.float32)
+    empty = codes == len(column.levels)
+    if present is not None:
+        codes[present & np.isnan(codes)] = column.unseen_code
+    codes[empty] = np.nan
+    return codes
