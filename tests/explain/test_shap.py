@@ -9,7 +9,6 @@ import scipy.sparse
 from awkward import chain, mixed, penguins, strange
 
 import hornbeam as hb
-from hornbeam.data.table import encode_row
 from hornbeam.model.tree import SPREAD, STOP, slot_of
 from hornbeam.serve.predictor import weighted_median
 
@@ -43,7 +42,7 @@ def worth(model, cells, known):
 
 
 def brute_force(model, row):
-    cells, n = encode_row(row, model.schema), len(model.schema.columns)
+    cells, n = model.predictor.row_encoder.encode(row), len(model.schema.columns)
     sets = [frozenset(known) for size in range(n + 1) for known in itertools.combinations(range(n), size)]
     worths = {known: worth(model, cells, known) for known in sets}
     return [

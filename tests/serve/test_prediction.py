@@ -15,7 +15,7 @@ from kinds import every_kind, make, outputs
 
 import hornbeam as hb
 from hornbeam.data.ranking import rank
-from hornbeam.data.table import encode_row, training_table
+from hornbeam.data.table import training_table
 from hornbeam.serve import packed, router
 from hornbeam.serve.sweep import Sweeper
 
@@ -32,7 +32,7 @@ def going_by(way, model):
 
 
 def leaves_by_rule(model, rows):
-    return model.tree_.ids[[naive.leaf_of(model.tree_, encode_row(row, model.model_.schema)) for row in rows]]
+    return model.tree_.ids[[naive.leaf_of(model.tree_, model.model_.predictor.row_encoder.encode(row)) for row in rows]]
 
 
 def gapped_table(random, n_rows, n_levels):

@@ -20,6 +20,7 @@ _ENTRIES = {
     "class_weight": "LABEL=WEIGHT,...",
     "cost_matrix": "TRUE:PREDICTED=COST,...",
     "monotonic_cst": "COLUMN=1|-1,...",
+    "ordered_features": "COLUMN=LOWEST,...,HIGHEST",
 }
 _TREES = ("cart", "tree", "id3", "c45")
 
@@ -54,9 +55,10 @@ class Recipe:
         return estimator
 
     def categorical(self, columns: Sequence[str]) -> list[str]:
-        """The columns that --categorical-features names, which the reader must leave as text."""
+        """The columns that flags name as categories, which the reader must leave as text."""
         words = self.words.get("categorical_features", ())
-        return [] if words in (("from_dtype",), ("none",)) else _entries(words, columns)
+        unordered = [] if words in (("from_dtype",), ("none",)) else _entries(words, columns)
+        return unordered + [word.partition("=")[0] for word in self.words.get("ordered_features", ()) if "=" in word]
 
 
 def _declared(model: str, task: str, flag: str = "--model") -> dict[str, Parameter]:
@@ -87,6 +89,8 @@ def _parse_entries(name: str, words: Sequence[str], columns: Sequence[str], labe
 
     if name == "categorical_features":
         return match_names(_entries(words, columns), columns)
+    if name == "ordered_features":
+        return dict(_order(word, columns) for word in words)
     amounts = {}
     for entry in _entries(words, ()):
         key, _, amount = entry.rpartition("=")
@@ -98,6 +102,16 @@ def _parse_entries(name: str, words: Sequence[str], columns: Sequence[str], labe
         return dict(zip(match_names(list(amounts), columns), amounts.values(), strict=True))
     spelt = {str(label).lower() if isinstance(label, bool) else str(label): label for label in labels}
     return {_classes(name, key, spelt): amount for key, amount in amounts.items()}
+
+
+def _order(word: str, columns: Sequence[str]) -> tuple[str, list[str]]:
+    """One column and its levels, cleaned as the cells of a file are."""
+    from hornbeam.data.files.text import clean_words, match_names
+
+    column, _, levels = word.partition("=")
+    if not levels:
+        raise ValueError(f"--ordered-features takes {_ENTRIES['ordered_features']}, not {word!r}.")
+    return match_names([column], columns)[0], clean_words(_entries([levels], ()))
 
 
 def _classes(name: str, key: str, spelt: dict[str, Any]) -> Any:

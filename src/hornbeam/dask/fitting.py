@@ -65,7 +65,7 @@ def _fit_binned(plan: FitPlan[Any], partitions: Partitions, max_bins: int) -> Mo
     tree: Any = settings.tree if isinstance(settings, ForestSettings) else settings
     if (tree.loss if isinstance(tree, BoostingSettings) else tree.criterion) == "poisson":
         check_counts(census.extremes)
-    survey = take_survey(partitions, census, plan.categorical_features, max_bins)
+    survey = take_survey(partitions, census, plan, max_bins)
     if isinstance(settings, BoostingSettings):
         return fit_boosting(settings, plan.seed, partitions, census, survey)
     if isinstance(settings, ForestSettings):

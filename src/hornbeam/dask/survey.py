@@ -8,9 +8,12 @@ import numpy as np
 from hornbeam.dask.labelling import Census, Labelling
 from hornbeam.dask.partitions import Partitions
 from hornbeam.data.binning import Levels, choose_bins, count_levels, is_enough, sample_places
+from hornbeam.data.cells import sort_levels
 from hornbeam.data.schema import Column, Kind, Schema
 from hornbeam.data.table import Table, training_table
 from hornbeam.learn.boosting.bins import MAX_BINS, count_categories
+from hornbeam.learn.plan import FitPlan
+from hornbeam.runtime.errors import InputError
 
 _GLANCE = 8  # So many rows for each bin tell, as a rule, that a column has more values than bins.
 
@@ -37,7 +40,7 @@ class _Seen(NamedTuple):
     whole: Levels | None  # Of all the rows that count, unless it has too many values.
 
 
-def take_survey(partitions: Partitions, census: Census, categorical_features: Any, max_bins: int) -> Survey:
+def take_survey(partitions: Partitions, census: Census, plan: FitPlan[Any], max_bins: int) -> Survey:
     ends, filled = np.cumsum(census.counted), np.flatnonzero(census.sizes).tolist()
     places = sample_places(int(ends[-1]), max_bins)
     if places is None:
@@ -46,7 +49,7 @@ def take_survey(partitions: Partitions, census: Census, categorical_features: An
         places = np.sort(places)
         pieces = np.split(places, np.searchsorted(places, ends[:-1]))
         own_places = {index: pieces[index] - (ends - census.counted)[index] for index in filled}
-    read = functools.partial(_read, census.labelling, categorical_features)
+    read = functools.partial(_read, census.labelling, plan.categorical_features, plan.ordered_features)
     named, *seen = zip(*partitions.map(functools.partial(_look, read, max_bins), own_places), strict=True)
     schema = Schema.of(list(map(_unite, seen)), named[0])
 
@@ -65,7 +68,7 @@ def take_survey(partitions: Partitions, census: Census, categorical_features: An
 
     def describe(position: int) -> ColumnSurvey:
         column, parts = schema.columns[position], seen[position]
-        has_missing, counts = int(any(part.has_missing for part in parts)), np.zeros(len(column.levels), int)
+        has_missing, counts = int(any(part.has_missing for part in parts)), np.zeros(schema.n_levels[position], int)
         if position in levels:
             return ColumnSurvey(
                 has_missing, *choose_bins(levels[position][0], max_bins, levels[position][1]), counts
@@ -80,9 +83,9 @@ def take_survey(partitions: Partitions, census: Census, categorical_features: An
 
 
 def _read(
-    labelling: Labelling, categorical_features: Any, X: Any, y: Any, weights: Any = None
+    labelling: Labelling, categorical_features: Any, ordered_features: Any, X: Any, y: Any, weights: Any = None
 ) -> tuple[Table, np.ndarray]:
-    table = training_table(X, categorical_features, 1)
+    table = training_table(X, categorical_features, 1, ordered_features)
     return table, labelling.read(table.n_rows, y, weights).rows
 
 
@@ -132,9 +135,16 @@ def _unite(parts: tuple[_Seen, ...]) -> Column:
         raise ValueError(
             f"Column {name!r} is of different kinds in different partitions: {', '.join(sorted(kinds))}."
         )
-    levels = {level for column in columns for level in column.levels}
+    if Kind.ORDERED in kinds:
+        if any(column.levels != columns[0].levels for column in columns):
+            raise InputError(
+                "{column} has other categories in different partitions. List them in {ordered_features}.",
+                column=name,
+            )
+        return columns[0]
+    levels = sort_levels({level for column in columns for level in column.levels})
     kind = columns[0].kind if len(kinds) == 1 else columns[0].kind.scale
-    return _check_categories(Column(name, kind, tuple(sorted(levels, key=lambda v: (isinstance(v, str), v)))))
+    return _check_categories(Column(name, kind, levels, columns[0].level_kind))
 
 
 def _check_categories(column: Column) -> Column:

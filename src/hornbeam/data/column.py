@@ -187,6 +187,10 @@ class Column:
         return self._level_types == {str}
 
     @cached_property
+    def has_text(self) -> bool:
+        return str in self._level_types
+
+    @cached_property
     def codes(self) -> dict[Level | None, float]:
         """The number for each level, and for None."""
         return dict(zip([None, *self.levels], [math.nan, *map(float, range(len(self.levels)))], strict=True))
@@ -251,7 +255,7 @@ class Column:
             return meaning[0] is self.level_kind.scale
         if isinstance(value, Decimal | Enum):  # Their levels can be numbers or text.
             return True
-        return str in self._level_types if isinstance(as_level(value), str) else not self.is_text
+        return self.has_text if isinstance(as_level(value), str) else not self.is_text
 
     @staticmethod
     def _spellings(value: Any) -> Iterator[Level]:

@@ -67,6 +67,11 @@ class Schema:
         return np.frombuffer(self.kinds, np.uint8) == KINDS.index(Kind.CATEGORY)
 
     @cached_property
+    def has_levels(self) -> np.ndarray:
+        """Marks the categories, ordered or not."""
+        return self.categorical | (np.frombuffer(self.kinds, np.uint8) == KINDS.index(Kind.ORDERED))
+
+    @cached_property
     def n_levels(self) -> np.ndarray:
         """For each `categorical` column, and 0 for the others."""
         counts = np.zeros(len(self.kinds), np.int64)

@@ -171,7 +171,11 @@ def _check_size(n_rows: int, n_columns: int, max_rows: int) -> None:
             )
         if count > limit:
             raise InputError(
-                "{X} has {count:,} {ours}; the limit is {limit:,}.", count=count, ours=ours, limit=limit
+                "{X} has {count:,} {ours}; the limit is {limit:,}.{remedy}",
+                count=count,
+                ours=ours,
+                limit=limit,
+                remedy=" A cluster can take more." if ours == "rows" and count <= MAX_ROWS else "",
             )
 
 

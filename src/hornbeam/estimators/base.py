@@ -13,7 +13,7 @@ from sklearn.exceptions import DataConversionWarning, NotFittedError
 from sklearn.utils import Tags, check_random_state
 
 from hornbeam.data.table import Table
-from hornbeam.data.targets import Targets
+from hornbeam.data.targets import Targets, refuse_misaligned
 from hornbeam.estimators.saving import build, describe
 from hornbeam.learn.plan import FitPlan
 from hornbeam.learn.scoring import score_predictions
@@ -50,6 +50,7 @@ class Estimator(BaseEstimator):
     """Its state is its parameters and, once it is fitted, `model_`. All fitted attributes follow from that."""
 
     categorical_features: Any
+    ordered_features: Any
     random_state: Any
     n_jobs: int | None
     _takes_several_outputs: ClassVar[bool] = True
@@ -61,7 +62,9 @@ class Estimator(BaseEstimator):
         check_parameters(self)
         categorical_features, class_weight = self._reading()
         classify = isinstance(self, Classifier)
-        return FitPlan(self._settings(), self._seed(), classify, categorical_features, class_weight)
+        return FitPlan(
+            self._settings(), self._seed(), classify, categorical_features, class_weight, self._orders()
+        )
 
     def set_model(self, model: Model) -> Self:
         """Take a model that was fitted by `fit_plan`, in place of any earlier one."""
@@ -90,6 +93,9 @@ class Estimator(BaseEstimator):
     def _reading(self) -> tuple[Any, Any]:
         """The columns to read as categories, and the classes' weights."""
         return self.categorical_features, getattr(self, "class_weight", None)
+
+    def _orders(self) -> Any:
+        return self.ordered_features
 
     def _seed(self) -> int:
         if isinstance(self.random_state, int | np.integer):
@@ -138,6 +144,7 @@ class Estimator(BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows that a classifier gets right, or a regressor's R squared."""
+        refuse_misaligned(X, y=y, sample_weight=sample_weight)
         return score_predictions(self.model_.outputs, self.predict(X), y, sample_weight)
 
     @functools.wraps(Model.save, assigned=["__doc__"])

@@ -83,3 +83,7 @@ class TreeEnsemble(Estimator):
         categorical_features, class_weight = tree._reading()
         listed = not isinstance(self.categorical_features, str | None)
         return self.categorical_features if listed else categorical_features, class_weight
+
+    def _orders(self) -> Any:
+        tree = getattr(self, "estimator", None)
+        return self.ordered_features or (None if tree is None else tree.ordered_features)

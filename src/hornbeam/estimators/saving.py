@@ -82,7 +82,9 @@ def _plain(value: Any) -> Any:
     """A copy, which later changes to the parameter do not reach."""
     if type(value) in _SCALARS or not hasattr(value, "__iter__") or isinstance(value, str | tuple):
         return value
-    return value.copy() if isinstance(value, dict | np.ndarray) else list(value)
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return value.copy() if isinstance(value, np.ndarray) else list(value)
 
 
 def build(described: dict[str, Any]) -> Any:

@@ -8,7 +8,7 @@ import scipy.sparse
 from sklearn.base import clone
 from sklearn.utils import Bunch
 
-from hornbeam.data.targets import read_targets
+from hornbeam.data.targets import read_targets, refuse_misaligned
 from hornbeam.estimators.base import Estimator, asks
 from hornbeam.estimators.tree_views import path_matrix, view_of
 from hornbeam.explain import curves
@@ -38,6 +38,7 @@ class SingleTree(Estimator):
         groups : column, optional
             Rows of one group, such as a patient's visits, are held out together in pruning.
         """
+        refuse_misaligned(X, groups=groups)
         table, targets, plan = self._begin(X, y, sample_weight)
         return self.set_model(fit_tree(table, targets, plan.settings, plan.seed, groups))
 
@@ -109,6 +110,7 @@ class SingleTree(Estimator):
         if not isinstance(validation, tuple | list) or len(validation) not in (2, 3):
             raise ValueError("validation must be (X, y) or (X, y, sample_weight).")
         X, y, weights = (*validation, None)[:3]
+        refuse_misaligned(X, y=y, sample_weight=weights)
         table = model.subtrees.model.read(X, self.n_jobs)
         targets = read_targets(y, weights, table.n_rows, bool(model.outputs.classes)).under(model.outputs)
         return self._holding(choice.prune_on_rows(model, table, targets, self.n_jobs))
@@ -148,6 +150,7 @@ class SingleTree(Estimator):
         from hornbeam.explain.trace.view import View
 
         view = View(max_nodes, max_candidates, decimals)
+        refuse_misaligned(X, groups=groups)
         table, targets, plan = self._begin(X, y, sample_weight)
         return trace_tree(type(self).__name__, table, targets, plan, groups, vars(self).get("model_"), view)
 

@@ -183,6 +183,8 @@ def _detours(model: Model, row: Row, end: int) -> dict[int, str]:
 
 def _oddity(row: Row, place: int) -> str:
     name = printable(row.table.schema.names[place])
+    if row.is_out_of_order(place):
+        return f"{name} is {printable(row.given[place])}, which is not in its order and counts as missing"
     if row.is_missing(place):
         return f"{name} is missing"
     where = "in training" if row.is_unseen(place) else "in this part of the tree"

@@ -48,8 +48,10 @@ def to_json(model: Model) -> str:
 
 
 def _column(column: Column) -> dict[str, Any]:
-    listed = {"categories": list(map(_value, column.levels))} if column.kind is Kind.CATEGORY else {}
-    return {"name": column.name, "kind": column.kind.name.lower(), **listed}
+    if not column.has_levels:
+        return {"name": column.name, "kind": column.kind.name.lower()}
+    described = {"name": column.name, "kind": "category", "categories": list(map(_value, column.levels))}
+    return described | {"ordered": True} if column.kind is Kind.ORDERED else described
 
 
 def _nodes(model: Model, index: int) -> Iterator[dict[str, Any]]:

@@ -52,7 +52,7 @@ def _obstacle(model: Model) -> str | None:
     for position in model.used_columns:
         if (column := model.schema.columns[position]).kind.scale is not Kind.NUMBER:
             return (
-                f"its trees split only on numbers, and column {column.name!r} is a {column.kind}. "
+                f"its trees split only on numbers, and column {column.name!r} is of the kind: {column.kind}. "
                 "Encode it as numbers before fitting."
             )
     if any(np.any(tree.nodes["missing_slot"] < 0) for tree in ensemble.trees):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.data.schema import Kind, Schema
-from hornbeam.model.conditions import Condition, branch_conditions
+from hornbeam.model.conditions import Condition, branch_tests
 from hornbeam.model.ensemble import Combination
 from hornbeam.model.model import Model
 from hornbeam.model.nodes import subtree_totals
@@ -32,11 +32,11 @@ def forks(schema: Schema, tree: Tree, among: np.ndarray | bool = True) -> Iterat
     splits = np.flatnonzero(among & ~tree.is_leaf)[::-1]
     fields = tree.nodes[["first_child", "n_children", "missing_slot", "unlisted_slot"]][splits].tolist()
     for node, (first, count, missing, unlisted) in zip(splits.tolist(), fields, strict=True):
-        conditions = branch_conditions(schema, tree, node)
+        conditions = branch_tests(schema, tree, node)
         branches = [Branch(condition, child) for child, condition in enumerate(conditions, first)]
         if missing < 0 or unlisted < 0:
             branches = _exits(conditions[0], tree.pairs_of(node), missing, unlisted) + branches
-        if conditions[0].column.kind is Kind.CATEGORY:
+        if conditions[0].column.has_levels:
             branches = [Branch(_as_list(condition), target) for condition, target in branches]
         below = sizes[first : first + count]
         branches.append(branches.pop(-1 - below[::-1].index(max(below))))
@@ -88,8 +88,19 @@ def _exits(sibling: Condition, pairs: np.ndarray, missing: int, unlisted: int) -
     ]
 
 
+def _ordered_as_list(condition: Condition) -> Condition:
+    """A value that is not in the order goes where a missing one does."""
+    above = -math.inf if condition.above is None else condition.above
+    up_to = math.inf if condition.up_to is None else condition.up_to
+    codes = range(len(condition.column.levels))
+    listed = tuple(code for code in codes if (above < code <= up_to) != condition.missing)
+    return replace(condition, above=None, up_to=None, codes=listed, negated=condition.missing)
+
+
 def _as_list(condition: Condition) -> Condition:
     """A test on a column of categories as a list of known ones, since no language has their codes."""
+    if condition.column.kind is Kind.ORDERED:
+        return _ordered_as_list(condition)
     unseen, codes = len(condition.column.levels), condition.codes
     if codes is None:  # The threshold infinity parts missing values from all others.
         left = condition.above is None

@@ -45,6 +45,8 @@ def number(value: float, digits: int = 6, commas: bool = False) -> str:
 
 def value_text(column: Column, value: float) -> str:
     """A rounded value of a column, for an axis."""
+    if column.has_levels:
+        return str(column.decode(round(value)))
     if column.kind.scale is Kind.NUMBER and column.kind is not Kind.BOOLEAN:
         return number(value, 4)
     if column.kind in (Kind.DATETIME, Kind.INSTANT):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from hornbeam.data.table import Table, scoring_table, training_table
-from hornbeam.data.targets import Targets, class_factors, read_targets
+from hornbeam.data.targets import Targets, class_factors, read_targets, refuse_misaligned
 from hornbeam.learn.settings import Settings
 
 AnySettings = TypeVar("AnySettings", bound=Settings)
@@ -17,9 +17,14 @@ class FitPlan(Generic[AnySettings]):
     classify: bool
     categorical_features: Any = "from_dtype"
     class_weight: Any = None
+    ordered_features: Any = None
 
     def read(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Table, Targets]:
-        table = training_table(X, self.categorical_features, self.settings.n_jobs)
+        settings = self.settings
+        table = training_table(
+            X, self.categorical_features, settings.n_jobs, self.ordered_features, settings.max_rows
+        )
+        refuse_misaligned(X, y=y, sample_weight=sample_weight)
         return table, read_targets(y, sample_weight, table.n_rows, self.classify, self.class_weight)
 
     def read_held_out(
@@ -27,6 +32,7 @@ class FitPlan(Generic[AnySettings]):
     ) -> tuple[Table, Targets]:
         """Validation rows, under the columns and classes of the training rows."""
         rows = scoring_table(X, table.schema, range(len(table.schema.columns)), self.settings.n_jobs, "X")
+        refuse_misaligned(X, y=y, sample_weight=sample_weight)
         held = read_targets(y, sample_weight, rows.n_rows, self.classify)
         if self.class_weight is not None:
             held.weights = held.weights * class_factors(self.class_weight, held, held.weights)

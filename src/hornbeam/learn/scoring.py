@@ -11,8 +11,8 @@ def score_predictions(outputs: Outputs, predicted: np.ndarray, y: Any, sample_we
     truth = read_targets(y, sample_weight, len(predicted), bool(outputs.classes))
     if not outputs.classes:
         return r_squared(truth.y, predicted, truth.weights)
-    labels = np.concatenate(truth.outputs.classes, dtype=object)[truth.y.astype(np.intp)]
-    truth.under(outputs)  # Labels of another type would otherwise just score zero.
+    slots = truth.under(outputs).y.astype(np.intp)
+    labels = np.concatenate([*outputs.classes, [None]], dtype=object)[slots]  # An unknown label's slot is -1.
     return float(np.average((labels == predicted.reshape(labels.shape)).all(axis=1), weights=truth.weights))
 
 

@@ -314,7 +314,7 @@ class Model:
         from hornbeam.explain.reasons import explain
         from hornbeam.explain.row import Row
 
-        return explain(self, Row.read(row, self.schema), top)
+        return explain(self, Row.read(row, self), top)
 
     def rules(self, *, complete: bool = True, tree: int = 0) -> "Rules":
         """One if-then rule for each leaf, with its support, confidence and lift. `table()` gives them as rows.
@@ -369,7 +369,7 @@ class Model:
         if title is None and (n_trees := len(self.ensemble.trees)) > 1:
             title = f"Tree {tree % n_trees} of {n_trees:,}"
         data = (table, None if truth is None or self.ensemble.steps else truth[:, 0]) if table else None
-        highlight = None if row is None else Row.read(row, self.schema).highlight(shown)
+        highlight = None if row is None else Row.read(row, self).highlight(shown)
         return draw_tree(shown, max_depth, max_branches, digits, shown.criterion, title, highlight, data)
 
     def plot_importances(self, top: int = 20, *, out_of_bag: bool = False) -> "Picture":

@@ -8,21 +8,23 @@ import io
 import itertools
 import json
 import os
+import re
 import struct
 import zlib
 from collections.abc import Iterable, Iterator
-from typing import IO
+from typing import IO, Any
 
 import zstandard
 
 from hornbeam.data.atomic import replace_file
-from hornbeam.data.schema import KINDS, Schema
+from hornbeam.data.schema import KINDS, Kind, Schema
 
 File = str | os.PathLike[str] | IO[bytes]
 
 FORMAT_VERSION = 2
 _MAGIC = b"HORNBEAM"
 _WORD, _LENGTH = struct.Struct("<I"), struct.Struct("<Q")
+_ZONED_TIME = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?[+-]\d\d:\d\d")
 _DAMAGE = (
     ArithmeticError,
     AttributeError,
@@ -36,8 +38,10 @@ _DAMAGE = (
 
 def write_parts(target: File, schema: Schema, parts: Iterable[bytes]) -> None:
     """Each of `parts` is a Zstandard frame."""
+    levels = list(schema.levels.items())
+    level_kinds = list(schema.level_kinds.items())
     described = json.dumps(
-        [schema.kinds.hex(), schema.given_names, list(schema.levels.items()), schema.missing, schema.lower]
+        [schema.kinds.hex(), schema.given_names, levels, schema.missing, schema.lower, level_kinds]
     )
     start = _MAGIC + _WORD.pack(FORMAT_VERSION)
     with replace_file(target) if isinstance(target, str | os.PathLike) else _lent(target) as file:
@@ -110,13 +114,15 @@ def _decompress(data: memoryview) -> Iterator[bytes]:
 
 
 def _parse_schema(part: bytes) -> Schema:
-    kinds, names, levels, missing, lower = json.loads(part)
+    kinds, names, levels, missing, lower, *later = json.loads(part)
+    level_kinds = later[0] if later else _zoned_levels(levels)
     schema = Schema(
         bytes.fromhex(kinds),
         names,
         {place: tuple(listed) for place, listed in levels},
         tuple(missing),
         tuple(lower),
+        {place: Kind(kind) for place, kind in level_kinds},
     )
     require(set(map(type, [*missing, *lower])) <= {str}, "reading options")
     require(schema.kinds and not schema.kinds.strip(bytes(range(len(KINDS)))), "column kinds")
@@ -125,7 +131,17 @@ def _parse_schema(part: bytes) -> Schema:
         require(texts and len(schema.kinds) == len(names) == len(set(names)), "column names")
     for place, listed in schema.levels.items():
         types = set(map(type, listed))
-        require(type(place) is int and place >= 0 and schema.categorical[place], "categories")
+        require(type(place) is int and place >= 0 and schema.has_levels[place], "categories")
         require(types <= {str, int, float, bool} and len({*listed, ""}) > len(listed) > 0, "categories")
-        require(types == {str} or type(listed[0]) is not str, "categories")  # Text sorts last.
+    for place, kind in schema.level_kinds.items():
+        require(place in schema.levels and kind.scale in (Kind.DATETIME, Kind.INSTANT), "categories")
     return schema
+
+
+def _zoned_levels(levels: list[Any]) -> list[tuple[int, Kind]]:
+    """Version 1 does not say which categories were times. Only those with a zone cannot be matched as text."""
+    return [
+        (place, Kind.INSTANT)
+        for place, listed in levels
+        if all(_ZONED_TIME.fullmatch(str(level)) for level in listed)
+    ]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam.data.schema import Column, Kind, measure
+from hornbeam.data.schema import Column, Kind, as_level, measure
 from hornbeam.model.history import RECORDS
 
 
@@ -45,7 +45,7 @@ def _to_json(value: Any, arrays: list[np.ndarray]) -> Any:
         fields = {name: item for name, item in vars(value).items() if item is not None}
         return {"record": [type(value).__name__, _to_json(fields, arrays)]}
     kind, number = measure(value)
-    return str(value) if kind is Kind.CATEGORY else {"measure": [kind.value, number]}
+    return as_level(value) if kind is Kind.CATEGORY else {"measure": [kind.value, number]}
 
 
 def _from_json(value: Any, stream: io.BytesIO) -> Any:

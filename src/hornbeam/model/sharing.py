@@ -23,10 +23,9 @@ def without_unused_categories(model: "Model") -> "Model":
     levels = {
         position: listed if used[position] else (0,)
         for position, listed in model.schema.levels.items()
-        if used[position] or not isinstance(listed[-1], str)
+        if used[position] or not model.schema.columns[position].has_text
     }
-    return (
-        model
-        if levels == model.schema.levels
-        else replace(model, schema=replace(model.schema, levels=levels))
-    )
+    if levels == model.schema.levels:
+        return model
+    level_kinds = {position: kind for position, kind in model.schema.level_kinds.items() if used[position]}
+    return replace(model, schema=replace(model.schema, levels=levels, level_kinds=level_kinds))

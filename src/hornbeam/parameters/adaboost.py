@@ -27,6 +27,7 @@ class AdaBoostParameters:
     learning_rate: meanings.LearningRate = 1.0
     verbose: meanings.Verbose = 0
     categorical_features: meanings.CategoricalFeatures = "from_dtype"
+    ordered_features: meanings.OrderedFeatures = None
     random_state: meanings.Seed = None
     n_jobs: meanings.Threads = None
 

@@ -70,6 +70,7 @@ class BoostingParameters:
     warm_start: meanings.WarmStart = False
     verbose: meanings.Verbose = 0
     categorical_features: meanings.CategoricalFeatures = "from_dtype"
+    ordered_features: meanings.OrderedFeatures = None
     random_state: meanings.Seed = None
     n_jobs: meanings.Threads = None
 

@@ -68,6 +68,7 @@ class ForestParameters:
     warm_start: meanings.WarmStart = False
     verbose: meanings.Verbose = 0
     categorical_features: meanings.CategoricalFeatures = "from_dtype"
+    ordered_features: meanings.OrderedFeatures = None
     random_state: meanings.Seed = None
     n_jobs: meanings.Threads = None
 
@@ -113,6 +114,7 @@ class BaggingParameters:
     warm_start: meanings.WarmStart = False
     verbose: meanings.Verbose = 0
     categorical_features: meanings.CategoricalFeatures = "from_dtype"
+    ordered_features: meanings.OrderedFeatures = None
     random_state: meanings.Seed = None
     n_jobs: meanings.Threads = None
 

@@ -19,6 +19,10 @@ CategoricalFeatures = Annotated[
         "Columns to treat as categories, by name or position, besides those of text or category type.", A_LIST
     ),
 ]
+OrderedFeatures = Annotated[
+    Mapping[Any, Iterable[Any]] | None,
+    Meaning("Columns of ordered categories, each with its values from lowest to highest.", A_DICT),
+]
 Seed = Annotated[
     int | RandomState | None,
     Meaning(

@@ -90,6 +90,7 @@ class BinaryTreeParameters:
     pruning: Pruning = None
     cv: Folds = 10
     categorical_features: meanings.CategoricalFeatures = "from_dtype"
+    ordered_features: meanings.OrderedFeatures = None
     random_state: meanings.Seed = None
     n_jobs: meanings.Threads = None
 
@@ -139,6 +140,7 @@ class MultiwayTreeParameters:
     confidence: Confidence = 0.25
     cost_matrix: CostMatrix = None
     categorical_features: meanings.CategoricalFeatures = "from_dtype"
+    ordered_features: meanings.OrderedFeatures = None
     random_state: meanings.Seed = 0
     n_jobs: meanings.Threads = None
 

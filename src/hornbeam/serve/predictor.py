@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam.data.table import Table, encode_row
+from hornbeam.data.rows import RowEncoder
+from hornbeam.data.table import Table
 from hornbeam.model.ensemble import Combination, Ensemble
 from hornbeam.model.model import Model
 from hornbeam.serve.blocks import Block, Work, for_each_block, one_row
@@ -85,8 +86,12 @@ class Predictor:
         """(1, slots): `values` for a row given as a dict or a sequence."""
         self._router.expect(1)
         sums = self.model.ensemble.base[None].copy()
-        self._add_values(one_row(encode_row(row, self.model.schema), self._row_places), sums)
+        self._add_values(one_row(self.row_encoder.encode(row), self._row_places), sums)
         return self.model.ensemble.link.apply(sums)
+
+    @cached_property
+    def row_encoder(self) -> RowEncoder:
+        return RowEncoder(self.model.schema, self.model.used_columns)
 
     @cached_property
     def _node_predictions(self) -> np.ndarray:

@@ -63,9 +63,9 @@ def _chart(
     model: Model, place: int, grid: np.ndarray, means: np.ndarray, colours: dict[int, str], scale: Axis
 ) -> Picture:
     column, names, classes = model.schema.columns[place], slot_names(model), bool(model.outputs.classes)
-    if column.kind in (Kind.CATEGORY, Kind.BOOLEAN):
+    if column.has_levels or column.kind is Kind.BOOLEAN:
         slot = max(colours, key=lambda slot: np.ptp(means[:, slot]))  # The class that the column moves most.
-        order = np.argsort(-means[:, slot], kind="stable")
+        order = np.argsort(grid if column.kind is Kind.ORDERED else -means[:, slot], kind="stable")
         heights, levels = means[order, slot], [str(column.decode(code)) for code in grid[order]]
         labels = [percent(mean) if classes else number(mean, 4, True) for mean in heights]
         title = f"probability of {names[slot]}" if classes else names[slot]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hornbeam.data.schema import Column, Kind
+from hornbeam.data.schema import Column
 from hornbeam.export.columns import Held, fit_doubles, held_as
 from hornbeam.export.onnx.graph import Graph, integers
 from hornbeam.model.conditions import Condition
@@ -29,7 +29,7 @@ def read_inputs(graph: Graph, model: Model) -> tuple[str, list[int]]:
         inputs = [raw[position] for position in used]
     else:
         matrix = graph.input("X", np.float64, ["n", len(columns)])
-        if not model.schema.categorical.any():
+        if not model.schema.has_levels.any():
             return matrix, list(range(len(columns)))
         inputs = [graph("Gather", matrix, integers(position), axis=1) for position in used]
     numbers = [_encode(graph, columns[position], value) for position, value in zip(used, inputs, strict=True)]
@@ -37,11 +37,11 @@ def read_inputs(graph: Graph, model: Model) -> tuple[str, list[int]]:
 
 
 def _is_text(column: Column) -> bool:
-    return column.kind is Kind.CATEGORY and (not column.levels or isinstance(column.levels[-1], str))
+    return column.has_levels and (not column.levels or column.has_text)
 
 
 def _encode(graph: Graph, column: Column, value: str) -> str:
-    if column.kind is not Kind.CATEGORY:
+    if not column.has_levels:
         return value
     what = f"the categories of column {column.name!r}"
     if held_as(column.levels or [""], what, "ONNX") is Held.TEXT:

@@ -40,7 +40,7 @@ class TreeEnsemble:
         ]
         self._entries += zip(*(field.tolist() for field in fields), itertools.repeat(()))
         # That is right for leaves and plain thresholds. Each other split becomes a chain of tests.
-        others = self._schema.categorical[nodes["column"]] | (nodes["missing_slot"] < 0)
+        others = self._schema.has_levels[nodes["column"]] | (nodes["missing_slot"] < 0)
         for node, branches in forks(self._schema, tree, others):
             below = [
                 self._add(_leaf(targets[node], values[node])) if to == STOP else first + to

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam.data.schema import Column, Kind, as_level
+from hornbeam.data.schema import as_level
 from hornbeam.export.walk import forks, is_lone_tree
 from hornbeam.model.conditions import Condition
 from hornbeam.model.ensemble import Combination
@@ -18,15 +18,32 @@ from hornbeam.model.tree import SPREAD, STOP, TIE
 
 
 def to_python(model: Model) -> str:
-    template = resources.files(__package__).joinpath("template.py").read_text("utf-8")
-    before, after = re.split(r"# <model>.*# </model>", re.sub(r"  # noqa.*", "", template), flags=re.DOTALL)
-    return before + "\n".join(_definitions(model)) + after
+    """The template, with the model and the text of `data.column` in their places."""
+    template = _source(__package__, "template.py")
+    reading = _source("hornbeam.data", "column.py")
+    header, _, definitions = reading.partition("\n\nLevel = ")
+    imports = [line for line in header.splitlines() if re.match("import |from ", line)]
+    template = template.replace(
+        "\nfrom hornbeam.data.column import Column, Kind\n",
+        "".join(f"{line}\n" for line in imports if f"\n{line}\n" not in template),
+    )
+    start, middle, end = re.split(r"(?s:# <model>.*# </model>)|# <column>.*\n", template)
+    return start + "\n".join(_definitions(model)) + middle + f"Level = {definitions}\n" + end
+
+
+def _source(package: str, name: str) -> str:
+    return re.sub(r"  # noqa.*", "", resources.files(package).joinpath(name).read_text("utf-8"))
 
 
 def _definitions(model: Model) -> Iterator[str]:
-    ensemble, columns = model.ensemble, [model.schema.columns[position] for position in model.used_columns]
-    yield "COLUMNS = {"
-    yield from (f"    {column.name!r}: {_kind(column)!r}," for column in columns)
+    ensemble = model.ensemble
+    schema = model.schema
+    numbered = f'[f"x{{position}}" for position in range({len(schema.columns)})]'
+    yield f"NAMES = {repr(schema.names) if schema.named else numbered}"
+    yield "COLUMNS = {  # Those that a tree tests: the kind, the levels, and the kind of time that these are."
+    for column in map(schema.columns.__getitem__, model.used_columns):
+        level_kind = column.level_kind.value if column.level_kind else None
+        yield f"    {column.name!r}: {(column.kind.value, column.levels, level_kind)!r},"
     yield "}"
     yield f"CLASSES = {[list(map(_label, classes)) for classes in model.outputs.classes]!r}"
     yield f"COSTS = {None if model.costs is None else model.costs.tolist()}  # By true class, then predicted class."
@@ -47,7 +64,8 @@ class _TreeCode:
     """One function for a tree or, if rows can spread, one for each split, so that each can be gone on with."""
 
     def __init__(self, model: Model, index: int) -> None:
-        self._name, self._tree = f"_tree_{index}", model.ensemble.trees[index]
+        self._name = f"_tree_{index}"
+        self._tree = model.ensemble.trees[index]
         self._forks = dict(forks(model.schema, self._tree))
         self._values = self._tree.values.tolist()
         self._notes = [""] * len(self._values)
@@ -94,7 +112,9 @@ class _TreeCode:
 def _test(condition: Condition) -> str:
     value = f"x[{condition.column.name!r}]"
     if condition.codes is not None:
-        listed = [*condition.levels, *[None] * (condition.missing != condition.negated)]
+        listed: list[object] = [*condition.levels]
+        if condition.missing != condition.negated:
+            listed.append(None)
         if not listed:
             return str(condition.negated)
         return f"{value} {'not in' if condition.negated else 'in'} {{{', '.join(map(repr, listed))}}}"
@@ -102,13 +122,6 @@ def _test(condition: Condition) -> str:
         return f"isnan({value})"
     test = f"{value} <= {condition.up_to}" if condition.above is None else f"{value} > {condition.above}"
     return f"{test} or isnan({value})" if condition.missing else test
-
-
-def _kind(column: Column) -> str:
-    if column.kind is not Kind.CATEGORY:
-        return column.kind.scale.value
-    text = {isinstance(level, str) for level in column.levels}
-    return "category" if len(text) != 1 else "text category" if any(text) else "number category"
 
 
 def _label(label: Any) -> Any:

@@ -60,7 +60,7 @@ class Inputs:
 
     def _read(self, column: Column) -> str:
         dialect = self._dialect
-        if column.kind is Kind.CATEGORY:
+        if column.has_levels:
             return self._read_categories(column)
         if column.kind.scale is Kind.NUMBER:
             return dialect.as_boolean if column.kind is Kind.BOOLEAN else dialect.as_double
@@ -73,6 +73,9 @@ class Inputs:
 
     def _read_categories(self, column: Column) -> str:
         dialect = self._dialect
+        if column.level_kind in dialect.as_microseconds:  # A database has its own way to write a time.
+            self._levels[column.name] = list(map(dialect.exact_double, column.level_times))
+            return dialect.as_microseconds[column.level_kind]
         levels = column.levels
         held = held_as(levels, f"the categories of column {column.name!r}", "SQL")
         if held is Held.TEXT:
