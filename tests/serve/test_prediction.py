@@ -32,7 +32,9 @@ def going_by(way, model):
 
 
 def leaves_by_rule(model, rows):
-    return model.tree_.ids[[naive.leaf_of(model.tree_, model.model_.predictor.row_encoder.encode(row)) for row in rows]]
+    return model.tree_.ids[
+        [naive.leaf_of(model.tree_, model.model_.predictor.row_encoder.encode(row)) for row in rows]
+    ]
 
 
 def gapped_table(random, n_rows, n_levels):

@@ -58,7 +58,9 @@ class Recipe:
         """The columns that flags name as categories, which the reader must leave as text."""
         words = self.words.get("categorical_features", ())
         unordered = [] if words in (("from_dtype",), ("none",)) else _entries(words, columns)
-        return unordered + [word.partition("=")[0] for word in self.words.get("ordered_features", ()) if "=" in word]
+        return unordered + [
+            word.partition("=")[0] for word in self.words.get("ordered_features", ()) if "=" in word
+        ]
 
 
 def _declared(model: str, task: str, flag: str = "--model") -> dict[str, Parameter]:

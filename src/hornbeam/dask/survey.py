@@ -68,7 +68,10 @@ def take_survey(partitions: Partitions, census: Census, plan: FitPlan[Any], max_
 
     def describe(position: int) -> ColumnSurvey:
         column, parts = schema.columns[position], seen[position]
-        has_missing, counts = int(any(part.has_missing for part in parts)), np.zeros(schema.n_levels[position], int)
+        has_missing, counts = (
+            int(any(part.has_missing for part in parts)),
+            np.zeros(schema.n_levels[position], int),
+        )
         if position in levels:
             return ColumnSurvey(
                 has_missing, *choose_bins(levels[position][0], max_bins, levels[position][1]), counts
@@ -83,7 +86,12 @@ def take_survey(partitions: Partitions, census: Census, plan: FitPlan[Any], max_
 
 
 def _read(
-    labelling: Labelling, categorical_features: Any, ordered_features: Any, X: Any, y: Any, weights: Any = None
+    labelling: Labelling,
+    categorical_features: Any,
+    ordered_features: Any,
+    X: Any,
+    y: Any,
+    weights: Any = None,
 ) -> tuple[Table, np.ndarray]:
     table = training_table(X, categorical_features, 1, ordered_features)
     return table, labelling.read(table.n_rows, y, weights).rows

@@ -128,7 +128,7 @@ def as_array(data: Any, name: str) -> np.ndarray:
     except ValueError:
         return _with_nested_cells(data, name)
     rounded = array.dtype.kind == "f" and np.any(np.abs(array) > 2.0**53)
-    return np.array(data, object) if array.dtype.kind in "US" or rounded else array
+    return np.array(data, object) if array.dtype.kind in "USc" or rounded else array
 
 
 def _with_nested_cells(rows: Sequence[Any], name: str) -> np.ndarray:

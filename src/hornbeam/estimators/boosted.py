@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from hornbeam.data.targets import refuse_misaligned
 from hornbeam.estimators.base import Classifier, asks
 from hornbeam.estimators.ensemble import TreeEnsemble
 from hornbeam.learn.scoring import score_predictions
@@ -27,6 +28,7 @@ class Boosted(TreeEnsemble):
 
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
         """`score` after each round."""
+        refuse_misaligned(X, y=y, sample_weight=sample_weight)
         outputs = self.model_.outputs
         return (
             score_predictions(outputs, predicted, y, sample_weight) for predicted in self.staged_predict(X)

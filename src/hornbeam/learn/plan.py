@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from hornbeam.data.table import Table, scoring_table, training_table
+from hornbeam.data.table import MAX_ROWS, Table, scoring_table, training_table
 from hornbeam.data.targets import Targets, class_factors, read_targets, refuse_misaligned
-from hornbeam.learn.settings import Settings
+from hornbeam.learn.settings import MAX_BOOSTED_ROWS, BoostingSettings, Settings
 
 AnySettings = TypeVar("AnySettings", bound=Settings)
 
@@ -20,9 +20,9 @@ class FitPlan(Generic[AnySettings]):
     ordered_features: Any = None
 
     def read(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Table, Targets]:
-        settings = self.settings
+        max_rows = MAX_BOOSTED_ROWS if isinstance(self.settings, BoostingSettings) else MAX_ROWS
         table = training_table(
-            X, self.categorical_features, settings.n_jobs, self.ordered_features, settings.max_rows
+            X, self.categorical_features, self.settings.n_jobs, self.ordered_features, max_rows
         )
         refuse_misaligned(X, y=y, sample_weight=sample_weight)
         return table, read_targets(y, sample_weight, table.n_rows, self.classify, self.class_weight)

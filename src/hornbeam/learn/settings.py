@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 from hornbeam.model.history import Objective
 
+MAX_BOOSTED_ROWS = 2**27  # A histogram's bin has 64 bits for the count and the hessians together.
+
 Size = int | float
 """An integer is a count, and a float is a share."""
 
