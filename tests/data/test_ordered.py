@@ -72,11 +72,11 @@ def test_a_value_outside_the_order_counts_as_missing(make, copies):
 def test_every_rendering_shows_labels():
     X, y = ordered(SEEN), [0, 1, 1, 2] * 10
     model = hb.DecisionTreeClassifier().fit(X, y)
-    assert [rule.premise for rule in model.rules()][1].startswith("tiny < size <= medium")
+    assert [rule.premise for rule in model.rules()][1].startswith("tiny < size <= large")
     shown = [model.to_text(), model.explain(X.iloc[1]), model.trace(X, y), model.to_dot()]
     shown += [model.plot(X, y).svg, model.report(X, y).html]
     for text in map(str, shown):
-        assert "medium" in text
+        assert "large" in text
         assert "size <= 0.5" not in text
 
 

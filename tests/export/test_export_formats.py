@@ -131,8 +131,8 @@ def test_the_python_module_stands_alone(tmp_path):
     ("values", "row", "reason"),
     [
         (range(4), {"y": 1}, "no column 'x'"),
-        (range(4), {"x": "3"}, "holds '3', but was fitted as: number"),
-        (["007", "007", "7", "7"], {"x": 7}, "holds 7, but was fitted as: text category"),
+        (range(4), {"x": "3"}, "holds '3', but was fitted as: integer"),
+        (["007", "007", "7", "7"], {"x": 7}, "holds 7, but its categories were like '007'"),
     ],
 )
 def test_the_python_module_refuses_what_predict_refuses(values, row, reason):
