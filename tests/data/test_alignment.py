@@ -28,7 +28,8 @@ def test_groups_are_checked_too():
 
 
 @pytest.mark.parametrize(
-    "index", [range(100, 120), list("abcdefghijklmnopqrst"), pd.MultiIndex.from_product([range(10), ["a", "b"]])]
+    "index",
+    [range(100, 120), list("abcdefghijklmnopqrst"), pd.MultiIndex.from_product([range(10), ["a", "b"]])],
 )
 def test_other_labels_are_paired_by_position(index):
     assert hb.DecisionTreeClassifier().fit(X, y.set_axis(index)).score(X, y) == 1

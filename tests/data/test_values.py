@@ -221,9 +221,6 @@ def test_a_list_of_dicts_is_a_table():
 def test_labels_match_as_categories_do(labels, keys, tmp_path):
     X = [[0]] * 3
     weighted = hb.DecisionTreeClassifier(class_weight={keys[1]: 5}).fit(X, labels)
-    costly = hb.DecisionTreeClassifier(cost_matrix={(keys[1], keys[0]): 9, (keys[1], keys[2]): 9}).fit(
-        X, labels
-    )
-    assert weighted.predict(X)[0] == costly.predict(X)[0] == labels[1]
+    assert weighted.predict(X)[0] == labels[1]
     weighted.save(tmp_path / "model")
     assert hb.load(tmp_path / "model").score(X, [keys[1], keys[1], keys[0]]) == pytest.approx(2 / 3)

@@ -67,7 +67,7 @@ def check_value(name: str, value: object) -> None:
         raise CellError(name, f"a value of type {type(value).__name__}") from None
     if isinstance(value, numbers.Complex) and not isinstance(value, numbers.Real):
         raise CellError(name, "a complex number")
-    if isinstance(value, int | Fraction) and abs(value) > sys.float_info.max:
+    if isinstance(value, int | Fraction) and not -sys.float_info.max <= value <= sys.float_info.max:
         raise ValueError(f"Column {name!r} holds a number beyond the limit {sys.float_info.max:.1e}.")
 
 

@@ -12,8 +12,9 @@ def score_predictions(outputs: Outputs, predicted: np.ndarray, y: Any, sample_we
     if not outputs.classes:
         return r_squared(truth.y, predicted, truth.weights)
     slots = truth.under(outputs).y.astype(np.intp)
-    labels = np.concatenate([*outputs.classes, [None]], dtype=object)[slots]  # An unknown label's slot is -1.
-    return float(np.average((labels == predicted.reshape(labels.shape)).all(axis=1), weights=truth.weights))
+    labels = np.concatenate(outputs.classes, dtype=object)[slots]
+    is_right = (labels == predicted.reshape(labels.shape)) & (slots >= 0)
+    return float(np.average(is_right.all(axis=1), weights=truth.weights))
 
 
 def r_squared(y: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = None) -> float:
