@@ -1,9 +1,6 @@
 """Scoring a folder of Parquet files on a cluster: each file is one task, done as it would be here."""
 
 import functools
-import os
-import shutil
-import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -12,6 +9,7 @@ import polars as pl
 
 from hornbeam.cli.cluster import Cluster
 from hornbeam.cli.writing import write_table
+from hornbeam.data.atomic import fill_folder, is_draft
 from hornbeam.model.model import Model
 
 Scorer = Callable[[Model, str], Iterator[Any]]
@@ -23,27 +21,18 @@ def write_folder(
 ) -> None:
     """A Parquet file for each of the input's, under the same name. The folder appears whole or not at all."""
     root, target = Path(data).absolute(), Path(output).resolve()
-    if target.exists() and (target.is_file() or any(target.iterdir())):
+    if target.exists() and (target.is_file() or not all(map(is_draft, target.iterdir()))):
         raise ValueError(f"{output} exists. On a cluster, -o names a new or empty folder.")
     if target.is_relative_to(root.resolve()):
         raise ValueError(
             f"{output} is inside the input, where it would be taken for data. Choose another folder."
         )
-    holder = tempfile.mkdtemp(prefix=".", dir=target.parent)
-    try:
-        draft = Path(holder, "draft")
-        names = [Path(f.name) if f == root else f.relative_to(root) for f in files]
-        for name in names:
-            (draft / name).parent.mkdir(parents=True, exist_ok=True)
-        with cluster.connect() as client:
-            list(
-                _on_each(
-                    client, functools.partial(_write, score), model, files, [draft / name for name in names]
-                )
-            )
-        os.replace(draft, target)
-    finally:
-        shutil.rmtree(holder, ignore_errors=True)
+    names = [Path(f.name) if f == root else f.relative_to(root) for f in files]
+    with fill_folder(output) as draft, cluster.connect() as client:
+        outputs = [draft / name for name in names]
+        for path in outputs:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        list(_on_each(client, functools.partial(_write, score), model, files, outputs))
 
 
 def collect(cluster: Cluster, files: list[Path], score: Scorer, model: Model) -> Iterator[Any]:
