@@ -5,12 +5,33 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from shared_data import DATA, needs_data
 
 os.environ.setdefault("SCIPY_ARRAY_API", "1")  # Or scikit-learn skips one of its estimator checks.
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def _fail_unexpected_skip(report):
+    """CI installs all that the tests need, but for the reference data, which only developers have."""
+    if os.environ.get("CI") == "true" and report.skipped and not hasattr(report, "wasxfail"):
+        reason = report.longrepr[2].removeprefix("Skipped: ")
+        if DATA.is_dir() or reason != needs_data.kwargs["reason"]:
+            report.outcome = "failed"
+            report.longrepr = f"In CI no test may be skipped, but this one was: {reason}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return _fail_unexpected_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _fail_unexpected_skip((yield))
 
 
 @pytest.fixture
