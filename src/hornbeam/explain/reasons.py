@@ -70,7 +70,8 @@ def _explain_tree(model: Model, row: Row, top: int) -> Explanation:
     largest = np.argsort(-shares, kind="stable")
     prediction, headline = _headline(model, row)
     parts: list[Part] = [headline]
-    reasons, notes = Listing(), dict[int, str]()
+    reasons = Listing()
+    notes = dict[int, str]()
     for end, share in zip(ends[largest[:top]].tolist(), shares[largest].tolist(), strict=False):
         met = _conditions_met(model, row, end)
         who = "The row" if len(ends) == 1 else f"{percent(share)} of the row"
@@ -86,15 +87,19 @@ def _explain_tree(model: Model, row: Row, top: int) -> Explanation:
 
 def _explain_sum(model: Model, row: Row, top: int) -> Explanation:
     """The `top` largest SHAP values of the predicted class or number, for each output."""
-    explainer, link = model.explainer, model.ensemble.link
-    found, values = explainer.values(row.table)[0], model.predictor.values(row.table)
+    explainer = model.explainer
+    link = model.ensemble.link
+    found = explainer.values(row.table)[0]
+    values = model.predictor.values(row.table)
     prediction, headline = _headline(model, row)
     parts: list[Part] = [headline]
-    reasons, digits = Listing(), 4 if model.outputs.classes else digits_to_tell_apart(model)
+    reasons = Listing()
+    digits = 4 if model.outputs.classes else digits_to_tell_apart(model)
     for slot in model.chosen_slots(values)[0] if model.outputs.classes else range(values.shape[1]):
         # The one score of a logistic model speaks for the second class.
         score, sign = (0, 2 * slot - 1) if link is Link.LOGISTIC else (slot, 1)
-        start, amounts = sign * explainer.expected[score], sign * found[:, score]
+        start = sign * explainer.expected[score]
+        amounts = sign * found[:, score]
         order = np.argsort(-np.abs(amounts), kind="stable")[: np.count_nonzero(amounts)]
         listed = Listing(
             {
@@ -126,10 +131,12 @@ def _signed(listed: Listing) -> Listing:
 
 def _explain_median(model: Model, row: Row, top: int) -> Explanation:
     """A median is one tree's own prediction, so that tree is the reason."""
-    predictor, trees = model.predictor, model.ensemble.trees
+    predictor = model.predictor
+    trees = model.ensemble.trees
     said = [tree.values[end, 0] for tree, end in zip(trees, predictor.leaves(row.table)[0], strict=True)]
     index = said.index(predictor.values(row.table)[0, 0])
-    found, spell = _explain_tree(model.member(index), row, top), prediction_speller(model)
+    found = _explain_tree(model.member(index), row, top)
+    spell = prediction_speller(model)
     source = (
         f"That is the weighted median of {counted(len(trees), 'tree')}, whose predictions run from "
         f"{spell(min(said))} to {spell(max(said))}. It comes from tree {index}."
@@ -149,9 +156,11 @@ def _headline(model: Model, row: Row) -> tuple[Any, str]:
 
 def _conditions_met(model: Model, row: Row, end: int) -> Listing:
     (tree,) = model.ensemble.trees
-    met, places = Listing(), dict.fromkeys(tree.nodes["column"][path_to(tree, end)[:-1]].tolist())
+    met = Listing()
+    places = dict.fromkeys(tree.nodes["column"][path_to(tree, end)[:-1]].tolist())
     for place, (name, condition) in zip(places, route_to(model, end).items(), strict=True):
-        value, condition = row.table.values[0, place], replace(condition, saw_missing=row.is_missing(place))
+        value = row.table.values[0, place]
+        condition = replace(condition, saw_missing=row.is_missing(place))
         if row.is_missing(place) or value.is_integer():
             condition = condition.whole()
         exact = row.is_unseen(place) or value in (condition.above, condition.up_to)
@@ -162,7 +171,9 @@ def _conditions_met(model: Model, row: Row, end: int) -> Listing:
 def _detours(model: Model, row: Row, end: int) -> dict[int, str]:
     """By column, what the first test on the way did with a value that has no branch of its own."""
     (tree,) = model.ensemble.trees
-    nodes, pairs, notes = tree.nodes.view(np.recarray), tree.pairs.view(np.recarray), dict[int, str]()
+    nodes = tree.nodes.view(np.recarray)
+    pairs = tree.pairs.view(np.recarray)
+    notes = dict[int, str]()
     for index in path_to(tree, end)[: -1 if tree.is_leaf[end] else None]:
         node = nodes[index]
         place = int(node.column)

@@ -53,7 +53,8 @@ class Row:
         return self.is_missing(place) and not is_missing(self.given[place])
 
     def text(self, place: int) -> str:
-        column, value = self.table.schema.columns[place], float(self.table.values[0, place])
+        column = self.table.schema.columns[place]
+        value = float(self.table.values[0, place])
         if self.is_out_of_order(place):
             return f"{category_text(self.given[place])} (not in the order)"
         if self.is_missing(place):

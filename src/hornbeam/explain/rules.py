@@ -67,12 +67,14 @@ class Rules(Sequence[Rule]):
 
     def __init__(self, model: Model, complete: bool = True, most: int | None = None) -> None:
         (tree,) = model.ensemble.trees
-        self._target, self._spell = printable(target_name(model)), prediction_speller(model)
+        self._target = printable(target_name(model))
+        self._spell = prediction_speller(model)
         self._rules: list[Rule] = []
         self.fallbacks: list[Rule] = []
         """Where rows can stop short of a leaf (ID3): a rule for each such node, to be tried in order."""
         self.note = _SPREADING if tree.spreads else ""
-        leaves, wanted = np.flatnonzero(tree.is_leaf), stops(tree)
+        leaves = np.flatnonzero(tree.is_leaf)
+        wanted = stops(tree)
         wanted[leaves[np.argsort(-tree.nodes["weight"][leaves], kind="stable")[:most]]] = True
         premises = dict(_premises(model, wanted, complete))
         nodes = np.array(list(premises))
@@ -114,7 +116,8 @@ def _premises(model: Model, wanted: np.ndarray, complete: bool) -> Iterator[tupl
     gapped = {
         model.schema.names[place] for place in np.unique(tree.nodes["column"][tree.nodes["saw_missing"] > 0])
     }
-    on_the_way, is_wanted = subtree_totals(tree, wanted.astype(int)).tolist(), wanted.tolist()
+    on_the_way = subtree_totals(tree, wanted.astype(int)).tolist()
+    is_wanted = wanted.tolist()
     waiting: list[tuple[int, Route, dict[str, str]]] = [(0, {}, {})]
     while waiting:
         index, route, phrases = waiting.pop()
@@ -125,7 +128,8 @@ def _premises(model: Model, wanted: np.ndarray, complete: bool) -> Iterator[tupl
         branches = zip(tree.children(index), branch_conditions(model.schema, tree, index), strict=True)
         for child, condition in reversed(list(branches)):
             if on_the_way[child]:
-                name, longer = condition.column.name, extend(route, condition)
+                name = condition.column.name
+                longer = extend(route, condition)
                 merged = replace(longer[name], saw_missing=complete or name in gapped)
                 waiting.append((child, longer, phrases | {name: merged.whole().phrase(exact=True)}))
 
@@ -133,7 +137,9 @@ def _premises(model: Model, wanted: np.ndarray, complete: bool) -> Iterator[tupl
 def _conclusions(model: Model, nodes: np.ndarray) -> list[list[Any]]:
     """These nodes' predictions, rows, supports, confidences and lifts. The last two may have no meaning."""
     (tree,) = model.ensemble.trees
-    values, root, weights = tree.values[nodes], tree.values[0], tree.nodes["weight"]
+    values = tree.values[nodes]
+    root = tree.values[0]
+    weights = tree.nodes["weight"]
     confidences = lifts = np.full(len(nodes), None)
     if len(model.outputs.names) == len(model.outputs.classes) == 1:
         chosen = model.choose(values)

@@ -22,7 +22,8 @@ def to_dot(model: Model, max_depth: int | None = None, criterion: str | None = N
     ]
     ids = tree.ids.tolist()
     for box, card in cards.items():
-        name, label = ids[box.nodes[0]], "\\n".join(map(_label, [card.heading, *card.details]))
+        name = ids[box.nodes[0]]
+        label = "\\n".join(map(_label, [card.heading, *card.details]))
         look = "" if box.children else f', color="{card.colour}", fillcolor="{tint(card.colour, 0.13)}"'
         look += ', style="rounded,filled,dashed"' if card.hidden_leaves else ""
         lines.append(f'  {name} [label="{label}"{look}];')

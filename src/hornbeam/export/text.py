@@ -20,7 +20,8 @@ def to_text(model: Model, max_depth: int | None = None) -> str:
             ends, outcomes(model, ends), tree.is_leaf[ends].tolist(), strict=True
         )
     }
-    depths, indents = tree.depths.tolist(), list(map(_indent, range(tree.max_depth + 1)))
+    depths = tree.depths.tolist()
+    indents = list(map(_indent, range(tree.max_depth + 1)))
     lines = [
         indents[depths[index]] + condition.phrase() + endings.get(index, "")
         for index, condition in walk(model, max_depth)

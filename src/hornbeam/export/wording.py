@@ -59,7 +59,8 @@ def brief(condition: Condition) -> str:
     levels = condition.levels
     if len(levels) < _LONGEST_TEST and (len(text := str(condition)) <= _LONGEST_TEST or len(levels) < 3):
         return text
-    word, rest = "not in" if condition.negated else "in", f"{len(levels) - 1:,} more"
+    word = "not in" if condition.negated else "in"
+    rest = f"{len(levels) - 1:,} more"
     return f"{printable(condition.column.name)} {word} {{{printable(levels[0])} and {rest}}}"
 
 

@@ -93,7 +93,8 @@ def path_to(tree: Tree, index: int) -> list[int]:
 
 def subtree_totals(tree: Tree, amounts: np.ndarray) -> np.ndarray:
     """For each node, the sum of its own amount and all those below it."""
-    totals, parents = amounts.tolist(), tree.parents.tolist()
+    totals = amounts.tolist()
+    parents = tree.parents.tolist()
     for index in range(tree.node_count - 1, 0, -1):
         totals[parents[index]] += totals[index]
     return np.array(totals)
@@ -101,9 +102,12 @@ def subtree_totals(tree: Tree, amounts: np.ndarray) -> np.ndarray:
 
 def describe_nodes(model: Model) -> Iterator[Node]:
     (tree,) = model.ensemble.trees
-    ids, parents, depths = tree.ids.tolist(), tree.parents.tolist(), tree.depths.tolist()
+    ids = tree.ids.tolist()
+    parents = tree.parents.tolist()
+    depths = tree.depths.tolist()
     names = ["first_child", "n_children", "column", "threshold", "n_rows", "weight", "impurity"]
-    fields, predictions = tree.nodes[names].tolist(), model.decide(tree.values).tolist()
+    fields = tree.nodes[names].tolist()
+    predictions = model.decide(tree.values).tolist()
     weights = model.outputs.split(tree.values * tree.nodes["weight"][:, None])
     by_output = list(map(_counts, model.outputs.classes, weights))
     for index, condition in walk(model):

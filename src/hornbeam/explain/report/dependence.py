@@ -15,14 +15,16 @@ _MOST_ROWS = 500
 _MOST_POINTS = 40
 _MOST_CATEGORIES = 10
 _MOST_CLASSES = 4
-_WIDTH, _HEIGHT = 270, 150
+_WIDTH = 270
+_HEIGHT = 150
 _TIME_UNITS = [1e6 * seconds for seconds in (1, 60, 3600, 86400)]
 
 
 def partial_dependence(model: Model, table: Table, column: int, grid: np.ndarray) -> np.ndarray:
     """(grid, slots): probabilities or numbers, averaged over the table's rows."""
     columns = sorted({*model.used_columns, column})
-    dense, predictor = table.as_matrix(columns), model.predictor
+    dense = table.as_matrix(columns)
+    predictor = model.predictor
     means = []
     for value in grid:
         dense.values[:, column] = value
@@ -49,7 +51,8 @@ def dependence_charts(model: Model, table: Table, columns: list[int]) -> list[Pi
 
 def _grid(table: Table, place: int) -> np.ndarray:
     """The commonest categories, or values evenly spaced by rank, short of the extremes."""
-    column, values = table.schema.columns[place], table.column(place)
+    column = table.schema.columns[place]
+    values = table.column(place)
     values = values[np.abs(values) < LARGEST]
     if column.kind is Kind.CATEGORY:
         codes, counts = np.unique(values[values < len(column.levels)], return_counts=True)
@@ -62,11 +65,14 @@ def _grid(table: Table, place: int) -> np.ndarray:
 def _chart(
     model: Model, place: int, grid: np.ndarray, means: np.ndarray, colours: dict[int, str], scale: Axis
 ) -> Picture:
-    column, names, classes = model.schema.columns[place], slot_names(model), bool(model.outputs.classes)
+    column = model.schema.columns[place]
+    names = slot_names(model)
+    classes = bool(model.outputs.classes)
     if column.has_levels or column.kind is Kind.BOOLEAN:
         slot = max(colours, key=lambda slot: np.ptp(means[:, slot]))  # The class that the column moves most.
         order = np.argsort(grid if column.kind is Kind.ORDERED else -means[:, slot], kind="stable")
-        heights, levels = means[order, slot], [str(column.decode(code)) for code in grid[order]]
+        heights = means[order, slot]
+        levels = [str(column.decode(code)) for code in grid[order]]
         labels = [percent(mean) if classes else number(mean, 4, True) for mean in heights]
         title = f"probability of {names[slot]}" if classes else names[slot]
         chart = bar_chart(levels, heights, labels, title, _WIDTH * 0.65, colours[slot])

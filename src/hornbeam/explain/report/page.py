@@ -81,7 +81,8 @@ def write_report(
     first = model.member(0)
     importances = model.feature_importances_
     boxes = outline(first, _TREE)
-    cards, rules = Cards(first, boxes, first.criterion), Rules(first, complete=False, most=_MOST_RULES)
+    cards = Cards(first, boxes, first.criterion)
+    rules = Rules(first, complete=False, most=_MOST_RULES)
     leading = np.argsort(-importances, kind="stable")[:_DEPENDENCE_CHARTS]
     columns = leading[importances[leading] > 0].tolist()
     page = _template().render(

@@ -88,7 +88,8 @@ def _confusion(labels: list[str], truth: np.ndarray, predicted: np.ndarray) -> C
 
 def _residuals(truth: np.ndarray, predicted: np.ndarray) -> Picture:
     chosen = np.random.default_rng(0).permutation(len(truth))[:_MOST_DOTS]
-    x, y = predicted[chosen], (truth - predicted)[chosen]
+    x = predicted[chosen]
+    y = (truth - predicted)[chosen]
     title = "true − predicted" + (f", for {len(x):,} of the rows" if len(x) < len(truth) else "")
     plane = Plane(Axis("predicted", x, 440), Axis(title, np.append(y, 0.0), 230))
     plane.level(0)

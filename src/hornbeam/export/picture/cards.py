@@ -56,15 +56,19 @@ class Cards(dict[Box, Card]):
         predictions = model.decide(self._values).reshape(len(boxes), -1).tolist()
         rounded = functools.partial(number, digits=digits_to_tell_apart(model), commas=True)
         spell = str if model.outputs.classes else rounded
-        columns, grounds = tree.nodes["column"][firsts].tolist(), evidence(model, firsts)
+        columns = tree.nodes["column"][firsts].tolist()
+        grounds = evidence(model, firsts)
         for place, (box, colour) in enumerate(zip(boxes, self.palette.colours_of(self._values), strict=True)):
             hidden = leaves[place] if leaves[place] > 1 and not box.children else 0
             if box.children:
-                heading, details = model.schema.names[columns[place]], [counted(rows[place], "row")]
+                heading = model.schema.names[columns[place]]
+                details = [counted(rows[place], "row")]
             elif hidden and len(box.nodes) > 1:
-                heading, details = f"{len(box.nodes):,} branches", [counted(rows[place], "row")]
+                heading = f"{len(box.nodes):,} branches"
+                details = [counted(rows[place], "row")]
             else:
-                heading, details = ", ".join(map(spell, predictions[place])), [grounds[place]]
+                heading = ", ".join(map(spell, predictions[place]))
+                details = [grounds[place]]
                 if self._criterion:
                     details.insert(0, f"± {number(self._spreads[place], 3, True)}")
             if hidden:
@@ -73,7 +77,8 @@ class Cards(dict[Box, Card]):
 
     def draw(self, box: Box, chart: Drawing | None = None, remark: str = "", marked: bool = False) -> Drawing:
         """A split is plain, with its `chart` if given. An end is tinted, and dashed if it hides more."""
-        card, place = self[box], self._places[box]
+        card = self[box]
+        place = self._places[box]
         lines = [(card.heading, STRONG), *((detail, SMALL) for detail in card.details)]
         lines += [(remark, PLAIN)] if remark else []
         text = stack([paragraph(line, style, TEXT_WIDTH) for line, style in lines], 0)
@@ -95,7 +100,8 @@ class Cards(dict[Box, Card]):
     def notes(self) -> list[str]:
         """How to read the cards, and what they leave out."""
         (tree,) = self._model.ensemble.trees
-        notes, root = [], tree.nodes[0]
+        notes = []
+        root = tree.nodes[0]
         if hidden := sum(card.hidden_leaves for card in self.values()):
             cut = [box.depth for box, card in self.items() if len(box.nodes) == 1 and card.hidden_leaves]
             notes += [f"Cut at depth {min(cut)} of {tree.max_depth:,}."] if cut else []
@@ -115,10 +121,14 @@ class Cards(dict[Box, Card]):
 
 def _totals(tree: Tree, boxes: list[Box]) -> tuple[np.ndarray, list[int], list[int]]:
     """Each box's values, rows and leaves. Leaves that are all empty count as one."""
-    firsts, below = [box.nodes[0] for box in boxes], subtree_totals(tree, tree.is_leaf.astype(int))
-    values, rows, leaves = tree.values[firsts], tree.nodes["n_rows"][firsts], below[firsts]
+    firsts = [box.nodes[0] for box in boxes]
+    below = subtree_totals(tree, tree.is_leaf.astype(int))
+    values = tree.values[firsts]
+    rows = tree.nodes["n_rows"][firsts]
+    leaves = below[firsts]
     for place, box in enumerate(boxes):
         if len(box.nodes) > 1 and (weights := tree.nodes["weight"][box.nodes]).any():
             values[place] = np.average(tree.values[box.nodes], 0, weights)
-            rows[place], leaves[place] = tree.nodes["n_rows"][box.nodes].sum(), below[box.nodes].sum()
+            rows[place] = tree.nodes["n_rows"][box.nodes].sum()
+            leaves[place] = below[box.nodes].sum()
     return values, rows.tolist(), leaves.tolist()

@@ -49,8 +49,10 @@ class Axis:
         values = values[np.isfinite(values)]
         low, high = (float(values.min()), float(values.max())) if len(values) else (0.0, 1.0)
         if high - low <= max(1e-12 * abs(high), 1 / LARGEST):
-            low, high = low - max(abs(low), 1) / 2, high + max(abs(high), 1) / 2
-        self.title, self.length = title, length
+            low = low - max(abs(low), 1) / 2
+            high = high + max(abs(high), 1) / 2
+        self.title = title
+        self.length = length
         self._transform = np.log if logarithmic else np.asarray
         ends = self._transform([low, high])
         self._low, self._high = ends + np.array([-0.04, 0.04]) * np.ptp(ends)
@@ -76,7 +78,9 @@ class Plane:
     """Two axes, and marks between them."""
 
     def __init__(self, x: Axis, y: Axis) -> None:
-        self._x, self._y, self._keys = x, y, list[Drawing]()
+        self._x = x
+        self._y = y
+        self._keys = list[Drawing]()
         self._area = area = Drawing(x.length, y.length + 22)
         for tick, label in y.ticks.items():
             area.line(0, self._up(tick).item(), x.length, self._up(tick).item(), tint(RULE, 0.4))
@@ -85,17 +89,20 @@ class Plane:
         self._margin = 8 + max((text_width(label, SMALL.size) for label in y.ticks.values()), default=0)
         free = -self._margin
         for tick, label in x.ticks.items():
-            at, half = float(x(tick)), text_width(label, SMALL.size) / 2
+            at = float(x(tick))
+            half = text_width(label, SMALL.size) / 2
             if at - half >= free:
                 area.line(at, y.length, at, y.length + 4)
                 area.text(at, y.length + 14, label, SMALL)
-                free, area.width = at + half + 8, max(area.width, at + half)
+                free = at + half + 8
+                area.width = max(area.width, at + half)
 
     def curve(self, x: np.ndarray, series: Series) -> None:
         """A line, within a band of its error. A long one is thinned to what the pixels can show."""
         known = np.flatnonzero(np.isfinite(series.y))
         _, firsts = np.unique(np.round(self._x(x[known]) / self._x.length * _MOST_POINTS), return_index=True)
-        x, y = x[known[firsts]], series.y[known[firsts]]
+        x = x[known[firsts]]
+        y = series.y[known[firsts]]
         if series.error is not None:
             error = series.error[known[firsts]]
             band = self._points(np.append(x, x[::-1]), np.append(y + error, (y - error)[::-1]))
@@ -123,7 +130,8 @@ class Plane:
         self._area.line(0, self._up(y).item(), self._x.length, self._up(y).item(), GREY)
 
     def finish(self) -> Drawing:
-        drawing, width = Drawing(), self._x.length + self._margin
+        drawing = Drawing()
+        width = self._x.length + self._margin
         drawing.place(flow([paragraph(self._y.title, SMALL, width, "start"), *self._keys], 14, width), 0, 0)
         drawing.place(self._area, self._margin, drawing.height + 10)
         if self._x.title:
@@ -159,11 +167,14 @@ def bar_chart(
     """Bars from zero, each with its name on the left and its label on the right."""
     texts = [paragraph(name, PLAIN, length * 0.7, "end") for name in names]
     left = max(text.width for text in texts) + 8
-    low, high = min(values.min(), 0), max(values.max(), 0)
+    low = min(values.min(), 0)
+    high = max(values.max(), 0)
     scale = length / ((high - low) or 1)
-    zero, rows = left - low * scale, []
+    zero = left - low * scale
+    rows = []
     for text, value, label in zip(texts, values.tolist(), labels, strict=True):
-        row, end = Drawing(), zero + max(value, 0) * scale + 6
+        row = Drawing()
+        end = zero + max(value, 0) * scale + 6
         row.place(text, left - 8 - text.width, 0)
         row.rect(zero + min(value, 0) * scale, text.height / 2 - 7, abs(value) * scale, 14, colour, rx=2)
         row.text(end, text.height / 2, label, SMALL, "start")

@@ -8,7 +8,10 @@ from hornbeam.export.listing import display_width
 from hornbeam.export.picture.fonts import FONT, WIDE_FONT, text_width, wrap
 from hornbeam.model.conditions import printable
 
-INK, GREY, RULE, PAPER = "#1c2430", "#56606e", "#b9c0ca", "#ffffff"
+INK = "#1c2430"
+GREY = "#56606e"
+RULE = "#b9c0ca"
+PAPER = "#ffffff"
 _LEADING = 1.3
 
 
@@ -18,7 +21,10 @@ class Style(NamedTuple):
     bold: bool = False
 
 
-SMALL, PLAIN, STRONG, TITLE = Style(12, GREY), Style(13), Style(14, bold=True), Style(16, bold=True)
+SMALL = Style(12, GREY)
+PLAIN = Style(13)
+STRONG = Style(14, bold=True)
+TITLE = Style(16, bold=True)
 
 
 @dataclass
@@ -58,7 +64,8 @@ class Drawing:
     def place(self, part: "Drawing", x: float, y: float, **attributes: Any) -> None:
         """Put another drawing in this one, which grows to hold it."""
         self.add("g", transform=f"translate({x:.1f} {y:.1f})", **attributes).extend(part.group)
-        self.width, self.height = max(self.width, x + part.width), max(self.height, y + part.height)
+        self.width = max(self.width, x + part.width)
+        self.height = max(self.height, y + part.height)
 
     def to_svg(self, **attributes: Any) -> str:
         size = {
@@ -74,7 +81,8 @@ class Drawing:
 
 def paragraph(text: str, style: Style, width: float, anchor: str = "middle") -> Drawing:
     """Text wrapped to at most `width`."""
-    lines, step = wrap(text, width, style.size, style.bold), style.size * _LEADING
+    lines = wrap(text, width, style.size, style.bold)
+    step = style.size * _LEADING
     drawing = Drawing(max(text_width(line, style.size, style.bold) for line in lines), len(lines) * step)
     x = drawing.width * {"start": 0, "middle": 0.5, "end": 1}[anchor]
     for place, line in enumerate(lines):
@@ -84,7 +92,8 @@ def paragraph(text: str, style: Style, width: float, anchor: str = "middle") -> 
 
 def stack(parts: list[Drawing], gap: float, centred: bool = True) -> Drawing:
     """One below another."""
-    drawing, y = Drawing(max(part.width for part in parts)), 0.0
+    drawing = Drawing(max(part.width for part in parts))
+    y = 0.0
     for part in parts:
         drawing.place(part, (drawing.width - part.width) / 2 * centred, y)
         y += part.height + gap
@@ -93,10 +102,13 @@ def stack(parts: list[Drawing], gap: float, centred: bool = True) -> Drawing:
 
 def flow(parts: list[Drawing], gap: float, width: float) -> Drawing:
     """Side by side, in as many lines as `width` calls for."""
-    drawing, x, y = Drawing(), 0.0, 0.0
+    drawing = Drawing()
+    x = 0.0
+    y = 0.0
     for part in parts:
         if x and x + part.width > width:
-            x, y = 0.0, drawing.height + 3
+            x = 0.0
+            y = drawing.height + 3
         drawing.place(part, x, y)
         x += part.width + gap
     return drawing

@@ -14,7 +14,8 @@ from hornbeam.export.wording import counted, value_text
 from hornbeam.model.model import Model
 from hornbeam.model.nodes import subtree_totals
 
-_WIDTH, _HEIGHT = 148.0, 44.0
+_WIDTH = 148.0
+_HEIGHT = 44.0
 _MOST_BARS = 24
 _TICK = Style(10, GREY)
 
@@ -24,23 +25,29 @@ class Histograms:
 
     def __init__(self, model: Model, palette: Palette, table: Table, y: np.ndarray | None) -> None:
         (self._tree,) = model.ensemble.trees
-        self._palette, self._y, self._table = palette, y, table
+        self._palette = palette
+        self._y = y
+        self._table = table
         # In preorder, the rows that end below a node lie side by side.
         rows, ends, shares = model.predictor.arrivals(table)
         order = np.argsort(self._tree.ids[ends], kind="stable")
-        self._rows, self._ids, self._shares = rows[order], self._tree.ids[ends][order], shares[order]
+        self._rows = rows[order]
+        self._ids = self._tree.ids[ends][order]
+        self._shares = shares[order]
         self._sizes = subtree_totals(self._tree, np.ones(self._tree.node_count, int))
 
     def draw(self, box: Box) -> Drawing | None:
         if not box.children:
             return None
         index = box.nodes[0]
-        node, first = self._tree.nodes[index], self._tree.ids[index]
+        node = self._tree.nodes[index]
+        first = self._tree.ids[index]
         here = slice(*np.searchsorted(self._ids, [first, first + self._sizes[index]]))
         values = values_of(self._table, node["column"], self._rows[here])
         if not (known := np.abs(values) < LARGEST).any():
             return None
-        column, values = self._table.schema.columns[node["column"]], values[known]
+        column = self._table.schema.columns[node["column"]]
+        values = values[known]
         drawing = Drawing(_WIDTH, _HEIGHT + 17)
         if column.kind is Kind.CATEGORY:
             bars, tips, cuts = _by_category(drawing, column, values.astype(np.intp), box)
@@ -56,9 +63,11 @@ class Histograms:
         self, drawing: Drawing, bars: np.ndarray, tips: list[str], rows: np.ndarray, shares: np.ndarray
     ) -> None:
         """Stacked by class, or shaded by the mean target."""
-        totals, step = np.bincount(bars, shares, len(tips)), _WIDTH / len(tips)
+        totals = np.bincount(bars, shares, len(tips))
+        step = _WIDTH / len(tips)
         for bar in np.flatnonzero(totals):
-            weights, parts = shares[bars == bar], {RULE: totals[bar]}
+            weights = shares[bars == bar]
+            parts = {RULE: totals[bar]}
             if self._y is not None and isinstance(self._palette, ClassPalette):
                 colours = np.array([*self._palette.colours, RULE])[self._y[rows[bars == bar]].astype(np.intp)]
                 order = dict.fromkeys([*self._palette.colours, RULE])
@@ -66,7 +75,8 @@ class Histograms:
             elif self._y is not None:
                 mean = np.average(self._y[rows[bars == bar]], weights=weights)
                 parts = {self._palette.colours_of(np.array([[mean]]))[0]: totals[bar]}
-            top, gap = _HEIGHT + 3, max(step * 0.12, step - 26)
+            top = _HEIGHT + 3
+            gap = max(step * 0.12, step - 26)
             tip = f"{tips[bar]}: {counted(round(totals[bar]), 'row')}"
             for colour, amount in parts.items():
                 height = max(_HEIGHT * amount / totals.max(), 0.6)
@@ -80,15 +90,18 @@ Bars = tuple[np.ndarray, list[str], list[float]]
 
 def _by_range(drawing: Drawing, column: Column, values: np.ndarray, threshold: float) -> Bars:
     """Bars of one width, laid so that the cut falls between two of them."""
-    low, high = float(values.min()), float(values.max())
+    low = float(values.min())
+    high = float(values.max())
     cut = threshold if abs(threshold) < LARGEST else low
     step = (max(high, cut) / _MOST_BARS - min(low, cut) / _MOST_BARS) or 1.0
     distinct = np.unique(values)
     if len(distinct) > 1 and (unit := np.diff(distinct).min()) > step / 8:
         # Values on a coarse scale: each bar takes equally many of its steps, or the bars would form a comb.
-        step, cut = np.ceil(step / unit) * unit, low + (np.floor((cut - low) / unit + 1e-6) + 0.5) * unit
+        step = np.ceil(step / unit) * unit
+        cut = low + (np.floor((cut - low) / unit + 1e-6) + 0.5) * unit
     places = np.ceil(values / step - cut / step).astype(np.int64)  # 0 is the last bar left of the cut.
-    first, last = min(places.min(), 0), max(places.max(), 1)
+    first = min(places.min(), 0)
+    last = max(places.max(), 1)
     ends = [value_text(column, end) for end in (low, high)]
     if sum(text_width(end, _TICK.size) for end in ends) < _WIDTH - 6:
         drawing.text(0, _HEIGHT + 11, ends[0], _TICK, "start")
@@ -103,7 +116,8 @@ def _by_range(drawing: Drawing, column: Column, values: np.ndarray, threshold: f
 def _by_category(drawing: Drawing, column: Column, codes: np.ndarray, box: Box) -> Bars:
     """A bar for each of a branch's commonest categories, and one for its others."""
     counts = np.bincount(codes, minlength=len(column.levels) + 1)
-    names, bar_of = [*column.levels, "unseen"], np.full(len(counts), -1)
+    names = [*column.levels, "unseen"]
+    bar_of = np.full(len(counts), -1)
     tips: list[str] = []
     cuts: list[float] = []
     most = max(_MOST_BARS // len(box.children), 1)

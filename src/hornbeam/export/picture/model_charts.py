@@ -10,7 +10,8 @@ from hornbeam.export.picture.palette import COLOURS
 from hornbeam.export.picture.picture import Picture
 from hornbeam.export.wording import check_count, counted, number, percent
 
-_WIDTH, _HEIGHT = 440, 230
+_WIDTH = 440
+_HEIGHT = 230
 
 
 def pruning_curve(table: Listing, n_leaves: int, error_name: str) -> Picture:

@@ -13,7 +13,8 @@ from hornbeam.model.conditions import Condition, branch_conditions
 from hornbeam.model.model import Model
 from hornbeam.model.nodes import Route, extend
 
-_SHORT_LIST, _LONGEST_LIST = 70, 240  # Characters.
+_SHORT_LIST = 70
+_LONGEST_LIST = 240  # Characters.
 
 
 @dataclass(eq=False, slots=True)
@@ -29,7 +30,8 @@ class Box:
     children: Sequence["Box"] = ()
 
     def route(self) -> Route:
-        box, conditions = self, list[Condition]()
+        box = self
+        conditions = list[Condition]()
         while box.parent and box.condition:
             conditions.append(box.condition)
             box = box.parent
@@ -67,7 +69,9 @@ class Limits:
 def outline(model: Model, limits: Limits, kept: Collection[int] = ()) -> list[Box]:
     """The boxes, a level at a time. Nodes that are `kept` are shown beyond the limits."""
     level = [Box([0])]
-    shown, n_ends, cut = list(level), 1, False
+    shown = list(level)
+    n_ends = 1
+    cut = False
     while level:
         depth = level[0].depth
         families = [_children(model, box, limits.branches, kept) for box in level]
@@ -88,7 +92,8 @@ def _children(model: Model, parent: Box, most: int, kept: Collection[int]) -> Se
     (tree,) = model.ensemble.trees
     if len(parent.nodes) > 1 or not (children := tree.children(parent.nodes[0])):
         return ()
-    conditions, family = branch_conditions(model.schema, tree, parent.nodes[0]), []
+    conditions = branch_conditions(model.schema, tree, parent.nodes[0])
+    family = []
     for group in _groups(children, tree.nodes["weight"], most, kept):
         condition = _either([conditions[child - children.start] for child in group])
         categories = parent.categories

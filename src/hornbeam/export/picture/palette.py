@@ -42,7 +42,8 @@ class ClassPalette:
 
     def bar(self, values: np.ndarray, spread: float, width: float, height: float) -> Drawing:
         """The classes' shares, end to end."""
-        drawing, x = Drawing(width, height), 0.0
+        drawing = Drawing(width, height)
+        x = 0.0
         for slot in np.flatnonzero(values[: len(self.colours)] > 1e-3):
             tip = f"{self._names[slot]}: {percent(values[slot])}"
             drawing.rect(x, 0, width * values[slot], height, self.colours[slot], tip=tip)
@@ -65,7 +66,8 @@ class NumberPalette:
 
     def __init__(self, model: Model, shown: list[int]) -> None:
         predictions = model.ensemble.trees[0].values[shown, 0]
-        self._low, self._high = float(predictions.min()), float(predictions.max())
+        self._low = float(predictions.min())
+        self._high = float(predictions.max())
         self._name = slot_names(model)[0] if len(model.outputs.names) > 1 else target_name(model)
 
     def _positions(self, values: np.ndarray) -> np.ndarray:

@@ -20,7 +20,9 @@ class Picture:
 
     def __init__(self, drawing: Drawing, description: str) -> None:
         page = framed(drawing, 18, 16, PAPER)
-        self.width, self.height, self._description = page.width, page.height, description
+        self.width = page.width
+        self.height = page.height
+        self._description = description
         self.svg = page.to_svg(role="img", aria_label=description)
 
     def __repr__(self) -> str:

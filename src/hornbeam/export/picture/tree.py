@@ -79,7 +79,9 @@ def _arrange(drawn: dict[Box, Drawing], labels: dict[Box, Drawing], cards: Cards
     """Each level has a band for edges, one for answers and one for boxes, so that no text is ever crossed."""
     boxes = list(drawn)
     xs = centres(boxes, {b: max(drawn[b].width, labels[b].width) for b in boxes}, _GAP)
-    lines, fronts, tops = Drawing(), Drawing(), {boxes[0]: 0.0}
+    lines = Drawing()
+    fronts = Drawing()
+    tops = {boxes[0]: 0.0}
     for _, grouped in itertools.groupby(boxes, lambda box: box.depth):
         level = list(grouped)
         if not (edges := [(parent, child) for parent in level for child in parent.children]):
@@ -96,7 +98,9 @@ def _arrange(drawn: dict[Box, Drawing], labels: dict[Box, Drawing], cards: Cards
                 lines.add("path", d=ribbon, fill=tint(cards[child].colour, 0.22 if child in faded else 0.65))
                 tops[child] = top
     for box in boxes:
-        card, label, opacity = drawn[box], labels[box], _FADED if box in faded else None
+        card = drawn[box]
+        label = labels[box]
+        opacity = _FADED if box in faded else None
         if box.depth:
             corner = xs[box] - label.width / 2, tops[box] - label.height
             fronts.place(label, *corner, opacity=opacity, class_="answer")
@@ -110,7 +114,8 @@ def _ribbon(start: Point, end: Point, high: float, low: float, width: float) -> 
     (x0, y0), (x1, y1), half, middle = start, end, width / 2, (high + low) / 2
     # Its two sides bend at different heights, so that it keeps its width where it runs flat.
     shift = min(width / 1.5, 0.48 * (low - high)) * np.tanh((x1 - x0) / (2 * (low - high)))
-    left, right = middle + shift, middle - shift
+    left = middle + shift
+    right = middle - shift
     numbers = [x0 - half, y0, high, x0 - half, left, x1 - half, left, x1 - half, low, y1]
     numbers += [x1 + half, low, x1 + half, right, x0 + half, right, x0 + half, high, y0]
     return "M{} {}V{}C{} {} {} {} {} {}V{}H{}V{}C{} {} {} {} {} {}V{}Z".format(*np.round(numbers, 1))
