@@ -78,7 +78,7 @@ def outcome(content, separator):
 
 
 @settings(
-    max_examples=int(__import__("os").environ.get("N", 100)),
+    max_examples=100,
     deadline=None,
     phases=["generate"],
     derandomize=True,

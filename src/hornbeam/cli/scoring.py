@@ -12,10 +12,11 @@ from hornbeam.cli.ahead import ahead
 from hornbeam.cli.errors import reworded
 from hornbeam.cli.options import note
 from hornbeam.data.files.convert import Converter
-from hornbeam.data.files.layout import Batch
+from hornbeam.data.files.header import are_numbered
+from hornbeam.data.files.layout import Batch, drop_empty_columns
 from hornbeam.data.files.options import ReadOptions
 from hornbeam.data.files.source import read_batches
-from hornbeam.data.files.text import match_names, name_keys
+from hornbeam.data.files.text import match_names, match_target, name_keys
 from hornbeam.data.schema import Column, Kind, Schema, as_level
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Outputs
@@ -54,14 +55,15 @@ def read_rows(
     `batches` are the file's, if the caller has begun to read it.
     """
     schema = predictor.model.schema
-    reading = replace(reading, missing=(*reading.missing, *schema.missing))
+    reading = replace(reading, missing=(*reading.missing, *schema.missing), model_columns=schema.names)
     batches = batches or read_batches(path, reading)
     first = next(batches)
     names = first.cells.columns
+    filled = drop_empty_columns(first).cells.columns if target else names
     lowered = set(name_keys(schema.lower)) - set(name_keys(reading.lower))
     remembered = [name for name, key in zip(names, name_keys(names), strict=True) if key in lowered]
     reading = replace(reading, lower=(*reading.lower, *remembered))
-    extra = [replace(target, name=match_names([target.name], names)[0])] if target else []
+    extra = [replace(target, name=match_target(target.name, filled))] if target else []
     found = _find_inputs(schema, [name for name in names if not extra or name != extra[0].name])
     inputs = [replace(column, name=name) for column, name in zip(schema.columns, found, strict=True)]
     converter, unseen = Converter(inputs + extra, reading), _Unseen(schema, predictor.model.used_columns)
@@ -76,7 +78,16 @@ def read_rows(
 
 
 def _find_inputs(schema: Schema, names: list[str]) -> list[str]:
-    if schema.named or set(schema.names) <= set(names):
+    if set(schema.names) <= set(names):
+        return list(schema.names)
+    if are_numbered(schema.names) and are_numbered(names) and len(names) == len(schema.names):
+        return names  # The file lacks the columns that the model does not read, so the others have moved up.
+    if schema.named and are_numbered(names) and not are_numbered(schema.names):
+        listed = ", ".join(map(repr, schema.names[:5])) + (" and more" if schema.names[5:] else "")
+        raise ValueError(
+            f"The file has no header, so name its columns with --names. The model needs {listed}."
+        )
+    if schema.named:
         return match_names(schema.names, names)
     if len(names) != len(schema.names):
         raise ValueError(

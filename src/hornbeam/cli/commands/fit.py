@@ -44,7 +44,7 @@ def fit(
 ) -> None:
     """Fit a model to a table, score it and print it.
 
-    DATA is a CSV, TSV, Parquet or xlsx file, or - for standard input.
+    DATA is a CSV, Excel, Parquet, Arrow, JSON lines or ARFF file, or - for standard input.
 
     \b
     Examples:

@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import click
@@ -84,7 +85,9 @@ def predict(
         raise ValueError(f"{output} is a folder: name a file.")
     check_destination(output and os.path.normpath(output), model_file, data)
     levels = _quantile_levels(interval, quantiles)
-    numbers = [] if keep_all else _plain_numbers(read_schema(model_file), keep)
+    schema = read_schema(model_file)
+    reading = replace(reading, model_columns=schema.names)
+    numbers = [] if keep_all else _plain_numbers(schema, keep)
     # Parsed while Numba and the trees load.
     batches = None if files else ahead(read_batches(data, reading, numbers), data, _BATCHES_AHEAD)
 
