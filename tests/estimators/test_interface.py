@@ -78,9 +78,7 @@ def test_fitted_arrays_are_read_only_or_copies(name):
     model.set_params(**{key: True for key in asked if hasattr(model, key)}).fit(X, Y)
     holders = [model, *filter(None, [getattr(model, "tree_", None)])]
     for holder in holders:
-        public = [
-            key for key in dir(holder) if not key.startswith("_") and key not in ("depths", "ids", "parents")
-        ]
+        public = [key for key in dir(holder) if not key.startswith("_")]
         for key in [key for key in public if hasattr(holder, key)]:
             array = getattr(holder, key)
             if isinstance(array, np.ndarray) and array.flags.writeable:

@@ -154,6 +154,7 @@ class Tree:
     def _lineage(self) -> np.ndarray:
         lineage = np.zeros((4, len(self.nodes)), np.int32)
         _trace_lineage(writable(self.nodes), *lineage)
+        lineage.flags.writeable = False
         return lineage
 
     @property

@@ -10,10 +10,10 @@ from hornbeam.explain.trace.view import View, tallied, tally
 from hornbeam.export.columns import values_of
 from hornbeam.export.listing import Listing, display_width
 from hornbeam.export.wording import brief, counted
-from hornbeam.learn.multiway.finish import settle_cuts, threshold_of
 from hornbeam.learn.multiway.grow import search_root
 from hornbeam.learn.multiway.learner import MultiwayLearner
 from hornbeam.learn.multiway.search import SIZE_ROUNDING
+from hornbeam.learn.multiway.to_tree import move_cuts, threshold_of
 from hornbeam.model.conditions import Condition, printable
 from hornbeam.model.tree import Tree
 
@@ -36,7 +36,7 @@ class MultiwayScorer:
         self._outputs = learner.targets.outputs
         self._tree = tree
         self._view = view
-        self._problem, _, self._keys_of = learner.pose(weights, None)
+        self._problem, _, self._keys_of = learner.problem_for(weights, None)
         self.rule = _RULES[learner.variant]
         if tree.nodes["saw_missing"].any() and self._problem.rules.by_ratio:
             self.rule += (
@@ -77,7 +77,7 @@ class MultiwayScorer:
         )
         columns = np.full(len(found), -1)
         columns[shown] = np.where(found["possible"][shown], shown, -1)
-        settle_cuts(self._problem, columns, found, self._keys_of)
+        move_cuts(self._problem, columns, found, self._keys_of)
         return shown
 
     def _tallies(self, visit: Visit, found: np.ndarray, shown: list[int]) -> list[dict[str, str]]:

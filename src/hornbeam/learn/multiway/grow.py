@@ -1,14 +1,13 @@
-"""Growing a sapling, with its branches shared among threads."""
+"""Growing a draft, with its subtrees shared among threads."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from hornbeam.learn.multiway.cells import focus_on, weigh_rows
-from hornbeam.learn.multiway.search import SIZE_ROUNDING, choose, score_column
-from hornbeam.learn.multiway.walk import (
-    TWIG,
-    Sapling,
+from hornbeam.learn.multiway.ordering import begin_search, weigh_rows
+from hornbeam.learn.multiway.partition import (
+    DRAFT_NODE,
+    Draft,
     Walk,
     begin_walk,
     can_step,
@@ -16,92 +15,97 @@ from hornbeam.learn.multiway.walk import (
     enlarged,
     visit_next_child,
 )
+from hornbeam.learn.multiway.search import SIZE_ROUNDING, choose, score_column
 from hornbeam.learn.multiway.workspace import Problem, Workspace, allocate
-from hornbeam.runtime.jit import Record, inline, kernel, kernel_of_one_signature
+from hornbeam.runtime.jit import Record, inline, kernel
 from hornbeam.runtime.reference import by_reference
 from hornbeam.runtime.threads import count_threads, run_tasks, stop_if_cancelled
 
 EFFORT = 10_000_000
-"""The cells that a kernel reads before it pauses for Ctrl-C: some tens of milliseconds."""
+"""The values that a kernel reads before it pauses for Ctrl-C: some tens of milliseconds."""
 
-_CELLS_WORTH_A_TASK = 40_000
+_VALUES_WORTH_A_TASK = 40_000
 _TASKS = 32
 _DIVIDED = -1  # A visit's other stages count the columns that have been searched.
 
 
 @dataclass
-class _Branch:
-    """A part of the tree that has its own rows and twigs."""
+class _Subtree:
+    """A part of the tree that has its own rows and nodes."""
 
-    path: tuple[int, ...]  # The twig that it replaces in each branch above it.
+    path: tuple[int, ...]  # The node that it replaces in each subtree above it.
     depth: int
     walk: Walk
     work: Workspace | None
 
 
-def grow(problem: Problem, rows: np.ndarray, n_jobs: int | None, in_branches: bool) -> Sapling:
-    """Which branches there are does not depend on the threads, so neither does the tree."""
-    least_rows = max(len(rows) // _TASKS, _CELLS_WORTH_A_TASK // len(problem.columns), 64)
-    if not in_branches or len(rows) < 2 * least_rows:
-        least_rows, n_jobs = len(rows), 1
-    branches = [_sprout(problem, (), 0, rows, 1.0)]
+def grow(problem: Problem, rows: np.ndarray, n_jobs: int | None, in_subtrees: bool) -> Draft:
+    """Which subtrees there are does not depend on the threads, so neither does the tree."""
+    least_rows = max(len(rows) // _TASKS, _VALUES_WORTH_A_TASK // len(problem.columns), 64)
+    if not in_subtrees or len(rows) < 2 * least_rows:
+        least_rows = len(rows)
+        n_jobs = 1
+    subtrees = [_begin_subtree(problem, (), 0, rows, 1.0)]
 
-    def advance(branch: _Branch) -> list[_Branch]:
-        work = branch.work
+    def advance(subtree: _Subtree) -> list[_Subtree]:
+        work = subtree.work
         assert work is not None
-        while branch.walk.progress["n_visits"][0]:
+        while subtree.walk.progress["n_visits"][0]:
             stop_if_cancelled()
-            branch.walk = walk = enlarged(branch.walk)
-            if _grow(problem, work, walk, branch.depth, least_rows, EFFORT):
+            subtree.walk = walk = enlarged(subtree.walk)
+            if _grow(problem, work, walk, subtree.depth, least_rows, EFFORT):
                 n_above = int(walk.progress["n_visits"][0])
-                twig, start, stop, *_ = walk.visits[n_above].tolist()
+                node, start, stop, *_ = walk.visits[n_above].tolist()
                 own = work.rows[start:stop]
-                offshoot = _sprout(
-                    problem, (*branch.path, twig), branch.depth + n_above, own, work.shares[own]
+                detached = _begin_subtree(
+                    problem, (*subtree.path, node), subtree.depth + n_above, own, work.fractions[own]
                 )
-                branches.append(offshoot)
-                return [offshoot, branch]
-        branch.work = None
+                subtrees.append(detached)
+                return [detached, subtree]
+        subtree.work = None
         return []
 
-    run_tasks(advance, branches[:1], count_threads(n_jobs))
-    return _join(sorted(branches, key=lambda branch: branch.path))
+    run_tasks(advance, subtrees[:1], count_threads(n_jobs))
+    return _join(sorted(subtrees, key=lambda subtree: subtree.path))
 
 
-def search_root(problem: Problem, rows: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, float, int]:
+def search_root(problem: Problem, rows: np.ndarray, fractions: np.ndarray) -> tuple[np.ndarray, float, int]:
     """Every column's candidate for these rows, their average gain, and the winner's place or -1."""
-    work = allocate(problem, rows, shares)
-    problem = problem._replace(rules=problem.rules._replace(thorough=True))
+    work = allocate(problem, rows, fractions)
+    problem = problem._replace(rules=problem.rules._replace(exhaustive=True))
     winner = _search_root(problem, work, np.empty(problem.n_classes))
-    return work.candidates, float(work.focus["average_gain"][0]), winner
+    return work.candidates, float(work.current["average_gain"][0]), winner
 
 
-def _sprout(
-    problem: Problem, path: tuple[int, ...], depth: int, rows: np.ndarray, shares: np.ndarray | float
-) -> _Branch:
-    nothing = Sapling(np.empty(0, TWIG), np.empty((0, problem.n_classes)))
-    return _Branch(path, depth, begin_walk(nothing, len(rows)), allocate(problem, rows, shares))
+def _begin_subtree(
+    problem: Problem, path: tuple[int, ...], depth: int, rows: np.ndarray, fractions: np.ndarray | float
+) -> _Subtree:
+    nothing = Draft(np.empty(0, DRAFT_NODE), np.empty((0, problem.n_classes)))
+    return _Subtree(path, depth, begin_walk(nothing, len(rows)), allocate(problem, rows, fractions))
 
 
-def _join(branches: list[_Branch]) -> Sapling:
-    """Put the branches end to end, and copy each one's root over the twig that it grew from."""
-    parts = [branch.walk.sapling() for branch in branches]
+def _join(subtrees: list[_Subtree]) -> Draft:
+    """Put the subtrees end to end, and copy each one's root over the node that it grew from."""
+    parts = [subtree.walk.draft() for subtree in subtrees]
     if len(parts) == 1:
         return parts[0]
-    twigs = np.concatenate([part.twigs.view(np.uint8) for part in parts]).view(TWIG)
-    sums, starts, start = np.concatenate([part.sums for part in parts]), {}, 0
-    for branch, part in zip(branches, parts, strict=True):
-        starts[branch.path] = start
-        twigs["first_child"][start : start + len(part.twigs)] += start
-        if branch.path:
-            stub = starts[branch.path[:-1]] + branch.path[-1]
-            twigs["category"][start] = twigs["category"][stub]
-            twigs[stub], sums[stub] = twigs[start], sums[start]
-        start += len(part.twigs)
-    return Sapling(twigs, sums)
+    nodes = np.concatenate([part.nodes.view(np.uint8) for part in parts]).view(DRAFT_NODE)
+    sums = np.concatenate([part.sums for part in parts])
+    starts = {}
+    start = 0
+    for subtree, part in zip(subtrees, parts, strict=True):
+        starts[subtree.path] = start
+        nodes["first_child"][start : start + len(part.nodes)] += start
+        if subtree.path:
+            stub = starts[subtree.path[:-1]] + subtree.path[-1]
+            nodes["category"][start] = nodes["category"][stub]
+            nodes[stub] = nodes[start]
+            sums[stub] = sums[start]
+        start += len(part.nodes)
+    return Draft(nodes, sums)
 
 
-@kernel_of_one_signature
+@kernel
 def _grow(
     problem_fields: Problem,
     work_fields: Workspace,
@@ -111,11 +115,15 @@ def _grow(
     effort: int,
 ) -> bool:
     """Grow for a while. Returns True if it left the visit just past the last for another task to make."""
-    problem, work, walk = by_reference(problem_fields), by_reference(work_fields), by_reference(walk_fields)
-    rules, progress = problem.rules, walk.progress[0]
+    problem = by_reference(problem_fields)
+    work = by_reference(work_fields)
+    walk = by_reference(walk_fields)
+    rules = problem.rules
+    progress = walk.progress[0]
     while effort > 0 and can_step(work, walk):
         visit = walk.visits[progress.n_visits - 1]
-        twig, rows = walk.twigs[visit.twig], work.rows[visit.start : visit.stop]
+        node = walk.nodes[visit.node]
+        rows = work.rows[visit.start : visit.stop]
         if visit.stage == _DIVIDED:
             if not visit_next_child(problem, work, walk, visit):
                 progress.n_visits -= 1
@@ -126,10 +134,10 @@ def _grow(
 
         if visit.stage == 0:
             effort -= len(rows)
-            twig.size = weigh_rows(problem, work, rows, walk.sums[visit.twig])
-            focus_on(problem, work, rows, walk.sums[visit.twig])
-            small = twig.size < 2 * rules.min_leaf_size - SIZE_ROUNDING
-            if small or work.focus[0].n_classes < 2 or depth + progress.n_visits > rules.max_depth:
+            node.size = weigh_rows(problem, work, rows, walk.sums[visit.node])
+            begin_search(problem, work, rows, walk.sums[visit.node])
+            small = node.size < 2 * rules.min_leaf_size - SIZE_ROUNDING
+            if small or work.current[0].n_classes < 2 or depth + progress.n_visits > rules.max_depth:
                 progress.n_visits -= 1
                 continue
         while visit.stage < len(problem.columns) and effort > 0:
@@ -137,7 +145,7 @@ def _grow(
             visit.stage += 1
         if visit.stage == len(problem.columns):
             visit.stage = _DIVIDED
-            if not (_take_winner(problem, work, twig) and divide(problem, work, walk, visit)):
+            if not (_take_winner(problem, work, node) and divide(problem, work, walk, visit)):
                 progress.n_visits -= 1
     return False
 
@@ -147,7 +155,7 @@ def _is_worth_a_task(walk: Walk, parent: Record, least_rows: int) -> bool:
     """Whether the child just entered is large, but has at most half the rows, so that few are copied often."""
     child = walk.visits[walk.progress[0].n_visits - 1]
     n_known = parent.stop - parent.start - parent.n_spreading
-    return least_rows <= child.stop - child.start and 2 * walk.twigs[child.twig].n_known <= n_known
+    return least_rows <= child.stop - child.start and 2 * walk.nodes[child.node].n_known <= n_known
 
 
 @inline
@@ -155,32 +163,40 @@ def _search_unless_constant(
     problem: Problem, work: Workspace, walk: Walk, place: int, rows: np.ndarray
 ) -> int:
     """Returns the effort spent."""
-    depth, constant, found = walk.progress[0].n_visits - 1, work.constant[place], work.candidates[place]
-    if constant.depth <= depth and walk.visits[constant.depth].twig == constant.twig:
+    depth = walk.progress[0].n_visits - 1
+    constant = work.constant[place]
+    found = work.candidates[place]
+    if constant.depth <= depth and walk.visits[constant.depth].node == constant.node:
         found.admitted = False
         return 1
     score_column(problem, work, problem.columns[place], rows, found)
     if not found.varies:
-        constant.depth, constant.twig = depth, walk.visits[depth].twig
+        constant.depth = depth
+        constant.node = walk.visits[depth].node
     return (
-        min(len(rows), problem.keys.columns[problem.columns[place]].n_stored) + work.focus[0].n_classes + 16
+        min(len(rows), problem.keys.columns[problem.columns[place]].n_stored) + work.current[0].n_classes + 16
     )
 
 
 @inline
-def _take_winner(problem: Problem, work: Workspace, twig: Record) -> bool:
+def _take_winner(problem: Problem, work: Workspace, node: Record) -> bool:
     place = choose(problem, work)
     if place >= 0:
-        found, twig.column = work.candidates[place], problem.columns[place]
-        twig.cut, twig.next_key, twig.missing_left = found.cut, found.next_key, found.missing_left
+        found = work.candidates[place]
+        node.column = problem.columns[place]
+        node.cut = found.cut
+        node.next_key = found.next_key
+        node.missing_left = found.missing_left
     return place >= 0
 
 
 @kernel
 def _search_root(problem_fields: Problem, work_fields: Workspace, sums: np.ndarray) -> int:
-    problem, work = by_reference(problem_fields), by_reference(work_fields)
+    problem = by_reference(problem_fields)
+    work = by_reference(work_fields)
     weigh_rows(problem, work, work.rows, sums)
-    focus_on(problem, work, work.rows, sums)
-    for place in range(len(problem.columns) if work.focus[0].n_classes > 1 else 0):
-        score_column(problem, work, problem.columns[place], work.rows, work.candidates[place])
+    begin_search(problem, work, work.rows, sums)
+    if work.current[0].n_classes > 1:
+        for place in range(len(problem.columns)):
+            score_column(problem, work, problem.columns[place], work.rows, work.candidates[place])
     return choose(problem, work)

@@ -10,7 +10,7 @@ from hornbeam.learn.sorting import RADIX_BITS, SORT_PADDING
 MANY_LEVELS = 64
 """C4.5 was made for columns of a few categories. Above this many it needs guarding."""
 
-_MOST_COUNTED_CELLS = 2**17
+_MOST_COUNTED_ITEMS = 2**17
 _WHOLE_NUMBERS = np.arange(2.0**14)
 _X_LOG_X = _WHOLE_NUMBERS * np.log2(np.maximum(_WHOLE_NUMBERS, 1))
 
@@ -26,10 +26,10 @@ class Rules(NamedTuple):
     min_score: float
     category_penalty: float
     tie: float  # Scores closer than this are equal.
-    thorough: bool = False  # Find a column's best cut even if it cannot pay its penalty.
+    exhaustive: bool = False  # Find a column's best cut even if it cannot pay its penalty.
 
 
-TRAITS = np.dtype(
+COLUMN_INFO = np.dtype(
     [
         ("n_levels", np.int64),  # Of a categorical column, among the tree's rows.
         ("spreads", np.bool_),  # Whether a missing value goes down every branch, or counts as a value.
@@ -45,7 +45,7 @@ class Problem(NamedTuple):
     keys: Keys
     rules: Rules
     columns: np.ndarray  # Those that may be split on.
-    traits: np.ndarray  # By column.
+    column_info: np.ndarray  # By column.
     y: np.ndarray
     weights: np.ndarray
     weighted: bool  # Otherwise weights are 0 or 1, and a weight is a size.
@@ -74,36 +74,34 @@ CANDIDATE = np.dtype(
 )
 """A column's best test at a node."""
 
-FOCUS = np.dtype(
+CURRENT_NODE = np.dtype(
     [
         ("n_classes", np.int64),
         ("weight", np.float64),
-        (
-            "bar",
-            np.float64,
-        ),  # For ID3, the greatest gain so far. C4.5 needs every column's, for their average.
+        # For ID3, the greatest gain so far. C4.5 needs every column's, for their average.
+        ("to_beat", np.float64),
         ("average_gain", np.float64),
-        ("has_census", np.bool_),
+        ("classes_counted", np.bool_),
     ],
     align=True,
 )
 """The node being searched. Only the classes that are in it are counted."""
 
-_PLACE = np.dtype([("depth", np.int64), ("twig", np.int64)])
-_CENSUS = np.dtype([("size", np.float64), ("n_rows", np.int64), ("n_others", np.int64)])
+_PLACE = np.dtype([("depth", np.int64), ("node", np.int64)])
+_CLASS_COUNT = np.dtype([("size", np.float64), ("n_rows", np.int64), ("n_others", np.int64)])
 """A class's rows in the node, and how many of them are zero or missing in the column at hand."""
 
 
 class Workspace(NamedTuple):
     """One thread's scratch arrays."""
 
-    focus: np.ndarray
+    current: np.ndarray
     rows: np.ndarray  # A node's rows are a stretch of this.
-    shares: np.ndarray  # By row of the table.
+    fractions: np.ndarray  # By row of the table.
     places: np.ndarray  # By row of a sparse table: where it is among the node's rows, if it is.
     keys: np.ndarray  # In the order of the node's rows.
     spare_rows: np.ndarray
-    # By cell: the node's rows in order and, from `first_counted` on, their sums by key and class.
+    # By item: the node's rows in order and, from `first_counted` on, their sums by key and class.
     first_counted: int
     classes: np.ndarray
     weights: np.ndarray
@@ -115,44 +113,46 @@ class Workspace(NamedTuple):
     numbers: np.ndarray  # Its number among those in the node.
     totals: np.ndarray
     known: np.ndarray  # Without the rows that spread.
-    rarities: np.ndarray
+    inverse_priors: np.ndarray
     left: np.ndarray
     terms: np.ndarray  # f(left) + f(right), at the last cut that was worked out.
-    census: np.ndarray
+    class_counts: np.ndarray
     # By category; 0 between uses.
     counts: np.ndarray
     # By place among the problem's columns.
     candidates: np.ndarray
-    constant: np.ndarray  # A twig below which it has only one value, and that twig's depth.
+    constant: np.ndarray  # A node below which it has only one value, and that node's depth.
 
 
-def allocate(problem: Problem, rows: np.ndarray, shares: np.ndarray | float) -> Workspace:
+def allocate(problem: Problem, rows: np.ndarray, fractions: np.ndarray | float) -> Workspace:
     """Room to work on these rows, which it copies."""
-    n_rows, columns = len(rows), problem.keys.columns
-    n_cells = n_rows + min(4 * n_rows + 64, _MOST_COUNTED_CELLS)
-    weights, by_row = np.empty(n_cells), np.empty(len(problem.y))
-    by_row[rows] = shares
+    n_rows = len(rows)
+    columns = problem.keys.columns
+    n_items = n_rows + min(4 * n_rows + 64, _MOST_COUNTED_ITEMS)
+    weights = np.empty(n_items)
+    by_row = np.empty(len(problem.y))
+    by_row[rows] = fractions
     return Workspace(
-        focus=np.zeros(1, FOCUS),
+        current=np.zeros(1, CURRENT_NODE),
         rows=rows.copy(),
-        shares=by_row,
-        places=np.zeros(len(problem.y) * (problem.keys.zero_key >= 0), np.uint32),
+        fractions=by_row,
+        places=np.zeros(len(problem.y) if problem.keys.zero_key >= 0 else 0, np.uint32),
         keys=np.empty(n_rows, np.uint32),
         spare_rows=np.empty(n_rows, np.uint32),
         first_counted=n_rows,
-        classes=np.empty(n_cells, np.uint32),
+        classes=np.empty(n_items, np.uint32),
         weights=weights,
-        sizes=np.empty(n_cells) if problem.weighted else weights,
+        sizes=np.empty(n_items) if problem.weighted else weights,
         entries=np.empty(n_rows + SORT_PADDING, np.int64),
         spare_entries=np.empty(n_rows + SORT_PADDING, np.int64),
         digits=np.empty(1 << RADIX_BITS, np.uint32),
         numbers=np.empty(problem.n_classes, np.uint32),
         totals=np.empty(problem.n_classes),
         known=np.empty(problem.n_classes),
-        rarities=np.empty(problem.n_classes),
+        inverse_priors=np.empty(problem.n_classes),
         left=np.empty(problem.n_classes),
         terms=np.empty(problem.n_classes),
-        census=np.empty(problem.n_classes, _CENSUS),
+        class_counts=np.empty(problem.n_classes, _CLASS_COUNT),
         counts=np.zeros(int((columns["n_keys"] * columns["categorical"]).max()) + 1, np.uint32),
         candidates=np.zeros(len(problem.columns), CANDIDATE),
         constant=np.full(len(problem.columns), np.array((0, -1), _PLACE)),
