@@ -80,7 +80,6 @@ def outcome(content, separator):
 @settings(
     max_examples=100,
     deadline=None,
-    phases=["generate"],
     derandomize=True,
 )
 @given(files())

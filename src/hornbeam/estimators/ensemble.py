@@ -15,6 +15,7 @@ from hornbeam.explain.curves import learning_curves
 from hornbeam.learn.warm_start import check_same_columns
 from hornbeam.model.model import Model
 from hornbeam.parameters.declare import check_parameters
+from hornbeam.runtime.errors import InputError
 
 if TYPE_CHECKING:
     from hornbeam.export.picture.picture import Picture
@@ -32,7 +33,7 @@ class TreeEnsemble(Estimator):
     def plot_loss(self) -> "Picture":
         """The error after each tree or round, as the fit measured it."""
         if not (curves := learning_curves(self.model_)):
-            raise ValueError("The out-of-bag curve needs a fit with oob_score=True.")
+            raise InputError("The out-of-bag curve needs a fit with {oob_score=}.", oob_score=True)
         return curves.plot()
 
     @property

@@ -17,7 +17,7 @@ from hornbeam.model.ensemble import Ensemble, first_of_best
 from hornbeam.model.history import History
 from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
-from hornbeam.runtime.errors import InputError
+from hornbeam.runtime.errors import InputError, Phrase
 from hornbeam.runtime.jit import kernel, unsigned
 from hornbeam.runtime.progress import Progress
 from hornbeam.serve.predictor import Predictor
@@ -120,8 +120,9 @@ def _samme_rounds(
             return
         if error >= 1 - 1 / n_classes - 1e-12:
             if number == 0 and tree.node_count > 1:
-                raise ValueError(
-                    "AdaBoost's first tree is no better than chance. Give it a deeper estimator."
+                raise InputError(
+                    "AdaBoost's first tree is no better than chance. Give it {more_depth}.",
+                    more_depth=Phrase("a deeper estimator", "a greater --max-depth"),
                 )
             if number == 0:
                 yield Round(tree, error, 0.0, weights)  # Nothing to split, and all classes are alike.

@@ -21,6 +21,7 @@ from hornbeam.model.history import History, Objective
 from hornbeam.model.parts import File
 from hornbeam.model.tree import Tree
 from hornbeam.runtime.arrays import read_only
+from hornbeam.runtime.errors import InputError
 
 if TYPE_CHECKING:
     from hornbeam.explain.reasons import Explanation
@@ -378,8 +379,9 @@ class Model:
 
         amounts = self.history.oob_importances if out_of_bag else self.feature_importances_
         if amounts is None:
-            raise ValueError(
-                "Out-of-bag importances need a forest or bagging fitted with oob_importance=True."
+            raise InputError(
+                "Out-of-bag importances need a forest or bagging fitted with {oob_importance=}.",
+                oob_importance=True,
             )
         return importance_bars(self.schema.names, np.nan_to_num(amounts), top, out_of_bag)
 

@@ -145,7 +145,7 @@ def _plain_numbers(schema: "Schema", keep: tuple[str, ...]) -> list[str]:
     from hornbeam.data.schema import Kind
 
     names = [column.name for column in schema.columns if column.kind in (Kind.NUMBER, Kind.INTEGER)]
-    coded = any(not isinstance(levels[0], str) for levels in schema.levels.values())
+    coded = any(column.levels and not column.is_text for column in schema.columns)
     return [] if coded or schema.missing or set(name_keys(keep)).intersection(name_keys(names)) else names
 
 

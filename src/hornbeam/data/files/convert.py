@@ -153,7 +153,7 @@ class _ColumnReader:
         changes = {
             cell: new for cell, word in cleaned if (new := self._by_word.get(word, word or None)) != cell
         }
-        if self._column.levels and not isinstance(self._column.levels[0], str):  # Numbers beside text.
+        if self._column.levels and not self._column.is_text:  # Numbers beside text.
             return pl.Series([changes.get(cell, cell) for cell in cells], dtype=pl.Object)
         return cells.replace(changes) if changes else cells
 
@@ -217,8 +217,10 @@ def is_opaque(cells: pl.Series) -> bool:
 
 
 def _written_kind(column: Column) -> Kind:
-    """Categories that are numbers or booleans are written like any others."""
-    if not column.levels or isinstance(column.levels[-1], str):
+    """Categories that are numbers, booleans or dates are written like any others."""
+    if column.level_kind:
+        return column.level_kind
+    if not column.levels or column.has_text:
         return column.kind
     return Kind.BOOLEAN if isinstance(column.levels[0], bool) else Kind.NUMBER
 

@@ -31,15 +31,17 @@ def read_folds(cv: Any, targets: Targets, groups: np.ndarray | None, seed: int) 
         cv = cv.split(np.empty((len(y), 1)), y[:, 0] if y.shape[1] == 1 else y, **grouped)
     rows, splits = np.arange(len(y)), list(cv)
     if not splits:
-        raise ValueError("cv gave no folds. A generator can be used only once: make it a list.")
+        raise InputError("{cv} gave no folds. A generator can be used only once: make it a list.")
     try:
         folds = [(rows[train], rows[test]) for train, test in splits]
     except (IndexError, TypeError, ValueError) as error:
-        raise ValueError(
-            f"cv must give pairs of (train, test) row numbers below {len(y):,}: {error}"
+        raise InputError(
+            "{cv} must give pairs of (train, test) row numbers below {count:,}: {error}",
+            count=len(y),
+            error=error,
         ) from None
     if not (folds := [fold for fold in folds if all(targets.weights[side].any() for side in fold)]):
-        raise ValueError("cv has no fold with rows of any weight both to grow on and to hold out.")
+        raise InputError("{cv} has no fold with rows of any weight both to grow on and to hold out.")
     return folds
 
 
