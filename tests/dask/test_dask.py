@@ -23,8 +23,9 @@ from sklearn.base import clone
 import hornbeam as hb
 import hornbeam.dask as hd
 from hornbeam.cli.cluster import local_cluster
+from hornbeam.dask import boosting as cluster_boosting
 from hornbeam.dask import shares, spreading, support
-from hornbeam.learn.boosting import gradient, state
+from hornbeam.learn.boosting.histogram import workspace
 
 TABLE = mixed_table(6000)
 
@@ -140,7 +141,7 @@ def test_the_bins_of_a_long_table_are_the_local_ones():
 
 def test_small_memory_budgets_change_nothing(monkeypatch):
     monkeypatch.setattr(shares, "_BYTES_A_WORKER", 30_000)
-    monkeypatch.setattr(state, "_HISTOGRAM_BYTES", 1)
+    monkeypatch.setattr(workspace, "_HISTOGRAM_BYTES", 1)
     check_equals_local(hb.DecisionTreeClassifier(), "four")
     check_equals_local(hb.GradientBoostingClassifier(2), "two")
 
@@ -187,12 +188,14 @@ def test_early_stopping_and_subsampling():
     assert found.model_.ensemble.trees[0].nodes["n_rows"][0] == pytest.approx(6000 * 0.9 * 0.5, rel=0.05)
 
 
-def test_curvatures_of_very_many_rows_are_rounded_without_bias(monkeypatch):
-    """The count's bits leave a curvature what they would among a billion rows."""
-    read_limits = gradient.read_limits
+def test_hessians_of_very_many_rows_are_rounded_without_bias(monkeypatch):
+    """The count's bits leave a hessian what they would among a billion rows."""
+    read_limits = cluster_boosting.read_limits
     boosting = hb.GradientBoostingClassifier(8, max_leaf_nodes=4, learning_rate=0.5)
     expected = locally(boosting, "two").train_score_
-    monkeypatch.setattr(gradient, "read_limits", lambda *given: read_limits(*given)._replace(count_bits=47))
+    monkeypatch.setattr(
+        cluster_boosting, "read_limits", lambda *given: read_limits(*given)._replace(count_bits=47)
+    )
     assert_allclose(on_cluster(boosting, "two").train_score_, expected, 3e-3)
 
 

@@ -14,7 +14,8 @@ from manual import PAGES, ROOT, blocks, copy_examples, run_python, run_shell
 
 import hornbeam as hb
 from hornbeam.data import cells, table, targets
-from hornbeam.learn.boosting import bins, gradient
+from hornbeam.learn.boosting import limits
+from hornbeam.learn.boosting.histogram import bins
 from hornbeam.parameters.catalogue import ESTIMATORS
 
 SHELL_NOT_RUN = {"performance.md": "the benchmarks", "cluster.md": "other machines"}
@@ -100,7 +101,7 @@ def test_the_limits_are_those_of_the_code():
     listed = [float(size.replace(",", "")) for size in re.findall(r"(?m)^\|.*\| (\d[\d,e]*)", sizes)]
     assert listed == [
         table.MAX_ROWS,
-        gradient.MAX_ROWS,
+        limits.MAX_ROWS,
         table.MAX_COLUMNS,
         cells.MAX_CATEGORIES,
         targets.MAX_CLASSES,

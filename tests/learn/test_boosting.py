@@ -11,8 +11,9 @@ from sklearn.metrics import log_loss, mean_pinball_loss, mean_poisson_deviance
 
 import hornbeam as hb
 from hornbeam.data import binning
-from hornbeam.learn.boosting import bins, state
-from hornbeam.learn.boosting.selection import leaf_quantiles
+from hornbeam.learn.boosting.histogram import binning as table_binning
+from hornbeam.learn.boosting.histogram import workspace
+from hornbeam.learn.boosting.leaf_quantiles import leaf_quantiles
 
 LOSSES = ["squared_error", "absolute_error", "huber", "quantile", "poisson"]
 both_growers = pytest.mark.parametrize("max_bins", [255, None])
@@ -116,7 +117,7 @@ def test_every_split_of_a_boosted_tree_is_the_best(max_bins, seed, l2, leaf):
     def saved(rows):
         return residuals[rows].sum() ** 2 / (w[rows].sum() + l2)
 
-    made, waiting = [], []
+    made, waiting = {}, {}
     for node, rows in zip(tree.nodes(), map(np.flatnonzero, reaches), strict=True):
         sides = [
             left for x in X[rows].T for left in naive.partitions(x) if leaf <= left.sum() <= len(rows) - leaf
@@ -125,11 +126,16 @@ def test_every_split_of_a_boosted_tree_is_the_best(max_bins, seed, l2, leaf):
         assert (node.n_rows, node.weight) == pytest.approx((len(rows), w[rows].sum()))
         if node.children:
             assert sum(saved(reaches[child]) for child in node.children) - saved(rows) == pytest.approx(best)
-            made += [best] * all(not tree.nodes()[child].children for child in node.children)
+            made[node.children] = best
         else:
             assert node.prediction == pytest.approx(0.1 * residuals[rows].sum() / (w[rows].sum() + l2))
-            waiting.append(best)
-    assert max(made) >= max(waiting) - 1e-9  # Best-first: the last split made was the best on offer.
+            waiting[node.id] = best
+    # Best-first: some split over two leaves came last, and then gained more than any other leaf could.
+    assert any(
+        all(gain >= waiting[leaf] - 1e-9 for leaf in waiting.keys() - children)
+        for children, gain in made.items()
+        if waiting.keys() >= set(children)
+    )
 
 
 @both_growers
@@ -269,7 +275,7 @@ def test_thousands_of_informative_categories_are_learned():
 def test_trees_are_the_same_when_histograms_do_not_all_fit_in_memory(monkeypatch):
     X, y = mixed_table(3000)
     roomy = hb.GradientBoostingRegressor(3, max_leaf_nodes=None, max_bins=1000).fit(X, y)
-    monkeypatch.setattr(state, "_HISTOGRAM_BYTES", 0)
+    monkeypatch.setattr(workspace, "_HISTOGRAM_BYTES", 0)
     assert np.array_equal(
         hb.GradientBoostingRegressor(3, max_leaf_nodes=None, max_bins=1000).fit(X, y).predict(X),
         roomy.predict(X),
@@ -320,14 +326,14 @@ def test_a_sparse_table_with_no_column_to_split_predicts_the_mean():
     assert hb.GradientBoostingRegressor(2).fit(X, np.arange(50.0)).predict(X) == pytest.approx(24.5)
 
 
-def test_columns_that_share_a_lane_give_the_same_model(monkeypatch):
+def test_columns_that_share_a_field_give_the_same_model(monkeypatch):
     random = np.random.default_rng(0)
     X = random.integers([2, 2, 3, 300, 5, 2, 17, 4, 1, 9, 2, 70, 3], size=(5000, 13)).astype(float)
     y = np.sin(X).sum(axis=1) + random.normal(size=5000)
     X[::7, ::4] = np.nan
     model = hb.GradientBoostingRegressor(5, max_bins=400, categorical_features=[2, 4])
     shared = model.fit(X, y).predict(X)
-    monkeypatch.setattr(bins, "_ROWS_A_CODE", 5000)
+    monkeypatch.setattr(table_binning, "_ROWS_PER_CODE", 5000)
     assert np.array_equal(model.fit(X, y).predict(X), shared)
 
 

@@ -1,4 +1,4 @@
-"""The rounds of gradient boosting, on the driver."""
+"""Gradient boosting's rounds, on the driver."""
 
 import functools
 from fractions import Fraction
@@ -6,40 +6,48 @@ from fractions import Fraction
 import numpy as np
 
 from hornbeam.dask.blocks import Lottery, encode
-from hornbeam.dask.boosted_share import Aim, BoostedShare, Sampling
-from hornbeam.dask.boosted_tree import ClusterGrower
+from hornbeam.dask.boosting_grower import ClusterGrower
+from hornbeam.dask.boosting_worker import BoostingWorker, Sampling, Start
 from hornbeam.dask.labelling import Census
 from hornbeam.dask.partitions import Partitions
-from hornbeam.dask.selection import select
+from hornbeam.dask.quantiles import select
 from hornbeam.dask.shares import Call, Shares
 from hornbeam.dask.survey import Survey
 from hornbeam.data.binning import find_bins
+from hornbeam.data.schema import Schema
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
-from hornbeam.learn.boosting import gradient
-from hornbeam.learn.boosting.bins import Bins, ColumnBins, lay_out, pack_words
-from hornbeam.learn.boosting.fitting import add_rounds, make_loss, objective_of
-from hornbeam.learn.boosting.losses import Quantile
-from hornbeam.learn.boosting.validation import Validation
+from hornbeam.learn.boosting.histogram.binning import ColumnBins, lay_out, pack_words
+from hornbeam.learn.boosting.histogram.bins import Bins
+from hornbeam.learn.boosting.histogram.sums import Totals
+from hornbeam.learn.boosting.limits import min_category_rows, read_interactions, read_limits
+from hornbeam.learn.boosting.losses.choice import make_loss
+from hornbeam.learn.boosting.losses.regression import Quantile
+from hornbeam.learn.boosting.metrics import Measurement
+from hornbeam.learn.boosting.rounds import add_rounds, model_of_no_trees
 from hornbeam.learn.cart.learner import read_directions
 from hornbeam.learn.forest.sampling import COLUMN_DRAWS, ROW_DRAWS, round_seeds
 from hornbeam.learn.settings import BoostingSettings
-from hornbeam.model.ensemble import Ensemble
 from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
+from hornbeam.runtime.errors import InputError
 
 _HELD_OUT_DRAWS = COLUMN_DRAWS - 1
-_LASTING = ("aim", "plant", "split", "step")  # The changes that the scores follow from.
+_LASTING = ("start", "begin_tree", "split", "add_steps")  # The changes that the scores follow from.
+
+
+def check_extremes(settings: BoostingSettings, extremes: Targets) -> None:
+    """Whether the loss allows the least and the greatest y."""
+    make_loss(settings.loss, extremes, settings).check_targets(fitting=True)
 
 
 def fit_boosting(
     settings: BoostingSettings, seed: int, partitions: Partitions, census: Census, survey: Survey
 ) -> Model:
     schema = survey.schema
-    directions = read_directions(settings.monotonic_cst, schema, census.extremes)
-    rarest = gradient.rarest_category(settings, int(census.counted.sum()))
+    category_rows = min_category_rows(settings, int(census.counted.sum()))
     by_column = [
-        ColumnBins.of_categories(own.counts, rarest, own.has_missing)
+        ColumnBins.of_categories(own.counts, category_rows, own.has_missing)
         if categorical
         else ColumnBins.of_numbers(own.lows, own.highs, own.has_missing)
         for own, categorical in zip(survey.columns, schema.categorical, strict=True)
@@ -53,19 +61,21 @@ def fit_boosting(
     encoder = functools.partial(
         encode, schema, census.labelling, functools.partial(_code, survey, by_column, bins)
     )
-    with Shares(partitions, census.sizes, encoder, functools.partial(BoostedShare, bins, sampling)) as shares:
-        booster = _Booster(settings, shares, census, bins, directions, seed)
-        validation = _HeldOut(booster, settings.tol) if settings.early_stopping else None
-        no_trees = Ensemble((), np.ones(0), booster.aim.base, booster.aim.loss.link, steps=True)
-        start = Model(schema, census.labelling.outputs, no_trees, objective=objective_of(settings))
-        return add_rounds(start, booster, validation, settings, seed)
+    with Shares(
+        partitions, census.sizes, encoder, functools.partial(BoostingWorker, bins, sampling)
+    ) as workers:
+        booster = _ClusterBooster(settings, workers, census, schema, bins, seed)
+        start = booster.start
+        model = model_of_no_trees(schema, census.labelling.outputs, start.base, start.loss.link, settings)
+        return add_rounds(model, booster, booster if settings.early_stopping else None, settings, seed)
 
 
 def _code(survey: Survey, by_column: list[ColumnBins], bins: Bins, table: Table) -> np.ndarray:
     values = np.empty(table.n_rows)
 
     def codes_of(position: int) -> np.ndarray:
-        values[:], own = table.column(position), survey.columns[position]
+        values[:] = table.column(position)
+        own = survey.columns[position]
         if survey.schema.categorical[position]:
             return by_column[position].code_categories(values, len(own.counts))
         return find_bins(values, own.lows, own.highs, own.has_missing)
@@ -73,104 +83,122 @@ def _code(survey: Survey, by_column: list[ColumnBins], bins: Bins, table: Table)
     return pack_words(bins, codes_of, table.n_rows, 1)
 
 
-class _Booster:
-    """Like the local `Booster`. The trip that ends a tree also begins the next."""
+class _ClusterBooster:
+    """Like the local `Booster`. The trip that ends a tree also begins the next.
+
+    It is a `Validation` too: the rows held out have no weight in the trees, but go through them with the others.
+    """
 
     mean_loss: float
-    held_out_loss: float
-    _measures: tuple[Fraction, ...]
+    _held_out_loss: float
+    _totals: tuple[Fraction, ...]
 
     def __init__(
         self,
         settings: BoostingSettings,
-        shares: Shares,
+        workers: Shares,
         census: Census,
+        schema: Schema,
         bins: Bins,
-        directions: np.ndarray,
         seed: int,
     ) -> None:
-        self._shares, self._directions, self._rate = shares, directions, float(settings.learning_rate)
-        self.aim, n_rows = _take_aim(settings, shares, census)
+        self._workers = workers
+        self._directions = read_directions(settings.monotonic_cst, schema, census.extremes)
+        self._rate = float(settings.learning_rate)
         self._weighted = census.weighted
-        count_bits = int(census.sizes.sum()).bit_length()
-        limits = gradient.read_limits(settings, n_rows, len(bins.columns), count_bits)
-        self._grower = ClusterGrower(shares, bins, limits, directions)
         self._round_seeds = round_seeds(seed, 0, settings.n_estimators + 1)
-        self._move(Call("aim", (self.aim,)))
+        interactions = read_interactions(settings.interaction_cst, schema, bins.columns["position"])
+        self.start, n_rows = _find_start(settings, workers, census)
+        limits = read_limits(
+            settings, n_rows, len(bins.columns), int(census.sizes.sum()), self.start.loss.scale
+        )
+        self._grower = ClusterGrower(workers, bins, limits, interactions, self._directions)
+        self._begin_round(Call("start", (self.start,)))
 
     def add_round(self, seed: int) -> list[Tree]:
-        trees, n_scores, first = [], len(self.aim.base), len(self._shares.journal) - 1
+        trees = []
+        n_scores = len(self.start.base)
+        journal = self._workers.journal
+        first_change = len(journal) - 1
         for score in range(n_scores):
-            if not self._measures[-1]:
-                raise ValueError("subsample drew no row for a round. Raise it.")
-            tree = self._grower.grow(seed ^ score, list(map(float, self._measures)))
-            leaves = np.flatnonzero(tree.is_leaf)
-            places, sizes = self._grower.places[leaves], tree.nodes["weight"].copy()
-            if self._weighted:
-                sizes[leaves] = self._shares.ask([Call("sizes", (places,))])[0] / self.aim.mean_weight
-            if isinstance(loss := self.aim.loss, Quantile):
-                steps = np.zeros(tree.node_count)
-                steps[leaves] = self._rate * _error_quantiles(self._shares, True, places, loss.level)
-            else:  # These look at no row for their steps.
-                steps = loss.steps(tree.values[:, 0], np.empty(0), np.empty(0), self._rate)
-            gradient.settle(tree, steps, sizes, self._directions)
+            tree, spans = self._grow_tree(score, seed)
             trees.append(tree)
-            step = Call("step", (score, places, tree.values[leaves, 0]))
+            add_steps = Call("add_steps", (score, spans, tree.values[tree.is_leaf, 0]))
             if score + 1 < n_scores:
-                (self._measures,) = self._shares.ask([Call("measures")], [step, Call("derive", (score + 1,))])
+                (self._totals,) = self._workers.ask(
+                    [Call("totals")], [add_steps, Call("derive", (score + 1,))]
+                )
             else:
-                journal = self._shares.journal
-                journal[first:] = [change for change in journal[first:] if change.method in _LASTING]
-                self._move(step)
-        gradient.check_loss(self.mean_loss, self._rate)
+                journal[first_change:] = [
+                    change for change in journal[first_change:] if change.method in _LASTING
+                ]
+                self._begin_round(add_steps)
         return trees
 
-    def _move(self, change: Call) -> None:
-        move = Call("move", (next(self._round_seeds),))
-        losses, self._measures = self._shares.ask([Call("losses"), Call("measures")], [change, move])
-        self.mean_loss, self.held_out_loss = map(float, losses)
+    def measure_after(self, trees: list[Tree]) -> Measurement:
+        return Measurement("loss", self._held_out_loss)
+
+    def _grow_tree(self, score: int, seed: int) -> tuple[Tree, np.ndarray]:
+        """The tree, and the spans of its leaves."""
+        totals = Totals(*map(float, self._totals))
+        if not totals.hessian:
+            raise InputError("{subsample} drew no row for a round. Raise it.")
+        draft = self._grower.grow(seed ^ score, totals)
+        leaves = np.flatnonzero(draft.nodes["n_children"] == 0)
+        spans = self._grower.spans[leaves]
+        weights = draft.nodes["n_rows"].astype(np.float64)
+        if self._weighted:
+            weights[leaves] = self._workers.ask([Call("weights", (spans,))])[0] / self.start.mean_weight
+        if isinstance(loss := self.start.loss, Quantile):
+            steps = np.zeros(len(draft.nodes))
+            steps[leaves] = self._rate * _error_quantiles(self._workers, True, spans, loss.level)
+        else:  # These look at no row for their steps.
+            steps = loss.leaf_steps(score, draft.newton_steps, np.empty(0), np.empty(0), self._rate)
+        return draft.finish(steps, weights, self._directions), spans
+
+    def _begin_round(self, change: Call) -> None:
+        changes = [change, Call("begin_round", (next(self._round_seeds),))]
+        losses, self._totals = self._workers.ask([Call("losses"), Call("totals")], changes)
+        self.mean_loss, self._held_out_loss = map(float, losses)
 
 
-def _take_aim(settings: BoostingSettings, shares: Shares, census: Census) -> tuple[Aim, int]:
-    """The aim, and how many rows there are to train on."""
+def _find_start(settings: BoostingSettings, workers: Shares, census: Census) -> tuple[Start, int]:
+    """Also returns how many rows there are to train on."""
     outputs = census.labelling.outputs
     n_classes = sum(map(len, outputs.classes))
-    (((n_rows, n_held), (training, held)),) = shares.ask([Call("weigh", (n_classes,))])
-    if settings.early_stopping and not (n_rows and n_held):
-        raise ValueError(
-            f"validation_fraction={settings.validation_fraction} of {n_rows + n_held} rows "
-            f"leaves none to {'test' if n_rows else 'train'} on."
+    (((n_rows, n_held_out), (training, held_out)),) = workers.ask([Call("weigh", (n_classes,))])
+    if settings.early_stopping and not (n_rows and n_held_out):
+        raise InputError(
+            "{validation_fraction=} of {n_rows} rows leaves none to {use} on.",
+            validation_fraction=settings.validation_fraction,
+            n_rows=n_rows + n_held_out,
+            use="test" if n_rows else "train",
         )
     # A few rows stand in for all: one for each class, or one with the mean.
     if n_classes:
-        y, weights, held_weight = np.arange(n_classes), training, held.sum()
+        y = np.arange(n_classes)
+        weights = training
+        held_out_weight = held_out.sum()
     else:
         y = np.clip([float(training[1] / training[0])], *census.extremes.y)
-        weights, held_weight = training[:1], held[0]
+        weights = training[:1]
+        held_out_weight = held_out[0]
     stand_ins = Targets(outputs, y[:, None].astype(np.float64), weights.astype(np.float64))
-    loss, mean_weight = make_loss(settings, stand_ins, fitting=True), float(weights.sum() / int(n_rows))
-    totals = float(n_rows), float(held_weight) / mean_weight
-    aim = Aim(loss, loss.best_constant(), mean_weight, totals)
+    loss = make_loss(settings.loss, stand_ins, settings)
+    loss.check_targets(fitting=True)
+    mean_weight = float(weights.sum() / int(n_rows))
+    start = Start(
+        loss, loss.best_constant(), mean_weight, float(n_rows), float(held_out_weight) / mean_weight
+    )
     if isinstance(loss, Quantile):
         # Nothing stands in for the rows' quantile. From a score of 0, y is the error.
-        shares.ask([], [Call("aim", (aim._replace(base=np.zeros(1)),)), Call("plant")])
-        aim = aim._replace(base=_error_quantiles(shares, False, np.zeros(1, np.int64), loss.level))
-    return aim, int(n_rows)
+        workers.ask([], [Call("start", (start._replace(base=np.zeros(1)),)), Call("begin_tree")])
+        start = start._replace(base=_error_quantiles(workers, False, np.zeros(1, np.int64), loss.level))
+    return start, int(n_rows)
 
 
-def _error_quantiles(shares: Shares, drawn: bool, places: np.ndarray, level: float) -> np.ndarray:
+def _error_quantiles(workers: Shares, drawn: bool, spans: np.ndarray, level: float) -> np.ndarray:
     def weigh(prefixes: np.ndarray, shift: int) -> np.ndarray:
-        return shares.ask([Call("weigh_errors", (drawn, places, prefixes, shift))])[0]
+        return workers.ask([Call("weigh_errors", (drawn, spans, prefixes, shift))])[0]
 
-    return select(weigh, len(places), level)
-
-
-class _HeldOut(Validation):
-    """The rows held out have no weight in the trees, but go through them with the others."""
-
-    def __init__(self, booster: _Booster, tolerance: float) -> None:
-        super().__init__([], np.inf, tolerance)
-        self._booster = booster
-
-    def _loss_after(self, added: Model) -> float:
-        return self._booster.held_out_loss
+    return select(weigh, len(spans), level)

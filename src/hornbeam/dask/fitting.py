@@ -6,7 +6,7 @@ import dask
 from distributed import default_client
 
 from hornbeam.dask import spreading, support
-from hornbeam.dask.boosting import fit_boosting
+from hornbeam.dask.boosting import check_extremes, fit_boosting
 from hornbeam.dask.labelling import take_census
 from hornbeam.dask.partitions import Partitions
 from hornbeam.dask.survey import take_survey
@@ -63,7 +63,9 @@ def _fit_binned(plan: FitPlan[Any], partitions: Partitions, max_bins: int) -> Mo
     census = take_census(partitions, plan.classify, plan.class_weight)
     support.check_model_size(settings, int(census.counted.sum()))
     tree: Any = settings.tree if isinstance(settings, ForestSettings) else settings
-    if (tree.loss if isinstance(tree, BoostingSettings) else tree.criterion) == "poisson":
+    if isinstance(tree, BoostingSettings):
+        check_extremes(tree, census.extremes)
+    elif tree.criterion == "poisson":
         check_counts(census.extremes)
     survey = take_survey(partitions, census, plan, max_bins)
     if isinstance(settings, BoostingSettings):

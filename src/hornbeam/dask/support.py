@@ -7,7 +7,7 @@ from hornbeam.estimators.base import Classifier
 from hornbeam.estimators.binary_trees import BinaryTree
 from hornbeam.estimators.forests import Forest, RandomForestClassifier, RandomForestRegressor
 from hornbeam.estimators.gradient_boosting import GradientBoosting
-from hornbeam.learn.boosting.gradient import most_leaves
+from hornbeam.learn.boosting.limits import most_leaves
 from hornbeam.learn.settings import BoostingSettings, CartSettings, ForestSettings
 from hornbeam.runtime.errors import InputError, Setting
 
@@ -18,12 +18,13 @@ _FOR_ALL: dict[str, tuple[Any, ...]] = {
     "splitter": ("best",),
     "oob_score": (False,),
     "oob_importance": (False,),
+    "eval_metric": (None,),
 }
-_FOR_CLASSES = _FOR_ALL | {"pruning": (None, "error-based")}
+_FOR_CLASSES = _FOR_ALL | {"pruning": (None, "error-based"), "loss": ("log_loss",)}
 _FOR_NUMBERS = _FOR_ALL | {
     "pruning": (None,),
     "criterion": ("squared_error", "poisson"),
-    "loss": ("squared_error", "absolute_error", "quantile", "poisson"),
+    "loss": ("squared_error", "absolute_error", "quantile", "poisson", "gamma", "tweedie"),
 }
 
 
@@ -76,6 +77,8 @@ def check_binned(estimator: Any, partitions: Partitions) -> None:
 def check_model_size(settings: CartSettings | ForestSettings | BoostingSettings, n_rows: int) -> None:
     tree = settings.tree if isinstance(settings, ForestSettings) else settings
     n_trees = 1 if isinstance(settings, CartSettings) else settings.n_estimators
+    if isinstance(settings, BoostingSettings) and settings.early_stopping:
+        n_trees = 1  # How many rounds it takes is not known.
     n_leaves = most_leaves(tree, n_rows) * n_trees
     if n_leaves > MAX_LEAVES:
         raise InputError(

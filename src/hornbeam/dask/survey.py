@@ -11,7 +11,8 @@ from hornbeam.data.binning import Levels, choose_bins, count_levels, is_enough, 
 from hornbeam.data.cells import sort_levels
 from hornbeam.data.schema import Column, Kind, Schema
 from hornbeam.data.table import Table, training_table
-from hornbeam.learn.boosting.bins import MAX_BINS, count_categories
+from hornbeam.learn.boosting.histogram.binning import count_categories
+from hornbeam.learn.boosting.histogram.bins import MAX_BINS
 from hornbeam.learn.plan import FitPlan
 from hornbeam.runtime.errors import InputError
 

@@ -8,7 +8,8 @@ from hornbeam.estimators.base import Regressor
 from hornbeam.estimators.binary_trees import DecisionTreeRegressor
 from hornbeam.estimators.boosted import Boosted, BoostedClassifier
 from hornbeam.estimators.docstrings import documented
-from hornbeam.learn.boosting.fitting import count_rounds, fit_boosting
+from hornbeam.learn.boosting.checks import check_settings
+from hornbeam.learn.boosting.fitting import HeldOut, fit_boosting
 from hornbeam.learn.cart.learner import count_features
 from hornbeam.learn.settings import BoostingSettings
 from hornbeam.model.model import Floats
@@ -38,17 +39,20 @@ class GradientBoosting(Boosted):
         earlier = self._warm_start(table, targets)
         if (X_val is None) != (y_val is None):
             raise ValueError("Give both X_val and y_val, or neither.")
-        held_out = (
-            None if X_val is None else plan.read_held_out(X_val, y_val, sample_weight_val, table, targets)
-        )
-        return self.set_model(fit_boosting(table, targets, plan.settings, plan.seed, held_out, earlier))
+        held_out = None
+        if X_val is not None:
+            held_out = HeldOut(*plan.read_held_out(X_val, y_val, sample_weight_val, table, targets))
+        model = fit_boosting(table, targets, plan.settings, plan.seed, held_out=held_out, earlier=earlier)
+        return self.set_model(model)
 
     def make_tree(self) -> DecisionTreeRegressor:
         """An unfitted tree of the kind that holds a round's steps."""
         return DecisionTreeRegressor(n_jobs=self.n_jobs)
 
     def _settings(self) -> BoostingSettings:
-        return self._fill(BoostingSettings)
+        settings = self._fill(BoostingSettings)
+        check_settings(settings)
+        return settings
 
     @property
     def n_trees_per_iteration_(self) -> int:
@@ -63,7 +67,7 @@ class GradientBoosting(Boosted):
     @property
     def n_estimators_(self) -> int:
         """The rounds kept, which early stopping may make fewer than `n_estimators`."""
-        return count_rounds(self.model_)
+        return self.model_.ensemble.n_rounds
 
     @property
     def estimators_(self) -> np.ndarray:

@@ -1,6 +1,6 @@
 """What the learners are told. Each field is the estimators' parameter of that name, already checked."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -13,6 +13,15 @@ Size = int | float
 
 Directions = Mapping[Any, int] | list[int] | None
 """`monotonic_cst`, by name or position."""
+
+ColumnSets = Literal["pairwise", "no_interactions"] | Sequence[Iterable[int | str]] | None
+"""`interaction_cst`."""
+
+LossFunction = Callable[[Any, Any], tuple[Any, Any]]
+"""(y, raw_score) -> (gradient, hessian)"""
+
+MetricFunction = Callable[..., float | tuple[str, float, bool]]
+"""(y, prediction) -> a number that is better low, or (name, number, higher_is_better)"""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,20 +107,27 @@ class AdaBoostSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class BoostingSettings:
-    loss: str
+    loss: str | LossFunction
     alpha: float = 0.9
     quantile: float | None = None
+    tweedie_power: float = 1.5
     n_estimators: int = 100
     learning_rate: float = 0.1
     max_depth: int | None = None
     max_leaf_nodes: int | None = 31
-    min_samples_leaf: Size = 20
+    min_samples_leaf: Size | Literal["auto"] = 20
+    min_child_weight: float = 0.0
+    min_split_gain: float = 0.0
     max_features: Size | str | None = 1.0
+    max_features_per_tree: Size | str | None = 1.0
     monotonic_cst: Directions = None
+    interaction_cst: ColumnSets = None
     max_bins: int | None = 255
+    l1_regularization: float = 0.0
     l2_regularization: float = 0.0
     subsample: float = 1.0
     early_stopping: bool = False
+    eval_metric: str | MetricFunction | None = None
     validation_fraction: float = 0.1
     n_iter_no_change: int = 10
     tol: float = 1e-7

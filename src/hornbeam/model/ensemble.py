@@ -87,6 +87,11 @@ class Ensemble:
         return cls(trees, weights, base, Link.SOFTMAX, Combination.VOTES)
 
     @property
+    def n_rounds(self) -> int:
+        """Gradient boosting adds a tree for each score in a round."""
+        return len(self.trees) // len(self.base) if self.steps else len(self.trees)
+
+    @property
     def votes(self) -> bool:
         return self.combination is Combination.VOTES
 

@@ -1,10 +1,13 @@
 """Parameters of gradient boosting."""
 
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from hornbeam.parameters import meanings
-from hornbeam.parameters.declare import Meaning, parameters, real, whole
+from hornbeam.parameters.declare import Allowed, Meaning, parameters, real, whole
+
+_A_FUNCTION = Allowed("a function", callable)
 
 RoundCount = Annotated[int, Meaning("How many rounds of trees to grow.", whole(1))]
 HistogramBins = Annotated[int | None, Meaning(meanings.BINS_HELP, whole(2, 2**16 - 2))]
@@ -16,9 +19,34 @@ L2Regularization = Annotated[
         real("[0, inf)"),
     ),
 ]
+L1Regularization = Annotated[
+    float,
+    Meaning(
+        "Moves a leaf's sum of gradients this far toward zero, so that weak leaves add nothing.",
+        real("[0, inf)"),
+    ),
+]
+MinChildWeight = Annotated[float, Meaning("The least sum of hessians in a leaf.", real("[0, inf)"))]
+MinSplitGain = Annotated[float, Meaning("A split must gain more than this.", real("[0, inf)"))]
+MaxFeaturesPerTree = Annotated[
+    float | Literal["sqrt", "log2"] | None,
+    Meaning(
+        "How many columns are drawn for each tree, or their share. max_features then draws among those.",
+        whole(1),
+        real("(0, 1]", False),
+    ),
+]
+InteractionCst = Annotated[
+    Literal["pairwise", "no_interactions"] | Sequence[Iterable[int | str]] | None,
+    Meaning(
+        "Sets of columns, by name or position. The tests on the way to a leaf all use columns of one set. "
+        "The columns that no set names form one more.",
+        Allowed("a list of lists", lambda value: isinstance(value, list | tuple)),
+    ),
+]
 Subsample = Annotated[float, Meaning("The share of the rows drawn for each round.", real("(0, 1]"))]
 EarlyStopping = Annotated[
-    bool, Meaning("Stop when the loss on held-out rows stops falling, and keep the trees up to its least.")
+    bool, Meaning("Stop when the metric on held-out rows stops improving, and keep the trees up to its best.")
 ]
 ValidationFraction = Annotated[
     float,
@@ -27,15 +55,35 @@ ValidationFraction = Annotated[
     ),
 ]
 Patience = Annotated[
-    int, Meaning("Early stopping ends the fit after this many rounds without a fall in the loss.", whole(1))
+    int, Meaning("Early stopping ends the fit after this many rounds without an improvement.", whole(1))
 ]
 Tolerance = Annotated[
-    float, Meaning("The least fall that early stopping counts, as a share of the loss.", real("[0, inf)"))
+    float,
+    Meaning("The least improvement that early stopping counts, as a share of the metric.", real("[0, inf)")),
 ]
 
-_LOSS = Meaning("The loss to minimise.")
-ClassLoss = Annotated[Literal["log_loss"], _LOSS]
-NumberLoss = Annotated[Literal["squared_error", "absolute_error", "huber", "quantile", "poisson"], _LOSS]
+_LOSS = Meaning("The loss to minimise. A function is (y, raw_score) -> (gradient, hessian).", _A_FUNCTION)
+LossFunction = Callable[[Any, Any], tuple[Any, Any]]
+ClassLoss = Annotated[Literal["log_loss"] | LossFunction, _LOSS]
+NumberLossName = Literal[
+    "squared_error", "absolute_error", "huber", "quantile", "poisson", "gamma", "tweedie"
+]
+NumberLoss = Annotated[NumberLossName | LossFunction, _LOSS]
+
+_METRIC = Meaning(
+    "What is measured on the validation rows, and watched by early stopping. None is the loss. A function is "
+    "(y, prediction) -> a number that is better low, or (name, number, higher_is_better).",
+    _A_FUNCTION,
+)
+MetricFunction = Callable[..., float | tuple[str, float, bool]]
+ClassMetric = Annotated[
+    Literal["auc", "average_precision", "accuracy", "log_loss"] | MetricFunction | None, _METRIC
+]
+NumberMetric = Annotated[Literal["mae", "rmse", NumberLossName] | MetricFunction | None, _METRIC]
+TweediePower = Annotated[
+    float,
+    Meaning("For the Tweedie loss: from near 1, like Poisson's, to near 2, like gamma.", real("(1, 2)")),
+]
 Alpha = Annotated[
     float,
     Meaning(
@@ -58,9 +106,14 @@ class BoostingParameters:
     max_depth: meanings.MaxDepth = None
     max_leaf_nodes: meanings.MaxLeafNodes = 31
     min_samples_leaf: meanings.MinSamplesLeaf = 20
+    min_child_weight: MinChildWeight = 0.0
+    min_split_gain: MinSplitGain = 0.0
     max_features: meanings.MaxFeatures = 1.0
+    max_features_per_tree: MaxFeaturesPerTree = 1.0
     monotonic_cst: meanings.MonotonicCst = None
+    interaction_cst: InteractionCst = None
     max_bins: HistogramBins = 255
+    l1_regularization: L1Regularization = 0.0
     l2_regularization: L2Regularization = 0.0
     subsample: Subsample = 1.0
     early_stopping: EarlyStopping = False
@@ -79,6 +132,7 @@ class BoostingParameters:
 class BoostingClassifierParameters(BoostingParameters):
     _: KW_ONLY
     loss: ClassLoss = "log_loss"
+    eval_metric: ClassMetric = None
     class_weight: meanings.ClassWeight = None
 
 
@@ -88,3 +142,5 @@ class BoostingRegressorParameters(BoostingParameters):
     loss: NumberLoss = "squared_error"
     alpha: Alpha = 0.9
     quantile: Quantile = None
+    tweedie_power: TweediePower = 1.5
+    eval_metric: NumberMetric = None

@@ -1,12 +1,17 @@
-"""Following the loss on held-out rows, round by round."""
+"""Following a metric on held-out rows, round by round."""
+
+import math
+from dataclasses import replace
+from typing import Protocol
 
 import numpy as np
 
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
-from hornbeam.learn.boosting.losses import Loss
+from hornbeam.learn.boosting.metrics import Measurement, Metric
 from hornbeam.model.model import Model
-from hornbeam.serve.predictor import Predictor
+from hornbeam.model.tree import Tree
+from hornbeam.runtime.errors import InputError
 
 
 def choose_held_out(targets: Targets, share: float, seed: int) -> np.ndarray:
@@ -16,38 +21,50 @@ def choose_held_out(targets: Targets, share: float, seed: int) -> np.ndarray:
     chosen = np.diff(np.floor(np.arange(len(order) + 1) * share + 0.5)) > 0
     chosen[np.unique(targets.y[order, 0], return_index=True)[1] if targets.outputs.classes else 0] = False
     if not chosen.any():
-        raise ValueError(f"validation_fraction={share} of {len(order)} rows leaves none to test on.")
+        raise InputError(
+            "{validation_fraction=} of {n_rows} rows leaves none to test on.",
+            validation_fraction=share,
+            n_rows=len(order),
+        )
     return np.sort(order[chosen])
 
 
-class Validation:
-    """The held-out loss after each round, in `curve`, and where it was least."""
+class Validation(Protocol):
+    """Held-out rows, wherever they are."""
 
-    def __init__(self, curve: list[float], least: float, tolerance: float) -> None:
-        self.curve, self.best_round, self._least, self._tolerance = curve, len(curve), least, tolerance
-
-    def add_round(self, added: Model) -> None:
-        self.curve.append(self._loss_after(added))
-        if not self.best_round or self.curve[-1] < self._least * (1 - self._tolerance):
-            self.best_round, self._least = len(self.curve), self.curve[-1]
-
-    @property
-    def rounds_since_best(self) -> int:
-        return len(self.curve) - self.best_round
-
-    def _loss_after(self, added: Model) -> float:
-        raise NotImplementedError
+    def measure_after(self, trees: list[Tree]) -> Measurement:
+        """Take in a round's trees, or none to measure the rows as they stand."""
 
 
-class TableValidation(Validation):
-    """Starts from the held-out rows' `scores` after the rounds whose losses are in `curve`."""
+class TableValidation:
+    """Starts from the rows' `scores` under the model `start`."""
 
-    def __init__(
-        self, table: Table, loss: Loss, scores: np.ndarray, curve: list[float], tolerance: float
-    ) -> None:
-        super().__init__(curve, loss.move_to(scores) if curve else np.inf, tolerance)
-        self._table, self._loss, self._scores = table, loss, scores
+    def __init__(self, table: Table, metric: Metric, scores: np.ndarray, start: Model) -> None:
+        self._table = table
+        self._metric = metric
+        self._scores = scores
+        self._start = start
 
-    def _loss_after(self, added: Model) -> float:
-        self._scores += Predictor(added).scores(self._table, 1).T
-        return self._loss.move_to(self._scores)
+    def measure_after(self, trees: list[Tree]) -> Measurement:
+        if trees:
+            ones = np.ones(len(trees))
+            added = replace(self._start.ensemble, trees=tuple(trees), weights=ones, base=0 * ones)
+            self._scores += replace(self._start, ensemble=added).predictor.scores(self._table, 1).T
+        return self._metric(self._scores)
+
+
+class BestRound:
+    """Which round has been best. A later one must beat it by `tolerance`, as a share of its figure."""
+
+    def __init__(self, tolerance: float) -> None:
+        self.n_rounds = 0
+        self._tolerance = tolerance
+        self._least = math.inf
+
+    def consider(self, n_rounds: int, measured: Measurement) -> None:
+        if math.isnan(measured.value):
+            raise InputError("The {eval_metric} is NaN after {count} rounds.", count=n_rounds)
+        loss = -measured.value if measured.higher_is_better else measured.value
+        if self._least == math.inf or loss < self._least - self._tolerance * abs(self._least):
+            self.n_rounds = n_rounds
+            self._least = loss

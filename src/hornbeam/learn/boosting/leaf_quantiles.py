@@ -12,10 +12,13 @@ def leaf_quantiles(
     values: np.ndarray, weights: np.ndarray, level: float, leaves: np.ndarray | None = None, n_nodes: int = 1
 ) -> np.ndarray:
     """The quantile of the values in each leaf, or of all. Where two values would do, the point between them."""
-    leaves = np.zeros(len(values), np.uint32) if leaves is None else leaves
-    starts, grouped, found = np.zeros(n_nodes + 2, np.intp), np.empty((2, len(values))), np.zeros(n_nodes)
-    _select_by_leaf(values, weights, leaves, level, starts, grouped, found)
-    return found
+    if leaves is None:
+        leaves = np.zeros(len(values), np.uint32)
+    starts = np.zeros(n_nodes + 2, np.intp)
+    grouped = np.empty((2, len(values)))
+    quantiles = np.zeros(n_nodes)
+    _select_by_leaf(values, weights, leaves, level, starts, grouped, quantiles)
+    return quantiles
 
 
 @kernel
@@ -26,39 +29,48 @@ def _select_by_leaf(
     level: float,
     starts: np.ndarray,
     grouped: np.ndarray,
-    found: np.ndarray,
+    quantiles: np.ndarray,
 ) -> None:
+    """A counting sort groups the values and their weights by leaf."""
     for row in range(len(values)):
-        starts[leaves[row] + 2] += weights[row] > 0
+        if weights[row] > 0:
+            starts[leaves[row] + 2] += 1
     for leaf in range(2, len(starts)):
         starts[leaf] += starts[leaf - 1]
     for row in range(len(values)):
         if weights[row] > 0:
             at = unsigned(starts[leaves[row] + 1])
-            grouped[0, at], grouped[1, at] = values[row], weights[row]
+            grouped[0, at] = values[row]
+            grouped[1, at] = weights[row]
             starts[leaves[row] + 1] += 1
-    for leaf in range(len(found)):
-        start, stop = starts[leaf], starts[leaf + 1]
-        if start < stop:
-            found[leaf] = _select(grouped[0, start:stop], grouped[1, start:stop], level)
+    for leaf in range(len(quantiles)):
+        own = slice(starts[leaf], starts[leaf + 1])
+        if own.start < own.stop:
+            quantiles[leaf] = _select(grouped[0, own], grouped[1, own], level)
 
 
 @routine
 def _select(values: np.ndarray, weights: np.ndarray, level: float) -> float:
     """Quickselect. Each pass weighs the values around a pivot, and keeps only the side that holds the answer."""
-    total, n, next_above = 0.0, len(values), np.inf
+    n = len(values)
+    total = 0.0
     for i in range(n):
         total += weights[i]
-    wanted, slack = level * total, SLACK * total
+    wanted = level * total
+    slack = SLACK * total
+    next_above = np.inf
     while True:
-        pivot, below, through = values[draw_below(0, n, n)], 0.0, 0.0
+        pivot = values[draw_below(0, n, n)]
+        below = through = 0.0
         for i in range(n):
             below += weights[i] * (values[i] < pivot)
             through += weights[i] * (values[i] <= pivot)
-        go_down, n_kept = below > 0 and below >= wanted - slack, unsigned(0)
-        for i in range(n):
-            value, weight = values[i], weights[i]
-            values[n_kept], weights[n_kept] = value, weight
+        go_down = below > 0 and below >= wanted - slack
+        n_kept = unsigned(0)
+        for i in range(n):  # Each is written, and then kept or not, to spare a branch.
+            value = values[i]
+            values[n_kept] = value
+            weights[n_kept] = weights[i]
             n_kept += unsigned(value < pivot if go_down else value > pivot)
         n = signed(n_kept)
         if go_down:

@@ -1,14 +1,17 @@
 """Weighted quantiles of values that lie on many workers: exact, and found a byte at a time.
 
 A float's bits, with the sign turned round, sort as it does. For each group the workers weigh the values that
-begin with the bytes found so far, by their next byte.
+begin with the bytes found so far, by their next byte. In decimal digits, for the third of 12, 15, 31, 34, 38:
+
+    by first digit            1: 2    3: 3            two lie below 3, so it begins with 3
+    those with 3, by second   1: 1    4: 1    8: 1    so it is 31
 """
 
 from collections.abc import Callable
 
 import numpy as np
 
-from hornbeam.learn.boosting.selection import SLACK
+from hornbeam.learn.boosting.leaf_quantiles import SLACK
 from hornbeam.runtime.jit import inline, unsigned
 
 _SIGN = np.uint64(1 << 63)
@@ -19,7 +22,8 @@ def select(weigh: Callable[[np.ndarray, int], np.ndarray], n_groups: int, level:
 
     `weigh(prefixes, shift)` takes (groups, 2) prefixes, and gives (groups, 2, 256) integer weights.
     """
-    prefixes, below = np.zeros((n_groups, 2), np.uint64), np.zeros((n_groups, 2, 1), np.int64)
+    prefixes = np.zeros((n_groups, 2), np.uint64)
+    below = np.zeros((n_groups, 2, 1), np.int64)
     for shift in range(56, -1, -8):
         weights = weigh(prefixes, shift)
         through = below + np.cumsum(weights, axis=2)

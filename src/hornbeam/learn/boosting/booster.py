@@ -1,0 +1,76 @@
+"""One round of gradient boosting, on rows in memory."""
+
+from contextlib import AbstractContextManager
+
+import numpy as np
+
+from hornbeam.learn.boosting.growers import Grower
+from hornbeam.learn.boosting.losses.base import Loss
+from hornbeam.learn.forest.sampling import ROW_DRAWS, Sampler
+from hornbeam.learn.settings import BoostingSettings
+from hornbeam.model.tree import Tree
+from hornbeam.runtime.jit import kernel
+from hornbeam.runtime.threads import thread_map
+
+
+class Booster:
+    """Adds trees to `scores`, which are (scores, rows). Rows of no weight get their steps too."""
+
+    def __init__(
+        self,
+        growers: list[Grower],
+        loss: Loss,
+        scores: np.ndarray,
+        directions: np.ndarray,
+        settings: BoostingSettings,
+    ) -> None:
+        self._growers = growers
+        self._loss = loss
+        self._scores = scores
+        self._directions = directions
+        self._rate = float(settings.learning_rate)
+        rows = np.flatnonzero(loss.weights).astype(np.uint32)
+        n_drawn = max(int(settings.subsample * len(rows)), 1)
+        self._sampler = Sampler(rows, len(loss.weights), n_drawn, False, ROW_DRAWS)
+        self._weighted = bool(np.any(loss.weights[rows] != 1))
+        self.mean_loss = loss.move_to(scores)
+
+    def running(self) -> AbstractContextManager[None]:
+        """Add the rounds within this block."""
+        return self._growers[0].team()
+
+    def add_round(self, seed: int) -> list[Tree]:
+        """A tree for each score."""
+        weights = self._loss.weights
+        if not self._sampler.takes_all:
+            weights = weights * self._sampler.counts(seed)
+        idle = self._growers.copy()
+
+        def add(score: int) -> Tree:
+            grower = idle.pop()
+            try:
+                return self._add_tree(grower, score, weights, seed)
+            finally:
+                idle.append(grower)
+
+        trees = thread_map(add, range(len(self._scores)), len(self._growers))
+        self.mean_loss = self._loss.move_to(self._scores)
+        return trees
+
+    def _add_tree(self, grower: Grower, score: int, weights: np.ndarray, seed: int) -> Tree:
+        self._loss.derive(score, weights, grower.gradients, grower.hessians)
+        draft = grower.grow(seed ^ score)
+        steps = self._loss.leaf_steps(score, draft.newton_steps, grower.leaves, weights, self._rate)
+        if self._weighted:
+            leaf_weights = np.bincount(grower.leaves, weights, len(steps))
+        else:
+            leaf_weights = draft.nodes["n_rows"].astype(np.float64)
+        tree = draft.finish(steps, leaf_weights, self._directions)
+        _add_steps(self._scores[score], steps, grower.leaves)
+        return tree
+
+
+@kernel
+def _add_steps(scores: np.ndarray, steps: np.ndarray, leaves: np.ndarray) -> None:
+    for row in range(len(scores)):
+        scores[row] += steps[leaves[row]]

@@ -1,0 +1,78 @@
+"""Settings that contradict each other, the table, or an earlier fit."""
+
+import warnings
+
+from hornbeam.learn.boosting.limits import MAX_ROWS
+from hornbeam.learn.boosting.losses.choice import objective_of
+from hornbeam.learn.settings import BoostingSettings
+from hornbeam.model.model import Model
+from hornbeam.runtime.errors import InputError, Setting
+
+MAX_ROUNDS = 1_000_000
+
+_NEEDED_LOSSES = {"quantile": ("quantile",), "alpha": ("quantile", "huber"), "tweedie_power": ("tweedie",)}
+_FOR_EARLY_STOPPING = ("n_iter_no_change", "validation_fraction", "tol")
+
+
+def check_settings(settings: BoostingSettings) -> None:
+    if settings.n_estimators > MAX_ROUNDS and not settings.early_stopping:
+        raise InputError(
+            "{n_estimators=} is above the limit of {most:,} rounds, which only {early_stopping} lifts.",
+            n_estimators=settings.n_estimators,
+            most=MAX_ROUNDS,
+        )
+    for name, losses in _NEEDED_LOSSES.items():
+        if settings.loss not in losses:
+            _warn_if_set(name, settings, Setting("loss", losses[0]))
+    if not settings.early_stopping:
+        for name in _FOR_EARLY_STOPPING:
+            _warn_if_set(name, settings, Setting("early_stopping", True))
+
+
+def _warn_if_set(name: str, settings: BoostingSettings, needed: Setting) -> None:
+    value = getattr(settings, name)
+    if value != getattr(BoostingSettings, name):
+        _warn(
+            InputError("{given} has no effect without {needed}.", given=Setting(name, value), needed=needed)
+        )
+
+
+def check_metric_has_rows(settings: BoostingSettings, has_validation_rows: bool) -> None:
+    if settings.eval_metric is not None and not (has_validation_rows or settings.early_stopping):
+        _warn(
+            InputError(
+                "{eval_metric} has no effect without {X_val} or {early_stopping=}.", early_stopping=True
+            )
+        )
+
+
+def check_size(n_rows: int) -> None:
+    if n_rows > MAX_ROWS:
+        raise InputError(
+            "{X} has {n_rows:,} rows; the limit for gradient boosting is {most:,}.",
+            n_rows=n_rows,
+            most=MAX_ROWS,
+        )
+
+
+def check_warm_start(earlier: Model, settings: BoostingSettings) -> None:
+    n_rounds = earlier.ensemble.n_rounds
+    if settings.n_estimators < n_rounds:
+        raise InputError(
+            "{n_estimators=} is below the warm start's {n_rounds} rounds.",
+            n_estimators=settings.n_estimators,
+            n_rounds=n_rounds,
+        )
+    if (first := earlier.objective) and objective_of(settings) != first:
+        raise ValueError(f"A warm start needs the loss of the first fit, {(first.name, *first.parameters)}.")
+    if settings.n_estimators == n_rounds:
+        _warn(
+            InputError(
+                "This warm start adds no rounds: the model already has {n_estimators=}. Raise that to add some.",
+                n_estimators=n_rounds,
+            )
+        )
+
+
+def _warn(problem: InputError) -> None:
+    warnings.warn(str(problem), stacklevel=2)

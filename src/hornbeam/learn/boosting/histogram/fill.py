@@ -1,0 +1,141 @@
+"""From a node's rows to its histogram."""
+
+import numpy as np
+
+from hornbeam.learn.boosting.histogram.bins import Bins
+from hornbeam.learn.boosting.histogram.sums import NO_ROWS, minus, plus, read_sums, write_sums
+from hornbeam.learn.boosting.histogram.workspace import Workspace, bins_of, field_start, span_of, sums_of
+from hornbeam.runtime.jit import Record, inline, routine, signed, unsigned
+from hornbeam.runtime.simd import add_pair, prefetch
+
+_PREFETCH_AHEAD = 32
+_CACHED_ROWS = 30_000
+
+
+@inline
+def gather_shard(work: Workspace, shard: int) -> None:
+    span = span_of(work, shard, work.pending[0].node)
+    gather(work.row_sums, work.rows[span], work.gathered[2 * span.start :])
+
+
+@inline
+def gather(row_sums: np.ndarray, rows: np.ndarray, gathered: np.ndarray) -> None:
+    """Fetch the scattered rows' sums once, for all groups."""
+    for i in range(len(rows)):
+        write_sums(gathered, i, read_sums(row_sums, signed(rows[i])))
+
+
+@routine
+def fill_group(work: Workspace, group: int, node: Record, member: int) -> None:
+    """Make a group of columns' part of an open node's histogram."""
+    code_sums = work.code_sums[member]
+    fields = work.tree_fields[group]
+    in_order = work.gathered if node.node else work.row_sums  # The root's rows need no gathering.
+    for shard in range(len(work.spans)):
+        span = span_of(work, shard, node.node)
+        add_rows(work.bins, group, fields, work.rows[span], in_order[2 * span.start :], code_sums)
+    write_histogram(work.bins, group, fields, code_sums, work.histograms[node.histogram])
+
+
+@inline
+def add_rows(
+    bins: Bins, group: int, fields: int, rows: np.ndarray, gathered: np.ndarray, code_sums: np.ndarray
+) -> None:
+    """Add each row to its code in each field of a group. `fields` has a bit for each that is wanted."""
+    if bins.groups[group].bits == 8:
+        _add_rows(bins.words[group], 8, fields, rows, gathered, code_sums)
+    else:
+        _add_rows(bins.words[group], 16, fields, rows, gathered, code_sums)
+
+
+@inline
+def _add_rows(
+    words: np.ndarray, bits: int, fields: int, rows: np.ndarray, gathered: np.ndarray, code_sums: np.ndarray
+) -> None:
+    """The hot loop. `bits` is a constant, so the loop over fields is unrolled."""
+    n_prefetched = len(rows) - _PREFETCH_AHEAD if len(words) > _CACHED_ROWS else 0
+    for i in range(len(rows)):
+        if i < n_prefetched:
+            prefetch(words, rows[unsigned(i + _PREFETCH_AHEAD)])
+        word = words[rows[i]]
+        sums = read_sums(gathered, i)
+        for field in range(64 // bits):
+            if fields >> field & 1:
+                code = word >> field * bits & (1 << bits) - 1
+                add_pair(code_sums, 2 * (field_start(field, bits) + code), sums)
+
+
+@inline
+def write_histogram(
+    bins: Bins, group: int, fields: int, code_sums: np.ndarray, histogram: np.ndarray
+) -> None:
+    """Turn a group's sums by code into its part of a histogram, and leave them at zero.
+
+    In a shared field, each bin of the top column is a run of codes. Piling those runs on the first leaves the
+    sums of a field of the other columns. With two columns of two bins:
+
+        code     00  01  10  11
+        sums      a   b   c   d     the top column's bins have a + b and c + d
+        piled   a+c b+d   0   0     these are the other column's
+    """
+    own = bins.groups[group]
+    for column in bins.columns[own.first_column : own.first_column + own.n_columns]:
+        field, bits_below = divmod(column.shift, own.bits)
+        if not fields >> field & 1:
+            continue
+        start = field_start(field, own.bits)
+        running = NO_ROWS
+        for bin in range(column.n_bins):
+            if bits_below:
+                for code in range(1 << bits_below):
+                    sums = read_sums(code_sums, start + (bin << bits_below) + code)
+                    write_sums(code_sums, start + (bin << bits_below) + code, NO_ROWS)
+                    add_pair(code_sums, 2 * (start + code), sums)
+                    running = plus(running, sums)
+            else:
+                running = plus(running, read_sums(code_sums, start + bin))
+                write_sums(code_sums, start + bin, NO_ROWS)
+            write_sums(histogram, column.first_bin + bin, running)
+
+
+@routine
+def fill_sparse_group(work: Workspace, group: int, node: Record) -> None:
+    """`fill_group` for a sparse table: add the stored cells, and give the rest of the node to each zero."""
+    sparse = work.bins.sparse
+    columns = work.bins.columns
+    histogram = work.histograms[node.histogram]
+    first = work.bins.groups[group].first_column
+    last = first + work.bins.groups[group].n_columns - 1
+    for bin in range(columns[first].first_bin, columns[last].first_bin + columns[last].n_bins):
+        write_sums(histogram, bin, NO_ROWS)
+    starts = sparse.row_starts[group]
+    row_bins = sparse.row_bins
+    in_order = work.gathered if node.node else work.row_sums
+    for shard in range(len(work.spans)):
+        span = span_of(work, shard, node.node)
+        rows = work.rows[span]
+        gathered = in_order[2 * span.start :]
+        for i in range(len(rows)):
+            sums = read_sums(gathered, i)
+            for at in range(unsigned(starts[rows[i]]), unsigned(starts[rows[i] + 1])):
+                add_pair(histogram, 2 * signed(row_bins[at]), sums)
+    for column in range(first, last + 1):
+        start = columns[column].first_bin
+        stop = start + columns[column].n_bins
+        running = NO_ROWS
+        for bin in range(start, stop):
+            running = plus(running, read_sums(histogram, bin))
+            write_sums(histogram, bin, running)
+        zeros = minus(sums_of(node), running)
+        for bin in range(start + sparse.zero_bins[column], stop):
+            add_pair(histogram, 2 * bin, zeros)
+
+
+@inline
+def subtract_sibling(work: Workspace, column: int) -> None:
+    """The larger pending node holds its parent's histogram. Less the smaller one's, that is its own."""
+    part = bins_of(work, column)
+    smaller = work.histograms[work.pending[0].histogram, part]
+    larger = work.histograms[work.pending[1].histogram, part]
+    for at in range(len(larger)):
+        larger[at] -= smaller[at]

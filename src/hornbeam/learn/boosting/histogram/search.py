@@ -1,0 +1,126 @@
+"""The gain of a split, and the best split of an ordered column.
+
+With G and H a leaf's sums of gradients and hessians, a step s lowers twice its loss by about
+
+    saving(s) = -(2 G s + (H + l2) s^2 + 2 l1 |s|)
+
+which with no l1 is greatest at s = -G / (H + l2), where it is G^2 / (H + l2). A split's gain is what its
+children's steps save beyond their parent's.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam.learn.boosting.histogram.sums import NO_ROWS, Sums, minus, read_sums
+from hornbeam.learn.boosting.histogram.workspace import (
+    Workspace,
+    bins_of,
+    count_in,
+    gradient_in,
+    hessian_in,
+    sums_of,
+)
+from hornbeam.learn.criteria import shrunk_gain
+from hornbeam.learn.monotonic import clip, in_order
+from hornbeam.runtime.jit import Record, inline, signed
+
+_CUT_MASK = 2**17 - 1
+
+
+class SplitInfo(NamedTuple):
+    gain: float  # 0 if there is no split.
+    cut: int  # The last bin on the left. For categories, the last of their order that is.
+    missing_left: bool  # For an ordered column.
+    from_top: bool  # For categories: whether their order is counted from the greatest step down.
+
+
+@inline
+def step_of(work: Workspace, node: Record, sums: Sums) -> float:
+    """The best step for some of an open node's rows, within its bounds."""
+    gradient = gradient_in(work, sums)
+    gradient -= clip(gradient, -work.limits.l1, work.limits.l1)
+    return clip(-gradient / (hessian_in(work, sums) + work.limits.l2), node.lower, node.upper)
+
+
+@inline
+def _saving(work: Workspace, step: float, gradient: float, hessian: float) -> float:
+    return -step * (2 * gradient + step * (hessian + work.limits.l2)) - 2 * work.limits.l1 * abs(step)
+
+
+@inline
+def gain_of(work: Workspace, node: Record, left: Sums, direction: int, plain: bool) -> float:
+    """The gain of sending these rows left, or 0 if that is not allowed. `plain` rules out l1 and bounds."""
+    limits = work.limits
+    whole = sums_of(node)
+    right = minus(whole, left)
+    hessian = hessian_in(work, whole)
+    left_hessian = hessian_in(work, left)
+    right_hessian = hessian - left_hessian
+    allowed = (count_in(work, left) >= limits.min_leaf_rows) & (count_in(work, right) >= limits.min_leaf_rows)
+    allowed &= (left_hessian >= limits.min_leaf_hessian) & (right_hessian >= limits.min_leaf_hessian)
+    gradient = gradient_in(work, whole)
+    left_gradient = gradient_in(work, left)
+    if plain:
+        above, below = shrunk_gain(left_gradient, left_hessian, gradient, hessian, limits.l2)
+        return above / below if allowed else 0.0
+    left_step = step_of(work, node, left)
+    right_step = step_of(work, node, right)
+    gain = _saving(work, left_step, left_gradient, left_hessian)
+    gain -= _saving(work, step_of(work, node, whole), gradient, hessian)
+    gain += _saving(work, right_step, gradient_in(work, right), right_hessian)
+    return gain if allowed & in_order(direction, left_step, right_step, 0.0) else 0.0
+
+
+@inline
+def rank_of(gain: float, cut: int) -> int:
+    """One integer that is greater for a greater gain and, of equal gains, for the lower cut.
+
+    The bits of a positive float sort as it does. The lowest 17 are given over to the cut, counted down:
+
+        gain 1.5 at cut 3  ->  0x3FF8_0000_0001_FFFC
+        gain 1.5 at cut 4  ->  0x3FF8_0000_0001_FFFB
+
+    So a search is one running maximum, which is vectorised, and gains that differ only by rounding tie.
+    """
+    return (signed(np.float64(gain).view(np.int64)) | _CUT_MASK) - cut
+
+
+@inline
+def gain_and_cut(rank: int) -> tuple[float, int]:
+    return np.int64(rank & ~_CUT_MASK).view(np.float64), _CUT_MASK - (rank & _CUT_MASK)
+
+
+@inline
+def search_ordered(work: Workspace, node: Record, column: int) -> SplitInfo:
+    """Try every cut with the missing values on the right and then, if the node has any, on the left."""
+    bounded = work.directions[column] != 0 or node.lower > -np.inf or node.upper < np.inf
+    plain = not bounded and work.limits.l1 == 0
+    histogram = work.histograms[node.histogram, bins_of(work, column)]
+    missing = read_sums(histogram, 0) if work.bins.columns[column].has_missing else NO_ROWS
+    best = 0
+    missing_left = False
+    for attempt in range(2 if missing.packed else 1):
+        withheld = NO_ROWS if attempt else missing
+        if plain:  # As a constant, so that each loop is compiled without the other's work.
+            rank = _best_rank(work, node, column, histogram, withheld, True)
+        else:
+            rank = _best_rank(work, node, column, histogram, withheld, False)
+        if rank > best:
+            best = rank
+            missing_left = attempt == 1
+    gain, cut = gain_and_cut(best)
+    return SplitInfo(gain, cut, missing_left, False)
+
+
+@inline
+def _best_rank(
+    work: Workspace, node: Record, column: int, histogram: np.ndarray, withheld: Sums, plain: bool
+) -> int:
+    """The left child has the bins up to the cut, less the rows `withheld`."""
+    direction = work.directions[column]
+    best = 0
+    for cut in range(work.bins.columns[column].has_missing, work.bins.columns[column].n_bins):
+        left = minus(read_sums(histogram, cut), withheld)
+        best = max(best, rank_of(gain_of(work, node, left, direction, plain), cut))
+    return best

@@ -1,0 +1,106 @@
+"""Gradients and hessians as integers.
+
+Each tree rounds them to units of its own, with some forty bits to spare. Their sums are then exact, so a
+histogram is the same in any order, on any number of threads, and when found by subtraction.
+
+The count of rows rides in the low bits of the hessians, so that one vector addition adds a row to a bin. With
+4 bits for the count:
+
+    a row whose hessian is 5 units     0101 0001
+    a row whose hessian is 2 units   + 0010 0001
+    7 units in 2 rows                = 0111 0010
+
+An array of sums is flat: two integers for each.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam.runtime.jit import Record, inline, signed, unsigned
+from hornbeam.runtime.lanes import lane_sum, maximum, quad
+from hornbeam.runtime.simd import load
+
+
+class Sums(NamedTuple):
+    gradient: int
+    packed: int  # The hessians, above the count of rows.
+
+
+NO_ROWS = Sums(0, 0)
+
+
+class Totals(NamedTuple):
+    """Over all rows, before rounding."""
+
+    absolute_gradient: float
+    squared_gradient: float
+    hessian: float
+
+
+@inline
+def plus(a: Sums, b: Sums) -> Sums:
+    return Sums(a.gradient + b.gradient, a.packed + b.packed)
+
+
+@inline
+def minus(a: Sums, b: Sums) -> Sums:
+    return Sums(a.gradient - b.gradient, a.packed - b.packed)
+
+
+@inline
+def read_sums(array: np.ndarray, index: int) -> Sums:
+    return Sums(array[unsigned(2 * index)], array[unsigned(2 * index + 1)])
+
+
+@inline
+def write_sums(array: np.ndarray, index: int, sums: Sums) -> None:
+    array[unsigned(2 * index)] = sums.gradient
+    array[unsigned(2 * index + 1)] = sums.packed
+
+
+@inline
+def add_up(gradients: np.ndarray, hessians: np.ndarray) -> Totals:
+    absolute_quad = squared_quad = hessian_quad = quad(0.0, 0.0, 0.0, 0.0)
+    for row in range(0, len(gradients) - 3, 4):
+        four = load(gradients, row)
+        absolute_quad += maximum(four, 0.0 - four)
+        squared_quad += four * four
+        hessian_quad += load(hessians, row)
+    absolute = lane_sum(absolute_quad)
+    squared = lane_sum(squared_quad)
+    hessian = lane_sum(hessian_quad)
+    for row in range(len(gradients) & ~3, len(gradients)):
+        absolute += abs(gradients[row])
+        squared += gradients[row] * gradients[row]
+        hessian += hessians[row]
+    return Totals(absolute, squared, hessian)
+
+
+@inline
+def choose_units(growth: Record, totals: Totals, count_bits: int) -> None:
+    """The finest powers of two in which no sum overflows."""
+    growth.gradient_unit = _power_of_two_below(max(totals.absolute_gradient, 1e-250)) * 2.0**-60
+    growth.hessian_unit = _power_of_two_below(max(totals.hessian, 1e-250)) * 2.0 ** (count_bits - 61)
+
+
+@inline
+def _power_of_two_below(number: float) -> float:
+    return np.int64(np.float64(number).view(np.int64) >> 52 << 52).view(np.float64)
+
+
+@inline
+def round_rows(
+    growth: Record, count_bits: int, gradients: np.ndarray, hessians: np.ndarray, row_sums: np.ndarray
+) -> Sums:
+    """Write each row's own sums, and return their total. A row with no hessian is not counted."""
+    gradient_scale = 1 / growth.gradient_unit
+    hessian_scale = 1 / growth.hessian_unit
+    total = NO_ROWS
+    for row in range(len(gradients)):
+        count = 1 if hessians[row] > 0 else 0
+        hessian = signed(np.ceil(hessians[row] * hessian_scale))
+        sums = Sums(signed(gradients[row] * gradient_scale), hessian << count_bits | count)
+        write_sums(row_sums, row, sums)
+        total = plus(total, sums)
+    return total

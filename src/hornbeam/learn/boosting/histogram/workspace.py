@@ -1,0 +1,220 @@
+"""All that the histogram grower's threads share. Python allocates it once, for any number of trees."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam.learn.boosting.histogram.bins import Bins, is_sparse
+from hornbeam.learn.boosting.histogram.sums import Sums
+from hornbeam.learn.sorting import RADIX_BITS, SORT_PADDING
+from hornbeam.model.tree import NODE, PAIR
+from hornbeam.runtime.jit import Record, inline
+from hornbeam.runtime.team import new_board
+
+_HISTOGRAM_BYTES = 2**28
+
+_SPLIT_FIELDS = [("gain", np.float64), ("cut", np.int64), ("missing_left", bool), ("from_top", bool)]
+SPLIT_INFO = np.dtype(_SPLIT_FIELDS, align=True)
+"""A `search.SplitInfo`, stored."""
+
+OPEN_NODE = np.dtype(
+    [
+        ("node", np.int64),
+        ("depth", np.int64),
+        ("histogram", np.int64),  # Which of the workspace's it has, or -1.
+        ("gradient", np.int64),  # The `Sums` of its rows.
+        ("packed", np.int64),
+        ("lower", np.float64),  # Monotonic constraints keep its children's steps within these.
+        ("upper", np.float64),
+        ("column", np.int64),  # Its best split.
+        *_SPLIT_FIELDS,
+    ],
+    align=True,
+)
+GROWTH = np.dtype(
+    [
+        ("phase", np.int64),
+        ("seed", np.int64),
+        ("gradient_unit", np.float64),
+        ("hessian_unit", np.float64),
+        ("noise", np.float64),  # The gain that one free parameter finds in noise.
+        ("n_nodes", np.int64),
+        ("n_pairs", np.int64),
+        ("n_free", np.int64),  # Histograms.
+        ("n_waiting", np.int64),  # Open nodes in the heap.
+        ("n_pending", np.int64),  # 1 or 2. The second gets its histogram by subtraction.
+        ("split_node", np.int64),  # The node being split, and by which column.
+        ("split_column", np.int64),
+    ]
+)
+"""How far the tree has come."""
+
+
+class Limits(NamedTuple):
+    """The settings, as numbers for this table. Hessians and gains are in the loss's units."""
+
+    max_leaves: int
+    max_depth: int
+    min_leaf_rows: int
+    min_leaf_hessian: float
+    min_category_rows: int  # That a category needs in a node to choose its side.
+    min_gain: float
+    l1: float
+    l2: float
+    columns_per_tree: int
+    columns_per_node: int
+    count_bits: int  # In `Sums.packed`.
+
+
+class Interactions(NamedTuple):
+    """Sets of columns. Those tested on the way to a leaf must all lie in one set. With no sets, any may."""
+
+    starts: np.ndarray  # Of each set, in `members`.
+    members: np.ndarray
+    max_columns: int  # On the way to a leaf.
+
+
+class SortSpace(NamedTuple):
+    entries: np.ndarray
+    spare_entries: np.ndarray
+    digits: np.ndarray
+
+
+class Workspace(NamedTuple):
+    """Here a column is an index into `bins.columns`, not a position in the table."""
+
+    bins: Bins
+    limits: Limits
+    interactions: Interactions
+    directions: np.ndarray  # By column.
+    board: np.ndarray  # Where the team finds its tasks.
+    growth: np.ndarray  # One record.
+
+    # By row. The rows are divided into one shard for each member of the team.
+    gradients: np.ndarray
+    hessians: (
+        np.ndarray
+    )  # Zero for a row that is not in this round's sample, which is routed but not counted.
+    row_sums: np.ndarray  # The same two as integers.
+    gathered: np.ndarray  # `row_sums` in the order of `rows`. It overwrites the gradients and hessians.
+    rows: np.ndarray  # Within each shard, in order by node.
+    spare_rows: np.ndarray
+    leaves: np.ndarray
+    spans: np.ndarray  # By shard and node: its start and stop in `rows`.
+    shard_sums: np.ndarray
+
+    # Searching.
+    histograms: np.ndarray
+    free_histograms: np.ndarray
+    code_sums: np.ndarray  # By member: sums for each code of each field of a group. Zero between uses.
+    pending: np.ndarray  # The two newest open nodes, the smaller first.
+    heap: np.ndarray
+    tree_columns: np.ndarray  # By column: whether this tree may use it.
+    tree_fields: np.ndarray  # By group: a bit for each field that holds such a column.
+    node_columns: np.ndarray  # By pending node and column: whether it is searched.
+    standing: np.ndarray  # By column: what `interactions` say of it, for the node in hand.
+    best_splits: np.ndarray  # By column and pending node.
+    goes_right: np.ndarray  # By bin, for the split being made.
+    sort_space: SortSpace  # A row of each array for each member.
+
+    # The tree, by node.
+    nodes: np.ndarray
+    parents: np.ndarray
+    split_columns: np.ndarray
+    steps: np.ndarray
+    gains: np.ndarray
+    pairs: np.ndarray
+
+
+def allocate(
+    bins: Bins, limits: Limits, interactions: Interactions, directions: np.ndarray, team_size: int
+) -> Workspace:
+    n_rows = bins.words.shape[1]
+    n_columns = len(bins.columns)
+    n_nodes = 2 * limits.max_leaves - 1
+    most_bins = int(bins.columns["n_bins"].max(initial=1))
+    histogram_size = (2 * len(bins.meanings) + 8) // 8 * 8  # Whole cache lines.
+    n_histograms = max(min(limits.max_leaves + 1, _HISTOGRAM_BYTES // (8 * histogram_size)), 3)
+    derivatives = np.zeros((2, n_rows))
+    return Workspace(
+        bins=bins._replace(words=bins.words.copy()) if is_sparse(bins) else bins,
+        limits=limits,
+        interactions=interactions,
+        directions=directions[bins.columns["position"]],
+        board=new_board(max(team_size, len(bins.groups))),
+        growth=np.zeros(1, GROWTH),
+        gradients=derivatives[0],
+        hessians=derivatives[1],
+        row_sums=np.empty(2 * n_rows, np.int64),
+        gathered=derivatives.view(np.int64).ravel(),
+        rows=np.empty(n_rows, np.uint32),
+        spare_rows=np.empty(n_rows, np.uint32),
+        leaves=np.zeros(n_rows, np.uint32),
+        spans=np.empty((team_size, n_nodes + 8, 2), np.int64),  # Padded, so that shards share no cache line.
+        shard_sums=np.empty(2 * team_size, np.int64),
+        histograms=np.empty((n_histograms, histogram_size), np.int64),
+        free_histograms=np.empty(n_histograms, np.int64),
+        code_sums=new_code_sums(bins, team_size),
+        pending=np.zeros(2, OPEN_NODE),
+        heap=np.zeros(limits.max_leaves + 2, OPEN_NODE),
+        tree_columns=np.empty(n_columns, bool),
+        tree_fields=np.empty(len(bins.groups), np.int64),
+        node_columns=np.empty((2, n_columns), bool),
+        standing=np.empty(n_columns, np.uint8),
+        best_splits=np.zeros((n_columns, 2), SPLIT_INFO),
+        goes_right=np.empty(most_bins, np.uint8),
+        sort_space=SortSpace(
+            np.empty((team_size, most_bins + SORT_PADDING), np.int64),
+            np.empty((team_size, most_bins + SORT_PADDING), np.int64),
+            np.empty((team_size, 1 << RADIX_BITS), np.uint32),
+        ),
+        nodes=np.empty(n_nodes, NODE),
+        parents=np.empty(n_nodes, np.int64),
+        split_columns=np.empty(n_nodes, np.int64),
+        steps=np.empty(n_nodes),
+        gains=np.empty(n_nodes),
+        pairs=np.empty(4 * most_bins, PAIR),
+    )
+
+
+def new_code_sums(bins: Bins, team_size: int) -> np.ndarray:
+    bits = int(bins.groups["bits"][bins.groups["n_fields"] > 0].max(initial=8))
+    return np.zeros((team_size, 2 * field_start(64 // bits, bits)), np.int64)
+
+
+@inline
+def field_start(field: int, bits: int) -> int:
+    """Among the code sums. The gap keeps the fields' commonest codes from competing for one set of the cache."""
+    return field * ((1 << bits) + 4)
+
+
+@inline
+def span_of(work: Workspace, shard: int, node: int) -> slice:
+    return slice(work.spans[shard, node, 0], work.spans[shard, node, 1])
+
+
+@inline
+def bins_of(work: Workspace, column: int) -> slice:
+    """A column's part of a histogram."""
+    own = work.bins.columns[column]
+    return slice(2 * own.first_bin, 2 * (own.first_bin + own.n_bins))
+
+
+@inline
+def sums_of(node: Record) -> Sums:
+    return Sums(node.gradient, node.packed)
+
+
+@inline
+def count_in(work: Workspace, sums: Sums) -> int:
+    return sums.packed & ((1 << work.limits.count_bits) - 1)
+
+
+@inline
+def gradient_in(work: Workspace, sums: Sums) -> float:
+    return sums.gradient * work.growth[0].gradient_unit
+
+
+@inline
+def hessian_in(work: Workspace, sums: Sums) -> float:
+    return (sums.packed >> work.limits.count_bits) * work.growth[0].hessian_unit

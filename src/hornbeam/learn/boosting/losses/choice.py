@@ -1,0 +1,63 @@
+"""From the settings to a loss."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from hornbeam.data.targets import Targets
+from hornbeam.learn.boosting.losses.base import Loss
+from hornbeam.learn.boosting.losses.classification import Logistic, Softmax
+from hornbeam.learn.boosting.losses.custom import Custom
+from hornbeam.learn.boosting.losses.deviance import Gamma, Poisson, Tweedie
+from hornbeam.learn.boosting.losses.regression import AbsoluteError, Huber, Quantile, SquaredError
+from hornbeam.learn.boosting.losses.stacked import Stacked
+from hornbeam.learn.settings import BoostingSettings, LossFunction
+from hornbeam.model.ensemble import Link
+from hornbeam.model.history import Objective
+
+REGRESSION_LOSSES: dict[str, Callable[..., Loss]] = {
+    "squared_error": SquaredError,
+    "absolute_error": AbsoluteError,
+    "huber": Huber,
+    "quantile": Quantile,
+    "poisson": Poisson,
+    "gamma": Gamma,
+    "tweedie": Tweedie,
+}
+"""Each is made from y, the weights, and its parameter if `loss_parameters` gives it one."""
+
+
+def loss_parameters(name: str, settings: BoostingSettings) -> tuple[float, ...]:
+    """With several, the model has a score for each."""
+    by_loss = {
+        "quantile": settings.alpha if settings.quantile is None else settings.quantile,
+        "huber": settings.alpha,
+        "tweedie": settings.tweedie_power,
+    }
+    return tuple(np.ravel(by_loss.get(name, ())).tolist())
+
+
+def objective_of(settings: BoostingSettings) -> Objective:
+    """What a model says of its loss. Of a function it keeps only the name."""
+    if isinstance(settings.loss, str):
+        return Objective(settings.loss, loss_parameters(settings.loss, settings))
+    return Objective(f"custom: {getattr(settings.loss, '__name__', type(settings.loss).__name__)}")
+
+
+def make_loss(loss: str | LossFunction, targets: Targets, settings: BoostingSettings) -> Loss:
+    """On weights whose mean is 1, so that the limits on hessians mean the same at any scale."""
+    mean_weight = targets.weights.sum() / np.count_nonzero(targets.weights)
+    weights = targets.weights if mean_weight == 1 else targets.weights / mean_weight
+    by_output = np.ascontiguousarray(targets.y.T)
+    y = by_output[0]
+    if targets.outputs.classes:
+        n_classes = len(targets.outputs.classes[0])
+        built_in = Logistic(y, weights) if n_classes == 2 else Softmax(y, weights, n_classes)
+        return (
+            built_in if isinstance(loss, str) else Custom(y, weights, loss, built_in.link, built_in.n_scores)
+        )
+    if not isinstance(loss, str):
+        return Custom(y if len(by_output) == 1 else targets.y, weights, loss, Link.IDENTITY, len(by_output))
+    arguments = [(parameter,) for parameter in loss_parameters(loss, settings)] or [()]
+    parts = [REGRESSION_LOSSES[loss](y, weights, *own) for y in by_output for own in arguments]
+    return parts[0] if len(parts) == 1 else Stacked(parts)

@@ -1,0 +1,132 @@
+"""Losses for a positive mean, which is exp(score). Each is half its distribution's deviance."""
+
+import numpy as np
+
+from hornbeam.learn.boosting.losses.base import LARGEST_EXPONENT, SMALLEST_HESSIAN, ExponentialLoss
+from hornbeam.model.ensemble import Link
+from hornbeam.runtime.errors import InputError
+from hornbeam.runtime.jit import kernel
+
+
+class Deviance(ExponentialLoss):
+    """Of a distribution whose variance grows as its mean to some `power`."""
+
+    link = Link.EXP
+    power: float
+    title: str
+
+    def __init__(self, y: np.ndarray, weights: np.ndarray) -> None:
+        super().__init__(y, weights)
+        self._mean_y = max(self._mean(y), 1e-300)
+        self._typical_hessian = self._mean_y ** (2 - self.power)
+        self.scale = 1 / min(self._typical_hessian, 1)  # So that y's unit does not decide what is negligible.
+
+    def check_targets(self, fitting: bool) -> None:
+        if self.y[self.weights > 0].min() < 0:
+            raise InputError(
+                "Some values of {y} are negative, which {title} regression does not allow.", title=self.title
+            )
+        if fitting and not self._mean(self.y) > 0:
+            raise InputError(
+                "The sum of {y} is not positive, which {title} regression needs.", title=self.title
+            )
+
+    def best_constant(self) -> np.ndarray:
+        return np.log([self._mean_y])
+
+    def best_constant_beside(self, offset: np.ndarray) -> np.ndarray:
+        middle = self._mean(offset[0])
+        observed = self._mean(self.y * bounded_exp((1 - self.power) * (offset[0] - middle)))
+        expected = self._mean(bounded_exp((2 - self.power) * (offset[0] - middle)))
+        return np.log([observed / expected]) - middle
+
+
+class Poisson(Deviance):
+    power = 1.0
+    title = "Poisson"
+
+    def _take_rows(self, y: np.ndarray, weights: np.ndarray, scratch: np.ndarray) -> None:
+        super()._take_rows(y, weights, scratch)
+        self._constant = self._mean(y * np.log(np.where(y > 0, y, 1)) - y)
+
+    def move_to(self, scores: np.ndarray) -> float:
+        self._means = bounded_exp(scores[0])
+        return self._mean(self._means - self.y * scores[0]) + self._constant
+
+    def derive(self, score: int, weights: np.ndarray, gradients: np.ndarray, hessians: np.ndarray) -> None:
+        least = SMALLEST_HESSIAN * self._typical_hessian
+        _derive(self.y, self._means, self.power, least, self.scale, weights, gradients, hessians)
+
+
+class Tweedie(Deviance):
+    """For a power between 1 and 2: amounts that are often exactly zero."""
+
+    title = "Tweedie"
+
+    def __init__(self, y: np.ndarray, weights: np.ndarray, power: float) -> None:
+        self.power = power
+        super().__init__(y, weights)
+
+    def _take_rows(self, y: np.ndarray, weights: np.ndarray, scratch: np.ndarray) -> None:
+        super()._take_rows(y, weights, scratch)
+        self._constant = self._mean(np.abs(y) ** (2 - self.power)) / ((1 - self.power) * (2 - self.power))
+
+    def move_to(self, scores: np.ndarray) -> float:
+        self._observed = self.y * bounded_exp((1 - self.power) * scores[0])
+        self._expected = bounded_exp((2 - self.power) * scores[0])
+        varying = self._mean(self._observed) / (self.power - 1) + self._mean(self._expected) / (
+            2 - self.power
+        )
+        return varying + self._constant
+
+    def derive(self, score: int, weights: np.ndarray, gradients: np.ndarray, hessians: np.ndarray) -> None:
+        least = SMALLEST_HESSIAN * self._typical_hessian
+        _derive(self._observed, self._expected, self.power, least, self.scale, weights, gradients, hessians)
+
+
+class Gamma(Deviance):
+    power = 2.0
+    title = "gamma"
+
+    def _take_rows(self, y: np.ndarray, weights: np.ndarray, scratch: np.ndarray) -> None:
+        super()._take_rows(y, weights, scratch)
+        self._constant = -1 - self._mean(np.log(np.where(y > 0, y, 1)))
+        self._ones = np.ones(len(y))
+
+    def check_targets(self, fitting: bool) -> None:
+        if (least := self.y[self.weights > 0].min()) <= 0:
+            raise InputError(
+                "Gamma regression needs a positive {y}, but its least value is {least:g}. {loss=} allows zeros.",
+                least=least,
+                loss="tweedie",
+            )
+
+    def move_to(self, scores: np.ndarray) -> float:
+        self._ratios = self.y * bounded_exp(-scores[0])
+        return self._mean(self._ratios) + self._mean(scores[0]) + self._constant
+
+    def derive(self, score: int, weights: np.ndarray, gradients: np.ndarray, hessians: np.ndarray) -> None:
+        _derive(self._ratios, self._ones, self.power, SMALLEST_HESSIAN, 1.0, weights, gradients, hessians)
+
+
+def bounded_exp(exponents: np.ndarray) -> np.ndarray:
+    bounded = np.minimum(exponents, LARGEST_EXPONENT)
+    return np.exp(bounded, out=bounded)
+
+
+@kernel
+def _derive(
+    observed: np.ndarray,
+    expected: np.ndarray,
+    power: float,
+    least_hessian: float,
+    scale: float,
+    weights: np.ndarray,
+    gradients: np.ndarray,
+    hessians: np.ndarray,
+) -> None:
+    """`observed` is y, and `expected` the mean, each times the mean to the 1 - power."""
+    for row in range(len(weights)):
+        weight = weights[row] * scale
+        gradients[row] = (expected[row] - observed[row]) * weight
+        hessians[row] = max((power - 1) * observed[row] + (2 - power) * expected[row], least_hessian) * weight

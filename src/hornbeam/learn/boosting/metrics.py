@@ -1,0 +1,115 @@
+"""What is measured on the validation rows after each round."""
+
+import inspect
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam.data.targets import Targets
+from hornbeam.learn.boosting.losses.base import Loss
+from hornbeam.learn.boosting.losses.choice import REGRESSION_LOSSES, make_loss
+from hornbeam.learn.ranking_metrics import average_precision, roc_auc
+from hornbeam.learn.settings import BoostingSettings, MetricFunction
+from hornbeam.model.ensemble import Link, first_of_best
+from hornbeam.runtime.arrays import read_only
+from hornbeam.runtime.errors import InputError
+
+_SMALLEST_MEAN = 1e-15  # Where a deviance is asked of predictions that may not be positive.
+_RANKINGS = {"auc": roc_auc, "average_precision": average_precision}
+
+
+class Measurement(NamedTuple):
+    name: str
+    value: float
+    higher_is_better: bool = False
+
+
+Metric = Callable[[np.ndarray], Measurement]
+"""Of some rows' (scores, rows) raw scores."""
+
+
+def make_metric(targets: Targets, link: Link, settings: BoostingSettings) -> Metric:
+    """`eval_metric` on these rows, or else the loss. `link` is the model's."""
+    chosen = settings.eval_metric
+    if chosen is None:
+        return _of_loss("loss", make_loss(settings.loss, targets, settings), link)
+    if not isinstance(chosen, str):
+        return _of_function(chosen, targets, link)
+    if chosen == "log_loss" or chosen in REGRESSION_LOSSES:
+        return _of_loss(chosen, make_loss(chosen, targets, settings), link)
+    if chosen in _RANKINGS:
+        return _of_ranking(chosen, targets, link)
+    y = targets.y
+    weights = targets.weights / targets.weights.sum()
+
+    def mean(values: np.ndarray) -> float:
+        return float(np.einsum("ij,i->", values, weights)) / values.shape[1]
+
+    def measure(scores: np.ndarray) -> Measurement:
+        predicted = link.apply(scores.T)
+        if chosen == "accuracy":
+            return Measurement(chosen, mean(first_of_best(predicted)[:, None] == y), higher_is_better=True)
+        if chosen == "mae":
+            return Measurement(chosen, mean(np.abs(predicted - y)))
+        return Measurement(chosen, mean(np.square(predicted - y)) ** 0.5)
+
+    return measure
+
+
+def _of_loss(name: str, loss: Loss, link: Link) -> Metric:
+    loss.check_targets(fitting=False)
+
+    def measure(scores: np.ndarray) -> Measurement:
+        if link is not loss.link:  # The loss is of the predictions, on its own scale.
+            scores = np.ascontiguousarray(link.apply(scores.T).T)
+            scores = np.log(np.maximum(scores, _SMALLEST_MEAN)) if loss.link is Link.EXP else scores
+        if len(scores) != loss.n_scores:
+            raise InputError("{eval_metric=} needs a prediction for each {quantile}.", eval_metric=name)
+        return Measurement(name, loss.move_to(scores))
+
+    return measure
+
+
+def _of_ranking(name: str, targets: Targets, link: Link) -> Metric:
+    """With more than two classes, the mean of each against the rest."""
+    y = targets.y[:, 0]
+    present = np.unique(y[targets.rows]).astype(int).tolist()
+    if len(present) < 2:
+        raise InputError("{eval_metric=} needs two classes among the validation rows.", eval_metric=name)
+
+    def measure(scores: np.ndarray) -> Measurement:
+        if len(scores) == 1:
+            value = _RANKINGS[name](y == 1, scores[0], targets.weights)
+        else:
+            probabilities = link.apply(scores.T)
+            value = np.mean([_RANKINGS[name](y == k, probabilities[:, k], targets.weights) for k in present])
+        return Measurement(name, float(value), higher_is_better=True)
+
+    return measure
+
+
+def _of_function(function: MetricFunction, targets: Targets, link: Link) -> Metric:
+    name = getattr(function, "__name__", "metric")
+    # scikit-learn names its metrics so: "..._score" where higher is better.
+    is_score = name.endswith("_score") and str(function.__module__).startswith("sklearn.")
+    y = read_only(targets.y[:, 0] if targets.y.shape[1] == 1 else targets.y)
+    takes_weights = np.any(targets.weights != 1) and "sample_weight" in inspect.signature(function).parameters
+    weights = {"sample_weight": read_only(targets.weights)} if takes_weights else {}
+
+    def measure(scores: np.ndarray) -> Measurement:
+        predicted = link.apply(scores.T.copy())
+        returned = function(y, predicted[:, -1] if len(scores) == 1 else predicted, **weights)
+        try:
+            if isinstance(returned, tuple):
+                own_name, value, higher_is_better = returned
+                return Measurement(str(own_name), float(value), bool(higher_is_better))
+            return Measurement(name, float(returned), is_score)
+        except (TypeError, ValueError):
+            raise InputError(
+                "The {eval_metric} function must return a number, or (name, number, higher_is_better), "
+                "not {value!r:.80}.",
+                value=returned,
+            ) from None
+
+    return measure
