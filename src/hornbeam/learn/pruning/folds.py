@@ -10,9 +10,12 @@ from hornbeam.data.frames import as_columns
 from hornbeam.data.table import as_array
 from hornbeam.data.targets import Targets
 from hornbeam.runtime.errors import InputError
+from hornbeam.runtime.jit import kernel
 
 Fold = tuple[np.ndarray, np.ndarray]
 """The rows to grow on, and the rows to test on."""
+
+_LARGE_GROUP = 0.2  # Of a fold.
 
 
 def read_folds(cv: Any, targets: Targets, groups: np.ndarray | None, seed: int) -> list[Fold]:
@@ -48,28 +51,69 @@ def read_folds(cv: Any, targets: Targets, groups: np.ndarray | None, seed: int) 
 def deal_folds(targets: Targets, n_folds: int, seed: int, groups: np.ndarray | None = None) -> list[Fold]:
     """Deal the rows out in order of their target, so that each fold gets its share of even a tiny class."""
     if groups is None:
-        rows = np.random.default_rng(seed).permutation(targets.rows)
-        rows = rows[np.argsort(targets.y[rows, 0], kind="stable")]
+        rows = _in_target_order(targets, seed)
         folds = np.full(len(targets.y), -1, np.int32)
         folds[rows] = np.arange(len(rows)) % n_folds
     else:
-        folds = _deal_groups(targets, groups, n_folds, seed)
+        folds = _deal_groups(targets, groups, np.full(n_folds, 1 / n_folds), seed)
     return [
         (np.flatnonzero((folds != fold) & (folds >= 0)), np.flatnonzero(folds == fold))
         for fold in range(folds.max() + 1)
     ]
 
 
-def _deal_groups(targets: Targets, groups: np.ndarray, n_folds: int, seed: int) -> np.ndarray:
-    """Each row's fold. Groups are dealt in order of their mean target, as rows are."""
-    sizes = np.bincount(groups, targets.weights)
-    means = np.bincount(groups, targets.weights * targets.y[:, 0]) / np.where(sizes > 0, sizes, 1)
+def hold_out(targets: Targets, share: float, seed: int, groups: np.ndarray | None = None) -> np.ndarray:
+    """About this share of the rows, evenly over the target and in whole groups. Each class keeps a row."""
+    if groups is None:
+        order = _in_target_order(targets, seed)
+        chosen = np.diff(np.floor(np.arange(len(order) + 1) * share + 0.5)) > 0
+        chosen[np.unique(targets.y[order, 0], return_index=True)[1] if targets.outputs.classes else 0] = False
+        return np.sort(order[chosen])
+    sides = _deal_groups(targets, groups, np.array([1 - share, share]), seed)
+    rows = targets.rows
+    strata = targets.y[rows, 0] if targets.outputs.classes else np.zeros(len(rows))
+    lost = ~np.isin(strata, strata[sides[rows] == 0])
+    returned = rows[lost][np.unique(strata[lost], return_index=True)[1]]
+    return np.flatnonzero((sides == 1) & ~np.isin(groups, groups[returned]))
+
+
+def _in_target_order(targets: Targets, seed: int) -> np.ndarray:
+    rows = np.random.default_rng(seed).permutation(targets.rows)
+    return rows[np.argsort(targets.y[rows, 0], kind="stable")]
+
+
+def _deal_groups(targets: Targets, groups: np.ndarray, shares: np.ndarray, seed: int) -> np.ndarray:
+    """Each row's fold, for folds that should get these shares of the rows. Each group goes to the emptiest.
+
+    Groups that could unbalance a fold go first, by falling size, and the others in order of their mean target.
+    """
+    counted = targets.weights > 0
+    sizes = np.bincount(groups, counted)
+    means = np.bincount(groups, counted * targets.y[:, 0]) / np.maximum(sizes, 1)
     order = np.random.default_rng(seed).permutation(np.flatnonzero(sizes))
     if len(order) < 2:
         raise InputError("{groups} has only one group, so none can be held out.")
+    large = np.where(sizes > _LARGE_GROUP * shares.min() * sizes.sum(), sizes, 0)
+    order = order[np.lexsort((means[order], -large[order]))]
     folds = np.full(len(sizes), -1, np.int32)
-    folds[order[np.argsort(means[order], kind="stable")]] = np.arange(len(order)) % n_folds
-    return np.where(targets.weights > 0, folds[groups], -1)
+    _fill_emptiest(order, sizes, shares, np.zeros(len(shares)), folds)
+    if folds.max() == 0:  # The share to hold out is less than half of any group.
+        folds[order[-1]] = 1
+    return np.where(counted, folds[groups], -1)
+
+
+@kernel
+def _fill_emptiest(
+    order: np.ndarray, sizes: np.ndarray, shares: np.ndarray, filled: np.ndarray, folds: np.ndarray
+) -> None:
+    for group in order:
+        half = sizes[group] / 2
+        emptiest = 0
+        for fold in range(1, len(shares)):
+            if (filled[fold] + half) / shares[fold] < (filled[emptiest] + half) / shares[emptiest]:
+                emptiest = fold
+        folds[group] = emptiest
+        filled[emptiest] += sizes[group]
 
 
 def read_groups(groups: Any, n_rows: int) -> np.ndarray:
