@@ -244,7 +244,7 @@ def test_compare_ranks_every_kind():
     assert 250 < errors[0] < 400
 
 
-def test_warmup_exercises_a_kind(monkeypatch):
+def test_warmup_reports_each_kind(monkeypatch):
     monkeypatch.setattr("hornbeam.cli.commands.warmup.MODELS", {"tree": {"regression": ""}})
     assert run("warmup").stderr.startswith("tree: ready")
 

@@ -6,22 +6,46 @@ import click
 
 from hornbeam.cli.options import note
 from hornbeam.parameters.catalogue import MODELS
+from hornbeam.runtime.kernels.processors import FAMILIES, Family, usable_families
+from hornbeam.runtime.threads import count_threads
+
+_MOST_PROCESSES = 3  # More would compile the same kernels as each other.
 
 
 @click.command()
-def warmup() -> None:
-    """Compile every kernel now, for images and CI.
+@click.option(
+    "--processor",
+    "processors",
+    type=click.Choice([*(family.name for family in FAMILIES), "all"]),
+    multiple=True,
+    help="A family of processors to compile for, if not this machine's. Repeat it for several.",
+)
+def warmup(processors: tuple[str, ...]) -> None:
+    """Compile every kernel that is not on disk yet, for images and CI.
 
-    Otherwise each is compiled when it is first needed. Either way it is kept on disk.
+    Otherwise each is compiled when it is first needed. A machine uses the fastest code that it can run.
 
     \b
-    Example, in a Dockerfile:
-      RUN hornbeam warmup
+    Example, in the Dockerfile of an image that may run on any processor:
+      RUN hornbeam warmup --processor all
     """
-    from hornbeam.cli.exercise import exercise
+    import joblib
 
-    for model, tasks in MODELS.items():
-        start = time.perf_counter()
-        for task in tasks:
-            exercise(model, task)
-        note(f"{model}: ready in {time.perf_counter() - start:.1f} s")
+    families = [family for family in FAMILIES if {family.name, "all"} & set(processors)]
+    # These three share the fewest kernels, so they start side by side.
+    models = sorted(MODELS, key=lambda model: model not in ("tree", "boosting", "c45"))
+    n_processes = min(count_threads(None), len(models), _MOST_PROCESSES)
+    jobs = (joblib.delayed(_warm_up)(model, families or usable_families()[:1]) for model in models)
+    for message in joblib.Parallel(n_processes, batch_size=1, return_as="generator_unordered")(jobs):
+        note(message)
+
+
+def _warm_up(model: str, families: list[Family]) -> str:
+    from hornbeam.cli.warmup_fits import reach_kernels
+    from hornbeam.runtime.kernels.loader import compiling_for
+
+    start = time.perf_counter()
+    with compiling_for(families):
+        for task in MODELS[model]:
+            reach_kernels(model, task)
+    return f"{model}: ready in {time.perf_counter() - start:.1f} s"

@@ -30,14 +30,15 @@ def read(name: str) -> MachineCode | None:
     return None
 
 
-def write(name: str, code: MachineCode) -> None:
+def write(name: str, code: MachineCode) -> bool:
     """To the first folder that will take it. If none will, the next process compiles it again."""
     content = zlib.compress(" ".join(code.imports).encode() + b"\n" + code.object_file, wbits=_GZIP)
     for folder in _folders():
         with contextlib.suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content)
-            return
+            return True
+    return False
 
 
 def _folders() -> list[Path]:

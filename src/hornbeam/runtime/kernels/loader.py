@@ -83,7 +83,8 @@ def _read_or_compile(
         return found or compiler.compile_plainly(function)
     compiled = compiler.compile_kernel(function, argument_types, symbol, missing)
     for family, code in compiled.items():
-        cache.write(_file_name(symbol, family), code)
+        if not cache.write(_file_name(symbol, family), code) and _required_families:
+            raise OSError("No folder for compiled kernels is writable. Set NUMBA_CACHE_DIR to one that is.")
     return found or next(compiled[family] for family in usable_families() if family in compiled)
 
 

@@ -19,7 +19,7 @@ _MANY_ROWS = 12_000  # Enough to be ranked by hashing, and to be grown in branch
 _MANY_COLUMNS = 800  # With those rows, enough for a tree to drop the values and look up its thresholds.
 
 
-def exercise(model: str, task: str) -> None:
+def reach_kernels(model: str, task: str) -> None:
     """Fit, score, save and load one kind of model on each form of table, and with each named setting."""
     tables = list(_tables(task))
     for X, y in tables:
@@ -34,7 +34,7 @@ def exercise(model: str, task: str) -> None:
 
 def _small(model: str, task: str) -> Any:
     estimator = Recipe(model).build(task)
-    sizes = {"n_estimators": 3, "cv": 2}
+    sizes = {"n_estimators": 3, "cv": 2, "n_jobs": 2}  # Two threads reach kernels that one does not.
     return estimator.set_params(**{name: size for name, size in sizes.items() if hasattr(estimator, name)})
 
 
