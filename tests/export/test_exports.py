@@ -75,7 +75,7 @@ def hard_rows(estimator, table, seed=0, most=60):
 
 
 def _hard_values(column, thresholds):
-    if column.kind is Kind.CATEGORY:
+    if column.has_levels:
         return (
             NEW_WORDS if isinstance(column.levels[0], str) else [*column.levels, type(column.levels[0])(-7)]
         )
@@ -143,6 +143,19 @@ def on_matrix(**parameters):
     return estimator, hard_rows(estimator, pl.DataFrame(X, ["x0", "x1", "x2"]))
 
 
+def ordered(name, order, **parameters):
+    """Training lacks two of the levels, and `gaps` has missing values."""
+    rng = np.random.default_rng(0)
+    places = rng.choice([0, 1, 4, 5], (2, 80))
+    full, gaps = ([order[place] for place in column] for column in places)
+    columns = {"full": full, "gaps": [None] * 15 + gaps[15:]}
+    y = (places.sum(axis=0) + rng.integers(3, size=80)) // 4
+    estimator, rows = on_columns(
+        name, columns, y, ordered_features=dict.fromkeys(columns, order), **parameters
+    )
+    return estimator, pl.concat([rows, pl.DataFrame({"full": order, "gaps": order[::-1]})])
+
+
 def case(build, *values, **parameters):
     return functools.cache(lambda: build(*values, **parameters))
 
@@ -173,6 +186,10 @@ CASES = {name: case(on_random_table, name, seed) for seed, name in enumerate(EST
     "one against the rest": case(
         on_random_table, "DecisionTreeRegressor", 31, categorical_split="one_vs_rest"
     ),
+    "ordered text": case(ordered, "RandomForestClassifier", WORDS[:6]),
+    "ordered numbers": case(ordered, "GradientBoostingRegressor", [30, 10, 20, 5, 0, 7]),
+    "ordered and spreading": case(ordered, "C45Classifier", WORDS[:6], pruning=None),
+    "ordered and stopping": case(ordered, "ID3Classifier", WORDS[:6]),
     "matrix": case(on_matrix),
     "matrix with categories": case(on_matrix, categorical_features=[1]),
     "one leaf": case(on_columns, "DecisionTreeRegressor", {"x": [1.0, 2.0]}, [19.99, 19.99]),
@@ -241,6 +258,20 @@ def test_durations(target):
             target.run(estimator, rows)
     else:
         assert_agrees(target.run, estimator, rows)
+
+
+@pytest.mark.parametrize("name", ["day", "moment", "instant"])
+def test_categories_that_are_times(target, name):
+    table, signal = random_table(0)
+    estimator = fit("DecisionTreeRegressor", table.select(name), signal, categorical_features=[name])
+    rows = table.select(name)
+    if name == "instant":
+        rows = rows.with_columns(pl.col(name).dt.convert_time_zone("Asia/Kolkata"))
+    if target.name in ("onnx", "json"):  # These take a category as the text of its level.
+        levels = estimator.model_.schema.columns[0].levels
+        rows = pl.DataFrame({name: [*levels, None]})
+    assert len(np.unique(estimator.predict(rows))) >= 5
+    assert_agrees(target.run, estimator, rows)
 
 
 def test_categories_too_large_for_doubles(target):

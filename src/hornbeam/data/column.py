@@ -192,6 +192,11 @@ class Column:
         return str in self._level_types
 
     @cached_property
+    def matches_text_exactly(self) -> bool:
+        """Whether its levels are all text, and text that is not among them is a new category."""
+        return self.is_text and not self.level_kind
+
+    @cached_property
     def codes(self) -> dict[Level | None, float]:
         """The number for each level, and for None."""
         return dict(zip([None, *self.levels], [math.nan, *map(float, range(len(self.levels)))], strict=True))
@@ -207,6 +212,8 @@ class Column:
 
     def encode(self, value: Any) -> float:
         """The number for one value: NaN if it is missing."""
+        if type(value) is str and value and self.matches_text_exactly:
+            return self.codes.get(value, self.unseen_code)
         if is_missing(value):
             return math.nan
         check_value(self.name, value)

@@ -43,7 +43,5 @@ class RowEncoder:
             is_plain = type(value) is float or (type(value) is int and value.bit_length() < 64)
             encoded[position] = value if is_plain else column.encode(value)
         for position, column in self._others:
-            value = values[position]
-            code = column.codes.get(value) if type(value) is str else None
-            encoded[position] = column.encode(value) if code is None else code
+            encoded[position] = column.encode(values[position])
         return encoded

@@ -27,9 +27,10 @@ from hornbeam.data.cells import (
 from hornbeam.data.column import Column, Kind, Level
 
 # Python looks up this many cells of text in the time that a call to the library takes to start.
-_FEW_FOR_ARROW = 250
+_FEW_FOR_ARROW = 100
 _FEW_FOR_POLARS = 500
 _CELLS_SAMPLED = 10_000
+_MISSING = np.float32(np.nan)
 
 _listings: dict[tuple[int, object], Any] = {}
 
@@ -67,8 +68,11 @@ def encode_series(series: Any, column: Column) -> np.ndarray:
         return encode_array(series, column)
     if isinstance(series, list):
         return encode_objects(series, column)
-    if _is_text(series) and column.is_text and not column.level_kind:
-        return _look_up_text(series, column)
+    if column.matches_text_exactly:
+        if _is_text(series):
+            return _look_up_text(series, column)
+        if is_a(series, "pandas", "Categorical") and _is_text(categories := series.dtype.categories.array):
+            return _look_up_categories(categories, series.codes, column)
     return read_series(column.name, series, column.has_levels).encode(column)
 
 
@@ -100,10 +104,11 @@ def _hash_texts(series: Any) -> np.ndarray:
 
 
 def _is_text(series: Any) -> bool:
-    if is_a(series, "polars", "Series"):
-        pl = sys.modules["polars"]
-        return isinstance(series.dtype, pl.String | pl.Categorical | pl.Enum)
-    return not isinstance(series, Coded) and is_a(series.dtype, "pandas", "StringDtype")
+    dtype = getattr(series, "dtype", None)
+    if is_a(dtype, "pandas", "StringDtype"):
+        return True
+    pl = sys.modules.get("polars")
+    return pl is not None and isinstance(dtype, (pl.String, pl.Categorical, pl.Enum))
 
 
 def _read_pandas(name: str, array: Any, categorical: bool) -> Cells:
@@ -179,40 +184,53 @@ def _look_up_text(text: Any, column: Column) -> np.ndarray:
     return look_up(text.tolist(), column)
 
 
+def _look_up_categories(categories: Any, codes: np.ndarray, column: Column) -> np.ndarray:
+    """The categories or the cells, whichever are fewer. The code -1 is missing."""
+    if len(categories) <= len(codes):
+        return np.append(_look_up_text(categories, column), _MISSING).take(codes)
+    return np.where(codes < 0, _MISSING, _look_up_text(categories.take(codes), column))
+
+
 def _look_up_in_polars(text: Any, column: Column) -> np.ndarray:
     if len(text) <= _FEW_FOR_POLARS + len(column.levels) // 4:
         return look_up(text.to_list(), column)
-    pl = sys.modules["polars"]
-    found = text.cast(pl.String).cast(_listed_as(pl.Enum, column), strict=False)
-    present = text.is_not_null().to_numpy() if found.null_count() > text.null_count() else None
-    return _mark_unseen(found.to_physical().to_numpy(), column, present)
+    found = text.cast(str).cast(_listed_as(_polars_levels, column), strict=False)
+    codes = found.to_physical().to_numpy().astype(np.float32)
+    is_empty = codes == len(column.levels)
+    if found.null_count() > text.null_count():
+        codes[text.is_not_null().to_numpy() & np.isnan(codes)] = column.unseen_code
+    codes[is_empty] = _MISSING
+    return codes
+
+
+def _polars_levels(levels: tuple[Level, ...]) -> Any:
+    return sys.modules["polars"].Enum([*levels, ""])
 
 
 def _look_up_in_arrow(text: Any, column: Column) -> np.ndarray:
     if len(text) <= _FEW_FOR_ARROW + len(column.levels) // 2:
         return look_up(text.to_pylist(), column)
+    found = _listed_as(_arrow_look_up, column)(text)
+    codes = found.to_numpy().astype(np.float32)
+    codes[codes >= len(column.levels)] = _MISSING
+    if found.null_count:
+        codes[found.is_null().to_numpy()] = column.unseen_code
+    return codes
+
+
+def _arrow_look_up(levels: tuple[Level, ...]) -> Callable[[Any], Any]:
+    """It gives a place past the levels for a missing value, and null for a new category."""
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    found = pc.index_in(text, _listed_as(pa.array, column))
-    present = text.is_valid().to_numpy() if found.null_count > text.null_count else None
-    return _mark_unseen(found.to_numpy(), column, present)
+    options = pc.SetLookupOptions(pa.array([*levels, "", None], pa.large_string()))
+    return lambda text: pc.call_function("index_in", [text], options)
 
 
-def _listed_as(container: Callable[[list[Level]], Any], column: Column) -> Any:
-    """The levels and then empty text, in a library's own container, kept for as long as the column is."""
-    key = (id(column), container)
+def _listed_as(make: Callable[[tuple[Level, ...]], Any], column: Column) -> Any:
+    """The levels in a library's own form, kept for as long as the column is."""
+    key = (id(column), make)
     if key not in _listings:
-        _listings[key] = container([*column.levels, ""])
+        _listings[key] = make(column.levels)
         weakref.finalize(column, _listings.pop, key, None)
     return _listings[key]
-
-
-def _mark_unseen(places: np.ndarray, column: Column, present: np.ndarray | None) -> np.ndarray:
-    """A library gives NaN for what it does not find, and one past the levels for empty text."""
-    codes = places.astype(np.float32)
-    empty = codes == len(column.levels)
-    if present is not None:
-        codes[present & np.isnan(codes)] = column.unseen_code
-    codes[empty] = np.nan
-    return codes

@@ -108,7 +108,8 @@ def scoring_table(X: Any, schema: Schema, needed: Sequence[int], n_jobs: int | N
     def encode(position: int) -> np.ndarray:
         return frame.encode(places[position], schema.columns[position])
 
-    values = thread_map(encode, needed, _threads(n_rows, n_jobs))
+    n_threads = _threads(n_rows, n_jobs)
+    values = thread_map(encode, needed, n_threads) if n_threads > 1 else map(encode, needed)
     return Table(schema, n_rows, dict(zip(needed, values, strict=True)))
 
 
