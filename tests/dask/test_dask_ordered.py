@@ -9,6 +9,7 @@ from sklearn.base import clone
 
 import hornbeam as hb
 import hornbeam.dask as hd
+from hornbeam.cli.cluster import local_cluster
 
 SIZES = ["tiny", "small", "medium", "large", "huge"]
 _PLACES = np.sort(np.random.default_rng(0).choice([0, 1, 3, 4], 400))  # So no partition has them all.
@@ -17,7 +18,7 @@ TABLE = pd.DataFrame({"size": np.array(SIZES)[_PLACES], "y": _PLACES**2.0})
 
 @pytest.fixture(scope="module", autouse=True)
 def client():
-    with Client(host="127.0.0.1", processes=False, n_workers=1, dashboard_address=None) as client:
+    with local_cluster(1, threads_per_worker=1) as cluster, Client(cluster) as client:
         yield client
 
 

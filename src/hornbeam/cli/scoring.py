@@ -98,7 +98,7 @@ def _find_inputs(schema: Schema, names: list[str]) -> list[str]:
 
 class _Unseen:
     def __init__(self, schema: Schema, used: Sequence[int]) -> None:
-        self._columns = {place: schema.columns[place] for place in used if schema.categorical[place]}
+        self._columns = {place: schema.columns[place] for place in used if schema.has_levels[place]}
         self._n_rows = 0
         self._counts = Counter[str]()
         self._examples: dict[str, object] = {}
@@ -106,7 +106,11 @@ class _Unseen:
     def count(self, table: Table, X: pl.DataFrame) -> None:
         anywhere = np.zeros(table.n_rows, bool)
         for place, column in self._columns.items():
-            if (new := table.column(place) == len(column.levels)).any():
+            if column.kind is Kind.ORDERED:
+                new = np.isnan(table.column(place)) & X[column.name].is_not_null().to_numpy()
+            else:
+                new = table.column(place) == column.unseen_code
+            if new.any():
                 anywhere |= new
                 self._counts[column.name] += int(new.sum())
                 self._examples.setdefault(column.name, X[column.name][int(new.argmax())])

@@ -72,7 +72,7 @@ class Training:
 
 
 def read_training(path: str, roles: Roles, reading: ReadOptions, recipe: Recipe | None = None) -> Training:
-    has_text = bool(roles.text) or (recipe is not None and "categorical_features" in recipe.words)
+    has_text = bool(roles.text) or bool(recipe and recipe.categorical(()))
     return understand(read_cells(path, reading, has_text), roles, reading, recipe, whole=True)
 
 
