@@ -42,6 +42,7 @@ FORMS = {
     "single quotes": "x,n,sky\n1.5,'1','sunny'\n?,'2','light rain'\n3,'3',''\n",
     "wide commas": CSV.replace(",", "，"),
     "Markdown": "| x | n | sky |\n|---|---|---|\n| 1.5 | 1 | sunny |\n| | 2 | light rain |\n| 3 | 3 | |\n",
+    "DOS end of file": CSV + "\x1a",
     "bzip2": bz2.compress(CSV.encode()),
     "xz": lzma.compress(CSV.encode()),
     "ARFF": ARFF,
@@ -61,6 +62,7 @@ FORMS = {
     "JSON lines of mixed types": TABLE.write_ndjson()
     .replace('"n":2', '"n":"2"')
     .replace('"x":null', '"x":"NA"'),
+    "JSON lines from an old Mac": TABLE.write_ndjson().replace("\n", "\r"),
     "JSON list": TABLE.write_json().replace("},", "},\n  "),
     "Parquet": written(TABLE.write_parquet),
     "gzipped Parquet": gzip.compress(written(TABLE.write_parquet), mtime=0),
@@ -118,6 +120,8 @@ def zipped(name):
         ("<!DOCTYPE html>\n<html>\n<p>Not found, sorry</p>\n", "HTML"),
         ('<?xml version="1.0"?>\n<rows/>\n', "XML"),
         ("- x: 1\n  y: 2\n", "YAML"),
+        ("age\tlenses\ndiscrete\tdiscrete\n\tclass\nyoung\tsoft\n", "Orange"),
+        ('// Rows\n{"a":1,"b":2}\n', "Line 1 is not valid JSON"),
         (b"%PDF-1.7\n", "PDF"),
         (b"SQLite format 3\0", "SQLite"),
         (pickle.dumps([1]), "pickle"),

@@ -15,6 +15,7 @@ DATA_FIRST = {
     "a class and free text": "ham\tGo until noon\nspam\tFree entry\nham\tOk then\n",
     "a class that comes once": "5.1,3.5,rare\n4.9,3.0,usual\n4.7,3.2,usual\n",
     "gaps": "?,,3.5,,\n1,2,3.0,1,5\n2,3,3.2,4,5\n",
+    "infinity and errors": "inf,#DIV/0!,0.5\n1,2,3\n4,5,6\n",
     "dates": "2024-01-31,5\n2024-02-01,7\n",
     "a year and a count": "1949,112\n1950,118\n1951,132\n",
     "a ticket among digits": '1,"Braund, Owen",male,A/5 21171,7.25,S\n2,Bo,male,17599,71.2,S\n3,Cy,female,113803,8,C\n',
@@ -103,6 +104,15 @@ def test_r_row_names_without_quotes():
 
 def test_a_quoted_na_from_r_is_text():
     assert read('"code","n"\n"NA",1\n"NO",NA\n') == {"code": ["NA", "NO"], "n": [1, None]}
+
+
+def test_a_bare_na_is_text_where_only_some_text_is_quoted():
+    assert read('"a, b",code\n"1, x",NA\n"2, y",NO\n')["code"] == ["NA", "NO"]
+
+
+def test_a_line_break_within_a_name_costs_no_row():
+    for end in "\n", "\r", "\r\n":
+        assert read(f'"a{end}b",c\n1,2\n3,4\n') == {"a\nb": [1, 3], "c": [2, 4]}
 
 
 def test_decimal_commas_are_not_taken_for_row_names():

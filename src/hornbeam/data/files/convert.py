@@ -105,7 +105,8 @@ class _ColumnReader:
             if batch.separator and len(self.conventions) > 1 and (cells != cells.floor()).any():
                 self.conventions = ["."]  # The reader found decimal points.
             return {"": cells}
-        read, top = self._notation.read, cells.head(TOP_ROWS)
+        read = self._notation.read
+        top = cells.head(TOP_ROWS)
         if (
             self._notation is _NUMBERS
             and _integers(top) is not None
@@ -128,7 +129,8 @@ class _ColumnReader:
             way = proved.pop() if len(proved) == 1 else None if proved else self._customary(batch)
             if way is None:
                 raise self._ambiguous(batch, readings)
-            values, self.conventions = readings[way], [way]
+            values = readings[way]
+            self.conventions = [way]
         has_nans = values.dtype.is_float() and np.isnan(values.to_numpy()).any()
         return (values.fill_nan(None) if has_nans else values).alias(self._column.name)
 
@@ -176,7 +178,8 @@ class _ColumnReader:
 
     def _unreadable(self, batch: Batch) -> ValueError:
         assert self._notation is not None
-        cells, read = self._cells(batch), self._notation.read
+        cells = self._cells(batch)
+        read = self._notation.read
         rows = min((_unread(cells, read(cells, way)) for way in self.conventions), key=len)
         rows = rows if len(rows) else pl.Series([0])
         more = f" (nor {'is 1 more cell' if len(rows) == 2 else f'are {len(rows) - 1:,} more cells'})"

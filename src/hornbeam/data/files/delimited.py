@@ -24,6 +24,7 @@ from hornbeam.data.files.regular import Lines, Types, has_padded_digits, parse_r
 from hornbeam.data.files.text import MISSING_SPELLINGS
 
 BLOCK_CHARACTERS = 1 << 23
+_END_OF_FILE = "\x1a"  # As DOS marked it, in old collections of data.
 _LONGEST_CELL = 2**31 - 1
 _LONGEST_INTEGER = 10**18  # With more digits it is a code.
 
@@ -34,7 +35,7 @@ class DelimitedFile:
         csv.field_size_limit(_LONGEST_CELL)
         dialect = find_dialect(top_lines, options)
         top = list(dialect.split(top_lines))
-        is_quoted = top_lines[0].startswith('"') if top_lines else False
+        is_quoted = bool(top) and top_lines[0].count('"') >= 2 * len(top[0]) > 0
         # Otherwise a cell too many in each row is more likely a decimal comma.
         header = find_header(top, options, may_have_row_names=is_quoted or dialect.separator != ",")
         if header.has_row_names:
@@ -53,7 +54,8 @@ class DelimitedFile:
 
     def read_batches(self, numbers: Collection[str] = ()) -> Iterator[Batch]:
         """The columns named in `numbers` may come as floats and not as text, which is quicker."""
-        decimal, names = self._options.decimal, self._header.names
+        decimal = self._options.decimal
+        names = self._header.names
         # Where commas part the cells, a column of plain numbers can be read in only one way.
         has_points = decimal == "." or (self._dialect.separator == "," and not decimal)
         wanted = set(numbers).intersection(names) if has_points and not self._options.missing else ()
@@ -86,7 +88,8 @@ class DelimitedFile:
         yield from self.read_batches()
 
     def _batch(self, first_row: int, cells: pl.DataFrame, lines: Lines) -> Batch:
-        separator, has_header = self._dialect.separator, self._header.in_file
+        separator = self._dialect.separator
+        has_header = self._header.in_file
         batch = drop_empty_rows(Batch.starting_at(first_row, cells, separator, has_header=has_header))
         # R quotes all text, and writes a missing value as NA without quotes.
         if self._quotes_text and b"NA" in lines and b'"NA"' not in lines:
@@ -128,7 +131,7 @@ class DelimitedFile:
         def lines() -> Iterator[str]:
             for line in itertools.chain(unread, iter(self._stream.readline, "")):
                 taken.append(line)
-                yield line
+                yield line.rstrip(_END_OF_FILE)
 
         rows = self._dialect.split(lines())
         for number in itertools.count(first_row):

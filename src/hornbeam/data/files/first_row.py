@@ -8,7 +8,7 @@ from enum import Enum, auto
 
 from hornbeam.data.files.text import MISSING_SPELLINGS
 
-_NUMBER = re.compile(r"\s*[-+−(]?[$€£¥]? ?[.,]?\d[\d.,' ]*(?:[eE][-+]?\d+)?[%)€]?\s*")
+_NUMBER = re.compile(r"\s*[-+−(]?[$€£¥]? ?[.,]?\d[\d.,．' ]*(?:[eE][-+]?\d+)?[%)€]?\s*|-?[iI]nf")
 _DATE_OR_TIME = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b.*|\d{4}-\d\d-\d\dT.*|\d\d?:\d\d\b.*")
 _YEARS = range(1800, 2101)
 _COLUMNS_AT_EACH_END = 20

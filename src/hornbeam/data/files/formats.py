@@ -56,6 +56,10 @@ _REFUSED_TEXT = {
     r"(?i)<(?:!doctype html|html|table)\b": ("an HTML page", "pandas.read_html"),
     r"<\?xml|<[\w:]+(?: [^<>]*)?>\s*<": ("XML", "pandas.read_xml"),
     r"(?:---\s+)?(?:[\w ]+:\s+)?- \w+: ": ("YAML", None),
+    r".*\t.*\n(?:(?:[dcst]|discrete|continuous|string|time)(?:\t|\n))+.*\b(?:class|meta)\b": (
+        "an Orange table, with three rows of header",
+        "Orange.data.Table",
+    ),
     r"\{\\rtf": ("a rich text document", None),
     r"version https://git-lfs": ("a Git LFS pointer, which `git lfs pull` replaces with the data", None),
 }
@@ -71,13 +75,18 @@ def format_of_bytes(start: bytes) -> Format:
 
 def format_of_text(lines: list[str]) -> Format:
     """TEXT stands for delimited text."""
-    content = [line.lstrip() for line in lines if line.lstrip()[:1] not in ("", "#", "%")]
+    content = [line.lstrip() for line in lines if not is_comment(line)]
     start = "".join(content[:3])
     if not all(map(_CLOCK.fullmatch, content)):  # Times of day look like LIBSVM.
         for pattern, (name, reader) in _REFUSED_TEXT.items():
             if re.match(pattern, start):
                 raise _refusal(name, reader)
     return next((found for pattern, found in _READ_TEXT.items() if re.match(pattern, start)), Format.TEXT)
+
+
+def is_comment(line: str) -> bool:
+    """Or blank, or a Markdown fence."""
+    return not line.strip() or line.lstrip().startswith(("#", "%", "//", "```"))
 
 
 def _refusal(name: str, reader: str | None) -> ValueError:

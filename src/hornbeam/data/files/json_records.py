@@ -36,9 +36,9 @@ def read_json(content: bytes) -> Batch:
 def _read_loosely(text: str, is_list: bool) -> pl.DataFrame:
     """Polars refuses the NaN that Python writes, and keys whose type varies, and cannot say in which line."""
     records = []
-    for number, line in enumerate([text] if is_list else text.split("\n")):
+    for number, line in enumerate([text] if is_list else io.StringIO(text, newline=None)):
         try:
-            records += [json.loads(line, parse_constant=_constant)] if line.strip() else []
+            records += [json.loads(line.rstrip(), parse_constant=_constant)] if line.strip() else []
         except json.JSONDecodeError as error:
             if line.strip() == "{":
                 raise ValueError(_NOT_RECORDS) from None

@@ -106,5 +106,6 @@ def drop_totals(batch: Batch, whole_file: bool, options: ReadOptions) -> Batch:
 
 
 def _adds_up(values: pl.Series) -> bool:
-    parts, total = values[:-1], values[-1]
+    parts = values[:-1]
+    total = values[-1]
     return bool(total) and (parts != 0).sum() > 1 and math.isclose(parts.sum(), total, rel_tol=1e-4)

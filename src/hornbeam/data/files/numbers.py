@@ -53,5 +53,6 @@ def _undress(cells: pl.Series, among_bare: bool) -> pl.Series:
     valid = bare.str.contains(_NUMBER) & (units.is_null() | (units == usual))
     bare = bare.str.replace_all("[, '’]", "")
     if usual == "%":  # Beside 12%, a bare 12 could be twelve or twelve hundredths.
-        valid, bare = valid & units.is_not_null() & (not among_bare), bare + "e-2"
+        valid = valid & units.is_not_null() & (not among_bare)
+        bare = bare + "e-2"
     return pl.select(pl.when(valid).then(bare)).to_series()

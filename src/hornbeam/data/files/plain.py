@@ -99,18 +99,18 @@ def _read_stack(columns: list[pl.Series], form: Form, missing: Collection[str]) 
     if missing:
         cells = cells.set(cells.is_in(list(missing)), None)
     values, doubtful = _read_words(cells) if form is Form.WORDS else _read_values(cells, form)
-    is_plain = ~doubtful.reshape(len(columns), n_rows).any(axis=1)
+    odd_places = set(np.flatnonzero(doubtful.reshape(len(columns), n_rows).any(axis=1)))
     is_whole = np.zeros(len(columns), bool)
     if form is Form.NUMBERS:
         numbers = values.to_numpy().reshape(len(columns), n_rows)
-        is_whole = ~((numbers > np.floor(numbers)) | np.isinf(numbers)).any(axis=1)
+        is_whole[:] = ~(numbers > np.floor(numbers)).any(axis=1)
     integers = values.cast(pl.Int64, strict=False) if is_whole.any() else values
     return {
         column.name: (integers if is_whole[place] else values)
         .slice(place * n_rows, n_rows)
         .alias(column.name)
         for place, column in enumerate(columns)
-        if is_plain[place]
+        if place not in odd_places
     }
 
 
@@ -119,6 +119,7 @@ def _read_values(cells: pl.Series, form: Form) -> tuple[pl.Series, np.ndarray]:
     cell = pl.first()
     length = cell.str.len_bytes()
     is_code = (cell.str.starts_with("0") & (length > 1)) | (length > 18)
+    value: pl.Expr
     match form:
         case Form.INTEGERS:
             value = pl.when(~is_code).then(cell.cast(pl.Int64, strict=False))

@@ -6,6 +6,7 @@ takes a third as long as to parse it, so the checks look at it where it lies.
 
 import codecs
 import mmap
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,7 @@ from hornbeam.data.files.dialect import SPACES, Dialect
 Types = Mapping[str, type[pl.DataType]]
 
 _CHUNK = 1 << 17  # Bytes that stay in the cache between passes.
+_OLD_MAC_LINE_END = re.compile(rb"\r(?!\n)")
 _WIDE_SPACE = "\u3000".encode()
 
 
@@ -48,6 +50,8 @@ class Lines:
         start = len(codecs.BOM_UTF8) if data[:3] == codecs.BOM_UTF8 else 0
         for _ in range(n_skipped):
             start = data.find(b"\n", start) + 1 or len(data)
+        if _OLD_MAC_LINE_END.search(data, 0, start):  # Lines were counted otherwise, so give none.
+            start = len(data)
         end = len(data)
         while end > start and data[end - 1] in b"\r\n":
             end -= 1
@@ -88,7 +92,8 @@ def parse_regular(
 
     Columns are text, unless they are in `types`. In those, the word `gap` stands for no value.
     """
-    separator, quote = dialect.separator, dialect.quote
+    separator = dialect.separator
+    quote = dialect.quote
     quoted = quote.encode() in lines
     if not separator.isascii() or lines.start >= lines.end:
         return None
@@ -132,13 +137,13 @@ def parse_regular(
 
 def has_padded_digits(lines: Lines, separator: str) -> bool:
     """Whether a cell may be like 007, which would lose its zeros as an integer. 09:30 and 01/02 are not."""
-    edges = f"\n{separator}".encode()
+    mark = separator.encode()[0]
     ends = np.frombuffer(b"\n" + bytes(lines.codes[:3]) + b"\n" + bytes(lines.codes[-3:]) + b"\n", np.uint8)
     for chunk in [ends, *lines.chunks(overlap=3)]:
         before, first, second, third = (chunk[shift : max(len(chunk) - 3, 0) + shift] for shift in range(4))
         found = before <= ord(",")  # Line ends, spaces, quotes and signs too.
-        if edges[1] > ord(","):
-            found |= before == edges[1]
+        if mark > ord(","):
+            found |= before == mark
         found &= first == ord("0")
         found &= second >= ord("0")
         if found.any() and not np.isin(third[found & (second <= ord("9"))], list(b":/.-")).all():

@@ -5,6 +5,7 @@ Calamine holds a sheet as a full rectangle, so one stray cell in a far corner wo
 
 import functools
 import posixpath
+import re
 import zipfile
 from xml.etree import ElementTree
 
@@ -15,6 +16,8 @@ Span = tuple[tuple[int, int], tuple[int, int]]
 
 _CELLS_ALWAYS_READ = 2_000_000
 _MOST_BLANKS_TO_A_VALUE = 200
+_START_BYTES = 4096
+_CELL_BYTES = 10  # No cell takes fewer.
 _XLSX_VALUE = r"""<(?:\w+:)?c\s[^>]*\br="[A-Z]+\d+"(?:[^>]*[^>/])?>\s*<(?:\w+:)?(?:v|is|f)\b"""
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
@@ -28,7 +31,15 @@ def refuse_stray_cell(sheet: str, last_row: int, last_column: int, n_filled: int
 
 
 def refuse_stray_xlsx_cell(archive: zipfile.ZipFile, sheet: str) -> None:
-    text = pl.Series([archive.read(_xlsx_part(archive, sheet)).decode(errors="replace")])
+    part = archive.getinfo(_xlsx_part(archive, sheet))
+    declared = re.search(rb'dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"', archive.open(part).read(_START_BYTES))
+    if (
+        declared
+        and (_column_number(declared[1].decode()) + 1) * int(declared[2]) < part.file_size // _CELL_BYTES
+    ):
+        return
+    # The declared range also holds the cells that are only formatted, which cost nothing.
+    text = pl.Series([archive.read(part).decode(errors="replace")])
     cells = text.str.extract_all(_XLSX_VALUE).explode().drop_nulls()
     if len(cells):
         places = cells.str.extract_groups(r'\br="([A-Z]+)(\d+)"').struct.unnest()

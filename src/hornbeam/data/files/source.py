@@ -17,7 +17,7 @@ from typing import Any, TextIO
 
 from hornbeam.data.files.columnar import read_arrow, read_parquet
 from hornbeam.data.files.delimited import DelimitedFile
-from hornbeam.data.files.formats import Format, format_of_bytes, format_of_text
+from hornbeam.data.files.formats import Format, format_of_bytes, format_of_text, is_comment
 from hornbeam.data.files.header import TOP_ROWS, choose_names
 from hornbeam.data.files.json_records import read_json
 from hornbeam.data.files.layout import Batch, drop_totals
@@ -118,7 +118,7 @@ def _top_lines(text: TextIO, options: ReadOptions) -> list[str]:
     n_characters = 0
     for line in text:
         lines.append(line if lines else line.removeprefix("\ufeff"))
-        if n_rows > 0 or lines[-1].lstrip()[:1] not in ("", "#", "%"):
+        if n_rows > 0 or not is_comment(lines[-1]):
             n_rows += 1
             n_characters += len(line)
         if n_rows >= (TOP_ROWS if n_characters < _TOP_CHARACTERS else _FEWEST_TOP_ROWS):

@@ -8,11 +8,16 @@ import polars as pl
 from hornbeam.data.table import find_columns
 
 MISSING_WORDS = ("", "?", ".", "na", "n/a", "n.a.", "nan", "nat", "<na>", "none", "null", "\\n")
-MISSING_SPELLINGS = frozenset(
-    {"NaN", *MISSING_WORDS, *map(str.upper, MISSING_WORDS), *map(str.title, MISSING_WORDS)}
-)
-"""Those words in their usual letter cases."""
 _SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
+MISSING_SPELLINGS = frozenset(
+    {
+        "NaN",
+        *MISSING_WORDS,
+        *map(str.title, MISSING_WORDS),
+        *map(str.upper, MISSING_WORDS + _SPREADSHEET_ERRORS),
+    }
+)
+"""All those in their usual letter cases."""
 
 
 def clean(cells: pl.Series) -> pl.Series:
@@ -40,10 +45,12 @@ def match_names(wanted: Sequence[str], names: Sequence[str], holder: str = "The 
     """Each wanted name as `names` spells it: exactly, or else in another letter case or spacing."""
     if not wanted:
         return []
-    exact, alike = set(names), dict[str, list[str]]()
+    exact = set(names)
+    alike = dict[str, list[str]]()
     for name, key in zip(names, name_keys(names), strict=True):
         alike.setdefault(key, []).append(name)
-    taken, found = exact.intersection(wanted), []
+    taken = exact.intersection(wanted)
+    found = []
     for name, key in zip(wanted, name_keys(wanted), strict=True):
         matches = [name] if name in exact else [other for other in alike.get(key, []) if other not in taken]
         if len(matches) > 1:

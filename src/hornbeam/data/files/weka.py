@@ -91,7 +91,8 @@ def _read_attributes(content: Iterator[tuple[int, str]]) -> list[_Attribute]:
 
 def _declared(number: int, line: str) -> _Attribute:
     if found := _ATTRIBUTE.match(line):
-        name, rest = _unquoted(found["name"]), found["rest"]
+        name = _unquoted(found["name"])
+        rest = found["rest"]
         match found["type"].lower():
             case "numeric" | "real" | "integer":
                 return _Attribute(name, "NUMERIC")

@@ -60,7 +60,7 @@ def _open_sheet(calamine: Any, content: bytes, options: ReadOptions) -> tuple[An
             refuse_stray_xlsx_cell(archive, name)
         sheet = book.get_sheet_by_name(name, load_merged_cells=ods_merged is None)
         if archive is None and sheet.end:  # An xls file takes a few bytes for each cell that it holds.
-            refuse_stray_cell(name, *sheet.end, n_filled=len(content) // 6)
+            refuse_stray_cell(name, sheet.end[0], sheet.end[1], n_filled=len(content) // 6)
         return sheet
 
     sheets = map(load, [options.sheet] if options.sheet else shown or book.sheet_names)
