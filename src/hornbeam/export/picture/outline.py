@@ -3,7 +3,7 @@
 import bisect
 import itertools
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -25,8 +25,6 @@ class Box:
     parent: "Box | None" = None
     depth: int = 0
     condition: Condition | None = None
-    categories: Route = field(default_factory=dict)
-    """Those that can come this far, by column."""
     children: Sequence["Box"] = ()
 
     def route(self) -> Route:
@@ -37,10 +35,7 @@ class Box:
             box = box.parent
         route: Route = {}
         for condition in reversed(conditions):
-            name = condition.column.name
-            route = (
-                route | {name: self.categories[name]} if name in self.categories else extend(route, condition)
-            )
+            route = extend(route, condition)
         return route
 
     def answer(self, digits: int | None = None) -> str:
@@ -96,12 +91,7 @@ def _children(model: Model, parent: Box, most: int, kept: Collection[int]) -> Se
     family = []
     for group in _groups(children, tree.nodes["weight"], most, kept):
         condition = _either([conditions[child - children.start] for child in group])
-        categories = parent.categories
-        if condition.column.kind is Kind.CATEGORY:
-            categories = extend(categories, condition)
-        if condition.codes is not None:  # Name only the categories that can come this far.
-            condition = replace(categories[condition.column.name], saw_missing=condition.saw_missing)
-        family.append(Box(group, parent, parent.depth + 1, condition, categories))
+        family.append(Box(group, parent, parent.depth + 1, condition))
     return family
 
 
