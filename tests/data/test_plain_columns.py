@@ -1,5 +1,8 @@
 """The short cuts for plain columns and regular rows give what the careful way gives."""
 
+import csv
+import io
+import re
 from unittest import mock
 
 from hypothesis import given, settings
@@ -7,6 +10,8 @@ from hypothesis import strategies as st
 from table_files import read_frame
 
 from hornbeam.data.files import delimited, reader
+from hornbeam.data.files.dialect import Dialect
+from hornbeam.data.files.regular import Lines, parse_regular
 
 USUAL = [
     ["1", "20", "-3", "0"],
@@ -89,3 +94,22 @@ def test_short_cuts_change_nothing(file):
         assert outcome(*file) == quick
         with mock.patch.object(reader, "read_plain", return_value={}):
             assert outcome(*file) == quick
+
+
+QUOTED = ["a", "", '""', '"a,b"', '"a\nb"', '"a""b"', '"' + "x" * 61 + '"']
+
+
+@settings(max_examples=300, deadline=None, derandomize=True)
+@given(st.lists(st.sampled_from([*QUOTED * 6, 'a"b', '"a"b', '"', "a,b"]), min_size=4, max_size=12))
+def test_polars_is_given_just_the_regular_rows(cells):
+    text = "".join(f"{one},{other}\n" for one, other in zip(cells[::2], cells[1::2], strict=False))
+    cell = r'(?:"(?:[^"]|"")*"|[^",\n]*)'
+    found = parse_regular(Lines.of(text.encode()), Dialect(","), ["a", "b"], {})
+    if re.fullmatch(rf"(?:{cell},{cell}\n)*", text):
+        assert found.rows() == [tuple(cell or None for cell in row) for row in csv.reader(io.StringIO(text))]
+    else:
+        assert found is None
+
+
+def test_a_late_odd_word_in_a_long_column_is_cleaned():
+    assert read_frame("c,n\n" + "red,1\nblue,2\n" * 1500 + "red ,3\n")["c"].n_unique() == 2

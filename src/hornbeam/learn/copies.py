@@ -35,7 +35,9 @@ class _Sets(NamedTuple):
 
     @classmethod
     def of(cls, hashes: np.ndarray) -> "_Sets":
-        _, firsts, of_row, sizes = np.unique(hashes, return_index=True, return_inverse=True, return_counts=True)
+        _, firsts, of_row, sizes = np.unique(
+            hashes, return_index=True, return_inverse=True, return_counts=True
+        )
         return cls(of_row, firsts, sizes)
 
 

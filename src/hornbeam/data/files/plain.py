@@ -27,7 +27,8 @@ _MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _MAYBE_ODD = rf"^[^A-Za-z]|[^ -~]| $|^$|^(?i-u:{_MONTHS})[A-Za-z]*[^A-Za-z]+[0-9]|^P(?:T[0-9]|[0-9]+D)"
 # These could be numbers, dates or durations, or spreadsheet errors among them. A band such as 40-49 could not.
 _MAYBE_A_VALUE = re.compile(rf"(?!\d+[-/|]\d+$)(?:[\W_]*\d|(?i:{_MONTHS})[^\W\d]*\W+\d|-?P(?:T\d|\d+D))|#")
-_FEW_WORDS = 2000
+_FEW_CELLS = 2000  # Python looks through these sooner than Polars starts.
+_FEW_LEVELS = 6
 
 
 class Form(Enum):
@@ -148,12 +149,16 @@ def _read_values(cells: pl.Series, form: Form) -> tuple[pl.Series, np.ndarray]:
 
 
 def _read_words(cells: pl.Series) -> tuple[pl.Series, np.ndarray]:
-    first = cells.head(_FEW_WORDS if len(cells) <= _FEW_WORDS else 10 * _FIRST_CELLS).to_list()
-    if len(first) == len(cells):
-        suspects = list(set(first) - {None})
-    else:
-        distinct = cells.unique() if len(first) > 2 * len(set(first)) else cells
+    first = cells.head(_FEW_CELLS if len(cells) <= _FEW_CELLS else 10 * _FIRST_CELLS).to_list()
+    suspects = list(set(first) - {None})
+    if len(first) < len(cells) and not _are_all(suspects, cells):
+        distinct = cells.unique() if len(first) > 2 * len(suspects) else cells
         suspects = distinct.filter(distinct.str.contains(_MAYBE_ODD)).to_list()
     cleaned = zip(suspects, clean_words(suspects), strict=True)
     odd = [word for word, bare in cleaned if word != bare or not word or _MAYBE_A_VALUE.match(word)]
     return cells, cells.is_in(odd).fill_null(False).to_numpy() if odd else np.zeros(len(cells), bool)
+
+
+def _are_all(words: list[str], cells: pl.Series) -> bool:
+    """Whether a few words are all that the cells hold. To compare with each is quicker than to hash."""
+    return len(words) <= _FEW_LEVELS and sum((cells == word).sum() for word in words) == cells.count()

@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -72,17 +72,22 @@ class Lines:
         codes = self.codes
         return (codes[at : at + _CHUNK + overlap] for at in range(0, len(codes), _CHUNK))
 
-    def places(self, character: str) -> np.ndarray:
-        found = [
-            np.flatnonzero(chunk == ord(character)) + _CHUNK * n for n, chunk in enumerate(self.chunks())
-        ]
-        return np.concatenate(found, dtype=np.int64) if found else np.empty(0, np.int64)
+    def bits(self, character: str) -> np.ndarray:
+        """A bit for each byte, set where it is that character, in words of 64."""
+        packed = np.zeros((self.end - self.start) // 64 + 1, "<u8")
+        for index, chunk in enumerate(self.chunks()):
+            some = np.packbits(chunk == ord(character), bitorder="little")
+            packed.view(np.uint8)[index * _CHUNK // 8 :][: len(some)] = some
+        return packed
 
-    def count(self, character: str, quotes: np.ndarray | None = None) -> int:
-        """Given the places of the quotes, only outside them."""
-        if quotes is None or not len(quotes):
-            return sum(int(np.count_nonzero(chunk == ord(character))) for chunk in self.chunks())
-        return int(np.count_nonzero(np.searchsorted(quotes, self.places(character)) % 2 == 0))
+    def count(self, character: str) -> int:
+        return sum(int(np.count_nonzero(chunk == ord(character))) for chunk in self.chunks())
+
+
+class _Counts(NamedTuple):
+    n_rows: int
+    n_quoted_separators: int = 0
+    has_empty_text: bool = False
 
 
 def parse_regular(
@@ -104,10 +109,10 @@ def parse_regular(
             return None
         rows = bytes(lines).replace(_WIDE_SPACE, b" ").split(b"\n")
         lines = Lines.of(b"".join(b" ".join(row.split()) + b"\n" for row in rows))
-    quotes = lines.places(quote) if quoted else np.empty(0, np.int64)
-    if quoted and not _enclose_cells(quotes, lines, dialect):
+    counts = _count_quoted(lines, dialect) if quoted else _Counts(lines.count("\n") + 1)
+    if counts is None:
         return None
-    n_rows = lines.count("\n", quotes) + 1
+    n_rows = counts.n_rows
     if (
         b"\r" in lines and lines.count("\r") != n_rows - 1
     ):  # It is not just the end of each row, as on Windows.
@@ -126,13 +131,12 @@ def parse_regular(
     except pl.exceptions.PolarsError:
         return None
     cells = cells.head(n_rows) if cells.height > n_rows else cells
-    may_be_padded = cells.to_series(-1).has_nulls()
-    if cells.height < n_rows or (
-        may_be_padded and lines.count(separator, quotes) != n_rows * (len(names) - 1)
-    ):
+    if cells.height < n_rows:
         return None
-    has_empty_text = (quotes[1::2] - quotes[::2] == 1).any()
-    return cells.with_columns(pl.col(pl.String).replace("", None)) if has_empty_text else cells
+    n_separators = n_rows * (len(names) - 1) + counts.n_quoted_separators
+    if cells.to_series(-1).has_nulls() and lines.count(separator) != n_separators:  # A short row was padded.
+        return None
+    return cells.with_columns(pl.col(pl.String).replace("", None)) if counts.has_empty_text else cells
 
 
 def has_padded_digits(lines: Lines, separator: str) -> bool:
@@ -156,10 +160,37 @@ def _has_spare_spaces(lines: Lines) -> bool:
     return ord(" ") in (*lines.codes[:1], *lines.codes[-1:]) or any(spaces in lines for spaces in spare)
 
 
-def _enclose_cells(quotes: np.ndarray, lines: Lines, dialect: Dialect) -> bool:
-    """Whether each opening quote begins a cell and each closing one ends it. A doubled quote does both."""
-    is_edge = np.zeros(256, bool)
-    is_edge[list(f"\r\n{dialect.separator}{dialect.quote}".encode())] = True
-    before = lines.codes.take(quotes[::2] - 1, mode="clip")
-    after = lines.codes.take(quotes[1::2] + 1, mode="clip")
-    return len(quotes) % 2 == 0 and bool(is_edge[before].all() and is_edge[after].all())
+def _count_quoted(lines: Lines, dialect: Dialect) -> _Counts | None:
+    """None unless each opening quote begins a cell and each closing one ends it. A doubled quote does both.
+
+    bytes    1,"a,b",2
+    quotes   001000100
+    inside   001111000    Each bit is the exclusive or of the quotes up to it.
+    """
+    quotes = lines.bits(dialect.quote)
+    inside = quotes.copy()
+    for shift in (1, 2, 4, 8, 16, 32):
+        inside ^= inside << shift
+    is_open = np.bitwise_xor.accumulate(inside >> 63)  # At the end of each word.
+    inside[1:] ^= -is_open[:-1]
+    separators = lines.bits(dialect.separator)
+    line_ends = lines.bits("\n")
+    edges = quotes | separators | line_ends | (lines.bits("\r") if b"\r" in lines else 0)
+    edges[-1] |= 1 << (lines.end - lines.start) % 64
+    opening = quotes & inside
+    closing = quotes & ~inside
+    if is_open[-1] or (opening & ~_next_bits(edges, first=1)).any() or (_next_bits(closing) & ~edges).any():
+        return None
+    return _Counts(
+        n_rows=int(np.bitwise_count(line_ends & ~inside).sum()) + 1,
+        n_quoted_separators=int(np.bitwise_count(separators & inside).sum()),
+        has_empty_text=bool((_next_bits(opening) & closing).any()),
+    )
+
+
+def _next_bits(words: np.ndarray, first: int = 0) -> np.ndarray:
+    """Each bit moved on to the next byte's place."""
+    moved = words << 1
+    moved[1:] |= words[:-1] >> 63
+    moved[0] |= first
+    return moved
