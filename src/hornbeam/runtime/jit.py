@@ -21,7 +21,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Record = Any
 """One element of a structured array. Compiled code reads and writes its fields as attributes."""
 
-signed: Any = interpreter.signed if INTERPRETED else np.int64
+signed: Any = interpreter.Signed if INTERPRETED else np.int64
 unsigned: Any = interpreter.Unsigned if INTERPRETED else np.uint64
 """Casts for compiled code. An unsigned index skips the test for counting from the end."""
 

@@ -2,7 +2,7 @@
 
 Compiled code widens every integer that it reads to 64 bits, and cuts one to size as it writes it. NumPy would
 overflow in 8 bits, or turn a sum of signed and unsigned into a float. So kernels get arrays that hand out
-Python's integers, and records whose fields are attributes.
+64-bit integers, and records whose fields are attributes.
 """
 
 import functools
@@ -15,28 +15,30 @@ import numpy as np
 _WORD = 2**64
 
 
-def signed(number: float) -> int:
-    return (int(number) + _WORD // 2) % _WORD - _WORD // 2
-
-
 def _wrapping(operation: Callable[[Any, Any], Any], shifts: bool = False) -> tuple[Callable[..., Any], ...]:
     def apply(a: Any, b: Any) -> Any:
         if not (isinstance(a, int | np.integer) and isinstance(b, int | np.integer)):
-            return operation(*(int(item) if isinstance(item, Unsigned) else item for item in (a, b)))
+            return operation(*(int(item) if isinstance(item, _Integer) else item for item in (a, b)))
         stays_unsigned = isinstance(a, Unsigned) and (shifts or isinstance(b, Unsigned))
-        return (Unsigned if stays_unsigned else signed)(operation(int(a), int(b)))
+        return (Unsigned if stays_unsigned else Signed)(operation(int(a), int(b)))
 
     return apply, lambda a, b: apply(b, a)
 
 
-class Unsigned(int):
-    """An unsigned integer of 64 bits. Combined with a signed one, it gives a signed one."""
+class _Integer(int):
+    """Of 64 bits, which wrap around. A signed and an unsigned one give a signed one."""
+
+    least: int
 
     def __new__(cls, number: float) -> Self:
-        return super().__new__(cls, int(number) % _WORD)
+        return super().__new__(cls, (int(number) - cls.least) % _WORD + cls.least)
 
-    def __invert__(self) -> "Unsigned":
-        return Unsigned(~int(self))
+    def __invert__(self) -> Self:
+        return type(self)(~int(self))
+
+    def view(self, dtype: type) -> Any:
+        """The low bits as another type."""
+        return np.uint64(Unsigned(self)).astype(f"u{np.dtype(dtype).itemsize}").view(dtype)
 
     __add__, __radd__ = _wrapping(operator.add)
     __sub__, __rsub__ = _wrapping(operator.sub)
@@ -48,6 +50,14 @@ class Unsigned(int):
     __xor__, __rxor__ = _wrapping(operator.xor)
     __lshift__, __rlshift__ = _wrapping(operator.lshift, shifts=True)
     __rshift__, __rrshift__ = _wrapping(operator.rshift, shifts=True)
+
+
+class Signed(_Integer):
+    least = -(2**63)
+
+
+class Unsigned(_Integer):
+    least = 0
 
 
 class _Array(np.ndarray):
@@ -81,7 +91,7 @@ def _cut_to_size(value: Any, dtype: np.dtype) -> Any:
     if isinstance(value, _Record):
         return value._item
     if dtype.kind in "iu" and not isinstance(value, np.ndarray):
-        return np.asarray(value if isinstance(value, float) else signed(value)).astype(dtype)
+        return np.asarray(value if isinstance(value, float) else int(Signed(value))).astype(dtype)
     return value
 
 
@@ -91,7 +101,7 @@ def as_kernels_see(value: Any) -> Any:
     if isinstance(value, np.void):
         return _Record(value)
     if isinstance(value, np.integer):
-        return Unsigned(int(value)) if isinstance(value, np.unsignedinteger) else int(value)
+        return (Unsigned if isinstance(value, np.unsignedinteger) else Signed)(int(value))
     if isinstance(value, np.bool_):
         return bool(value)
     if isinstance(value, float):
@@ -102,7 +112,7 @@ def as_kernels_see(value: Any) -> Any:
 def _as_python_sees(value: Any) -> Any:
     if isinstance(value, tuple):
         return _map_tuple(_as_python_sees, value)
-    return value.item() if isinstance(value, np.generic) else int(value) if type(value) is Unsigned else value
+    return value.item() if isinstance(value, np.generic) else int(value) if isinstance(value, _Integer) else value
 
 
 def _map_tuple(function: Callable[[Any], Any], items: tuple[Any, ...]) -> tuple[Any, ...]:
