@@ -31,7 +31,7 @@ def run_onnx(estimator, table):
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(graph.SerializeToString(), options)
     feed = {column.name: _tensor(column)[:, None] for column in table}
-    if not estimator.model_.schema.named:
+    if not getattr(estimator, "model_", estimator).schema.named:
         feed = {"X": np.hstack(list(feed.values()))}
     predictions, *probabilities = session.run(None, feed)
     return predictions.reshape(table.height, -1).T.tolist(), np.hstack(probabilities or [[]])
@@ -98,7 +98,8 @@ def _json_row(model, row):
         if value is None or value != value or value == "":
             return None
         if column["kind"] != "category":
-            return _number(value)
+            low, high = column.get("missing_range", (1, 0))
+            return None if low <= _number(value) <= high else _number(value)
         return column["categories"].index(value) if value in column["categories"] else -1
 
     return [read(column, row[column["name"]]) for column in model["columns"]]
@@ -117,6 +118,8 @@ def _json_values(model, row):
                 [np.eye(len(part))[_first_of_best(part)] for part in _json_parts(model, value)]
             )
         scores[tree["first_score"] :][: len(value)] += tree["weight"] * value
+    if model["link"] == "sigmoid":
+        return 1 / (1 + np.exp(-scores))
     if model["link"] in ("identity", "exp"):
         return np.exp(scores) if model["link"] == "exp" else scores
     scores = np.append(0, scores) if model["link"] == "logistic" else scores

@@ -7,6 +7,7 @@ from hornbeam.parameters.catalogue import ESTIMATORS
 
 if TYPE_CHECKING:
     from hornbeam import dask as dask
+    from hornbeam.converters.source import convert as convert
     from hornbeam.data.files.reader import read_table as read_table
     from hornbeam.estimators.adaboost import AdaBoostClassifier as AdaBoostClassifier
     from hornbeam.estimators.adaboost import AdaBoostRegressor as AdaBoostRegressor
@@ -32,6 +33,7 @@ __version__ = "0.1.0"
 # Names load on first use: scikit-learn takes most of a second to import, and scoring a file does not need it.
 _HOMES = {name: f"estimators.{module}" for name, (module, _) in ESTIMATORS.items()} | {
     "Model": "model.model",
+    "convert": "converters.source",
     "load": "estimators.saving",
     "read_table": "data.files.reader",
 }

@@ -177,6 +177,8 @@ class Column:
     An ordered category's as they were declared, lowest first. Any other counts as missing."""
     level_kind: Kind | None = None
     """What the levels were, if they are the text of dates or datetimes."""
+    missing_range: tuple[float, float] | None = None
+    """In a converted model, the numbers that count as missing: all that its library rounds to one, such as 0."""
 
     @cached_property
     def has_levels(self) -> bool:
@@ -223,6 +225,8 @@ class Column:
         kind, number = measure(_read_iso(value, self.kind) if is_iso else value)
         if kind.scale is not self.kind.scale:
             raise ValueError(f"Column {self.name!r} holds {value!r}, but was fitted as: {self.kind}.")
+        if self.missing_range and self.missing_range[0] <= number <= self.missing_range[1]:
+            return math.nan
         return number
 
     def find(self, value: Any) -> float | None:

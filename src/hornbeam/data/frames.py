@@ -50,7 +50,7 @@ def as_frame(data: Any, fitted: Schema | None = None) -> Frame | None:
     if is_a(data, "pyarrow", "Table") or is_a(data, "pyarrow", "RecordBatch"):
         return Frame(data.column_names, data.shape, lambda place: from_arrow(data.column(place)))
     if isinstance(data, list | tuple) and data and isinstance(data[0], Mapping):
-        return _from_dicts(data, fitted.names if fitted else None)
+        return _from_dicts(data, fitted)
     if _is_series(data):
         return None
     if hasattr(data, "__arrow_c_stream__") and not is_a(data, "polars", "LazyFrame"):
@@ -97,28 +97,28 @@ def find_columns(wanted: Sequence[str], names: Collection[str], holder: str) -> 
     return [places[name] for name in wanted]
 
 
-def values_by_name(row: Any, names: list[str]) -> Sequence[Any]:
-    """From a dict or a pandas series. Keys that are not text are matched by their text."""
+def values_by_name(row: Any, names: list[str], spell: Callable[[Any], str] = str) -> Sequence[Any]:
+    """From a dict or a pandas series. Keys that are not text are matched as `spell` writes them."""
     if type(row) is dict:
         try:
             return list(map(row.__getitem__, names))
         except KeyError:
             pass
-    by_name = {str(key): value for key, value in row.items()}
+    by_name = {spell(key): value for key, value in row.items()}
     find_columns(names, by_name, "The row")
     return [by_name[name] for name in names]
 
 
-def _from_dicts(rows: Sequence[Any], names: list[str] | None) -> Frame:
+def _from_dicts(rows: Sequence[Any], fitted: Schema | None) -> Frame:
     if not all(issubclass(kind, Mapping) for kind in set(map(type, rows))):
         odd = next(place for place, row in enumerate(rows) if not isinstance(row, Mapping))
         raise InputError("{row} of {X} is not a dict, as the first is.", row=odd)
-    if names is None:
-        names = list(map(str, dict.fromkeys(key for row in rows for key in row)))
+    names = fitted.names if fitted else list(map(str, dict.fromkeys(key for row in rows for key in row)))
+    spell = fitted.conventions.spell if fitted else str
     by_row = []
     for place, row in enumerate(rows):
         try:
-            by_row.append(values_by_name(row, names))
+            by_row.append(values_by_name(row, names, spell))
         except ValueError as error:
             raise InputError(
                 "{row}: {error} Give None for a missing value.", row=place, error=error

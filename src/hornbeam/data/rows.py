@@ -25,7 +25,7 @@ class RowEncoder:
         """The row's own values, in the order of the columns."""
         schema = self._schema
         if type(row) is dict or isinstance(row, Mapping) or (schema.named and hasattr(row, "keys")):
-            return values_by_name(row, schema.names)
+            return values_by_name(row, schema.names, schema.conventions.spell)
         if isinstance(row, str | bytes) or not hasattr(row, "__len__"):
             raise ValueError(f"A row is a dict or a sequence of its values, such as X.iloc[0], not {row!r}.")
         if len(row) != len(self._blank):
@@ -35,13 +35,13 @@ class RowEncoder:
     def encode(self, row: Any) -> np.ndarray:
         is_numbers = type(row) is np.ndarray and row.dtype.kind in NUMPY_KINDS
         if is_numbers and not self._others and row.shape == self._blank.shape:
-            return row.astype(np.float64)
+            return self._schema.conventions.mark_missing(row.astype(np.float64))
         values = self.values(row)
         encoded = self._blank.copy()
         for position, column in self._numbers:
             value = values[position]
             is_plain = type(value) is float or (type(value) is int and value.bit_length() < 64)
-            encoded[position] = value if is_plain else column.encode(value)
+            encoded[position] = value if is_plain and not column.missing_range else column.encode(value)
         for position, column in self._others:
             encoded[position] = column.encode(values[position])
         return encoded

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from hornbeam.data.column import Column, Kind, Level, as_level, is_missing, measure
+from hornbeam.data.conventions import Conventions
 
 __all__ = ["KINDS", "Column", "Kind", "Level", "Schema", "as_level", "is_missing", "measure"]
 
@@ -30,6 +31,7 @@ class Schema:
     """These two are the options with which the command line read the training file, and so will read others."""
     level_kinds: dict[int, Kind] = field(default_factory=dict)
     """By position, for the columns whose levels are the text of dates or datetimes."""
+    conventions: Conventions = field(default=Conventions())
 
     @classmethod
     def of(cls, columns: Sequence[Column], named: bool) -> "Schema":
@@ -102,6 +104,7 @@ class _Columns(Sequence[Column]):
                 KINDS[schema.kinds[place]],
                 schema.levels.get(place, ()),
                 schema.level_kinds.get(place),
+                schema.conventions.missing_range if schema.kinds[place] in _NUMBERS else None,
             )
         return self._made[position]
 

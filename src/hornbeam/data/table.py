@@ -37,11 +37,21 @@ class Table:
         """A dense copy in which only these columns are filled. The others take no memory."""
         matrix = np.zeros((self.n_rows, len(self.schema.columns)), order="F")
         if self.is_sparse:
-            matrix[:, columns] = self.values[:, columns].toarray()
+            matrix[:, columns] = self.dense_columns(columns)
         else:
             for position in columns:
                 matrix[:, position] = self.column(position)
         return Table(self.schema, self.n_rows, matrix)
+
+    def dense_columns(self, columns: Sequence[int]) -> np.ndarray:
+        """(rows, columns), of a sparse table."""
+        chosen = self.values[:, columns]
+        if self.schema.conventions.unstored_value == 0:
+            return chosen.toarray()
+        cells = chosen.tocoo()
+        stored = np.zeros(chosen.shape, bool)
+        stored[cells.row, cells.col] = True
+        return np.where(stored, chosen.toarray(), np.nan)
 
     def take(self, rows: np.ndarray) -> "Table":
         if isinstance(self.values, dict):
@@ -93,6 +103,8 @@ def scoring_table(X: Any, schema: Schema, needed: Sequence[int], n_jobs: int | N
     source, names = _open(X, schema)
     n_rows, n_columns = source.shape
     places: Sequence[int] = range(n_columns)
+    if names is not None and schema.conventions.underscores_for_spaces:
+        names = list(map(schema.conventions.spell, names))
     if names is not None and names != schema.given_names:
         refuse_repeats(names)
     if names is not None and schema.named and names != schema.names:
@@ -102,15 +114,26 @@ def scoring_table(X: Any, schema: Schema, needed: Sequence[int], n_jobs: int | N
             f"X has {n_columns} features, but {owner} is expecting {len(schema.columns)} features as input."
         )
     elif schema.all_numbers and (matrix := _number_matrix(source)) is not None:
-        return Table(schema, n_rows, matrix)
+        return Table(schema, n_rows, _mark_missing(matrix, schema))
     frame = _by_columns(source, schema)
 
     def encode(position: int) -> np.ndarray:
-        return frame.encode(places[position], schema.columns[position])
+        column = schema.columns[position]
+        numbers = frame.encode(places[position], column)
+        return schema.conventions.mark_missing(numbers) if column.missing_range else numbers
 
     n_threads = _threads(n_rows, n_jobs)
     values = thread_map(encode, needed, n_threads) if n_threads > 1 else map(encode, needed)
     return Table(schema, n_rows, dict(zip(needed, values, strict=True)))
+
+
+def _mark_missing(matrix: Any, schema: Schema) -> Any:
+    if not is_sparse(matrix):
+        return schema.conventions.mark_missing(matrix)
+    if schema.conventions.missing_range is None:
+        return matrix
+    marked = schema.conventions.mark_missing(matrix.data)
+    return type(matrix)((marked, matrix.indices, matrix.indptr), matrix.shape)
 
 
 def is_sparse(data: Any) -> bool:

@@ -26,7 +26,8 @@ class Row:
     def read(cls, row: Any, model: Model) -> "Row":
         """From a dict, a sequence, a pandas Series, or a table or matrix of one row."""
         schema = model.schema
-        row = row.toarray() if is_sparse(row) else row
+        if is_sparse(row):
+            row = model.read(row.reshape(-1, row.shape[-1])).dense_columns(range(row.shape[-1]))
         if len(getattr(row, "shape", ())) == 2:
             if len(row) != 1:
                 raise ValueError(f"Give one row, not a table of {len(row):,}.")
@@ -50,7 +51,8 @@ class Row:
 
     def is_out_of_order(self, place: int) -> bool:
         """Whether it counts as missing because an ordered category has no such level."""
-        return self.is_missing(place) and not is_missing(self.given[place])
+        is_ordered = self.table.schema.columns[place].kind is Kind.ORDERED
+        return is_ordered and self.is_missing(place) and not is_missing(self.given[place])
 
     def text(self, place: int) -> str:
         column = self.table.schema.columns[place]
@@ -58,7 +60,7 @@ class Row:
         if self.is_out_of_order(place):
             return f"{category_text(self.given[place])} (not in the order)"
         if self.is_missing(place):
-            return "(missing)"
+            return "(missing)" if is_missing(self.given[place]) else f"{self.given[place]} (missing)"
         if self.is_unseen(place):
             return f"{category_text(self.given[place])} (never seen)"
         if column.has_levels:
@@ -74,7 +76,7 @@ def _first_row(frame: Frame, model: Model) -> dict[str, Any] | list[Any]:
     tested = {schema.names[place] if schema.named else place for place in model.used_columns}
     values: list[Any] = [None] * len(frame.names)
     for place, name in enumerate(frame.names):
-        if (name if schema.named else place) in tested:
+        if (schema.conventions.spell(name) if schema.named else place) in tested:
             coded = frame.cells(place, True).coded()
             values[place] = coded.distinct[coded.codes[0]] if coded.codes[0] >= 0 else None
     return dict(zip(frame.names, values, strict=True)) if schema.named else values

@@ -47,7 +47,7 @@ def plain_labels(classes: np.ndarray) -> list[Level]:
 
 def values_of(table: Table, position: int, rows: np.ndarray) -> np.ndarray:
     """Some cells of one column, of a table in any form."""
-    column = table.values[:, [position]].toarray()[:, 0] if table.is_sparse else table.column(position)
+    column = table.dense_columns([position])[:, 0] if table.is_sparse else table.column(position)
     return column[rows].astype(np.float64)
 
 

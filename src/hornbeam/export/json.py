@@ -49,7 +49,8 @@ def to_json(model: Model) -> str:
 
 def _column(column: Column) -> dict[str, Any]:
     if not column.has_levels:
-        return {"name": column.name, "kind": column.kind.name.lower()}
+        missing = {"missing_range": list(map(_value, column.missing_range))} if column.missing_range else {}
+        return {"name": column.name, "kind": column.kind.name.lower(), **missing}
     described = {"name": column.name, "kind": "category", "categories": list(map(_value, column.levels))}
     return described | {"ordered": True} if column.kind is Kind.ORDERED else described
 

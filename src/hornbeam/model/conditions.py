@@ -109,6 +109,21 @@ class Condition:
 
     def answer(self, exact: bool = False) -> str:
         """The condition without its column's name, such as `<= 2.5 or missing`."""
+        return self._usual_answer(exact) + self._exception()
+
+    def _exception(self) -> str:
+        """For the number that a converted model takes for a missing value, if the range says otherwise of it."""
+        if not self.column.missing_range:
+            return ""
+        number = float(str(np.float32(sum(self.column.missing_range) / 2)))
+        in_range = (self.above is None or number > self.above) and (
+            self.up_to is None or number <= self.up_to
+        )
+        if in_range == self.missing:
+            return ""
+        return f" {'or' if self.missing else 'and not'} {repr(number).removesuffix('.0')}"
+
+    def _usual_answer(self, exact: bool) -> str:
         if self.only_missing:
             return "is missing"
         if self.codes is not None:

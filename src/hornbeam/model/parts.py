@@ -12,11 +12,13 @@ import re
 import struct
 import zlib
 from collections.abc import Iterable, Iterator
+from dataclasses import asdict
 from typing import IO, Any
 
 import zstandard
 
 from hornbeam.data.atomic import replace_file
+from hornbeam.data.conventions import Conventions
 from hornbeam.data.schema import KINDS, Kind, Schema
 
 File = str | os.PathLike[str] | IO[bytes]
@@ -41,7 +43,15 @@ def write_parts(target: File, schema: Schema, parts: Iterable[bytes]) -> None:
     levels = list(schema.levels.items())
     level_kinds = list(schema.level_kinds.items())
     described = json.dumps(
-        [schema.kinds.hex(), schema.given_names, levels, schema.missing, schema.lower, level_kinds]
+        [
+            schema.kinds.hex(),
+            schema.given_names,
+            levels,
+            schema.missing,
+            schema.lower,
+            level_kinds,
+            asdict(schema.conventions),
+        ]
     )
     start = _MAGIC + _WORD.pack(FORMAT_VERSION)
     with replace_file(target) if isinstance(target, str | os.PathLike) else _lent(target) as file:
@@ -113,6 +123,14 @@ def _decompress(data: memoryview) -> Iterator[bytes]:
     raise ValueError("its data end early.")
 
 
+def _parse_conventions(missing_range: list[float] | None, **flags: bool) -> Conventions:
+    require(all(isinstance(flag, bool) for flag in flags.values()), "conventions")
+    if missing_range is None:
+        return Conventions(None, **flags)
+    low, high = map(float, missing_range)
+    return Conventions((low, high), **flags)
+
+
 def _parse_schema(part: bytes) -> Schema:
     kinds, names, levels, missing, lower, *later = json.loads(part)
     level_kinds = later[0] if later else _zoned_levels(levels)
@@ -123,6 +141,7 @@ def _parse_schema(part: bytes) -> Schema:
         tuple(missing),
         tuple(lower),
         {place: Kind(kind) for place, kind in level_kinds},
+        _parse_conventions(**later[1]) if later[1:] else Conventions(),
     )
     require(set(map(type, [*missing, *lower])) <= {str}, "reading options")
     require(schema.kinds and not schema.kinds.strip(bytes(range(len(KINDS)))), "column kinds")

@@ -42,7 +42,10 @@ def for_each_block(table: Table, used: np.ndarray, n_trees: int, n_jobs: int | N
     if table.is_sparse:
         n_rows = min(n_rows, max(_SPARSE_CELLS_A_BLOCK // (len(used) + 1), 16), table.n_rows)
         places = _places(used, values.shape[1], n_rows | 1)
-        run = functools.partial(_run_sparse, values.tocsr(), places, (len(used) + 1) * (n_rows | 1), [])
+        unstored = table.schema.conventions.unstored_value
+        run = functools.partial(
+            _run_sparse, values.tocsr(), unstored, places, (len(used) + 1) * (n_rows | 1), []
+        )
     elif (
         isinstance(values, np.ndarray)
         and values.dtype in (np.float32, np.float64)
@@ -83,23 +86,30 @@ def _run_copied(table: Table, used: np.ndarray, rows: slice, work: Work) -> None
 
 
 def _run_sparse(
-    matrix: Any, places: np.ndarray, n_cells: int, idle: list[np.ndarray], rows: slice, work: Work
+    matrix: Any,
+    unstored: float,
+    places: np.ndarray,
+    n_cells: int,
+    idle: list[np.ndarray],
+    rows: slice,
+    work: Work,
 ) -> None:
-    """The stored cells are written among zeros and then wiped, so that the cost does not grow with the width."""
+    """The stored cells are written among blank ones and then wiped, so that the cost does not grow with the width."""
     try:
-        zeros = idle.pop()
+        cells = idle.pop()
     except IndexError:
-        zeros = np.zeros(n_cells, _holder(matrix.dtype))
+        dtype = _holder(matrix.dtype)
+        cells = np.zeros(n_cells, dtype) if unstored == 0 else np.full(n_cells, unstored, dtype)
     starts = matrix.indptr[rows.start : rows.stop + 1].astype(np.int64)
     stored = slice(starts[0], starts[-1])
     columns = _read_only(np.ascontiguousarray(matrix.indices[stored], np.int32))
-    numbers = _read_only(np.ascontiguousarray(matrix.data[stored], zeros.dtype))
+    numbers = _read_only(np.ascontiguousarray(matrix.data[stored], cells.dtype))
     written = np.empty(len(numbers), np.uint32)
-    _scatter(starts, columns, numbers, places, zeros, written)
-    work(Block(_read_only(zeros), len(starts) - 1, 1, places), rows)
+    _scatter(starts, columns, numbers, places, unstored, cells, written)
+    work(Block(_read_only(cells), len(starts) - 1, 1, places), rows)
     if rows.stop < matrix.shape[0]:
-        _wipe(zeros, written)
-        idle.append(zeros)
+        _wipe(cells, written, unstored)
+        idle.append(cells)
 
 
 @kernel
@@ -108,6 +118,7 @@ def _scatter(
     columns: np.ndarray,
     numbers: np.ndarray,
     places: np.ndarray,
+    unstored: float,
     cells: np.ndarray,
     written: np.ndarray,
 ) -> None:
@@ -115,14 +126,17 @@ def _scatter(
     last = unsigned(len(places) - 1)
     for row in range(unsigned(len(starts) - 1)):
         for at in range(unsigned(starts[row] - starts[0]), unsigned(starts[row + unsigned(1)] - starts[0])):
-            written[at] = cell = places[min(unsigned(columns[at]), last)] + row
-            cells[cell] += numbers[at]
+            written[at] = places[min(unsigned(columns[at]), last)] + row
+    if unstored != 0:
+        _wipe(cells, written, 0.0)
+    for at in range(len(written)):
+        cells[written[at]] += numbers[at]
 
 
 @kernel
-def _wipe(cells: np.ndarray, written: np.ndarray) -> None:
+def _wipe(cells: np.ndarray, written: np.ndarray, blank: float) -> None:
     for at in range(len(written)):
-        cells[written[at]] = 0
+        cells[written[at]] = blank
 
 
 def _places(used: np.ndarray, n_columns: int, column_step: int) -> np.ndarray:

@@ -30,7 +30,7 @@ def read_inputs(graph: Graph, model: Model) -> tuple[str, list[int]]:
     else:
         matrix = graph.input("X", np.float64, ["n", len(columns)])
         if not model.schema.has_levels.any():
-            return matrix, list(range(len(columns)))
+            return _mark_missing(graph, columns[0], matrix), list(range(len(columns)))
         inputs = [graph("Gather", matrix, integers(position), axis=1) for position in used]
     numbers = [_encode(graph, columns[position], value) for position, value in zip(used, inputs, strict=True)]
     return graph("Concat", *numbers, axis=1), used
@@ -40,9 +40,17 @@ def _is_text(column: Column) -> bool:
     return column.has_levels and (not column.levels or column.has_text)
 
 
+def _mark_missing(graph: Graph, column: Column, numbers: str) -> str:
+    if not column.missing_range:
+        return numbers
+    low, high = map(np.array, column.missing_range)
+    within = graph("And", graph("GreaterOrEqual", numbers, low), graph("LessOrEqual", numbers, high))
+    return graph("Where", within, np.array(np.nan), numbers)
+
+
 def _encode(graph: Graph, column: Column, value: str) -> str:
     if not column.has_levels:
-        return value
+        return _mark_missing(graph, column, value)
     what = f"the categories of column {column.name!r}"
     if held_as(column.levels or [""], what, "ONNX") is Held.TEXT:
         keys = np.array(["", *column.levels], object)

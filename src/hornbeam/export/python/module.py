@@ -40,10 +40,11 @@ def _definitions(model: Model) -> Iterator[str]:
     schema = model.schema
     numbered = f'[f"x{{position}}" for position in range({len(schema.columns)})]'
     yield f"NAMES = {repr(schema.names) if schema.named else numbered}"
-    yield "COLUMNS = {  # Those that a tree tests: the kind, the levels, and the kind of time that these are."
+    yield f"SPACE = {schema.conventions.spell(' ')!r}  # How these names write one."
+    yield "COLUMNS = {  # Those that a tree tests: the kind, the levels, their kind of time, and missing numbers."
     for column in map(schema.columns.__getitem__, model.used_columns):
         level_kind = column.level_kind.value if column.level_kind else None
-        yield f"    {column.name!r}: {(column.kind.value, column.levels, level_kind)!r},"
+        yield f"    {column.name!r}: {(column.kind.value, column.levels, level_kind, column.missing_range)!r},"
     yield "}"
     yield f"CLASSES = {[list(map(_label, classes)) for classes in model.outputs.classes]!r}"
     yield f"COSTS = {None if model.costs is None else model.costs.tolist()}  # By true class, then predicted class."

@@ -16,7 +16,8 @@ Row = Mapping[str, Any]
 
 # <model> `module.py` puts a model in place of these lines.
 NAMES: list[str] = []
-COLUMNS: dict[str, tuple[str, tuple[Any, ...], str | None]] = {}
+SPACE = " "
+COLUMNS: dict[str, tuple[str, tuple[Any, ...], str | None, tuple[float, float] | None]] = {}
 CLASSES: list[list[Any]] = []
 COSTS: list[list[float]] | None = None
 TIE = 0.0
@@ -58,7 +59,12 @@ def _values(row: Row) -> list[float]:
         return [math.exp(score) for score in scores]
     if LINK == "identity":
         return scores
-    scores = [0.0, *scores] if LINK == "logistic" else scores
+    if LINK == "sigmoid":
+        return [_softmax([0.0, score])[1] for score in scores]
+    return _softmax([0.0, *scores] if LINK == "logistic" else scores)
+
+
+def _softmax(scores: list[float]) -> list[float]:
     top = max(scores)
     odds = [math.exp(score - top) for score in scores]
     whole = sum(odds)
@@ -67,7 +73,7 @@ def _values(row: Row) -> list[float]:
 
 def _read_row(row: Row) -> Row:
     """Every column must be there, but only those that a tree tests are looked at."""
-    by_name = {str(key): value for key, value in row.items()}
+    by_name = {str(key).replace(" ", SPACE): value for key, value in row.items()}
     for name in NAMES:
         if name not in by_name:
             raise ValueError(f"The row has no column {name!r}.")
@@ -142,6 +148,6 @@ def _choose(probabilities: list[float]) -> int:
 
 _UNSEEN = object()
 _TESTED = [
-    Column(name, Kind(kind), levels, Kind(level_kind) if level_kind else None)
-    for name, (kind, levels, level_kind) in COLUMNS.items()
+    Column(name, Kind(kind), levels, Kind(level_kind) if level_kind else None, missing_range)
+    for name, (kind, levels, level_kind, missing_range) in COLUMNS.items()
 ]

@@ -63,7 +63,11 @@ class Inputs:
         if column.has_levels:
             return self._read_categories(column)
         if column.kind.scale is Kind.NUMBER:
-            return dialect.as_boolean if column.kind is Kind.BOOLEAN else dialect.as_double
+            number = dialect.as_boolean if column.kind is Kind.BOOLEAN else dialect.as_double
+            if not column.missing_range:
+                return number
+            low, high = map(dialect.exact_double, column.missing_range)
+            return f"CASE WHEN {number} NOT BETWEEN {low} AND {high} THEN {number} END"
         if column.kind not in dialect.as_microseconds:
             raise ValueError(
                 f"Column {column.name!r} is a {column.kind}, which cannot be read exactly in {dialect.title}. "
