@@ -1,10 +1,9 @@
 """Growing one CART tree on the driver, in waves of nodes.
 
-Growth is a generator that yields what to ask of the shares and is sent their answer. So several trees can
-share each round trip.
+Growth is a generator that yields what to ask of the workers and is sent their answer. So several trees can go
+in each round trip.
 """
 
-import heapq
 from collections.abc import Generator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
@@ -17,26 +16,35 @@ from hornbeam.dask.survey import Survey
 from hornbeam.dask.tree_search import (
     SPLIT,
     UNDECIDED,
-    Sapling,
+    KnownNodes,
+    KnownSplits,
+    NodeSums,
+    add_children,
     choose_units,
     draw_columns,
+    replay_growth,
     search_node,
-    sprout,
 )
-from hornbeam.dask.tree_share import EXTENT, ROW, Layout
+from hornbeam.dask.tree_share import EXTENT, ROW, WEIGHT, Layout
 from hornbeam.data.keys import Keys
 from hornbeam.data.packing import Block, pack_keys
 from hornbeam.data.targets import Outputs, Targets, class_factors
-from hornbeam.learn.cart.branch import BUD, Bud, Grower
-from hornbeam.learn.cart.grow import graft
+from hornbeam.learn.cart.branch import Branch, join_branches
+from hornbeam.learn.cart.growth import Builder, Grower
 from hornbeam.learn.cart.learner import resolve_rules
+from hornbeam.learn.cart.open_nodes import OPEN_NODE, OpenNode
+from hornbeam.learn.cart.problem import Problem, Rules
 from hornbeam.learn.cart.sample import list_sample
-from hornbeam.learn.cart.workspace import Problem, Rules, allocate
+from hornbeam.learn.cart.split import GAP
+from hornbeam.learn.cart.workspace import allocate
 from hornbeam.learn.forest.sampling import tree_seeds
+from hornbeam.learn.settings import CartSettings
 from hornbeam.model.tree import NODE, PAIR, Tree
 from hornbeam.runtime.arrays import copy_records, with_room
+from hornbeam.runtime.errors import InputError
 
-_SMALL_SHARE, _ALWAYS_SMALL = 1 / 64, 256
+_SMALL_FRACTION = 1 / 64  # Of the tree's rows.
+_ALWAYS_SMALL = 256
 _MOST_DRAWS = 1000
 
 Result = TypeVar("Result")
@@ -52,9 +60,9 @@ Asking = Generator[Request, Any, Result]
 
 @dataclass(frozen=True)
 class Plan:
-    """What all trees of a fit have in common. `settings` has a `DecisionTree...`'s parameters."""
+    """What all trees of a fit have in common."""
 
-    settings: Any
+    settings: CartSettings
     survey: Survey
     outputs: Outputs
     layout: Layout
@@ -65,62 +73,79 @@ class Plan:
         return pack_keys([Block.of_bins(codes.T, self.survey.columns)], self.survey.schema.categorical)
 
     def pose(self, rules: Rules, codes: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Problem:
-        constants = self.directions, 1, self.layout.n_classes, np.empty(0, np.uint32)
         sample, _ = list_sample(y, weights, 1)
-        return Problem(self.keys(codes), rules, np.arange(codes.shape[1]), *constants, *sample)
+        return Problem(
+            keys=self.keys(codes),
+            rules=rules,
+            columns=np.arange(codes.shape[1]),
+            directions=self.directions,
+            n_outputs=1,
+            n_classes=self.layout.n_classes,
+            y_ranks=np.empty(0, np.uint32),
+            **sample._asdict(),
+        )
 
 
 class Growth:
-    """The tree that the shares know by the number `tree`. An answer about it takes about `budget` bytes."""
+    """The tree that the workers know by the number `tree`. An answer about it takes about `budget` bytes."""
 
     def __init__(self, plan: Plan, tree: int, seed: int, budget: int) -> None:
-        self._plan, self._layout, self._tree, self._seed, self._budget = plan, plan.layout, tree, seed, budget
-        values = np.zeros((1, plan.layout.n_classes or 1))
-        buds = np.array([tuple(Bud(seed=seed))], BUD)
-        self._sapling = Sapling(np.zeros(1, NODE), values, buds, np.zeros(1, EXTENT), np.empty(0, PAIR))
-        self._n_nodes, self._n_pairs = 1, 0
+        self._plan = plan
+        self._layout = plan.layout
+        self._tree = tree
+        self._seed = seed
+        self._budget = budget
+        self._known = KnownNodes(
+            nodes=np.zeros(1, NODE),
+            values=np.zeros((1, plan.layout.n_classes or 1)),
+            gaps=np.zeros(1, GAP),
+            open_nodes=np.array([tuple(OpenNode(seed=seed))], OPEN_NODE),
+            extents=np.zeros(1, EXTENT),
+            pairs=np.empty(0, PAIR),
+        )
+        self._n_nodes = 1
+        self._n_pairs = 0
         self._goes_right: dict[int, np.ndarray] = {}  # By node that has a split but no children yet.
-        self._branches: list[tuple[int, Tree]] = []
+        self._branches: list[tuple[int, Branch]] = []
 
     def grow(self) -> Asking[Tree]:
-        yield from self._plant()
-        newest, best_first = np.zeros(1, np.int64), self._problem.rules.max_leaves > 0
+        yield from self._draw_rows()
+        best_first = self._problem.rules.max_leaves > 0
+        newest = np.zeros(1, np.int64)
         while True:
             yield from self._search_wave(newest)
             chosen = self._best_first() if best_first else sorted(self._goes_right)
             if not (due := [node for node in chosen if node in self._goes_right]):
                 break
             newest = yield from self._split(np.array(due))
+        tree = join_branches([(0, self._top_branch()), *self._branches]).tree()
+        return tree.collapse(~np.isin(np.arange(tree.node_count), chosen)) if best_first else tree
 
-        nodes, values, _, extents = (array[: self._n_nodes] for array in self._sapling[:4])
-        samples = extents["sample"].copy() if self._problem.rules.keep_samples else None
-        tree = Tree(
-            copy_records(nodes), values.copy(), self._sapling.pairs[: self._n_pairs].copy(), samples=samples
-        )
-        if not best_first:
-            return graft([(0, tree), *self._branches])
-        childless, unchosen = list(self._goes_right), np.ones(len(nodes), bool)
-        tree.nodes["n_children"][childless] = 0
-        unchosen[chosen] = False
-        return tree.collapse(unchosen)
+    def _top_branch(self) -> Branch:
+        nodes = copy_records(self._known.nodes[: self._n_nodes])
+        samples = None
+        if self._problem.rules.keep_samples:
+            samples = np.where(nodes["n_children"], 0.0, self._known.extents["sample"][: self._n_nodes])
+        values = self._known.values[: self._n_nodes].copy()
+        return Branch(nodes, values, self._known.pairs[: self._n_pairs].copy(), samples, None)
 
-    def _plant(self) -> Asking[None]:
+    def _draw_rows(self) -> Asking[None]:
         """Draw the rows, and settle the rules that depend on how many there are and what they weigh."""
-        plan, root, factors = self._plan, np.zeros(1, np.int64), np.empty(0)
+        plan = self._plan
+        root = np.zeros(1, np.int64)
         for seed in tree_seeds(self._seed, _MOST_DRAWS).tolist():  # Of a few rows, none may be drawn.
-            yield from self._measure(root, Call("plant", (self._tree, seed, factors)))
-            if n_rows := int(self._sapling.extents["n_rows"][0]):
+            yield from self._measure(root, Call("begin", (self._tree, seed, np.empty(0))))
+            if n_rows := int(self._known.extents["n_rows"][0]):
                 break
         else:
-            raise ValueError("max_samples draws no row. Raise it.")
-        units = choose_units(self._sapling.extents, self._layout.poisson)
-        n_weights = self._layout.n_classes or 1
+            raise InputError("{max_samples} draws no row. Raise it.")
+        units = choose_units(self._known.extents, self._layout.poisson)
         totals, _ = yield Request(Call("sums", (self._tree, root, units, np.empty((1, 0), np.int64))))
-        weights = totals[0, 1 : 1 + n_weights] * units["weight"]
+        weights = totals[0, WEIGHT : WEIGHT + (self._layout.n_classes or 1)] * units["weight"]
         if plan.balanced:
             each_class = Targets(plan.outputs, np.arange(len(weights))[:, None], weights)
             factors = class_factors("balanced", each_class, weights)
-            yield from self._measure(root, Call("plant", (self._tree, seed, factors)))
+            yield from self._measure(root, Call("begin", (self._tree, seed, factors)))
 
         n_codes = self._layout.n_codes
         rules = resolve_rules(plan.settings, n_rows, len(n_codes), float(weights.sum()))
@@ -128,72 +153,80 @@ class Growth:
         self._work = allocate(self._problem, 0, int(n_codes.max()))
         # A node is small if its rows take fewer bytes than its histograms.
         self._row_bytes = ROW.itemsize + len(n_codes) * np.min_scalar_type(n_codes.max() - 1).itemsize
-        even = rules.max_features * n_codes.mean() * self._layout.n_lanes * 8 / self._row_bytes
-        self._small = 0 if rules.max_leaves else int(min(even, max(_SMALL_SHARE * n_rows, _ALWAYS_SMALL)))
+        even = rules.max_features * n_codes.mean() * self._layout.bin_bytes / self._row_bytes
+        self._small = 0 if rules.max_leaves else int(min(even, max(_SMALL_FRACTION * n_rows, _ALWAYS_SMALL)))
 
     def _measure(self, nodes: np.ndarray, change: Call) -> Asking[None]:
         found = yield Request(Call("extents", (self._tree, nodes, self._seed)), (change,))
-        self._sapling.extents[nodes] = found.of_nodes
+        self._known.extents[nodes] = found.of_nodes
 
     def _split(self, parents: np.ndarray) -> Asking[np.ndarray]:
         """Returns their children."""
         children = np.arange(self._n_nodes, self._n_nodes + 2 * len(parents))
-        by_node = [with_room(array, children[-1] + 1) for array in self._sapling[:4]]
-        self._sapling = Sapling._make([*by_node, self._sapling.pairs])
-        sprout(self._problem, self._sapling, parents, self._n_nodes)
+        *by_node, pairs = self._known
+        self._known = KnownNodes._make([*(with_room(array, children[-1] + 1) for array in by_node), pairs])
+        add_children(self._problem, self._known, parents, self._n_nodes)
         self._n_nodes += len(children)
-        columns = self._sapling.nodes["column"][parents].astype(np.int64)
+        columns = self._known.nodes["column"][parents].astype(np.int64)
         goes_right = np.concatenate([self._goes_right.pop(node) for node in parents.tolist()])
         yield from self._measure(children, Call("split", (self._tree, parents, columns, goes_right)))
         return children
 
     def _search_wave(self, nodes: np.ndarray) -> Asking[None]:
-        rules, extents = self._problem.rules, self._sapling.extents[nodes]
-        is_open = (extents["least"] < extents["most"]) & (extents["n_rows"] >= rules.min_split_rows)
-        is_open &= self._sapling.buds["depth"][nodes] < rules.max_depth
+        rules = self._problem.rules
+        extents = self._known.extents[nodes]
+        may_split = (extents["least"] < extents["most"]) & (extents["n_rows"] >= rules.min_split_rows)
+        may_split &= self._known.open_nodes["depth"][nodes] < rules.max_depth
         small = extents["n_rows"] <= self._small
-        yield from self._search(nodes[~is_open], 0)
-        undecided = yield from self._search(nodes[is_open & ~small], rules.max_features)
+        yield from self._search(nodes[~may_split], 0)
+        undecided = yield from self._search(nodes[may_split & ~small], rules.max_features)
         yield from self._search(undecided, len(self._layout.n_codes))
-        for batch in self._batches(extents["n_rows"][is_open & small] * self._row_bytes):
-            yield from self._finish(nodes[is_open & small][batch])
+        for batch in self._batches(extents["n_rows"][may_split & small] * self._row_bytes):
+            yield from self._finish(nodes[may_split & small][batch])
 
     def _search(self, nodes: np.ndarray, n_columns: int) -> Asking[np.ndarray]:
         """Search so many of each node's columns. Returns the nodes that need more."""
-        problem, work, layout, undecided = self._problem, self._work, self._layout, []
+        layout = self._layout
         drawn = np.empty((len(nodes), n_columns), np.int64)
-        draw_columns(problem, work, self._sapling.buds["seed"][nodes], drawn)
-        goes_right = np.empty(layout.n_codes.max(), np.uint8)
-        for batch in self._batches((layout.n_codes[drawn].sum(axis=1) + 1) * layout.n_lanes * 8):
-            own, columns = nodes[batch], drawn[batch]
-            units, starts = choose_units(self._sapling.extents[own], layout.poisson), layout.starts(columns)
-            answer = yield Request(Call("sums", (self._tree, own, units, columns)))
-            totals, cells = map(arrived, answer)
-            for i, node in enumerate(own.tolist()):
-                pairs = with_room(self._sapling.pairs, self._n_pairs + len(goes_right) + 2)
-                sapling = self._sapling = self._sapling._replace(pairs=pairs)
-                sums = units[i:], totals[i], columns[i], starts[i], cells
-                outcome = search_node(problem, work, sapling, node, *sums, self._n_pairs, goes_right)
-                if outcome == SPLIT:
-                    self._n_pairs += int(sapling.nodes["n_pairs"][node])
-                    self._goes_right[node] = goes_right[
-                        : layout.n_codes[sapling.nodes["column"][node]]
-                    ].copy()
-                elif outcome == UNDECIDED:
+        draw_columns(self._problem, self._work, self._known.open_nodes["seed"][nodes], drawn)
+        n_asked = np.zeros(1, np.int64)
+        undecided = []
+        for batch in self._batches((layout.n_codes[drawn].sum(axis=1) + 1) * layout.bin_bytes):
+            columns = drawn[batch]
+            starts = layout.starts(columns)
+            units = choose_units(self._known.extents[nodes[batch]], layout.poisson)
+            answer = yield Request(Call("sums", (self._tree, nodes[batch], units, columns)))
+            totals, bins = map(arrived, answer)
+            for i, node in enumerate(nodes[batch].tolist()):
+                sums = NodeSums(units[i : i + 1], totals[i], columns[i], starts[i], bins, n_asked)
+                if self._search_node(node, sums) == UNDECIDED:
                     undecided.append(node)
         return np.array(undecided, np.int64)
+
+    def _search_node(self, node: int, sums: NodeSums) -> int:
+        n_codes = self._layout.n_codes
+        goes_right = np.empty(n_codes.max(), np.uint8)
+        pairs = with_room(self._known.pairs, self._n_pairs + len(goes_right) + 2)
+        known = self._known = self._known._replace(pairs=pairs)
+        outcome = search_node(self._problem, self._work, known, node, sums, self._n_pairs, goes_right)
+        if outcome == SPLIT:
+            self._n_pairs += int(known.nodes["n_pairs"][node])
+            self._goes_right[node] = goes_right[: n_codes[known.nodes["column"][node]]].copy()
+        return outcome
 
     def _finish(self, nodes: np.ndarray) -> Asking[None]:
         """Fetch the codes of small nodes, and let the local grower finish their branches."""
         found = yield Request(Call("rows", (self._tree, nodes)))
         order = np.lexsort((found.records["position"], found.records["node"]))
-        y, weights = found.records["y"][order], found.records["weight"][order]
-        problem = self._plan.pose(self._problem.rules, found.codes[order], y, weights)
-        sizes = self._sapling.extents["n_rows"][nodes]
+        rows = found.records
+        problem = self._plan.pose(
+            self._problem.rules, found.codes[order], rows["y"][order], rows["weight"][order]
+        )
+        sizes = self._known.extents["n_rows"][nodes]
         grower = Grower(problem, int(sizes.max()))
         for node, size, stop in zip(nodes.tolist(), sizes.tolist(), np.cumsum(sizes).tolist(), strict=True):
-            bud = Bud(*self._sapling.buds.item(node))._replace(start=stop - size, stop=stop)
-            self._branches.append((node, grower.grow(problem, bud)[0]))
+            root = OpenNode(*self._known.open_nodes.item(node))._replace(start=stop - size, stop=stop)
+            self._branches.append((node, grower.grow(problem, root)[0]))
 
     def _batches(self, sizes: np.ndarray) -> list[np.ndarray]:
         """Runs of places whose sizes keep to the budget, but for the last of each."""
@@ -201,13 +234,18 @@ class Growth:
         return np.split(np.arange(len(sizes)), np.flatnonzero(np.diff(numbers)) + 1) if len(sizes) else []
 
     def _best_first(self) -> list[int]:
-        """The nodes that best-first growth would split, if it ended at the children not yet searched."""
-        nodes, gains, chosen = self._sapling.nodes, self._sapling.buds["gain"], list[int]()
-        heap = [(0.0, 0, 0)] if gains[0] < np.inf else []
-        while heap and len(chosen) < self._problem.rules.max_leaves - 1:
-            chosen.append(heapq.heappop(heap)[-1])
-            first = int(nodes["first_child"][chosen[-1]])
-            for slot in range(2 if first else 0):
-                if gains[first + slot] < np.inf:  # Of equal gains, the one that growth came to first.
-                    heapq.heappush(heap, (-gains[first + slot], 2 * len(chosen) + slot, first + slot))
-        return chosen
+        """The nodes that best-first growth would split, if it ended at the children not yet searched.
+
+        Splitting them all at once saves round trips, although a better child may yet take the turn of some.
+        """
+        known = self._known.open_nodes[: self._n_nodes]
+        with_split = np.flatnonzero(known["gain"] < np.inf)
+        with_split = with_split[np.argsort(known["seed"][with_split])]
+        room = 2 * len(with_split) + 4
+        builder = Builder.empty(room, 0, 0).with_room(room, 0, room)
+        builder.begin(OpenNode(seed=self._seed))
+        places = np.zeros(room, np.int64)
+        splits = KnownSplits(known["seed"][with_split], known["gain"][with_split])
+        replay_growth(self._problem, builder, splits, places)
+        is_split = builder.nodes["n_children"][: builder.counts["n_nodes"][0]] > 0
+        return sorted(with_split[places[np.flatnonzero(is_split)]].tolist())

@@ -44,7 +44,7 @@ CRITERIA = {
 }
 
 
-@routine
+@inline
 def row_loss(loss: int, target: float, prediction: float) -> float:
     if loss == SQUARED:
         return (target - prediction) * (target - prediction)
@@ -55,7 +55,7 @@ def row_loss(loss: int, target: float, prediction: float) -> float:
     return math.nan
 
 
-@inline
+@routine
 def _half_deviance(target: float, rate: float) -> float:
     error = target - rate
     if target == 0:

@@ -68,7 +68,7 @@ def grow_and_prune(
     targets = replace(learner.targets, weights=weights)
     pruning = settings.pruning
     costs = read_costs(settings.cost_matrix, targets.outputs)
-    loss = loss_of(settings)
+    loss = loss_of(targets.outputs, settings.objective.name)
     if pruning == "error-based" and not targets.outputs.classes:
         raise InputError('{pruning=} counts mistakes, so it needs a classifier. Use "cv".', pruning=pruning)
     if groups is not None:

@@ -89,7 +89,7 @@ def _prune_upward(
     if settings.pruning == "error-based":
         return pruning.replay_estimates(grown, float(settings.confidence))
     if len(held_out := np.flatnonzero(learner.targets.weights > weights)):
-        loss = loss_of(settings)
+        loss = loss_of(grown.outputs, settings.objective.name)
         return pruning.replay_held_out(
             grown, learner.table.take(held_out), learner.targets.take(held_out), loss
         )

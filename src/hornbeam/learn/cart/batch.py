@@ -1,10 +1,18 @@
-"""Reading the keys of up to eight columns at once, a column in each lane."""
+"""Reading the keys of up to eight columns at once, a column in each lane.
+
+With the packed row of `data.keys`, one load and two vector steps give all its keys:
+
+    word     size | colour | age      size | colour | age      size | colour | age      (copied to each lane)
+    shift    to age                   to colour                to size
+    mask     age                      colour                   size
+"""
 
 import numpy as np
 
 from hornbeam.data.keys import MISSING, key_of_code
+from hornbeam.learn.cart.problem import Problem
 from hornbeam.learn.cart.sample import sample_of
-from hornbeam.learn.cart.workspace import LANES, Problem, Workspace
+from hornbeam.learn.cart.workspace import LANES, Workspace
 from hornbeam.runtime.jit import inline, signed, unsigned
 from hornbeam.runtime.lanes import bits_of, convert, lane_numbers, maximum, minimum, octet, where
 from hornbeam.runtime.simd import load_octet, store, take, take_of_four
@@ -13,14 +21,21 @@ from hornbeam.runtime.simd import load_octet, store, take, take_of_four
 @inline
 def gather_batch(problem: Problem, work: Workspace, n_lanes: int) -> None:
     """Describe the columns at `batch.positions`. Unless the table is sparse, read the node's keys in them."""
-    batch, categorical, first = work.batch[0], 0, len(problem.keys.words)
+    batch = work.batch[0]
+    categorical = 0
+    first = len(problem.keys.words)
     for lane in range(n_lanes):
         position = unsigned(batch.positions[lane])
         column = problem.keys.columns[position]
-        batch.starts[lane], batch.shifts[lane], batch.masks[lane] = column.start, column.shift, column.mask
-        batch.first_levels[lane], batch.directions[lane] = column.first_level, problem.directions[position]
-        categorical, first = categorical | column.categorical << lane, min(first, column.start)
-    batch.categorical, batch.varied = categorical, (1 << n_lanes) - 1
+        batch.starts[lane] = column.start
+        batch.shifts[lane] = column.shift
+        batch.masks[lane] = column.mask
+        batch.first_levels[lane] = column.first_level
+        batch.directions[lane] = problem.directions[position]
+        categorical |= column.categorical << lane
+        first = min(first, column.start)
+    batch.categorical = categorical
+    batch.varied = (1 << n_lanes) - 1
     if problem.keys.zero_key < 0:
         _read_keys(problem, work, n_lanes, first)
 
@@ -28,29 +43,38 @@ def gather_batch(problem: Problem, work: Workspace, n_lanes: int) -> None:
 @inline
 def copy_lane(work: Workspace, lane: int) -> None:
     """To `work.keys`."""
-    keys, batch_keys = work.keys, work.batch_keys
-    for i in range(0, work.focus[0].n_rows, LANES):
+    keys = work.keys
+    batch_keys = work.batch_keys
+    for i in range(0, work.summary[0].n_rows, LANES):
         store(keys, i, take(batch_keys, LANES * i + lane, lane_numbers() * LANES))
 
 
 @inline
 def _read_keys(problem: Problem, work: Workspace, n_lanes: int, first: int) -> None:
     """Fill `work.batch_keys`, and find each lane's range. No lane starts before the word `first`."""
-    batch, rows, found = work.batch[0], sample_of(problem, work, 0).rows, work.batch_keys
-    words, stride, in_use = problem.keys.words, problem.keys.stride, lane_numbers() < n_lanes
+    batch = work.batch[0]
+    rows = sample_of(problem, work, 0).rows
+    batch_keys = work.batch_keys
+    words = problem.keys.words
+    stride = problem.keys.stride
+    in_use = lane_numbers() < n_lanes
     places = where(in_use, load_octet(batch.starts, 0) - first, 0)
     shifts = where(in_use, load_octet(batch.shifts, 0), 0)
     masks = where(in_use, load_octet(batch.masks, 0), 0)
     nearby = not bits_of(places >= 4)
-    least, most, past_present = octet(MISSING), octet(0), octet(0)
+    least = octet(MISSING)
+    most = octet(0)
+    greatest_code = octet(0)
     for i in range(len(rows)):
         at = first + signed(rows[i]) * stride
         packed = take_of_four(words, at, places) if nearby else take(words, at, places)
         codes = convert(packed >> shifts, np.int32) & masks
         keys = key_of_code(codes)
-        store(found, LANES * i, keys)
-        least, most = minimum(least, keys), maximum(most, keys)
-        past_present = maximum(past_present, codes)
-    batch.varied, batch.with_missing = bits_of(least < most), bits_of((least < most) & (most == MISSING))
+        store(batch_keys, LANES * i, keys)
+        least = minimum(least, keys)
+        most = maximum(most, keys)
+        greatest_code = maximum(greatest_code, codes)
+    batch.varied = bits_of(least < most)
+    batch.with_missing = bits_of((least < most) & (most == MISSING))
     store(batch.lows, 0, where(least < most, least, 0))
-    store(batch.highs, 0, past_present - 1)
+    store(batch.highs, 0, greatest_code - 1)

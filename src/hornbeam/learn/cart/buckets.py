@@ -1,62 +1,62 @@
-"""Adding a node's rows into buckets, in all lanes of a batch."""
+"""Adding a node's rows into buckets, in all lanes of a batch: a histogram of each column, made for this node."""
 
 import numpy as np
 
 from hornbeam.data.keys import MISSING
-from hornbeam.learn.cart.items import clear_group, row_slot, row_tally
+from hornbeam.learn.cart.items import clear_group, row_slot, row_stats
+from hornbeam.learn.cart.problem import Problem
 from hornbeam.learn.cart.sample import sample_of
-from hornbeam.learn.cart.workspace import LANES, Problem, Workspace, most_buckets
+from hornbeam.learn.cart.workspace import LANES, Workspace, most_buckets
 from hornbeam.learn.sorting import entry
 from hornbeam.runtime.jit import inline, signed, unsigned
-from hornbeam.runtime.lanes import (
-    Lanes,
-    bits_of,
-    convert,
-    lane_max,
-    lanes_in,
-    minimum,
-    octet,
-    sqrt,
-    where,
-)
+from hornbeam.runtime.lanes import Lanes, bits_of, convert, lane_max, lanes_in, minimum, octet, sqrt, where
 from hornbeam.runtime.simd import load, load_octet, load_transposed, store, store_transposed
 
-_TALLY = 4 * LANES
+Stats = tuple[Lanes, Lanes, Lanes, Lanes]
+
+_BUCKET = 4 * LANES  # The size of a bucket in `work.bucket_stats`: four stats for each lane.
 _UNCOUNTED = 2.0  # The rows of a bucket that has some, perhaps several.
 _MOST_RANKED = 64
-_ROWS_A_BUCKET = 4  # Twice as many in a wide node, whose buckets cost more.
+_ROWS_A_BUCKET = 4  # Twice as many in a node with slots, whose buckets cost more.
 
 
 @inline
 def fill_buckets(problem: Problem, work: Workspace, span: int) -> Lanes:
-    """Fill `work.cells` and `work.planes`. No ordered lane spans more keys than given.
+    """Fill `work.bucket_stats` and `work.bucket_sums`. No ordered lane spans more keys than given.
 
     Returns each lane's last bucket that has rows.
     """
-    focus, batch = work.focus[0], work.batch[0]
-    n_planes = batch.n_planes = focus.n_slots if problem.n_classes else 2 * focus.n_slots
-    most = most_buckets(focus.n_rows)
-    most = min(len(work.planes) // (LANES * n_planes) - 1, most) if n_planes else most
-    batch.ranked = (
-        n_planes > 0 and focus.n_rows <= min(span, _MOST_RANKED, most) and not problem.rules.random_cuts
-    )
+    summary = work.summary[0]
+    batch = work.batch[0]
+    n_sums = summary.n_slots if problem.n_classes else 2 * summary.n_slots
+    batch.n_slot_sums = n_sums
+    most = most_buckets(summary.n_rows)
+    if n_sums:
+        most = min(len(work.bucket_sums) // (LANES * n_sums) - 1, most)
+    few_rows = summary.n_rows <= min(span, _MOST_RANKED, most)
+    batch.ranked = n_sums > 0 and few_rows and not problem.rules.random_cuts
     last = _rank_rows(work) if batch.ranked else _spread_rows(problem, work, most)
-    if n_planes:
+    if n_sums:
         _add_slots(problem, work)
-    if n_planes and problem.n_classes and problem.rules.min_leaf_rows == 1:
-        _weigh_planes(problem, work)
+    if n_sums and problem.n_classes and problem.rules.min_leaf_rows == 1:
+        _weigh_from_classes(problem, work)
     else:
-        _add_tallies(problem, work)
+        _add_stats(problem, work)
     return last
 
 
 @inline
 def _rank_rows(work: Workspace) -> Lanes:
     """Among a few rows, a row's bucket is the number of lower keys."""
-    batch, keys, n_rows = work.batch[0], work.batch_keys, work.focus[0].n_rows
-    batch.filled, batch.n_buckets, last = batch.tried, n_rows, octet(0)
+    batch = work.batch[0]
+    keys = work.batch_keys
+    n_rows = work.summary[0].n_rows
+    batch.filled = batch.tried
+    batch.n_buckets = n_rows
+    last = octet(0)
     for i in range(n_rows):
-        own, bucket = load_octet(keys, LANES * i), octet(0)
+        own = load_octet(keys, LANES * i)
+        bucket = octet(0)
         for other in range(n_rows):
             bucket = where(load_octet(keys, LANES * other) < own, bucket + 1, bucket)
         last = where(own == load_octet(batch.highs, 0), bucket, last)
@@ -69,17 +69,28 @@ def _spread_rows(problem: Problem, work: Workspace, most: int) -> Lanes:
     """Each key has a bucket of its own where they are few, and each side of a drawn cut has one.
 
     Otherwise buckets count the square root of the distance from the nearer end. So they are finest near the
-    ends, where one row changes the gain most.
+    ends, where one row changes the gain most. Eight buckets for the keys 0 to 100:
+
+        0-3 | 4-12 | 13-28 | 29-50 | 51-71 | 72-87 | 88-96 | 97-100
     """
-    batch, n_rows, keys, buckets = work.batch[0], work.focus[0].n_rows, work.batch_keys, work.buckets
-    lows, highs, cuts = load_octet(batch.lows, 0), load_octet(batch.highs, 0), load_octet(batch.drawn, 0)
-    few, drawn = highs - lows < min(n_rows + 4, most), batch.tried * problem.rules.random_cuts
+    batch = work.batch[0]
+    n_rows = work.summary[0].n_rows
+    keys = work.batch_keys
+    buckets = work.buckets
+    lows = load_octet(batch.lows, 0)
+    highs = load_octet(batch.highs, 0)
+    cuts = load_octet(batch.drawn, 0)
+    few = highs - lows < min(n_rows + 4, most)
+    drawn = batch.tried if problem.rules.random_cuts else 0
+    coarse = batch.tried & ~drawn & ~bits_of(few)
+    batch.coarse = coarse
     batch.filled = batch.tried | batch.varied & bits_of(few)
-    coarse = batch.coarse = batch.tried & ~drawn & ~bits_of(few)
-    n_coarse = min(n_rows // (_ROWS_A_BUCKET << (batch.n_planes > 0)) + 4, most) & ~1
+    rows_a_bucket = 2 * _ROWS_A_BUCKET if batch.n_slot_sums else _ROWS_A_BUCKET
+    n_coarse = min(n_rows // rows_a_bucket + 4, most) & ~1
     last = where(lanes_in(drawn), where(highs > cuts, 1, octet(0)), where(few, highs - lows, n_coarse - 1))
     last = where(lanes_in(batch.filled), last, 0)
-    n_buckets = batch.n_buckets = signed(lane_max(last)) + 1
+    n_buckets = signed(lane_max(last)) + 1
+    batch.n_buckets = n_buckets
     scale = np.float32(0.4999 * n_coarse * n_coarse) / convert(highs - lows, np.float32)
     for i in range(n_rows):
         own = load_octet(keys, LANES * i)
@@ -94,89 +105,113 @@ def _spread_rows(problem: Problem, work: Workspace, most: int) -> Lanes:
 
 
 @inline
-def _add_tallies(problem: Problem, work: Workspace) -> None:
-    cells, buckets, excess, filled = work.cells, work.buckets, work.excess, work.batch[0].filled
-    weights, size = sample_of(problem, work, 0).weights, work.batch[0].n_buckets + 1
+def _add_stats(problem: Problem, work: Workspace) -> None:
+    stats = work.bucket_stats
+    buckets = work.buckets
+    residuals = work.residuals
+    filled = work.batch[0].filled
+    weights = sample_of(problem, work, 0).weights
+    size = work.batch[0].n_buckets + 1
     # Adding to the bucket that was just written has to wait for it. So rows take turns among copies.
-    turns = 3 if 4 * size <= min(len(weights) // 2, most_buckets(0)) else 0
-    for at in range(0, _TALLY * size * (turns + 1), LANES):
-        store(cells, at, octet(0.0))
+    last_copy = 3 if 4 * size <= min(len(weights) // 2, most_buckets(0)) else 0
+    for at in range(0, _BUCKET * size * (last_copy + 1), LANES):
+        store(stats, at, octet(0.0))
     for i in range(len(weights)):
-        tally, copy = row_tally(weights[i], excess[i]), _TALLY * size * (i & turns)
+        own = row_stats(weights[i], residuals[i])
+        copy = _BUCKET * size * (i & last_copy)
         for lane in range(LANES):
             if filled >> lane & 1:
-                at = copy + _TALLY * signed(buckets[unsigned(LANES * i + lane)]) + 4 * lane
-                store(cells, at, load(cells, at) + tally)
-    for at in range(_TALLY * size * turns - LANES, -1, -LANES):
-        store(cells, at, load_octet(cells, at) + load_octet(cells, at + _TALLY * size))
+                at = copy + _BUCKET * signed(buckets[unsigned(LANES * i + lane)]) + 4 * lane
+                store(stats, at, load(stats, at) + own)
+    for at in range(_BUCKET * size * last_copy - LANES, -1, -LANES):
+        store(stats, at, load_octet(stats, at) + load_octet(stats, at + _BUCKET * size))
 
 
 @inline
 def _add_slots(problem: Problem, work: Workspace) -> None:
-    focus, planes, buckets, filled = work.focus[0], work.planes, work.buckets, work.batch[0].filled
-    n_slots, n_planes, size = focus.n_slots, work.batch[0].n_planes, work.batch[0].n_buckets + 1
-    step = LANES * n_planes
-    for at in range(0, step * size, LANES):
-        store(planes, at, octet(0.0))
+    """An output's negative and positive residuals are first added apart, and then the second to the first."""
+    summary = work.summary[0]
+    batch = work.batch[0]
+    sums = work.bucket_sums
+    buckets = work.buckets
+    filled = batch.filled
+    n_slots = summary.n_slots
+    to_positive = batch.n_slot_sums - n_slots  # Zero for classes.
+    step = LANES * batch.n_slot_sums
+    size = step * (batch.n_buckets + 1)
+    for at in range(0, size, LANES):
+        store(sums, at, octet(0.0))
     for output in range(problem.n_outputs):
-        for i in range(focus.n_rows):
+        for i in range(summary.n_rows):
             slot, amount = row_slot(problem, work, i, output)
-            plane = LANES * (slot + (n_planes - n_slots) * (amount > 0))  # An output's rise is kept apart.
+            offset = LANES * (slot + where(amount > 0, to_positive, 0))
             for lane in range(LANES):
                 if filled >> lane & 1:
-                    planes[unsigned(step * buckets[unsigned(LANES * i + lane)] + plane + lane)] += amount
-    for start in range(0, 0 if problem.n_classes else step * size, step):
-        for at in range(start, start + LANES * n_slots, LANES):
-            store(planes, at, load_octet(planes, at) + load_octet(planes, at + LANES * n_slots))
+                    sums[unsigned(step * buckets[unsigned(LANES * i + lane)] + offset + lane)] += amount
+    if to_positive:
+        for start in range(0, size, step):
+            for at in range(start, start + LANES * n_slots, LANES):
+                store(sums, at, load_octet(sums, at) + load_octet(sums, at + LANES * n_slots))
 
 
 @inline
-def _weigh_planes(problem: Problem, work: Workspace) -> None:
+def _weigh_from_classes(problem: Problem, work: Workspace) -> None:
     """Where leaves have no least size, rows need no counting, and the classes' sums give the weight."""
+    zero = octet(0.0)
     for bucket in range(work.batch[0].n_buckets + 1):
-        weights = none = octet(0.0)
-        for slot in range(work.focus[0].n_slots):
-            weights += load_octet(work.planes, plane_at(work, bucket, slot))
+        weights = zero
+        for slot in range(work.summary[0].n_slots):
+            weights += slot_sum(work, bucket, slot)
         n_rows = where(weights > 0.0, _UNCOUNTED, 0.0)
-        store_transposed(work.cells, _TALLY * bucket, (n_rows, weights * (1 / problem.n_outputs), none, none))
+        stats = n_rows, weights * (1 / problem.n_outputs), zero, zero
+        store_transposed(work.bucket_stats, _BUCKET * bucket, stats)
 
 
 @inline
-def bucket_tally(cells: np.ndarray, bucket: int) -> tuple[Lanes, Lanes, Lanes, Lanes]:
-    """Each part of the lanes' tallies, as an octet."""
-    return load_transposed(cells, _TALLY * bucket)
+def stats_of_bucket(bucket_stats: np.ndarray, bucket: int) -> Stats:
+    """Each of the four as an octet."""
+    return load_transposed(bucket_stats, _BUCKET * bucket)
 
 
 @inline
-def plane_at(work: Workspace, bucket: int, slot: int) -> int:
-    return LANES * (bucket * work.batch[0].n_planes + slot)
+def slot_sum(work: Workspace, bucket: int, slot: int) -> Lanes:
+    return load_octet(work.bucket_sums, _first_sum(work, bucket) + LANES * slot)
+
+
+@inline
+def _first_sum(work: Workspace, bucket: int) -> int:
+    return LANES * bucket * work.batch[0].n_slot_sums
 
 
 @inline
 def start_left(work: Workspace, missing_left: int) -> tuple[Lanes, Lanes, Lanes]:
-    """Begin a left side with the missing values, or with nothing. Returns its rows, weight and excess."""
-    missing, share = work.batch[0].n_buckets, float(missing_left)
-    for slot in range(work.focus[0].n_slots):
-        store(work.left, LANES * slot, load_octet(work.planes, plane_at(work, missing, slot)) * share)
-    own = bucket_tally(work.cells, missing)
-    return own[0] * share, own[1] * share, own[2] * share
+    """Begin a left side with the missing values, or with nothing. Returns its rows, weight and residual."""
+    missing = work.batch[0].n_buckets
+    taken = float(missing_left)
+    for slot in range(work.summary[0].n_slots):
+        store(work.left, LANES * slot, slot_sum(work, missing, slot) * taken)
+    n_rows, weight, residual, _ = stats_of_bucket(work.bucket_stats, missing)
+    return n_rows * taken, weight * taken, residual * taken
 
 
 @inline
 def move_bucket_left(work: Workspace, bucket: int) -> None:
-    left, planes, start = work.left, work.planes, plane_at(work, bucket, 0)
-    for at in range(0, LANES * work.focus[0].n_slots, LANES):
-        store(left, at, load_octet(left, at) + load_octet(planes, start + at))
+    left = work.left
+    sums = work.bucket_sums
+    start = _first_sum(work, bucket)
+    for at in range(0, LANES * work.summary[0].n_slots, LANES):
+        store(left, at, load_octet(left, at) + load_octet(sums, start + at))
 
 
 @inline
 def last_key(problem: Problem, work: Workspace, lane: int, bucket: int) -> int:
     """A key that cuts after this bucket, in a lane that is not coarse."""
-    batch, at = work.batch[0], lane
+    batch = work.batch[0]
     if problem.rules.random_cuts:
         return signed(batch.drawn[LANES * bucket + lane])
     if not batch.ranked:
         return batch.lows[lane] + bucket
+    at = lane
     while work.buckets[at] != bucket:
         at += LANES
     return signed(work.batch_keys[at])
@@ -185,28 +220,31 @@ def last_key(problem: Problem, work: Workspace, lane: int, bucket: int) -> int:
 @inline
 def add_bucket(work: Workspace, group: int, lane: int, bucket: int) -> None:
     """Add one lane's bucket to a group."""
-    focus, own = work.focus[0], load(work.cells, _TALLY * bucket + 4 * lane)
-    store(work.tallies, 4 * group, load(work.tallies, 4 * group) + own)
-    for slot in range(focus.n_slots):
-        work.sums[unsigned(group * focus.width + slot)] += work.planes[
-            unsigned(plane_at(work, bucket, slot) + lane)
-        ]
+    summary = work.summary[0]
+    own = load(work.bucket_stats, _BUCKET * bucket + 4 * lane)
+    store(work.item_stats, 4 * group, load(work.item_stats, 4 * group) + own)
+    for slot in range(summary.n_slots):
+        amount = work.bucket_sums[unsigned(_first_sum(work, bucket) + LANES * slot + lane)]
+        work.group_sums[unsigned(group * summary.padded_slots + slot)] += amount
 
 
 @inline
 def has_rows(work: Workspace, lane: int, bucket: int) -> bool:
-    return work.cells[unsigned(_TALLY * bucket + 4 * lane)] > 0
+    return work.bucket_stats[unsigned(_BUCKET * bucket + 4 * lane)] > 0
 
 
 @inline
 def group_buckets(work: Workspace, lane: int) -> int:
     """Make a group and an entry of each category in a lane. Returns how many there are."""
-    batch, n = work.batch[0], 0
+    batch = work.batch[0]
     span = batch.highs[lane] - batch.lows[lane] + 1
+    n = 0
     for group in range(span + 1):
-        bucket, key = (group, batch.lows[lane] + group) if group < span else (batch.n_buckets, MISSING)
+        bucket = group if group < span else batch.n_buckets
+        key = batch.lows[lane] + group if group < span else MISSING
         clear_group(work, group)
         add_bucket(work, group, lane, bucket)
-        work.key_of[group], work.entries[unsigned(n)] = key, entry(key, group)
-        n += has_rows(work, lane, bucket)
+        work.key_of[group] = key
+        work.entries[unsigned(n)] = entry(key, group)
+        n += int(has_rows(work, lane, bucket))
     return n

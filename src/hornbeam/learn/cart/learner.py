@@ -1,9 +1,8 @@
-"""From an estimator's parameters and a table to binary trees."""
+"""From settings and a table to binary trees."""
 
 import functools
 import math
 import numbers
-from typing import Any
 
 import numpy as np
 
@@ -13,40 +12,50 @@ from hornbeam.data.ranking import rank
 from hornbeam.data.schema import Schema
 from hornbeam.data.table import Table, find_columns
 from hornbeam.data.targets import Targets
-from hornbeam.learn.cart.branch import Grower
-from hornbeam.learn.cart.grow import graft, grow_alone, grow_branches, settle_dropped
+from hornbeam.learn.cart.branch import Branch, join_branches, place_dropped_thresholds
+from hornbeam.learn.cart.growth import Grower
+from hornbeam.learn.cart.open_nodes import OpenNode
+from hornbeam.learn.cart.parallel import grow_branches
+from hornbeam.learn.cart.problem import Problem, Rules
 from hornbeam.learn.cart.sample import list_sample
-from hornbeam.learn.cart.workspace import ABSOLUTE, LOGS, SQUARES, Problem, Rules
+from hornbeam.learn.criteria import CRITERIA, SQUARED
+from hornbeam.learn.settings import CartSettings, Directions, Size
 from hornbeam.model.tree import TIE, Tree
+from hornbeam.runtime.errors import InputError
 from hornbeam.runtime.threads import count_threads, thread_map
 
 _CELLS_WORTH_THREADS = 300_000
-_FAMILIES = {"gini": SQUARES, "squared_error": SQUARES, "absolute_error": ABSOLUTE}
+_UNEVEN_WEIGHTS = 1e6  # The heaviest over the lightest. Below this, sums keep enough digits of every row.
 
 
 class CartLearner:
-    """A `Learner` of binary trees. `settings` has the parameters of a `DecisionTree...` as attributes.
+    """A `Learner` of binary trees.
 
     Unless `many` trees are to come, each is shared among threads and memory is given back early.
     """
 
-    def __init__(self, table: Table, targets: Targets, settings: Any, many: bool) -> None:
-        self.table, self.targets, self._settings, self._many = table, targets, settings, many
-        directions = read_directions(settings.monotonic_cst, table.schema, targets)
-        outputs, y = targets.outputs, targets.y.ravel()
-        if settings.criterion == "poisson":
+    def __init__(self, table: Table, targets: Targets, settings: CartSettings, many: bool) -> None:
+        self.table = table
+        self.targets = targets
+        self._settings = settings
+        self._many = many
+        self._directions = read_directions(settings.monotonic_cst, table.schema, targets)
+        self._all_columns = np.arange(len(self._directions))
+        self._n_classes = sum(map(len, targets.outputs.classes))
+        self._y = targets.y.ravel()
+        criterion = CRITERIA[settings.criterion]
+        if criterion.predicts_rates:
             check_counts(targets)
-        y_ranks = rank(y)[0] if settings.criterion == "absolute_error" else np.empty(0, np.uint32)
-        self._constants = directions, len(outputs.names), sum(map(len, outputs.classes)), y_ranks
-        self._y = y
-        self._all_columns = np.arange(len(directions))
-        self._rules = functools.cache(functools.partial(resolve_rules, settings))
-        keep_levels = many or settings.splitter == "random"
-        self._keys: Keys | None = key_table(
-            table, targets.rows, settings.max_bins, settings.n_jobs, keep_levels
+        self._y_ranks = rank(self._y)[0] if criterion.uses_median else np.empty(0, np.uint32)
+        rows = targets.rows
+        self._rules = functools.cache(
+            functools.partial(resolve_rules, settings, uneven_weights=_are_uneven(targets.weights, rows))
         )
-        if settings.splitter == "random" and not self._keys.binned:
-            self._keys = with_values(self._keys, table, settings.n_jobs)
+        random_cuts = settings.splitter == "random"
+        keys = key_table(table, rows, settings.max_bins, settings.n_jobs, keep_levels=many or random_cuts)
+        if random_cuts and not keys.binned:
+            keys = with_values(keys, table, settings.n_jobs)
+        self._keys: Keys | None = keys
         self._idle: list[Grower] = []
 
     def grow(
@@ -62,13 +71,20 @@ class CartLearner:
         dropped = np.flatnonzero(problem.keys.columns["first_level"] < 0)
         del problem
         self._keys = None
-        tree = graft(branches)
-        settle_dropped(tree, self.table, dropped, n_jobs)
-        return tree
+        whole = join_branches(branches)
+        place_dropped_thresholds(whole, self.table, dropped, n_jobs)
+        return self._finish(whole)
 
-    def grow_toward(self, y: np.ndarray, weights: np.ndarray, seed: int, min_leaf_weight: float) -> Tree:
+    def grow_toward(
+        self,
+        y: np.ndarray,
+        weights: np.ndarray,
+        seed: int,
+        min_leaf_weight: float,
+        columns: np.ndarray | None = None,
+    ) -> Tree:
         """One of many regression trees, on other targets than the learner's own."""
-        problem, n_rows = self._pose(y, weights, self._all_columns)
+        problem, n_rows = self._pose(y, weights, self._all_columns if columns is None else columns)
         rules = problem.rules._replace(min_leaf_weight=min_leaf_weight, plain=False)
         return self._grow_alone(problem._replace(rules=rules), n_rows, seed)[0]
 
@@ -78,9 +94,16 @@ class CartLearner:
             grower = self._idle.pop()
         except IndexError:
             grower = Grower(problem, self.table.n_rows)
-        found = grow_alone(problem, n_rows, seed, grower), grower.last_gain
+        branch, _ = grower.grow(problem, OpenNode(stop=n_rows, seed=seed))
+        gain = grower.last_gain
         self._idle.append(grower)
-        return found
+        return self._finish(branch), gain
+
+    def _finish(self, branch: Branch) -> Tree:
+        tree = branch.tree()
+        if self._settings.max_leaf_nodes:  # Drop the pairs of the splits that never had their turn.
+            return tree.collapse(tree.is_leaf)
+        return tree
 
     def _is_large_stump(self, n_columns: int) -> bool:
         return (
@@ -100,83 +123,108 @@ class CartLearner:
         tie = TIE * best.nodes["weight"][0] * best.nodes["impurity"][0]
         for tree, gain in others:
             if tree.node_count > 1 and gain > greatest + tie:
-                best, greatest = tree, gain
+                best = tree
+                greatest = gain
         return best
 
     def _pose(self, y: np.ndarray, weights: np.ndarray, columns: np.ndarray) -> tuple[Problem, int]:
         """The problem of a tree on the rows that have weight, and how many these are."""
         assert self._keys is not None, "This learner was made for one tree."
-        settings, (sample, n_rows) = self._settings, list_sample(y, weights, len(y) // len(weights))
-        total_weight = (
-            float(weights.sum())
-            if settings.min_weight_fraction_leaf or settings.min_impurity_decrease
-            else 0.0
+        n_outputs = len(y) // len(weights)
+        sample, n_rows = list_sample(y, weights, n_outputs)
+        needs_total = self._settings.min_weight_fraction_leaf or self._settings.min_impurity_decrease
+        rules = self._rules(n_rows, len(columns), float(weights.sum()) if needs_total else 0.0)
+        problem = Problem(
+            self._keys, rules, columns, self._directions, n_outputs, self._n_classes, self._y_ranks, *sample
         )
-        rules = self._rules(n_rows, len(columns), total_weight)
-        return Problem(self._keys, rules, columns, *self._constants, *sample), n_rows
+        return problem, n_rows
 
 
-def resolve_rules(settings: Any, n_rows: int, n_columns: int, total_weight: float) -> Rules:
+def _are_uneven(weights: np.ndarray, rows: np.ndarray) -> bool:
+    counted = weights if len(rows) == len(weights) else weights[rows]
+    return bool(len(counted) and counted.max() > _UNEVEN_WEIGHTS * counted.min())
+
+
+def resolve_rules(
+    settings: CartSettings,
+    n_rows: int,
+    n_columns: int,
+    total_weight: float,
+    uneven_weights: bool = False,
+    event_size: float = 0.0,
+) -> Rules:
+    criterion = CRITERIA[settings.criterion]
+    monotonic = settings.monotonic_cst is not None
     min_leaf_rows = count_of(settings.min_samples_leaf, n_rows)
-    rules = Rules(
-        family=_FAMILIES.get(settings.criterion, LOGS),
+    min_leaf_weight = float(settings.min_weight_fraction_leaf) * total_weight
+    limited = monotonic or min_leaf_rows > 1 or min_leaf_weight or settings.l2_regularization
+    return Rules(
+        criterion=criterion,
         random_cuts=settings.splitter == "random",
-        monotonic=settings.monotonic_cst is not None,
-        plain=False,
         one_vs_rest=settings.categorical_split == "one_vs_rest",
+        monotonic=monotonic,
+        plain=criterion.loss == SQUARED and not limited,
+        uneven_weights=uneven_weights,
+        keep_samples=settings.keep_samples,
         max_features=count_features(settings.max_features, n_columns),
         max_depth=int(min(settings.max_depth or n_rows, n_rows)),
         max_leaves=int(min(settings.max_leaf_nodes or 0, n_rows)),
         min_split_rows=max(count_of(settings.min_samples_split, n_rows), 2 * min_leaf_rows),
         min_leaf_rows=min_leaf_rows,
-        min_leaf_weight=float(settings.min_weight_fraction_leaf) * total_weight,
+        min_leaf_weight=min_leaf_weight,
         min_gain=float(settings.min_impurity_decrease) * total_weight,
         category_penalty=float(settings.category_penalty),
-        keep_samples=settings.keep_samples,
         l2=float(settings.l2_regularization),
+        event_size=event_size,
     )
-    limited = rules.monotonic or rules.min_leaf_rows > 1 or rules.min_leaf_weight or rules.l2
-    return rules._replace(plain=rules.family == SQUARES and not limited)
 
 
-def count_of(size: float, n_rows: int) -> int:
-    """A parameter that is a number of rows, or a share of them."""
+def count_of(size: Size, n_rows: int) -> int:
+    """A parameter that is a number of rows, or a fraction of them."""
     return min(int(size), n_rows + 1) if isinstance(size, numbers.Integral) else math.ceil(size * n_rows)
 
 
-def count_features(max_features: Any, n_columns: int) -> int:
+def count_features(max_features: Size | str | None, n_columns: int) -> int:
+    if isinstance(max_features, str):
+        return max(1, int({"sqrt": math.sqrt, "log2": math.log2}[max_features](n_columns)))
     if max_features is None or isinstance(max_features, numbers.Integral):
         return min(int(max_features or n_columns), n_columns)
-    named = {"sqrt": math.sqrt(n_columns), "log2": math.log2(n_columns)}
-    return max(1, int(named[max_features] if max_features in named else max_features * n_columns))
+    return max(1, int(max_features * n_columns))
 
 
 def check_counts(targets: Targets) -> None:
     counted = targets.y[targets.weights > 0]
     if counted.min() < 0:
-        raise ValueError("Some values of y are negative, which Poisson regression does not allow.")
+        raise InputError("Some values of {y} are negative, which Poisson regression does not allow.")
     if not counted.any(axis=0).all():
-        raise ValueError("The sum of y is not positive, which Poisson regression needs.")
+        raise InputError("The sum of {y} is not positive, which Poisson regression needs.")
 
 
-def read_directions(monotonic_cst: Any, schema: Schema, targets: Targets) -> np.ndarray:
+def read_directions(monotonic_cst: Directions, schema: Schema, targets: Targets) -> np.ndarray:
     """`monotonic_cst` as 1, -1 or 0 for each column."""
     directions = np.zeros(len(schema.columns), np.int64)
     if monotonic_cst is None:
         return directions
     given = list(monotonic_cst.values() if isinstance(monotonic_cst, dict) else monotonic_cst)
     if wrong := [direction for direction in given if direction not in (-1, 0, 1)]:
-        raise ValueError(f"monotonic_cst may hold only -1, 0 and 1, not {wrong[0]!r}.")
+        raise InputError("{monotonic_cst} may hold only -1, 0 and 1, not {wrong!r}.", wrong=wrong[0])
     if isinstance(monotonic_cst, dict):
         directions[find_columns(list(map(str, monotonic_cst)), schema.names, "monotonic_cst: X")] = given
     elif len(given) == len(directions):
         directions[:] = given
     else:
-        raise ValueError(f"monotonic_cst has {len(given)} entries, but X has {len(directions)} columns.")
+        raise InputError(
+            "{monotonic_cst} has {n_given} entries, but {X} has {n_columns} columns.",
+            n_given=len(given),
+            n_columns=len(directions),
+        )
     if len(unordered := np.flatnonzero(directions * schema.categorical)):
-        raise ValueError(
-            f"monotonic_cst constrains {schema.names[unordered[0]]!r}, but categories have no order."
+        raise InputError(
+            "{monotonic_cst} constrains {name!r}, but categories have no order.",
+            name=schema.names[unordered[0]],
         )
     if directions.any() and (len(targets.outputs.names) > 1 or targets.outputs.first_slots[-1] > 2):
-        raise ValueError("monotonic_cst is not supported with multiclass classification or multiple outputs.")
+        raise InputError(
+            "{monotonic_cst} is not supported with multiclass classification or multiple outputs."
+        )
     return directions

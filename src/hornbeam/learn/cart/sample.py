@@ -1,15 +1,17 @@
 """A tree's rows, with their weights and targets.
 
-Each array has two halves. A node is a stretch of one, and its children share the same stretch of the other.
-So a node's rows lie side by side, and splitting it is a single pass.
+Each array has two halves. A node is a stretch of one, and its children divide the same stretch of the other.
+So a node's rows lie side by side, and splitting it is a single pass (see `partition`).
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam.learn.cart.workspace import LANES, Problem, Workspace
+from hornbeam.learn.cart.problem import Problem
+from hornbeam.learn.cart.workspace import LANES, Workspace
 from hornbeam.runtime.jit import inline, kernel, unsigned
+from hornbeam.runtime.random import draw_fraction
 from hornbeam.runtime.simd import stretch
 
 
@@ -30,20 +32,23 @@ def list_sample(y: np.ndarray, weights: np.ndarray, n_outputs: int) -> tuple[Sam
 def _list_weighted(
     weights: np.ndarray, y: np.ndarray, rows: np.ndarray, listed_weights: np.ndarray, listed_y: np.ndarray
 ) -> int:
-    count, n_outputs = 0, len(listed_y) // len(rows)
+    n_outputs = len(listed_y) // len(rows)
+    count = 0
     for output in range(n_outputs):
         count = 0
-        for row in range(len(weights)):
-            rows[unsigned(count)], listed_weights[unsigned(count)] = row, weights[row]
+        for row in range(len(weights)):  # Without a branch: a row with no weight is overwritten by the next.
+            rows[unsigned(count)] = row
+            listed_weights[unsigned(count)] = weights[row]
             listed_y[unsigned(output * len(rows) + count)] = y[unsigned(row * n_outputs + output)]
-            count += weights[row] > 0
+            count += int(weights[row] > 0)
     return count
 
 
 @inline
 def sample_of(problem: Problem, work: Workspace, output: int) -> Sample:
-    """The stretch of the node in focus."""
-    start, n_rows = work.focus[0].start, work.focus[0].n_rows
+    """The stretch of the node that is being searched."""
+    start = work.summary[0].start
+    n_rows = work.summary[0].n_rows
     y = stretch(problem.y, output * len(problem.rows) + start, n_rows)
     return Sample(stretch(problem.rows, start, n_rows), stretch(problem.weights, start, n_rows), y)
 
@@ -53,3 +58,17 @@ def across(problem: Problem, place: int) -> int:
     """The same place in the other half."""
     half = len(problem.rows) >> 1
     return place + half if place < half else place - half
+
+
+@inline
+def draw_target(problem: Problem, work: Workspace, seed: int) -> float:
+    """For regression with one output, the target of one of the node's rows, drawn by weight."""
+    if problem.n_classes or problem.n_outputs > 1:
+        return 0.0
+    sample = sample_of(problem, work, 0)
+    point = work.summary[0].weight * draw_fraction(seed, -1)
+    i = 0
+    while i < len(sample.weights) - 1 and point >= sample.weights[i]:
+        point -= sample.weights[i]
+        i += 1
+    return sample.y[i]

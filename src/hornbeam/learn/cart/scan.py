@@ -3,13 +3,16 @@
 import numpy as np
 
 from hornbeam.data.keys import MISSING
-from hornbeam.learn.cart.absolute import cost_cuts
-from hornbeam.learn.cart.criteria import has_many_logs, narrow_gain, wide_gain, x_log_x
+from hornbeam.learn.cart.constraints import child_offsets, gives_rates, keeps_direction, makes_leaves
+from hornbeam.learn.cart.gains import has_many_logs, single_gain, slot_gain, x_log_x
 from hornbeam.learn.cart.items import clear_left, move_left, row_slot
-from hornbeam.learn.cart.limits import both_positive, child_offsets, is_poisson, keeps_direction, makes_leaves
-from hornbeam.learn.cart.workspace import ABSOLUTE, EXCESS, ROWS, WEIGHT, Problem, Workspace
+from hornbeam.learn.cart.mean_costs import cost_cuts_about_means
+from hornbeam.learn.cart.median_costs import cost_cuts_about_medians
+from hornbeam.learn.cart.problem import Problem
+from hornbeam.learn.cart.workspace import COUNT, RESIDUAL, WEIGHT, Workspace
+from hornbeam.learn.monotonic import clip
 from hornbeam.learn.sorting import item_of, key_of
-from hornbeam.runtime.jit import Record, inline, routine, signed
+from hornbeam.runtime.jit import inline, routine, signed
 from hornbeam.runtime.lanes import lanes, quad
 
 
@@ -19,35 +22,8 @@ def scan(problem: Problem, work: Workspace, entries: np.ndarray, n: int) -> None
 
     They come last, so the cut just before them is the split "is missing".
     """
-    focus, tallies = work.focus[0], work.tallies
-    absolute, wide = problem.rules.family == ABSOLUTE, focus.width > 0
-    many_logs = has_many_logs(problem, focus)
     for missing_left in range(2):
-        if absolute:
-            cost_cuts(problem, work, entries)
-        clear_left(work)
-        n_rows, weight, excess, following = 0.0, 0.0, 0.0, entries[0]
-        for i in range(n - 1):
-            current, following = following, entries[i + 1]
-            item, between_keys = item_of(current), key_of(current) != key_of(following)
-            n_rows += tallies[4 * item + ROWS]
-            weight += tallies[4 * item + WEIGHT]
-            excess += tallies[4 * item + EXCESS]
-            if wide:
-                move_left(problem, work, item, 1.0)
-                worth_it = between_keys
-                if many_logs:
-                    worth_it &= (
-                        _follow_entropy(problem, work, item, weight, i == 0) > focus.bar - 1e-9 * focus.weight
-                    )
-                gain, scale = wide_gain(problem, work, weight) if worth_it else (-np.inf, 1.0)
-            elif absolute:
-                gain, scale = focus.cost - work.medians.costs[i], 1.0
-            else:
-                gain, scale = narrow_gain(problem, focus, weight, excess)
-            if between_keys & (gain > focus.bar * scale):
-                offer(problem, work, gain / scale, key_of(current), missing_left, n_rows, weight, excess, i)
-
+        _scan_once(problem, work, entries, n, missing_left)
         if missing_left or key_of(entries[n - 1]) != MISSING:
             return
         n_present = n - 1
@@ -59,26 +35,68 @@ def scan(problem: Problem, work: Workspace, entries: np.ndarray, n: int) -> None
 
 
 @inline
+def _scan_once(problem: Problem, work: Workspace, entries: np.ndarray, n: int, missing_left: int) -> None:
+    summary = work.summary[0]
+    search = work.search[0]
+    stats = work.item_stats
+    by_rows = summary.by_rows
+    has_slots = summary.n_slots > 0
+    many_logs = has_many_logs(problem, summary)
+    if problem.rules.criterion.uses_median:
+        cost_cuts_about_medians(problem, work, entries)
+    elif by_rows:
+        cost_cuts_about_means(problem, work, entries)
+    clear_left(work)
+    n_rows = weight = residual = 0.0
+    following = entries[0]
+    for i in range(n - 1):
+        current = following
+        following = entries[i + 1]
+        item = item_of(current)
+        between_keys = key_of(current) != key_of(following)
+        n_rows += stats[4 * item + COUNT]
+        weight += stats[4 * item + WEIGHT]
+        residual += stats[4 * item + RESIDUAL]
+        if by_rows:
+            gain = summary.cost - work.row_costs.costs[i]
+            scale = 1.0
+        elif has_slots:
+            move_left(problem, work, item, 1.0)
+            worth_it = between_keys
+            if many_logs:
+                rough_gain = _follow_entropy(problem, work, item, weight, i == 0)
+                worth_it &= rough_gain > search.to_beat - 1e-9 * summary.weight
+            gain, scale = slot_gain(problem, work, weight) if worth_it else (-np.inf, 1.0)
+        else:
+            gain, scale = single_gain(problem, summary, weight, residual, search.to_beat)
+        if between_keys & (gain > search.to_beat * scale):
+            offer(problem, work, gain / scale, key_of(current), missing_left, n_rows, weight, residual, i)
+
+
+@inline
 def _follow_entropy(problem: Problem, work: Workspace, item: int, weight: float, anew: bool) -> float:
     """The gain but for rounding, once an item has moved left.
 
     With f(x) = x log x, a side costs f(its weight) less f of each class's. A row changes only its own class.
     """
-    focus, terms, first, stop = work.focus[0], work.by_slot, 0, work.focus[0].n_slots
+    summary = work.summary[0]
+    search = work.search[0]
+    terms = work.by_slot
+    first = 0
+    stop = summary.n_slots
     if anew:
-        focus.terms = 0.0
+        search.entropy_terms = 0.0
     elif item >= work.first_row:
-        first = row_slot(problem, work, signed(work.listed[item - work.first_row]), 0)[0]
+        first = row_slot(problem, work, signed(work.item_rows[item - work.first_row]), 0)[0]
         stop = first + 1
     parts = (0.0, 0.0, 0.0, 0.0)
     for slot in range(first, stop):
         left = work.left[slot]
-        parts = lanes(
-            x_log_x(quad(left, focus.weight * work.means[slot] - left, weight, focus.weight - weight))
-        )
-        focus.terms += parts[0] + parts[1] - (0.0 if anew else terms[slot])
+        right = summary.weight * work.means[slot] - left
+        parts = lanes(x_log_x(quad(left, right, weight, summary.weight - weight)))
+        search.entropy_terms += parts[0] + parts[1] - (0.0 if anew else terms[slot])
         terms[slot] = parts[0] + parts[1]
-    return focus.cost + focus.terms - parts[2] - parts[3]
+    return summary.cost + search.entropy_terms - parts[2] - parts[3]
 
 
 @routine
@@ -90,27 +108,41 @@ def offer(
     missing_left: int,
     n_rows: float,
     weight: float,
-    excess: float,
+    residual: float,
     place: int,
 ) -> None:
-    """Make a cut that passed the bar the best one, if the rules allow it. The sums are of its left side."""
-    focus = work.focus[0]
-    if cut == MISSING or (focus.leading and gain <= focus.gain + focus.tie and cut >= focus.cut):
-        return  # The first is "is missing" the wrong way round; the second ties with a lower cut.
-    allowed = makes_leaves(problem, focus, n_rows, weight, excess)
-    for output in range(focus.n_slots if is_poisson(problem) else 0):
-        allowed &= both_positive(
-            focus.weight * work.means[output], weight * work.means[output] + work.left[output]
-        )
-    left, right = child_offsets(focus, weight, excess)
-    if problem.rules.family == ABSOLUTE:
-        left, right = work.medians.left[place], work.medians.right[place]
-    if allowed and keeps_direction(focus, float(focus.direction), left, right):
-        keep(focus, gain, cut, missing_left, weight, (left + right) / 2)
+    """Make a cut that gains enough the best one, if the rules allow it. The sums are of its left side."""
+    summary = work.summary[0]
+    search = work.search[0]
+    best = work.best[0]
+    if cut == MISSING:  # "Is missing", the wrong way round.
+        return
+    if search.leading and gain <= best.gain + summary.tie and cut >= best.cut:  # It ties with a lower cut.
+        return
+    allowed = makes_leaves(problem, summary, n_rows, weight)
+    left, right = child_offsets(summary, weight, residual)
+    if summary.by_rows:
+        left = work.row_costs.left[place]
+        right = work.row_costs.right[place]
+    elif problem.rules.criterion.predicts_rates:
+        for output in range(problem.n_outputs):
+            own = work.left[output] if summary.n_slots else residual
+            allowed &= gives_rates(problem, summary.weight, work.means[output], weight, own)
+    if allowed and keeps_direction(summary, float(search.direction), left, right):
+        keep(work, gain, cut, missing_left, weight, (left + right) / 2)
 
 
 @inline
-def keep(focus: Record, gain: float, cut: int, missing_left: int, weight: float, offset: float) -> None:
-    focus.leading, focus.gain, focus.bar = 1, gain, gain - focus.tie
-    focus.cut, focus.missing_left, focus.left_weight = cut, missing_left, weight
-    focus.between = min(max(focus.mean + offset, focus.floor), focus.ceiling)
+def keep(work: Workspace, gain: float, cut: int, missing_left: int, weight: float, offset: float) -> None:
+    """Make a cut the best. Its children's values lie, on average, `offset` above the node's."""
+    summary = work.summary[0]
+    best = work.best[0]
+    work.search[0].leading = True
+    work.search[0].to_beat = gain - summary.tie
+    best.gain = gain
+    best.cut = cut
+    best.missing_left = missing_left
+    best.left_weight = weight
+    if not summary.by_rows:  # One child lies on each side of the mean, whatever rounding says.
+        offset = clip(offset, -summary.reach_down / 2, summary.reach_up / 2)
+    best.middle = summary.mean + offset

@@ -1,93 +1,66 @@
-"""What the kernels read and where they work."""
+"""The memory in which one thread searches a node."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam.data.keys import Keys
+from hornbeam.learn.cart.problem import Problem
 from hornbeam.learn.sorting import RADIX_BITS, SORT_PADDING
 from hornbeam.runtime.arrays import aligned
 from hornbeam.runtime.jit import inline
 
-SQUARES, LOGS, ABSOLUTE = range(3)
-"""Families of criteria: Gini and squared error; entropy and Poisson; absolute error."""
-
-ROWS, WEIGHT, EXCESS, RISE = range(4)
-"""The parts of a tally."""
+COUNT, WEIGHT, RESIDUAL, POSITIVE = range(4)
+"""The four stats."""
 
 LANES = 8
-_MAX_PLANE_CELLS = 2**18
+_MAX_SLOT_SUMS = 2**18  # In one lane's buckets.
 
 
-class Rules(NamedTuple):
-    """How to grow, with every parameter resolved to a plain number."""
-
-    family: int
-    random_cuts: bool
-    one_vs_rest: bool
-    monotonic: bool
-    plain: bool  # Gini or squared error, and any cut is allowed.
-    max_features: int
-    max_depth: int
-    max_leaves: int  # If set, growth is best-first.
-    min_split_rows: int
-    min_leaf_rows: int
-    min_leaf_weight: float
-    min_gain: float
-    category_penalty: float
-    keep_samples: bool  # Whether each leaf draws one of its rows' targets.
-    l2: float  # For boosting: a leaf is its weighted sum over its weight plus this.
+def record_type(fields: type) -> np.dtype:
+    """The NumPy record that a class describes. Kernels read and write its fields as attributes."""
+    return np.dtype(list(fields.__annotations__.items()))
 
 
-class Problem(NamedTuple):
-    """One tree's task. Threads share it, and each writes only its own stretch of the sample."""
+class Summary:
+    """The node that is being searched."""
 
-    keys: Keys
-    rules: Rules
-    columns: np.ndarray  # Those that may be split on.
-    directions: np.ndarray  # By column: 1 if predictions must rise with it, -1 if fall, or 0.
-    n_outputs: int
-    n_classes: int  # Over all outputs; 0 for regression.
-    y_ranks: np.ndarray  # By row of the table and output, for absolute error only.
-    # The `sample.Sample` of the whole tree.
-    rows: np.ndarray  # Ascending or descending within each node.
-    weights: np.ndarray
-    y: np.ndarray  # Output after output.
+    start: int  # Of its stretch of the sample.
+    n_rows: int
+    weight: float
+    cost: float  # This and the gains are in the search's own unit...
+    unit: float  # ...which is this much weighted impurity.
+    tie: float  # Gains closer than this are equal, but for rounding.
+    mean: float
+    reach_up: float  # From the mean to the greatest target...
+    reach_down: float  # ...and to the least.
+    n_slots: int
+    padded_slots: int  # The same, rounded up to whole quads.
+    lower: float  # Monotonic constraints keep the children's values within these.
+    upper: float
+    by_rows: int  # Whether cuts are costed from the rows themselves, because sums cannot tell.
 
 
-FOCUS = np.dtype(
-    [
-        # The node.
-        ("start", np.int64),
-        ("n_rows", np.int64),
-        ("weight", np.float64),
-        ("cost", np.float64),  # This and the gains are in the scan's own unit...
-        ("unit", np.float64),  # ...which is this much weighted impurity.
-        ("tie", np.float64),  # Gains closer than this are equal, but for rounding.
-        ("mean", np.float64),
-        ("reach_up", np.float64),  # From the mean to the greatest target, and to the least.
-        ("reach_down", np.float64),
-        ("n_slots", np.int64),  # Of a wide node; else 0.
-        ("width", np.int64),  # The same, rounded up to whole quads.
-        ("floor", np.float64),  # Monotonic constraints keep the children's values within these.
-        ("ceiling", np.float64),
-        # The column being searched.
-        ("direction", np.int64),
-        ("terms", np.float64),  # A running sum, for entropy.
-        ("bar", np.float64),
-        ("leading", np.int64),  # Whether this column holds the best cut.
-        # The best cut so far.
-        ("gain", np.float64),
-        ("column", np.int64),
-        ("lane", np.int64),  # The column's, while the batch holds its keys; else -1.
-        ("cut", np.int64),  # Keys up to this go left.
-        ("missing_left", np.int64),
-        ("left_weight", np.float64),
-        ("between", np.float64),  # Half way between the children's values.
-        ("threshold", np.float64),  # If drawn at random.
-        ("n_chosen", np.int64),  # If the column is categorical.
-    ]
-)
+class ColumnSearch:
+    """The column that is being searched."""
+
+    direction: int
+    to_beat: float  # The gain that a cut must exceed to be worth a look.
+    leading: int  # Whether this column holds the best split.
+    entropy_terms: float  # A running sum: see `scan`.
+
+
+class SplitInfo:
+    """The best split so far."""
+
+    column: int  # -1 if there is none.
+    gain: float
+    cut: int
+    missing_left: int
+    left_weight: float
+    middle: float  # Half way between the children's values.
+    threshold: float  # If it was drawn at random.
+    n_categories: int  # If the column is categorical: `Workspace.category_sides` has their sides.
+    lane: int  # The column's, while the batch holds its keys; else -1.
 
 
 BATCH = np.dtype(
@@ -115,52 +88,62 @@ BATCH = np.dtype(
         ("coarse", np.int64),  # ...which hold several keys each.
         ("ranked", np.int64),  # Whether a bucket is a rank among the node's keys.
         ("n_buckets", np.int64),  # One more, after these, holds the missing values.
-        ("n_planes", np.int64),
+        ("n_slot_sums", np.int64),  # In a bucket.
         ("n_tried", np.int64),  # Cuts.
     ]
 )
+_SUMMARY = record_type(Summary)
+_COLUMN_SEARCH = record_type(ColumnSearch)
+_SPLIT_INFO = record_type(SplitInfo)
 
 
-class Medians(NamedTuple):
-    """For absolute error: the node's rows in order of each output, as a linked list."""
+class RowCosts(NamedTuple):
+    """For nodes whose cuts are costed from their rows."""
 
+    entries: np.ndarray
+    # By cut: the children's cost together, and how far each one's value lies above the node's.
+    costs: np.ndarray
+    left: np.ndarray
+    right: np.ndarray
+    # For medians: the node's rows in order of each output, as a linked list.
     places: np.ndarray
     targets: np.ndarray
     weights: np.ndarray
     before: np.ndarray
     after: np.ndarray
-    costs: np.ndarray  # By cut: the children's cost together, and each one's median.
-    left: np.ndarray
-    right: np.ndarray
-    entries: np.ndarray
 
 
 class Workspace(NamedTuple):
     """One thread's scratch arrays. Arrays by row follow the order of the node's rows."""
 
-    focus: np.ndarray
+    # One record each.
+    summary: np.ndarray
+    search: np.ndarray
+    best: np.ndarray
     batch: np.ndarray
-    excess: np.ndarray  # By output and row.
-    keys: np.ndarray  # By row, in one column.
-    # By slot.
-    shares: np.ndarray  # By class, as is the next.
+    # By row.
+    residuals: np.ndarray  # Output after output.
+    keys: np.ndarray  # In one column.
+    # By class.
+    class_weights: np.ndarray  # Four copies, added up in turn.
+    proportions: np.ndarray
     slot_of: np.ndarray
+    # By slot.
     means: np.ndarray
     reaches: np.ndarray  # Up and down.
     left: np.ndarray  # The sums on the left of a cut; for a batch, an octet of each.
     by_slot: np.ndarray  # What the step at hand needs to note.
-    # A batch. Each of these holds octets.
+    # A batch. Each of these holds a number for each lane.
     batch_keys: np.ndarray  # By row.
     buckets: np.ndarray  # By row.
-    cells: np.ndarray  # By bucket and part of a tally.
-    planes: np.ndarray  # By bucket and slot. For outputs, the excesses are followed by the rises.
-    # By cut: its gain; twice its key or bucket, plus 1 if missing values go left; and its sums.
-    tried: np.ndarray
+    bucket_stats: np.ndarray
+    bucket_sums: np.ndarray  # By bucket and slot. For outputs, the positive parts follow the residuals.
+    tried: np.ndarray  # By cut: see `batch_search`.
     # Items.
     first_row: int  # Items below this are groups.
-    tallies: np.ndarray  # A quad for each item.
-    sums: np.ndarray  # By group and slot.
-    listed: np.ndarray  # By item less `first_row`: which row it is.
+    item_stats: np.ndarray
+    group_sums: np.ndarray  # By group and slot.
+    item_rows: np.ndarray  # By item less `first_row`: which row it is.
     entries: np.ndarray
     spare_entries: np.ndarray
     digits: np.ndarray  # For the radix sort.
@@ -170,13 +153,13 @@ class Workspace(NamedTuple):
     group_of: np.ndarray  # By key; -1 between uses.
     key_of: np.ndarray  # By group.
     scores: np.ndarray
-    chosen: np.ndarray  # The best subset so far, as entries whose item is the side.
+    category_sides: np.ndarray  # The best subset so far, as entries whose item is the side.
     # Columns.
     shuffled: np.ndarray
     swaps: np.ndarray
     constant: np.ndarray  # A stretch of rows in which each was found constant.
     places: np.ndarray  # For a sparse table: each row's place in the node.
-    medians: Medians
+    row_costs: RowCosts
 
 
 @inline
@@ -187,35 +170,38 @@ def most_buckets(n_rows: int) -> int:
 
 def allocate(problem: Problem, n_rows: int, n_bins: int = 0) -> Workspace:
     """Room for nodes of up to `n_rows` rows. What a fit never touches takes no memory."""
-    columns, n_outputs = problem.keys.columns, problem.n_outputs
+    columns = problem.keys.columns
+    n_outputs = problem.n_outputs
     n_categories = int((columns["n_keys"] * columns["categorical"]).max()) + 1
     n_groups = max(min(n_categories, n_rows + 1), n_bins, most_buckets(n_rows)) + 2
     n_entries = n_rows + n_groups + SORT_PADDING
     n_buckets = most_buckets(n_rows) + 1
-    wide = n_outputs > 1 or problem.n_classes > 2
-    width = (max(problem.n_classes, n_outputs) + 3) // 4 * 4
-    n_planes = (problem.n_classes or 2 * n_outputs) * wide
-    sorted_rows = n_rows + 2 if problem.rules.family == ABSOLUTE else 0
+    n_slots = (max(problem.n_classes, n_outputs) + 3) // 4 * 4
+    has_slots = n_outputs > 1 or problem.n_classes > 2
+    n_slot_sums = (problem.n_classes or 2 * n_outputs) if has_slots else 0
     return Workspace(
-        focus=np.zeros(1, FOCUS),
+        summary=np.zeros(1, _SUMMARY),
+        search=np.zeros(1, _COLUMN_SEARCH),
+        best=np.zeros(1, _SPLIT_INFO),
         batch=aligned(BATCH.itemsize, np.uint8).view(BATCH),
-        excess=aligned(n_rows * n_outputs + LANES),
+        residuals=aligned(n_rows * n_outputs + LANES),
         keys=aligned(n_rows + LANES, np.uint32),
-        shares=np.zeros(width + LANES),
-        slot_of=np.empty(width, np.uint32),
-        means=np.empty(width),
-        reaches=np.empty((width, 2)),
-        left=aligned(LANES * width),
-        by_slot=np.empty(width),
+        class_weights=aligned(4 * (n_slots + LANES)),
+        proportions=np.zeros(n_slots + LANES),
+        slot_of=np.empty(n_slots, np.uint32),
+        means=np.empty(n_slots),
+        reaches=np.empty((n_slots, 2)),
+        left=aligned(LANES * n_slots),
+        by_slot=np.empty(n_slots),
         batch_keys=aligned(LANES * (n_rows + LANES), np.int32),
         buckets=aligned(LANES * n_rows, np.int16),
-        cells=aligned(LANES * 4 * n_buckets),
-        planes=aligned(LANES * min(n_planes * n_buckets, max(_MAX_PLANE_CELLS, 8 * n_planes))),
+        bucket_stats=aligned(LANES * 4 * n_buckets),
+        bucket_sums=aligned(LANES * min(n_slot_sums * n_buckets, max(_MAX_SLOT_SUMS, 8 * n_slot_sums))),
         tried=aligned(LANES * 4 * 2 * n_buckets),
         first_row=n_groups,
-        tallies=aligned(4 * (n_groups + n_rows)),
-        sums=aligned(n_groups * width * wide),
-        listed=np.empty(n_rows + 1, np.uint32),
+        item_stats=aligned(4 * (n_groups + n_rows)),
+        group_sums=aligned(n_groups * n_slots if has_slots else 0),
+        item_rows=np.empty(n_rows + 1, np.uint32),
         entries=np.empty(n_entries, np.int64),
         spare_entries=np.empty(n_entries, np.int64),
         digits=np.empty(1 << RADIX_BITS, np.uint32),
@@ -224,20 +210,27 @@ def allocate(problem: Problem, n_rows: int, n_bins: int = 0) -> Workspace:
         group_of=np.full(n_categories, -1, np.int32),
         key_of=np.empty(n_groups, np.uint32),
         scores=np.empty(n_groups),
-        chosen=np.empty(n_groups + SORT_PADDING, np.int64),
+        category_sides=np.empty(n_groups + SORT_PADDING, np.int64),
         shuffled=np.arange(len(columns)),
         swaps=np.empty(len(columns), np.int64),
         constant=np.zeros((len(columns), 2), np.int64),
         places=np.zeros(problem.keys.n_rows if problem.keys.zero_key >= 0 else 0, np.uint32),
-        medians=Medians(
-            places=np.empty((n_outputs, sorted_rows), np.uint32),
-            targets=np.empty((n_outputs, sorted_rows)),
-            weights=np.empty((n_outputs, sorted_rows)),
-            before=np.empty(sorted_rows, np.uint32),
-            after=np.empty(sorted_rows, np.uint32),
-            costs=np.empty(sorted_rows),
-            left=np.empty(sorted_rows),
-            right=np.empty(sorted_rows),
-            entries=np.empty(sorted_rows + SORT_PADDING, np.int64),
-        ),
+        row_costs=_allocate_row_costs(problem, n_rows),
+    )
+
+
+def _allocate_row_costs(problem: Problem, n_rows: int) -> RowCosts:
+    rules = problem.rules
+    n_cuts = n_rows if rules.uneven_weights or not rules.criterion.gain_from_sums else 0
+    n_places = n_rows + 2 if rules.criterion.uses_median else 0
+    return RowCosts(
+        entries=np.empty(n_cuts + SORT_PADDING, np.int64),
+        costs=np.empty(n_cuts),
+        left=np.empty(n_cuts),
+        right=np.empty(n_cuts),
+        places=np.empty((problem.n_outputs, n_places), np.uint32),
+        targets=np.empty((problem.n_outputs, n_places)),
+        weights=np.empty((problem.n_outputs, n_places)),
+        before=np.empty(n_places, np.uint32),
+        after=np.empty(n_places, np.uint32),
     )

@@ -54,7 +54,9 @@ def prune_at_alpha(model: Model, alpha: float) -> Model:
 def prune_on_rows(model: Model, table: Table, targets: Targets, n_jobs: int | None) -> Model:
     """The smallest subtree with the least error on these rows, which are read under `model.subtrees.model`."""
     whole = model.subtrees.model
-    pruned = whole.pruned(reduced_error(whole, table, targets, loss_of(model), n_jobs).mask)
+    pruned = whole.pruned(
+        reduced_error(whole, table, targets, loss_of(model.outputs, model.criterion), n_jobs).mask
+    )
     return replace(pruned, grown=None, history=History(estimator=model.history.estimator))
 
 

@@ -7,12 +7,13 @@ import numpy as np
 
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Outputs, Targets
+from hornbeam.learn.criteria import CRITERIA, row_loss
 from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
 from hornbeam.runtime.jit import inline, kernel, unsigned
 
-MISTAKES, SQUARED, ABSOLUTE, POISSON = range(4)
-_LOSSES = {"squared_error": SQUARED, "absolute_error": ABSOLUTE, "poisson": POISSON}
+MISTAKES = -1
+"""In place of a criterion's loss: the number of wrong labels, or their cost."""
 
 
 class HeldOut(NamedTuple):
@@ -22,9 +23,13 @@ class HeldOut(NamedTuple):
     saved: np.ndarray  # How much less if its children did, for the rows that go on to them.
 
 
-def loss_of(settings: Any) -> int:
+def loss_of(outputs: Outputs, criterion: str | None) -> int:
     """A regression tree is judged by its own criterion, and any classification tree by its mistakes."""
-    return _LOSSES.get(getattr(settings, "criterion", ""), MISTAKES)
+    if outputs.classes:
+        return MISTAKES
+    if criterion not in CRITERIA:
+        raise ValueError(f"A tree grown by the criterion {criterion!r} cannot be scored on held-out rows.")
+    return CRITERIA[criterion].loss
 
 
 def read_costs(cost_matrix: Mapping[Any, float] | None, outputs: Outputs) -> np.ndarray | None:
@@ -112,6 +117,4 @@ def _charge_paths(
 def _loss(kind: int, truth: float, guess: float, costs: np.ndarray) -> float:
     if kind == MISTAKES:  # A class that the model has never seen is negative.
         return costs[int(truth), int(guess)] if len(costs) and truth >= 0 else 1.0 * (truth != guess)
-    if kind == POISSON:
-        return guess - truth + (truth * np.log(truth / max(guess, 1e-300)) if truth else 0.0)
-    return abs(truth - guess) if kind == ABSOLUTE else (truth - guess) ** 2
+    return row_loss(kind, truth, guess)

@@ -1,0 +1,228 @@
+"""Growing one branch of a tree on one thread, depth-first or best-first."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam.learn.cart.branch import Branch
+from hornbeam.learn.cart.open_nodes import OPEN_NODE, OpenNode, descend, note_split, write_leaf
+from hornbeam.learn.cart.problem import Problem
+from hornbeam.learn.cart.row_search import search_rows
+from hornbeam.learn.cart.sample import draw_target, sample_of
+from hornbeam.learn.cart.search import Source, find_split
+from hornbeam.learn.cart.split import GAP, apply_split, clear_split, place_thresholds
+from hornbeam.learn.cart.summary import summarise
+from hornbeam.learn.cart.workspace import Workspace, allocate
+from hornbeam.learn.heap import move_best_last, sift_up
+from hornbeam.learn.stored import note_places
+from hornbeam.model.tree import NODE, PAIR
+from hornbeam.runtime.arrays import copy_records, with_room
+from hornbeam.runtime.jit import Record, inline, kernel_of_one_signature
+from hornbeam.runtime.reference import by_reference
+from hornbeam.runtime.threads import stop_if_cancelled
+
+_COUNTS = np.dtype([(name, np.int64) for name in ("n_nodes", "n_pairs", "n_open")])
+_ROWS_BETWEEN_PAUSES = 20_000_000  # Times the columns searched: some tens of milliseconds.
+
+
+class Builder(NamedTuple):
+    """A branch while it grows: the arrays of a `Branch` with room to spare, and the open nodes."""
+
+    counts: np.ndarray
+    pairs_a_node: int  # The most that one may add.
+    nodes: np.ndarray
+    values: np.ndarray
+    samples: np.ndarray
+    gaps: np.ndarray
+    pairs: np.ndarray
+    open_nodes: np.ndarray
+
+    @classmethod
+    def empty(cls, n_nodes: int, n_slots: int, pairs_a_node: int) -> "Builder":
+        return cls(
+            counts=np.zeros(1, _COUNTS),
+            pairs_a_node=pairs_a_node,
+            nodes=np.empty(n_nodes, NODE),
+            values=np.empty((n_nodes, n_slots)),
+            samples=np.empty(n_nodes),
+            gaps=np.empty(n_nodes, GAP),
+            pairs=np.empty(4 * pairs_a_node, PAIR),
+            open_nodes=np.empty(64, OPEN_NODE),
+        )
+
+    def begin(self, root: OpenNode) -> None:
+        self.counts[0] = 1, 0, 1
+        self.open_nodes[0] = root._replace(node=0) if root.node else root
+
+    def with_room(self, n_nodes: int, n_pairs: int, n_open: int) -> "Builder":
+        """For so many nodes and open nodes, and for one more node's pairs after so many."""
+        return self._replace(
+            nodes=with_room(self.nodes, n_nodes),
+            values=with_room(self.values, n_nodes),
+            samples=with_room(self.samples, n_nodes),
+            gaps=with_room(self.gaps, n_nodes),
+            pairs=with_room(self.pairs, n_pairs + self.pairs_a_node),
+            open_nodes=with_room(self.open_nodes, n_open),
+        )
+
+    def branch(self, n_nodes: int, n_pairs: int, with_samples: bool, with_gaps: bool) -> Branch:
+        """A copy of the first so many nodes and pairs."""
+        return Branch(
+            copy_records(self.nodes[:n_nodes]),
+            self.values[:n_nodes].copy(),
+            copy_records(self.pairs[:n_pairs]),
+            self.samples[:n_nodes].copy() if with_samples else None,
+            copy_records(self.gaps[:n_nodes]) if with_gaps else None,
+        )
+
+
+class Grower:
+    """Holds one thread's memory from branch to branch."""
+
+    def __init__(self, problem: Problem, n_rows: int) -> None:
+        self.n_rows = n_rows
+        self._work = allocate(problem, n_rows)
+        self._gain = self._work.best["gain"]
+        self._lacks_values = bool(problem.keys.columns["first_level"].min() < 0)
+        n_slots = problem.n_classes or problem.n_outputs
+        n_nodes = min(2 * n_rows + 1, 2**20 // n_slots + 3)
+        self._builder = Builder.empty(n_nodes, n_slots, len(self._work.category_sides))
+
+    @property
+    def last_gain(self) -> float:
+        """The best that the latest search found, less any penalty."""
+        return self._gain.item()
+
+    def grow(self, problem: Problem, root: OpenNode, whole: bool = True) -> tuple[Branch, list[OpenNode]]:
+        """The branch below a node. Unless `whole`, it is split only once, and its children are returned open."""
+        self._builder.begin(root)
+        while True:
+            _grow(problem, self._work, self._builder, not whole)
+            n_nodes, n_pairs, n_open = self._builder.counts.item()
+            if not (whole and n_open):
+                break
+            stop_if_cancelled()
+            self._builder = self._builder.with_room(n_nodes + 2, n_pairs, n_open + 2)
+        branch = self._builder.branch(n_nodes, n_pairs, problem.rules.keep_samples, self._lacks_values)
+        if not n_open:
+            return branch, []
+        return branch, [OpenNode(*fields) for fields in self._builder.open_nodes[:n_open].tolist()]
+
+
+@kernel_of_one_signature
+def _grow(problem_fields: Problem, work_fields: Workspace, builder: Builder, once: bool) -> None:
+    problem = by_reference(problem_fields)
+    work = by_reference(work_fields)
+    counts = builder.counts[0]
+    if counts.n_nodes == 1:  # What was constant in the last branch says nothing about this one.
+        for position in range(len(work.constant)):
+            work.constant[position, 1] = 0
+    grow_open_nodes(problem, builder, 1 if once else _ROWS_BETWEEN_PAUSES, _examine_rows, work)
+    if once or not counts.n_open:
+        place_thresholds(problem.keys, builder.nodes, builder.gaps, 1 if once else counts.n_nodes)
+
+
+@inline
+def grow_open_nodes(
+    problem: Problem,
+    builder: Builder,
+    effort: int,
+    examine: Callable[[Problem, Builder, Record, bool, Source], bool],
+    source: Source,
+) -> None:
+    """Work through the open nodes until none is left, the effort is spent, or an array may overflow.
+
+    `examine(problem, builder, open_node, may_split, source)` writes a node and, if it may, its best split. It
+    returns whether there is one. One machine does so from the rows, and a cluster from what it has fetched.
+    """
+    counts = builder.counts[0]
+    max_leaves = problem.rules.max_leaves
+    while counts.n_open > 0 and effort > 0 and _has_room(builder):
+        open_node = _pop(problem, builder)
+        node = builder.nodes[open_node.node]
+        effort -= (open_node.stop - open_node.start) * problem.rules.max_features
+        may_split = not max_leaves or counts.n_nodes < 2 * max_leaves - 1
+        if not open_node.searched:
+            open_node.searched = True
+            if not examine(problem, builder, open_node, may_split, source):
+                continue
+            counts.n_pairs += node.n_pairs
+            if max_leaves:  # It waits for its turn.
+                _push(problem, builder)
+                continue
+        if may_split:
+            _open_children(problem, builder, node)
+        else:
+            clear_split(node, builder.gaps[open_node.node])
+
+
+@inline
+def _examine_rows(
+    problem: Problem, builder: Builder, open_node: Record, may_split: bool, work: Workspace
+) -> bool:
+    index = open_node.node
+    node = builder.nodes[index]
+    value = builder.values[index]
+    work.summary[0].start = open_node.start
+    work.summary[0].n_rows = open_node.stop - open_node.start
+    clear_split(node, builder.gaps[index])
+    may_split &= summarise(problem, work, value)
+    may_split &= write_leaf(problem, work, open_node, node, value)
+    has_split = False
+    if may_split:
+        if problem.keys.zero_key >= 0:
+            note_places(work, sample_of(problem, work, 0).rows)
+        split = find_split(problem, work, open_node.seed, search_rows, open_node.seed)
+        has_split = split.column >= 0
+        if has_split:
+            node.first_pair = builder.counts[0].n_pairs
+            open_node.n_left = apply_split(problem, work, split, node, builder.gaps[index], builder.pairs)
+            note_split(work, split, open_node)
+    if problem.rules.keep_samples:
+        may_stay_leaf = problem.rules.max_leaves or not has_split
+        builder.samples[index] = draw_target(problem, work, open_node.seed) if may_stay_leaf else 0.0
+    return has_split
+
+
+@inline
+def _has_room(builder: Builder) -> bool:
+    counts = builder.counts[0]
+    return (
+        counts.n_open + 2 <= len(builder.open_nodes)
+        and counts.n_nodes + 2 <= len(builder.nodes)
+        and counts.n_pairs + builder.pairs_a_node <= len(builder.pairs)
+    )
+
+
+@inline
+def _open_children(problem: Problem, builder: Builder, node: Record) -> None:
+    """The open node just taken becomes its right child, and a copy of it the left one."""
+    counts = builder.counts[0]
+    open_nodes = builder.open_nodes
+    node.first_child = counts.n_nodes
+    node.n_children = 2
+    counts.n_nodes += 2
+    open_nodes[counts.n_open + 1] = open_nodes[counts.n_open]
+    for side in range(1, -1, -1):
+        descend(problem, open_nodes[counts.n_open], node, side)
+        _push(problem, builder)
+
+
+@inline
+def _pop(problem: Problem, builder: Builder) -> Record:
+    """The open nodes are a stack or, in best-first growth, a heap. The one taken lies just past their end."""
+    counts = builder.counts[0]
+    counts.n_open -= 1
+    if problem.rules.max_leaves:
+        move_best_last(builder.open_nodes, counts.n_open)
+    return builder.open_nodes[counts.n_open]
+
+
+@inline
+def _push(problem: Problem, builder: Builder) -> None:
+    """Add the record that lies just past the end."""
+    counts = builder.counts[0]
+    if problem.rules.max_leaves:
+        sift_up(builder.open_nodes, counts.n_open)
+    counts.n_open += 1

@@ -1,0 +1,46 @@
+"""What the kernels are told about one tree."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam.data.keys import Keys
+from hornbeam.learn.criteria import Criterion
+
+
+class Rules(NamedTuple):
+    """How to grow, with every parameter resolved to a plain number."""
+
+    criterion: Criterion
+    random_cuts: bool
+    one_vs_rest: bool
+    monotonic: bool
+    plain: bool  # The loss is squared, and any cut is allowed. Loops for this common case are far shorter.
+    uneven_weights: bool  # Whether some rows are so light that a sum with the others may lose them.
+    keep_samples: bool  # Whether each leaf draws one of its rows' targets.
+    max_features: int
+    max_depth: int
+    max_leaves: int  # If set, growth is best-first.
+    min_split_rows: int
+    min_leaf_rows: int
+    min_leaf_weight: float
+    min_gain: float
+    category_penalty: float
+    l2: float  # For boosting: a leaf is its weighted sum over its weight plus this.
+    event_size: float  # For rates: weight * target in a typical row with events. If 0, every leaf needs some.
+
+
+class Problem(NamedTuple):
+    """One tree's task. Threads share it, and each writes only its own stretch of the sample."""
+
+    keys: Keys
+    rules: Rules
+    columns: np.ndarray  # Those that may be split on.
+    directions: np.ndarray  # By column: see `learn.monotonic`.
+    n_outputs: int
+    n_classes: int  # Over all outputs; 0 for regression.
+    y_ranks: np.ndarray  # By row of the table and output. Only medians need them.
+    # The `sample.Sample` of the whole tree.
+    rows: np.ndarray  # Ascending or descending within each node.
+    weights: np.ndarray
+    y: np.ndarray  # Output after output.
