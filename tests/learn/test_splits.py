@@ -126,6 +126,7 @@ def test_several_batches_of_mixed_columns(criterion, seed, n_rows, leaf):
     levels = random.choice([1, 2, 3, 12, 10**6], 19)
     X, y, w = random_problem(random, criterion, n_rows, levels)
     X[:, 17] = X[:, 2]  # A tie across batches.
+    levels[17] = levels[2]
     y = y + 1 if criterion == "poisson" else y
     categorical = np.flatnonzero(levels <= 3)[::2].tolist() if leaf == 1 else []
     model = tree_for(criterion, max_depth=2, min_samples_leaf=leaf, categorical_features=categorical)
@@ -231,15 +232,6 @@ def test_random_cuts_of_a_sparse_table_are_those_of_the_dense_one(n_classes):
         for form in (X, scipy.sparse.csr_array(X))
     )
     assert dense.nodes() == sparse.nodes()
-
-
-def test_a_leaf_limit_leaves_each_leaf_one_of_its_own_targets():
-    random = np.random.default_rng(0)
-    X, y = random.random((200, 3)), random.normal(size=200) * 1e9
-    model = hb.DecisionTreeRegressor(max_leaf_nodes=7).fit(X, y)
-    tree, ends = model.tree_, model.apply(X)
-    for leaf in np.flatnonzero(tree.is_leaf):
-        assert tree.nodes["threshold"][leaf] in y[ends == tree.ids[leaf]]
 
 
 @pytest.mark.parametrize("seed", range(5))

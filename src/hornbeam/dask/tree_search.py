@@ -19,7 +19,7 @@ from hornbeam.learn.cart.split import clear_split, list_categories, place_thresh
 from hornbeam.learn.cart.summary import begin_summary, describe_classes, set_tie
 from hornbeam.learn.cart.workspace import SplitInfo, Workspace
 from hornbeam.learn.sorting import entry
-from hornbeam.runtime.jit import Record, inline, kernel, kernel_of_one_signature
+from hornbeam.runtime.jit import Record, inline, kernel
 from hornbeam.runtime.lanes import quad
 from hornbeam.runtime.reference import by_reference
 from hornbeam.runtime.simd import store
@@ -84,7 +84,7 @@ def draw_columns(fields: Problem, work_fields: Workspace, seeds: np.ndarray, col
         undo_draws(problem, work, columns.shape[1])
 
 
-@kernel_of_one_signature
+@kernel
 def search_node(
     fields: Problem,
     work_fields: Workspace,

@@ -4,8 +4,6 @@ They are put in order and cut like numbers (`category_order`). Where no order is
 and they are few, every subset is tried.
 """
 
-from numba.cpython.unsafe.numbers import trailing_zeros
-
 from hornbeam.data.keys import MISSING
 from hornbeam.learn.cart.category_order import order_groups
 from hornbeam.learn.cart.gains import needs_logs, single_gain, slot_gain
@@ -15,6 +13,7 @@ from hornbeam.learn.cart.scan import offer, scan
 from hornbeam.learn.cart.workspace import COUNT, RESIDUAL, WEIGHT, Summary, Workspace
 from hornbeam.learn.category_penalty import subset_penalty
 from hornbeam.learn.sorting import entry, item_of, key_of, sort_entries
+from hornbeam.runtime.bits import trailing_zeros
 from hornbeam.runtime.jit import inline, routine
 from hornbeam.runtime.lanes import Lanes, lanes, quad
 from hornbeam.runtime.random import draw, draw_below

@@ -18,7 +18,7 @@ from hornbeam.learn.heap import move_best_last, sift_up
 from hornbeam.learn.stored import note_places
 from hornbeam.model.tree import NODE, PAIR
 from hornbeam.runtime.arrays import copy_records, with_room
-from hornbeam.runtime.jit import Record, inline, kernel_of_one_signature
+from hornbeam.runtime.jit import Record, inline, kernel
 from hornbeam.runtime.reference import by_reference
 from hornbeam.runtime.threads import stop_if_cancelled
 
@@ -110,7 +110,7 @@ class Grower:
         return branch, [OpenNode(*fields) for fields in self._builder.open_nodes[:n_open].tolist()]
 
 
-@kernel_of_one_signature
+@kernel
 def _grow(problem_fields: Problem, work_fields: Workspace, builder: Builder, once: bool) -> None:
     problem = by_reference(problem_fields)
     work = by_reference(work_fields)

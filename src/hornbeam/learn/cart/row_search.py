@@ -1,7 +1,5 @@
 """Searching a batch of columns in a node's rows: which way each column takes."""
 
-from numba.cpython.unsafe.numbers import trailing_zeros
-
 from hornbeam.learn.cart.batch import copy_lane, gather_batch
 from hornbeam.learn.cart.batch_search import settle_lane, try_batch
 from hornbeam.learn.cart.bucket_bounds import open_buckets
@@ -13,6 +11,7 @@ from hornbeam.learn.cart.scan import scan
 from hornbeam.learn.cart.search import begin_column, note_constant
 from hornbeam.learn.cart.sorted_search import search_sorted
 from hornbeam.learn.cart.workspace import Workspace
+from hornbeam.runtime.bits import trailing_zeros
 from hornbeam.runtime.jit import inline
 
 

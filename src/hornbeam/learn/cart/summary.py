@@ -1,7 +1,6 @@
 """A node's weight, value and cost, and its rows' residuals."""
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from hornbeam.learn.cart.gains import class_impurity, cost_of_rows, largest_term, needs_logs, two_class_unit
 from hornbeam.learn.cart.mean_costs import cost_about_means
@@ -10,6 +9,7 @@ from hornbeam.learn.cart.problem import Problem
 from hornbeam.learn.cart.sample import sample_of
 from hornbeam.learn.cart.workspace import LANES, Summary, Workspace
 from hornbeam.model.tree import TIE
+from hornbeam.runtime.bits import trailing_zeros
 from hornbeam.runtime.jit import inline, routine, signed, unsigned
 from hornbeam.runtime.lanes import (
     Lanes,
