@@ -14,7 +14,7 @@ from manual import PAGES, ROOT, blocks, copy_examples, run_python, run_shell
 
 import hornbeam as hb
 from hornbeam.data import cells, table, targets
-from hornbeam.learn.boosting import limits
+from hornbeam.learn import settings
 from hornbeam.learn.boosting.histogram import bins
 from hornbeam.parameters.catalogue import ESTIMATORS
 
@@ -101,7 +101,7 @@ def test_the_limits_are_those_of_the_code():
     listed = [float(size.replace(",", "")) for size in re.findall(r"(?m)^\|.*\| (\d[\d,e]*)", sizes)]
     assert listed == [
         table.MAX_ROWS,
-        limits.MAX_ROWS,
+        settings.MAX_BOOSTED_ROWS,
         table.MAX_COLUMNS,
         cells.MAX_CATEGORIES,
         targets.MAX_CLASSES,

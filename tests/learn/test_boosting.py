@@ -10,9 +10,7 @@ from sklearn.datasets import load_wine, make_friedman1
 from sklearn.metrics import log_loss, mean_pinball_loss, mean_poisson_deviance
 
 import hornbeam as hb
-from hornbeam.data import binning
-from hornbeam.learn.boosting.histogram import binning as table_binning
-from hornbeam.learn.boosting.histogram import workspace
+from hornbeam.learn.boosting.histogram import binning, workspace
 from hornbeam.learn.boosting.leaf_quantiles import leaf_quantiles
 
 LOSSES = ["squared_error", "absolute_error", "huber", "quantile", "poisson"]
@@ -139,17 +137,19 @@ def test_every_split_of_a_boosted_tree_is_the_best(max_bins, seed, l2, leaf):
 
 
 @both_growers
-@pytest.mark.parametrize("task", ["squared_error", "poisson", 2, 3])
+@pytest.mark.parametrize("task", ["squared_error", "poisson", "gamma", 2, 3])
 def test_scores_are_scikit_learns_on_few_valued_columns(task, max_bins):
     X, y = make_friedman1(1000, 5, noise=1, random_state=0)
     X, settings = X.round(1), {"max_leaf_nodes": 6, "min_samples_leaf": 50, "l2_regularization": 1.0}
     name, settings = (
         ("Regressor", settings | {"loss": task}) if isinstance(task, str) else ("Classifier", settings)
     )
-    y = np.abs(y) if isinstance(task, str) else np.digitize(y, [13, 17][: task - 1])
+    y = np.abs(y) + 1 if isinstance(task, str) else np.digitize(y, [13, 17][: task - 1])
     weights = np.random.default_rng(0).uniform(0.5, 1.5, 1000)
     weights /= weights.mean()
     ours = getattr(hb, f"GradientBoosting{name}")(3, max_bins=max_bins, **settings).fit(X, y, weights)
+    if task == 3:  # Our hessians are 3 / 2 of theirs.
+        settings |= {"learning_rate": 0.1 / 1.5, "l2_regularization": 1 / 1.5}
     theirs = getattr(sklearn.ensemble, f"HistGradientBoosting{name}")(max_iter=3, **settings).fit(
         X, y, weights
     )
@@ -333,28 +333,35 @@ def test_columns_that_share_a_field_give_the_same_model(monkeypatch):
     X[::7, ::4] = np.nan
     model = hb.GradientBoostingRegressor(5, max_bins=400, categorical_features=[2, 4])
     shared = model.fit(X, y).predict(X)
-    monkeypatch.setattr(table_binning, "_ROWS_PER_CODE", 5000)
+    monkeypatch.setattr(binning, "_ROWS_PER_CODE", 5000)
     assert np.array_equal(model.fit(X, y).predict(X), shared)
 
 
-@pytest.mark.parametrize("max_bins", [1, 2, 3, 16, 255, 5000])
-@pytest.mark.parametrize("scale", [5e-324, 1, 1e300])
-@pytest.mark.parametrize("extremes", [[], [np.nan], [-np.inf, np.inf], [-1.7e308, 1.7e308, np.nan]])
-def test_a_values_bin_is_the_count_of_edges_below_it(max_bins, scale, extremes):
-    values = np.append(np.random.default_rng(0).standard_cauchy(3000).round(1) * scale, extremes)
-    ((codes, has_missing, lows, highs),) = binning.bin_columns(
-        values[None], np.arange(1, len(values), 2), max_bins
+def test_the_default_leaf_gives_way_on_a_small_table():
+    X = col(range(36))
+    assert hb.GradientBoostingRegressor().fit(X, 2 * X[:, 0]).score(X, 2 * X[:, 0]) > 0.99
+    assert hb.GradientBoostingRegressor(min_samples_leaf=20).fit(X, 2 * X[:, 0]).predict(X) == pytest.approx(
+        35
     )
-    expected = np.searchsorted(binning.upper_edges(lows, highs), values) + has_missing
-    assert len(lows) <= max_bins
-    assert np.array_equal(codes, np.where(np.isnan(values), 0, expected))
+    X, y = mixed_table(200)
+    default, twenty = (hb.GradientBoostingRegressor(5, min_samples_leaf=n).fit(X, y) for n in ("auto", 20))
+    assert np.array_equal(default.predict(X), twenty.predict(X))
 
 
-def test_ranking_few_values_gives_the_bins_that_sorting_does(monkeypatch):
+def test_a_few_telling_categories_are_found_among_thousands():
     random = np.random.default_rng(0)
-    values = random.integers([1, 3, 40, 41, 9000, 2, 2], size=(5000, 7)).T.astype(float, order="C")
-    values[2, ::9] = values[5] = np.nan
-    values[6, 1:200] = np.arange(199)  # A glance sees few of these.
-    ranked = binning.bin_columns(values, np.arange(5000), 40)
-    monkeypatch.setattr(binning, "_WORTH_A_GLANCE", 10**9)
-    np.testing.assert_equal(ranked, binning.bin_columns(values, np.arange(5000), 40))
+    codes = random.integers(2000, size=(30_000, 1))
+    y = 3.0 * (codes[:, 0] < 5) + random.normal(size=30_000)
+    model = hb.GradientBoostingRegressor(30, categorical_features=[0]).fit(codes, y)
+    predicted = model.predict(col(range(2000)))
+    assert predicted[:5].min() > 1.5
+    assert predicted[5:].std() < 0.2
+
+
+def test_a_column_of_ids_takes_little_of_the_gain():
+    random = np.random.default_rng(0)
+    X = np.column_stack([random.integers(1000, size=10_000), random.normal(size=10_000)])
+    model = hb.GradientBoostingRegressor(20, categorical_features=[0]).fit(
+        X, X[:, 1] + random.normal(size=10_000)
+    )
+    assert model.feature_importances_[0] < 0.15

@@ -25,7 +25,7 @@ from hornbeam.learn.boosting.histogram.phases import search_group
 from hornbeam.learn.boosting.histogram.splitting import split, split_best, with_room_for_a_split
 from hornbeam.learn.boosting.histogram.sums import Totals
 from hornbeam.learn.boosting.histogram.workspace import Interactions, Limits, Workspace, allocate
-from hornbeam.learn.boosting.limits import MAX_ROWS
+from hornbeam.learn.settings import MAX_BOOSTED_ROWS
 from hornbeam.runtime.jit import inline, kernel
 from hornbeam.runtime.reference import by_reference
 
@@ -42,7 +42,7 @@ class ClusterGrower:
         self._workers = workers
         self._work = allocate(bins, limits, interactions, directions, 1)
         self._most_tried = max(workers.budget // self._work.histograms[0].nbytes, 1)
-        self._dither = limits.count_bits > MAX_ROWS.bit_length()
+        self._dither = limits.count_bits > MAX_BOOSTED_ROWS.bit_length()
         self.spans = np.zeros(len(self._work.nodes), np.int64)
         """By node: where the workers keep its rows."""
 

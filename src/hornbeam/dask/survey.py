@@ -7,7 +7,8 @@ import numpy as np
 
 from hornbeam.dask.labelling import Census, Labelling
 from hornbeam.dask.partitions import Partitions
-from hornbeam.data.binning import Levels, choose_bins, count_levels, is_enough, sample_places
+from hornbeam.data.bin_edges import Levels, choose_bins, with_extremes
+from hornbeam.data.binning import count_levels, extremes_of, is_enough, sample_places
 from hornbeam.data.cells import sort_levels
 from hornbeam.data.schema import Column, Kind, Schema
 from hornbeam.data.table import Table, training_table
@@ -39,6 +40,7 @@ class _Seen(NamedTuple):
     has_values: bool
     sample: Levels | None
     whole: Levels | None  # Of all the rows that count, unless it has too many values.
+    extremes: tuple[float, float] = (np.nan, np.nan)  # Beside a sample.
 
 
 def take_survey(partitions: Partitions, census: Census, plan: FitPlan[Any], max_bins: int) -> Survey:
@@ -58,7 +60,8 @@ def take_survey(partitions: Partitions, census: Census, plan: FitPlan[Any], max_
     for position in np.flatnonzero(~schema.categorical).tolist():
         parts = [part for part in seen[position] if part.has_values]
         if places is not None and is_enough(sample := _merge([part.sample for part in parts]), max_bins):
-            levels[position] = sample, True
+            extremes = [part.extremes for part in parts]
+            levels[position] = with_extremes(sample, np.nanmin(extremes), np.nanmax(extremes)), True
         elif all(part.whole for part in parts):
             levels[position] = _merge([part.whole for part in parts]), False
     # Few values in the sample, and many rare ones beside: only such columns take another pass.
@@ -113,6 +116,8 @@ def _look(read: Any, max_bins: int, places: np.ndarray | None, *part: Any) -> tu
         if places is None:
             return seen._replace(whole=_levels(values, rows))
         seen = seen._replace(sample=_levels(values, rows[places]))
+        if len(rows):
+            seen = seen._replace(extremes=extremes_of(values, rows))
         if is_enough(_levels(values, rows[: _GLANCE * max_bins]), max_bins):
             return seen
         whole = _levels(values, rows)

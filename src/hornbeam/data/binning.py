@@ -1,17 +1,18 @@
-"""Coding columns by bin. Each bin holds about an equal share of the rows."""
+"""Coding columns by bin."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam.data.keys import midpoint
+from hornbeam.data.bin_edges import Levels, choose_bins, upper_edges, with_extremes
 from hornbeam.data.ranking import rank
 from hornbeam.runtime.jit import kernel, routine, signed, unsigned
 
 _SAMPLED_ROWS = 2**16
-_GLANCE, _WORTH_A_GLANCE = 256, 4096
+_GLANCE = 256
+_WORTH_A_GLANCE = 4096
 _ABREAST = 64
-_GRID_CELLS = 4096
+_GRID_INTERVALS = 4096
 
 
 class Codes(NamedTuple):
@@ -19,13 +20,6 @@ class Codes(NamedTuple):
     has_missing: int  # If so, missing values have the code 0, and the others start from 1.
     lows: np.ndarray  # The least and greatest value that each other code stands for.
     highs: np.ndarray
-
-
-class Levels(NamedTuple):
-    """Distinct numbers in order, and how often each occurs."""
-
-    values: np.ndarray
-    counts: np.ndarray
 
 
 def rank_column(column: np.ndarray) -> Codes:
@@ -61,7 +55,9 @@ def _bin_by_sorting(values: np.ndarray, rows: np.ndarray, max_bins: int) -> list
     def code(column: np.ndarray, ordered: np.ndarray, has_missing: int) -> Codes:
         levels = _count_ordered(ordered)
         sampled = places is not None and is_enough(levels, max_bins)
-        if places is not None and not sampled:
+        if sampled:
+            levels = with_extremes(levels, *extremes_of(column, rows))
+        elif places is not None:
             levels = _count_ordered(_sorted_at(column, rows))
         lows, highs = choose_bins(levels, max_bins, sampled)
         return Codes(find_bins(column, lows, highs, has_missing), has_missing, lows, highs)
@@ -81,38 +77,22 @@ def is_enough(sample: Levels, max_bins: int) -> bool:
     return len(sample.values) > max_bins
 
 
+def extremes_of(column: np.ndarray, rows: np.ndarray) -> tuple[float, float]:
+    """The least and the greatest value in these rows, or NaN if all are missing."""
+    values = column if len(rows) == len(column) else column[rows]
+    return float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+
+
 def count_levels(values: np.ndarray) -> Levels:
     """Overwrites `values`."""
     values.sort()
     return Levels(*map(np.array, _count_ordered(values)))
 
 
-def choose_bins(levels: Levels, max_bins: int, sampled: bool) -> tuple[np.ndarray, np.ndarray]:
-    """The least and the greatest value of each bin. Those of a sample leave no gaps."""
-    if not len(levels.values):
-        return np.zeros(1), np.zeros(1)
-    if len(levels.values) <= max_bins:
-        return levels.values.copy(), levels.values.copy()
-    lows, highs = np.empty(max_bins), np.empty(max_bins)
-    n_bins = _share_out(*levels, lows, highs)
-    lows, highs = lows[:n_bins], highs[:n_bins]
-    if sampled:
-        edges = upper_edges(lows, highs)[:-1]
-        lows[1:], highs[:-1] = np.nextafter(edges, np.inf), edges
-    return lows, highs
-
-
-def upper_edges(lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
-    """The threshold after each bin. The last is infinite."""
-    edges = np.empty(len(lows))
-    _write_edges(lows.copy(), highs.copy(), edges)  # A cluster's may be read-only, which is another type.
-    return edges
-
-
 def find_bins(values: np.ndarray, lows: np.ndarray, highs: np.ndarray, has_missing: int) -> np.ndarray:
     """The codes of some floats."""
     codes = np.empty(len(values), np.uint32)
-    grid = np.zeros(min(len(values), _GRID_CELLS) + 2, np.uint32)
+    grid = np.zeros(min(len(values), _GRID_INTERVALS) + 2, np.uint32)
     _find_bins(values, upper_edges(lows, highs), has_missing, grid, codes)
     return codes
 
@@ -132,72 +112,51 @@ def _count_ordered(ordered: np.ndarray) -> Levels:
 @kernel
 def _count_runs(ordered: np.ndarray, counts: np.ndarray) -> int:
     """Move the distinct values to the front, and return how many there are. NaN, which sorts last, is none."""
-    n_levels, run, previous = 0, 0, np.nan
+    n_levels = run = 0
+    previous = np.nan
     for i in range(len(ordered)):
         value = ordered[i]
         if np.isnan(value):
             break
-        n_levels += value != previous
-        run = run * (value == previous) + 1
-        ordered[unsigned(n_levels - 1)], counts[unsigned(n_levels - 1)], previous = value, run, value
+        is_new = signed(value != previous)  # As a number, to spare a branch.
+        n_levels += is_new
+        run = run * (1 - is_new) + 1
+        ordered[unsigned(n_levels - 1)] = value
+        counts[unsigned(n_levels - 1)] = run
+        previous = value
     return n_levels
-
-
-@kernel
-def _share_out(values: np.ndarray, counts: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> int:
-    """Returns how many bins it used."""
-    share, n_bins, filled = _share_of_a_bin(counts, len(lows)), 0, 0.0
-    for level in range(len(counts)):
-        size = min(counts[level], share)
-        if n_bins < len(lows) and filled + size / 2 >= n_bins * share:
-            lows[n_bins] = values[level]
-            n_bins += 1
-        highs[unsigned(n_bins - 1)] = values[level]
-        filled += size
-    return n_bins
-
-
-@routine
-def _share_of_a_bin(counts: np.ndarray, max_bins: int) -> float:
-    """A value with more than a bin's share of the rows takes just one bin, and leaves the others to the rest."""
-    share, n_common = np.inf, -1
-    while True:
-        before, n_common, n_rare_rows = n_common, 0, 0
-        for level in range(len(counts)):
-            n_common += counts[level] >= share
-            n_rare_rows += counts[level] * (counts[level] < share)
-        share = n_rare_rows / (max_bins - n_common)
-        if n_common <= before:
-            return share
-
-
-@kernel
-def _write_edges(lows: np.ndarray, highs: np.ndarray, edges: np.ndarray) -> None:
-    for bin in range(len(edges) - 1):
-        edges[bin] = midpoint(highs[bin], lows[bin + 1])
-    edges[-1] = np.inf
 
 
 @kernel
 def _find_bins(
     values: np.ndarray, edges: np.ndarray, has_missing: int, grid: np.ndarray, codes: np.ndarray
 ) -> None:
-    """A bin is the count of edges below the value. An even grid over the edges counts those in earlier cells,
-    which leaves a step or two of binary search. Several values go abreast, so that their loads overlap."""
-    last, last_cell = len(edges) - 1, len(grid) - 2.0
-    origin, scale = edges[0], last_cell / (edges[last - 1] - edges[0])
+    """A value's bin is the count of edges below it.
+
+    An even grid over the edges counts those in earlier intervals, which leaves a step or two of binary search.
+    Several values go abreast, so that their loads overlap.
+
+        edges       0   1  2        6   8
+        intervals   [0, 4)     [4, 8)   [8, ...
+        grid        0          3        4         7 starts from 3, and one step finds 6 below it: bin 4
+    """
+    last = len(edges) - 1
+    last_interval = len(grid) - 2.0
+    origin = edges[0]
+    scale = last_interval / (edges[last - 1] - origin)
     for bin in range(last):
-        grid[_cell_of(edges[bin], origin, scale, last_cell) + 1] += 1
-    first_step, n_below = 0, 0
-    for cell in range(len(grid)):
-        while grid[cell] >= max(2 * first_step, 1):
+        grid[_interval_of(edges[bin], origin, scale, last_interval) + 1] += 1
+    first_step = n_below = 0
+    for interval in range(len(grid)):
+        while grid[interval] >= max(2 * first_step, 1):
             first_step = max(2 * first_step, 1)
-        n_below += grid[cell]
-        grid[cell] = n_below
+        n_below += grid[interval]
+        grid[interval] = n_below
     for start in range(0, len(values), _ABREAST):
-        rows, step = range(unsigned(start), unsigned(min(start + _ABREAST, len(values)))), first_step
+        rows = range(unsigned(start), unsigned(min(start + _ABREAST, len(values))))
         for row in rows:
-            codes[row] = grid[unsigned(_cell_of(values[row], origin, scale, last_cell))]
+            codes[row] = grid[unsigned(_interval_of(values[row], origin, scale, last_interval))]
+        step = first_step
         while step:
             for row in rows:
                 codes[row] += step * (edges[unsigned(min(codes[row] + step - 1, last))] < values[row])
@@ -207,7 +166,7 @@ def _find_bins(
 
 
 @routine
-def _cell_of(value: float, origin: float, scale: float, last_cell: float) -> int:
+def _interval_of(value: float, origin: float, scale: float, last_interval: float) -> int:
     """Never falls as the value rises, whatever the scale. NaN is in the first."""
     place = (value - origin) * scale if scale > 0 else 0.0
-    return signed(min(place, last_cell) if place > 0 else 0.0)
+    return signed(min(place, last_interval) if place > 0 else 0.0)

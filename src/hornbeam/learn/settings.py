@@ -115,7 +115,7 @@ class BoostingSettings:
     learning_rate: float = 0.1
     max_depth: int | None = None
     max_leaf_nodes: int | None = 31
-    min_samples_leaf: Size | Literal["auto"] = 20
+    min_samples_leaf: Size | Literal["auto"] = "auto"
     min_child_weight: float = 0.0
     min_split_gain: float = 0.0
     max_features: Size | str | None = 1.0

@@ -10,6 +10,14 @@ from hornbeam.parameters.declare import Allowed, Meaning, parameters, real, whol
 _A_FUNCTION = Allowed("a function", callable)
 
 RoundCount = Annotated[int, Meaning("How many rounds of trees to grow.", whole(1))]
+LeafRows = Annotated[
+    float | Literal["auto"],
+    Meaning(
+        'The fewest rows in a leaf, or their share of all rows. "auto" is 20, but at most a tenth of '
+        "the rows, or a fifth under log loss.",
+        *meanings.LEAF_SIZES,
+    ),
+]
 HistogramBins = Annotated[int | None, Meaning(meanings.BINS_HELP, whole(2, 2**16 - 2))]
 L2Regularization = Annotated[
     float,
@@ -105,7 +113,7 @@ class BoostingParameters:
     learning_rate: meanings.LearningRate = 0.1
     max_depth: meanings.MaxDepth = None
     max_leaf_nodes: meanings.MaxLeafNodes = 31
-    min_samples_leaf: meanings.MinSamplesLeaf = 20
+    min_samples_leaf: LeafRows = "auto"
     min_child_weight: MinChildWeight = 0.0
     min_split_gain: MinSplitGain = 0.0
     max_features: meanings.MaxFeatures = 1.0

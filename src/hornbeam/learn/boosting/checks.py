@@ -2,7 +2,6 @@
 
 import warnings
 
-from hornbeam.learn.boosting.limits import MAX_ROWS
 from hornbeam.learn.boosting.losses.choice import objective_of
 from hornbeam.learn.settings import BoostingSettings
 from hornbeam.model.model import Model
@@ -43,15 +42,6 @@ def check_metric_has_rows(settings: BoostingSettings, has_validation_rows: bool)
             InputError(
                 "{eval_metric} has no effect without {X_val} or {early_stopping=}.", early_stopping=True
             )
-        )
-
-
-def check_size(n_rows: int) -> None:
-    if n_rows > MAX_ROWS:
-        raise InputError(
-            "{X} has {n_rows:,} rows; the limit for gradient boosting is {most:,}.",
-            n_rows=n_rows,
-            most=MAX_ROWS,
         )
 
 

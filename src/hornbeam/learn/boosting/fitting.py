@@ -9,7 +9,7 @@ import numpy as np
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
 from hornbeam.learn.boosting.booster import Booster
-from hornbeam.learn.boosting.checks import check_metric_has_rows, check_size, check_warm_start
+from hornbeam.learn.boosting.checks import check_metric_has_rows, check_warm_start
 from hornbeam.learn.boosting.growers import make_growers
 from hornbeam.learn.boosting.losses.choice import make_loss
 from hornbeam.learn.boosting.metrics import make_metric
@@ -40,7 +40,6 @@ def fit_boosting(
     callbacks: Sequence[Callback] = (),
 ) -> Model:
     """An offset is (rows, scores). The rounds of `earlier`, which has the table's schema, are kept."""
-    check_size(table.n_rows)
     check_metric_has_rows(settings, held_out is not None)
     if earlier:
         check_warm_start(earlier, settings)

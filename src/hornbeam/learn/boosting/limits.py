@@ -11,11 +11,9 @@ from hornbeam.learn.cart.learner import count_features, count_of
 from hornbeam.learn.settings import BoostingSettings, CartSettings, ColumnSets
 from hornbeam.runtime.errors import InputError
 
-MAX_ROWS = 2**27  # `Sums.packed` has 64 bits for the count and the hessians together.
 _LEAST_LEAF_HESSIAN = 1e-3  # Below it, a step would be mostly rounding.
-_CATEGORY_ROWS = 10
+_CATEGORY_ROWS = 5
 _USUAL_LEAF_ROWS = 20
-_FEWEST_LEAVES_ALLOWED = 10
 _COLUMNS_ON_A_PATH = {"no_interactions": 1, "pairwise": 2}
 
 
@@ -40,9 +38,11 @@ def read_limits(
 
 
 def min_leaf_rows(settings: BoostingSettings | CartSettings, n_rows: int) -> int:
-    if settings.min_samples_leaf == "auto":
-        return max(min(_USUAL_LEAF_ROWS, n_rows // _FEWEST_LEAVES_ALLOWED), 1)
-    return count_of(settings.min_samples_leaf, n_rows)
+    if settings.min_samples_leaf != "auto":
+        return count_of(settings.min_samples_leaf, n_rows)
+    # Small leaves of one class soon claim certainty, so a classifier's give way later.
+    classifies = isinstance(settings, BoostingSettings) and settings.loss == "log_loss"
+    return max(min(_USUAL_LEAF_ROWS, n_rows // (5 if classifies else 10)), 1)
 
 
 def min_category_rows(settings: BoostingSettings, n_rows: int) -> int:

@@ -6,7 +6,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from hornbeam.data.binning import bin_columns, upper_edges
+from hornbeam.data.bin_edges import upper_edges
+from hornbeam.data.binning import bin_columns
 from hornbeam.data.packing import map_blocks
 from hornbeam.data.table import Table
 from hornbeam.learn.boosting.histogram.bins import COLUMN, GROUP, MAX_BINS, Bins

@@ -1,8 +1,17 @@
-"""The best split of a column of categories."""
+"""The best split of a column of categories.
+
+The categories are sorted by their own steps, and a run from one end goes left. That order was chosen by the very
+gradients that are then split, so the gain flatters a column of many categories. Two things correct it:
+
+- Steps and gains are smoothed, as if each side also had a few average rows.
+- The gain that noise would show is subtracted. It grows with the ways to choose the run: of 1,000 categories,
+  3 must gain 12 times what one free parameter finds in noise, and 500 must gain 448 times. So a few telling
+  categories are split off, while a column of ids gains next to nothing.
+"""
 
 import numpy as np
 
-from hornbeam.learn.boosting.histogram.search import SplitInfo, gain_and_cut, gain_of, rank_of
+from hornbeam.learn.boosting.histogram.search import SplitInfo, gain_and_cut, gain_of, is_plain, rank_of
 from hornbeam.learn.boosting.histogram.sums import NO_ROWS, Sums, minus, plus, read_sums
 from hornbeam.learn.boosting.histogram.workspace import (
     SortSpace,
@@ -12,11 +21,11 @@ from hornbeam.learn.boosting.histogram.workspace import (
     hessian_in,
     sums_of,
 )
-from hornbeam.learn.category_penalty import subset_penalty
 from hornbeam.learn.sorting import entry, item_of, sort_entries
 from hornbeam.runtime.jit import Record, inline, routine
 
-_SMOOTHING_ROWS = 10.0
+_SMOOTHING_ROWS = 15.0
+_CHANCE_SHARE = 0.65  # Noise gains about 1. Less did better on held-out rows, where categories do tell.
 _SORT_KEYS = 2**30
 
 
@@ -58,14 +67,13 @@ def bin_in_order(work: Workspace, member: int, n_sorted: int, index: int, from_t
 
 @inline
 def search_categories(work: Workspace, node: Record, column: int, member: int) -> SplitInfo:
-    """The lighter child takes a run from one end of the order, and the heavier all other categories.
-
-    Even noise gives some gain for each category that may choose its side. That much is taken off, so that a
-    column does not win by its number of categories alone.
-    """
+    """The lighter child takes a run from one end of the order, and the heavier all other categories."""
     n_sorted = order_categories(work, node, column, member)
     histogram = work.histograms[node.histogram, bins_of(work, column)]
-    penalty = subset_penalty(n_sorted, work.growth[0].noise)
+    plain = is_plain(work, node, column)
+    n_rows = count_in(work, sums_of(node))
+    hessian = hessian_in(work, sums_of(node))
+    smoothing = _SMOOTHING_ROWS * hessian / n_rows if n_sorted > 2 else 0.0
     best = 0
     best_from_top = False
     for end in range(2):
@@ -73,11 +81,27 @@ def search_categories(work: Workspace, node: Record, column: int, member: int) -
         left = NO_ROWS
         for cut in range(n_sorted):
             left = plus(left, sums_in_bin(histogram, bin_in_order(work, member, n_sorted, cut, from_top)))
-            if 2 * count_in(work, left) > count_in(work, sums_of(node)):
+            if 2 * count_in(work, left) > n_rows:
                 break
-            rank = rank_of(gain_of(work, node, left, 0, False) - penalty, cut)
+            gain = gain_of(work, node, left, 0, plain) * _trust(hessian_in(work, left), hessian, smoothing)
+            rank = rank_of(gain - _chance_gain(work, n_sorted, cut + 1), cut)
             if rank > best:
                 best = rank
                 best_from_top = from_top
     gain, cut = gain_and_cut(best)
     return SplitInfo(gain, cut, False, best_from_top)
+
+
+@inline
+def _trust(left: float, whole: float, smoothing: float) -> float:
+    """The share of a gain that is left if both children's hessians are raised by `smoothing`."""
+    right = whole - left
+    return left * right * (whole + 2 * smoothing) / ((left + smoothing) * (right + smoothing) * whole)
+
+
+@inline
+def _chance_gain(work: Workspace, n_categories: int, n_left: int) -> float:
+    """The best of m splits of pure noise gains in proportion to log m. Here m is the ways to choose the run."""
+    log_factorials = work.log_factorials
+    log_ways = log_factorials[n_categories] - log_factorials[n_left] - log_factorials[n_categories - n_left]
+    return _CHANCE_SHARE * work.growth[0].noise * max(log_ways - log_factorials[2], 0.0)

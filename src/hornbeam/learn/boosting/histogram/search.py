@@ -49,8 +49,15 @@ def _saving(work: Workspace, step: float, gradient: float, hessian: float) -> fl
 
 
 @inline
+def is_plain(work: Workspace, node: Record, column: int) -> bool:
+    """Whether steps are simply -G / (H + l2)."""
+    bounded = work.directions[column] != 0 or node.lower > -np.inf or node.upper < np.inf
+    return not bounded and work.limits.l1 == 0
+
+
+@inline
 def gain_of(work: Workspace, node: Record, left: Sums, direction: int, plain: bool) -> float:
-    """The gain of sending these rows left, or 0 if that is not allowed. `plain` rules out l1 and bounds."""
+    """The gain of sending these rows left, or 0 if that is not allowed."""
     limits = work.limits
     whole = sums_of(node)
     right = minus(whole, left)
@@ -94,8 +101,7 @@ def gain_and_cut(rank: int) -> tuple[float, int]:
 @inline
 def search_ordered(work: Workspace, node: Record, column: int) -> SplitInfo:
     """Try every cut with the missing values on the right and then, if the node has any, on the left."""
-    bounded = work.directions[column] != 0 or node.lower > -np.inf or node.upper < np.inf
-    plain = not bounded and work.limits.l1 == 0
+    plain = is_plain(work, node, column)
     histogram = work.histograms[node.histogram, bins_of(work, column)]
     missing = read_sums(histogram, 0) if work.bins.columns[column].has_missing else NO_ROWS
     best = 0

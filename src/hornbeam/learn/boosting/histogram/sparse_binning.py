@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hornbeam.data.binning import choose_bins, count_levels, find_bins
+from hornbeam.data.bin_edges import choose_bins
+from hornbeam.data.binning import count_levels, find_bins
 from hornbeam.data.table import Table
 from hornbeam.learn.boosting.histogram.binning import ColumnBins
 from hornbeam.learn.boosting.histogram.bins import COLUMN, GROUP, Bins, SparseBins

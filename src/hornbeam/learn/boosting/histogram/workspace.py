@@ -116,6 +116,7 @@ class Workspace(NamedTuple):
     best_splits: np.ndarray  # By column and pending node.
     goes_right: np.ndarray  # By bin, for the split being made.
     sort_space: SortSpace  # A row of each array for each member.
+    log_factorials: np.ndarray  # Up to the most bins in a column.
 
     # The tree, by node.
     nodes: np.ndarray
@@ -168,6 +169,7 @@ def allocate(
             np.empty((team_size, most_bins + SORT_PADDING), np.int64),
             np.empty((team_size, 1 << RADIX_BITS), np.uint32),
         ),
+        log_factorials=np.log(np.arange(most_bins + 2).clip(1)).cumsum(),
         nodes=np.empty(n_nodes, NODE),
         parents=np.empty(n_nodes, np.int64),
         split_columns=np.empty(n_nodes, np.int64),

@@ -36,7 +36,11 @@ class Logistic(ExponentialLoss):
 
 
 class Softmax(ExponentialLoss):
-    """For any number of classes, with a score for each."""
+    """For any number of classes, with a score for each.
+
+    K scores have only K - 1 degrees of freedom, so each one's own Newton step is too long by K / (K - 1)
+    (Friedman, 2001). The hessians are raised by that factor.
+    """
 
     link = Link.SOFTMAX
     _share_of_safe_step = (
@@ -67,7 +71,8 @@ class Softmax(ExponentialLoss):
 
     def derive(self, score: int, weights: np.ndarray, gradients: np.ndarray, hessians: np.ndarray) -> None:
         np.exp(np.subtract(self._scores[score], self._log_sums, out=gradients), out=gradients)
-        _derive_softmax(self.y, score, weights, gradients, hessians)
+        factor = self.n_scores / max(self.n_scores - 1, 1)
+        _derive_softmax(self.y, score, factor, weights, gradients, hessians)
 
 
 def _log_priors(y: np.ndarray, weights: np.ndarray, n_classes: int) -> np.ndarray:
@@ -94,10 +99,10 @@ def _derive_logistic(
 
 @kernel
 def _derive_softmax(
-    y: np.ndarray, score: int, weights: np.ndarray, gradients: np.ndarray, hessians: np.ndarray
+    y: np.ndarray, score: int, factor: float, weights: np.ndarray, gradients: np.ndarray, hessians: np.ndarray
 ) -> None:
     """`gradients` starts as the class's probabilities."""
     for row in range(len(y)):
         probability = gradients[row]
         gradients[row] = weights[row] * (probability - (1.0 if y[row] == score else 0.0))
-        hessians[row] = weights[row] * max(probability * (1 - probability), SMALLEST_HESSIAN)
+        hessians[row] = weights[row] * max(factor * probability * (1 - probability), SMALLEST_HESSIAN)
