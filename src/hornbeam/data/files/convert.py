@@ -17,7 +17,7 @@ from hornbeam.data.files.kinds import read_booleans
 from hornbeam.data.files.layout import Batch
 from hornbeam.data.files.numbers import read_numbers
 from hornbeam.data.files.options import DECIMAL_MARKS, ReadOptions
-from hornbeam.data.files.text import clean_words, match_names, means_missing
+from hornbeam.data.files.text import clean_words, match_names, maybe_unclean, means_missing
 from hornbeam.data.schema import Column, Kind
 from hornbeam.runtime.errors import InputError, Row, Setting
 from hornbeam.runtime.threads import thread_map
@@ -150,7 +150,8 @@ class _ColumnReader:
 
     def _read_categories(self, cells: pl.Series) -> pl.Series:
         """Cleaned, and then spelt as the model has them, which may have been fitted on text that was not."""
-        strange = [cell for cell in cells.unique().to_list() if cell not in self._known]
+        suspects = cells if self._column.levels else cells.filter(maybe_unclean(cells))
+        strange = [cell for cell in suspects.unique().to_list() if cell not in self._known]
         cleaned = zip(strange, clean_words(strange), strict=True)
         changes = {
             cell: new for cell, word in cleaned if (new := self._by_word.get(word, word or None)) != cell

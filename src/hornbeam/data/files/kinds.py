@@ -27,7 +27,7 @@ def read_booleans(cells: pl.Series) -> pl.Series:
 
 
 def infer_kind(cells: pl.Series) -> Kind:
-    present = cells.drop_nulls()
+    present = cells.drop_nulls() if cells.has_nulls() else cells
     sample = present.gather_every(len(present) // _SAMPLE + 1)
     if not sample.cast(pl.Float64, strict=False).has_nulls():
         return Kind.CATEGORY if _holds_codes(present) or _holds_references(present) else Kind.NUMBER

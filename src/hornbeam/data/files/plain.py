@@ -22,9 +22,10 @@ _FIRST_CELLS = 20
 _STACKED_CELLS = 1 << 17
 _BOOLEANS = {word: word.lower() == "true" for word in ["true", "True", "TRUE", "false", "False", "FALSE"]}
 _NOT_WORDS = {*MISSING_WORDS, "true", "false", "inf", "-inf", "infinity", "-infinity"}
-_FRACTION = re.compile(r"^(?![-+]?[1-9]\d{0,2}\.\d{3}$)[-+]?\d*\.\d*[1-9]\d*$", re.MULTILINE)
+_FRACTION = re.compile(r"^(?![-+]?[1-9]\d{0,2}\.\d{3}$)[-+]?\d+\.\d+$", re.MULTILINE)
 _MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
-_MAYBE_ODD = rf"^[^A-Za-z]|[^ -~]| $|^$|^(?i-u:{_MONTHS})[A-Za-z]*[^A-Za-z]+[0-9]|^P(?:T[0-9]|[0-9]+D)"
+# A quick first test for cells that are not clean, or that match the next pattern.
+_MAYBE_ODD = rf"[^ -~]| $|^$|^(?:[^A-Za-z]|(?i-u:{_MONTHS})[A-Za-z]*[^A-Za-z]+[0-9]|P(?:T[0-9]|[0-9]+D))"
 # These could be numbers, dates or durations, or spreadsheet errors among them. A band such as 40-49 could not.
 _MAYBE_A_VALUE = re.compile(rf"(?!\d+[-/|]\d+$)(?:[\W_]*\d|(?i:{_MONTHS})[^\W\d]*\W+\d|-?P(?:T\d|\d+D))|#")
 _FEW_CELLS = 2000  # Python looks through these sooner than Polars starts.
@@ -58,7 +59,8 @@ def guess_form(cells: Sequence[str | None]) -> Form | None:
     for form, pattern in _PATTERNS.items():
         if pattern.fullmatch(lines):
             return Form.FRACTIONS if form is Form.NUMBERS and _FRACTION.search(lines) else form
-    return Form.WORDS if any(value.strip().lower() not in _NOT_WORDS for value in values) else None
+    has_word = any(value.strip().lower() not in _NOT_WORDS for value in values)
+    return Form.WORDS if has_word and not any(map(_MAYBE_A_VALUE.match, values)) else None
 
 
 def read_plain(
@@ -101,15 +103,8 @@ def _read_stack(columns: list[pl.Series], form: Form, missing: Collection[str]) 
         cells = cells.set(cells.is_in(list(missing)), None)
     values, doubtful = _read_words(cells) if form is Form.WORDS else _read_values(cells, form)
     odd_places = set(np.flatnonzero(doubtful.reshape(len(columns), n_rows).any(axis=1)))
-    is_whole = np.zeros(len(columns), bool)
-    if form is Form.NUMBERS:
-        numbers = values.to_numpy().reshape(len(columns), n_rows)
-        is_whole[:] = ~(numbers > np.floor(numbers)).any(axis=1)
-    integers = values.cast(pl.Int64, strict=False) if is_whole.any() else values
     return {
-        column.name: (integers if is_whole[place] else values)
-        .slice(place * n_rows, n_rows)
-        .alias(column.name)
+        column.name: values.slice(place * n_rows, n_rows).alias(column.name)
         for place, column in enumerate(columns)
         if place not in odd_places
     }

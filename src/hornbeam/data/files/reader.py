@@ -110,8 +110,9 @@ def type_columns(
         candidates = [cells for cells in texts if cells.name not in lowered]
         plain = read_plain(candidates, batch.separator, options.decimal, options.missing)
         columns |= plain
-    floats = [values for values in columns.values() if values.dtype.is_float()] if batch.separator else []
-    columns |= {values.name: values.fill_nan(None) for values in floats if math.isnan(values.sum())}
+    parsed = columns if batch.separator else plain
+    floats = [values for values in parsed.values() if values.dtype.is_float()]
+    columns |= {values.name: _tidied(values) for values in floats}
 
     def describe(name: str) -> Column:
         if name in told or batch.typed:
@@ -125,10 +126,15 @@ def type_columns(
     wanted |= {name for name in lowered if batch.cells[name].dtype in (pl.Categorical, pl.Enum)}
     if unread := [name for name in columns if name in wanted]:
         described = thread_map(describe, unread, pl.thread_pool_size())
-        has_points = any(values.dtype == pl.Float64 for values in [*floats, *plain.values()])
-        converter = Converter(described, options, is_inferred=True, proved={"."} if has_points else set())
+        converter = Converter(described, options, is_inferred=True, proved={"."} if floats else set())
         columns |= {values.name: narrow(values) for values in converter.convert(batch)}
     return pl.DataFrame(list(columns.values()))
+
+
+def _tidied(floats: pl.Series) -> pl.Series:
+    """With null for NaN, and as integers if all are whole. The sum rules out both at little cost."""
+    total = float(floats.sum())
+    return floats if total % 1 > 0 else narrow(floats.fill_nan(None) if math.isnan(total) else floats)
 
 
 def _listed(names: Sequence[str]) -> Sequence[str]:

@@ -169,28 +169,33 @@ def _count_quoted(lines: Lines, dialect: Dialect) -> _Counts | None:
     """
     quotes = lines.bits(dialect.quote)
     inside = quotes.copy()
+    spare = np.empty_like(quotes)  # New memory costs more than these operations do.
     for shift in (1, 2, 4, 8, 16, 32):
-        inside ^= inside << shift
-    is_open = np.bitwise_xor.accumulate(inside >> 63)  # At the end of each word.
-    inside[1:] ^= -is_open[:-1]
-    separators = lines.bits(dialect.separator)
+        inside ^= np.left_shift(inside, shift, out=spare)
+    is_open = np.bitwise_xor.accumulate(np.bitwise_count(quotes) & 1).view(bool)  # At the end of each word.
+    np.invert(inside[1:], out=inside[1:], where=is_open[:-1])
+
+    def n_inside(bits: np.ndarray) -> int:
+        return int(np.bitwise_count(np.bitwise_and(bits, inside, out=spare)).sum())
+
+    edges = lines.bits(dialect.separator)
+    n_quoted_separators = n_inside(edges)
     line_ends = lines.bits("\n")
-    edges = quotes | separators | line_ends | (lines.bits("\r") if b"\r" in lines else 0)
-    edges[-1] |= 1 << (lines.end - lines.start) % 64
-    opening = quotes & inside
-    closing = quotes & ~inside
-    if is_open[-1] or (opening & ~_next_bits(edges, first=1)).any() or (_next_bits(closing) & ~edges).any():
+    n_rows = int(np.bitwise_count(line_ends).sum()) - n_inside(line_ends) + 1
+    edges |= line_ends
+    edges |= quotes
+    if b"\r" in lines:
+        edges |= lines.bits("\r")
+    # A bare byte is one of an unquoted cell. None may touch a quote.
+    bare = np.invert(np.bitwise_or(edges, inside, out=edges), out=edges)
+    bare[-1] &= (1 << (lines.end - lines.start) % 64) - 1
+    if is_open[-1] or _precedes(bare, quotes, spare) or _precedes(quotes, bare, spare):
         return None
-    return _Counts(
-        n_rows=int(np.bitwise_count(line_ends & ~inside).sum()) + 1,
-        n_quoted_separators=int(np.bitwise_count(separators & inside).sum()),
-        has_empty_text=bool((_next_bits(opening) & closing).any()),
-    )
+    opening = np.bitwise_and(quotes, inside, out=inside)
+    return _Counts(n_rows, n_quoted_separators, has_empty_text=_precedes(opening, quotes, spare))
 
 
-def _next_bits(words: np.ndarray, first: int = 0) -> np.ndarray:
-    """Each bit moved on to the next byte's place."""
-    moved = words << 1
-    moved[1:] |= words[:-1] >> 63
-    moved[0] |= first
-    return moved
+def _precedes(first: np.ndarray, second: np.ndarray, spare: np.ndarray) -> bool:
+    """Whether any bit of `first` is just before one of `second`."""
+    within_words = np.bitwise_and(np.left_shift(first, 1, out=spare), second, out=spare).any()
+    return bool(within_words or ((first[:-1] >= 1 << 63) & (second[1:].astype(np.uint8) & 1)).any())

@@ -27,6 +27,13 @@ def clean(cells: pl.Series) -> pl.Series:
     return cells.to_frame().select(pl.when(bare != "").then(bare)).to_series()
 
 
+def maybe_unclean(cells: pl.Series) -> pl.Series:
+    """A quick test, passed by each cell that `clean` would change."""
+    cell = pl.first()
+    n_bare = cell.str.strip_chars(" \t\r\n\0").str.len_chars()
+    return cells.to_frame().select((n_bare != cell.str.len_bytes()) | (n_bare == 0)).to_series()
+
+
 def clean_words(words: Sequence[str]) -> list[str]:
     joined = "".join(words)
     if joined.isprintable() and unicodedata.is_normalized(
