@@ -17,7 +17,7 @@ from commands import KINDS, PENGUINS, fit, lines_of, predict, refusal, run
 from sklearn import metrics
 
 import hornbeam as hb
-from hornbeam.cli import hornbeam, trial
+from hornbeam.cli import held_out, hornbeam
 from hornbeam.data.files import delimited
 from hornbeam.parameters.catalogue import MODELS
 
@@ -49,7 +49,7 @@ def test_every_kind_predicts_as_it_does_in_python(model, task):
 
 @pytest.mark.parametrize(("limit", "how"), [(1000, "5-fold"), (100, "80 held-out rows")])
 def test_the_score_of_noise_is_chance(monkeypatch, limit, how):
-    monkeypatch.setattr(trial, "_MOST_ROWS_TO_CROSS_VALIDATE", limit)
+    monkeypatch.setattr(held_out, "_MOST_ROWS_TO_CROSS_VALIDATE", limit)
     table = pl.DataFrame({"x": np.random.default_rng(0).random(400), "y": ["a", "b"] * 200}).write_csv()
     printed = run("fit - --target y --model tree", stdin=table).stdout
     assert how in printed

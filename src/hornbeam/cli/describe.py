@@ -71,11 +71,17 @@ def _curves(unit: str, curves: dict[str, np.ndarray], kept: int) -> str:
 
 
 def _importances(estimator: Any) -> str:
-    """Ranked by the out-of-bag figures, where the fit measured them."""
-    measures = {"importance": estimator.feature_importances_.round(3)}
-    if hasattr(estimator, "oob_importances_"):
-        measures = {"out-of-bag importance": np.nan_to_num(estimator.oob_importances_)} | measures
-    names, leading = estimator.model_.schema.names, next(iter(measures.values()))
+    """Ranked by held-out rows where any were scored, since the training gain favours columns of many values."""
+    model = estimator.model_
+    out_of_bag = model.history.oob_importances
+    found = {
+        "out-of-bag importance": out_of_bag,
+        "held-out importance": model.history.held_out_importances if out_of_bag is None else None,
+        "share of training gain": model.feature_importances_.round(3),
+    }
+    measures = {name: np.nan_to_num(amounts) for name, amounts in found.items() if amounts is not None}
+    names = model.schema.names
+    leading = next(iter(measures.values()))
     return repr(
         Listing(
             {"column": names[place]} | {name: Figure(amounts[place], 3) for name, amounts in measures.items()}

@@ -3,12 +3,11 @@
 import contextlib
 import functools
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import click
 import polars as pl
 
 from hornbeam.cli.cluster import Cluster
@@ -72,35 +71,45 @@ class _Reader:
 
 
 def fit_folder(
-    files: list[Path], roles: Roles, reading: ReadOptions, recipe: Recipe, cluster: Cluster
-) -> Any:
-    """The fitted estimator. How the table was understood is printed first."""
+    files: list[Path],
+    roles: Roles,
+    reading: ReadOptions,
+    recipe: Recipe,
+    cluster: Cluster,
+    say: Callable[[str], None],
+) -> tuple[Training, Any]:
+    """A sample of the rows, and the fitted estimator. How the table was understood is said first."""
     import hornbeam.dask
     from hornbeam.dask.support import check_estimator
 
     import dask.dataframe as dd  # isort: skip  # After ours, which says what to install.
 
     check_estimator(Recipe(recipe.model).build("classification"))
+    if roles.group or roles.time:
+        raise ValueError("--group and --time are not supported on a cluster, where no rows are held out.")
     names, pieces = _cut(files)
     target = match_target(roles.target, names)
     sample = _sample(pieces, names, target)
     training = understand(sample, roles, reading, recipe, whole=False)
     text = match_names([*roles.text, *recipe.categorical(names)], names)
-    number = match_names([*roles.number, *[target] * (roles.task == "regression")], names)
+    weight = [] if training.weights is None else [training.weights.name]
+    number = match_names([*roles.number, *weight, *[target] * (roles.task == "regression")], names)
     reading = replace(reading, lower=match_names(reading.lower, names))
-    reader, columns = _Reader(reading, target, text, number), [*training.X.columns, target]
+    reader, columns = (
+        _Reader(reading, target, text, number),
+        list(dict.fromkeys([*training.X.columns, *weight, target])),
+    )
     with cluster.connect() as client:
         training, n_rows = _settle_task(client, reader, pieces, training, roles)
         estimator = training.estimator(recipe)
         reader = replace(reader, classify=training.task == "classification")
-        click.echo(
-            f"{training.columns()!r}\n\nThe counts are of a sample of {counted(len(training.X), 'row')}."
-        )
-        click.echo(training.summary(n_rows))
+        say(f"{training.columns()!r}\n\nThe counts are of a sample of {counted(len(training.X), 'row')}.")
+        say(training.summary(n_rows))
         meta = reader.frame(pieces[0]._replace(n_rows=0), columns)
         rows = dd.from_map(reader.frame, pieces, columns=columns, meta=meta, enforce_metadata=False)
         with reworded(None, target):
-            return hornbeam.dask.fit(estimator, rows[columns[:-1]], rows[target])
+            weights = rows[weight[0]] if weight else None
+            return training, hornbeam.dask.fit(estimator, rows[training.X.columns], rows[target], weights)
 
 
 def _cut(files: list[Path]) -> tuple[list[str], list[_Piece]]:

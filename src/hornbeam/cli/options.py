@@ -30,6 +30,9 @@ class Roles:
     use: tuple[str, ...]
     text: tuple[str, ...]
     number: tuple[str, ...]
+    weight: str | None = None
+    group: str | None = None
+    time: str | None = None
 
 
 def note(message: str) -> None:
@@ -90,6 +93,16 @@ role_flags = gathered(
         "use": _columns("Use a column although it looks like an id."),
         "text": _columns("Read a column as categories, whatever it looks like."),
         "number": _columns("Read a column as numbers, even with leading zeros."),
+        "weight": {"metavar": "COLUMN", "help": "Each row's weight, in the fit and in the score."},
+        "group": {
+            "metavar": "COLUMN",
+            "help": "Rows that belong together, such as a patient's. They are held out together, for the score "
+            "and for pruning.",
+        },
+        "time": {
+            "metavar": "COLUMN",
+            "help": "A date or a number that orders the rows. The score is on the latest.",
+        },
     },
 )
 

@@ -1,14 +1,18 @@
 """A file as the rows and columns to learn from, and an account of how it was understood."""
 
-import re
+import inspect
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from hornbeam.cli.errors import reworded
-from hornbeam.cli.options import Roles
+from hornbeam.cli.identifiers import is_free_text, is_named_id, is_repeating_id, is_row_counter, is_text
+from hornbeam.cli.options import Roles, flag_name
 from hornbeam.cli.recipe import Recipe
 from hornbeam.cli.scoring import target_column
 from hornbeam.data.files.convert import Converter, is_opaque
@@ -21,12 +25,11 @@ from hornbeam.data.table import training_table
 from hornbeam.data.targets import Targets, read_targets
 from hornbeam.export.listing import Listing
 from hornbeam.export.wording import counted
+from hornbeam.learn.copies import find_copies
+from hornbeam.runtime.errors import InputError
 
 MOST_NUMBERED_CLASSES = 10
-_ROWS_TO_TELL_AN_ID = 20
-_ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uuid)$|^id[\W_]|^(index|row|rownames|no\.?|#|column 1|unnamed: 0)$)|[a-z](Id|ID)$|编号|序号"
-)
+_LISTED_ROLES = ("weight", "group", "time")
 
 
 @dataclass(frozen=True)
@@ -39,17 +42,50 @@ class Training:
     n_unlabelled: int
     row_numbers: pl.Series
     """Those of X's rows in the file."""
+    weights: pl.Series | None = None
+    groups: pl.Series | None = None
+    times: pl.Series | None = None
+    repeating_ids: tuple[pl.Series, ...] = ()
+    """Whether or not they are in X. There, they are categories."""
 
     def reworded(self) -> AbstractContextManager[None]:
         return reworded(self.row_numbers, self.y.name)
 
+    @cached_property
     def targets(self) -> Targets:
         with self.reworded():
-            return read_targets(self.y, None, len(self.y), self.task == "classification")
+            return read_targets(self.y, self.weights, len(self.y), self.task == "classification")
+
+    @cached_property
+    def copies(self) -> np.ndarray | None:
+        """A number that each row shares with its copies, if there are any."""
+        with self.reworded():
+            return find_copies(training_table(self.X), self.targets)
+
+    def take(self, rows: np.ndarray) -> "Training":
+        """Enough to fit on."""
+        columns = {name: getattr(self, name) for name in ("X", "y", "row_numbers", "weights", "groups")}
+        return replace(self, **{name: cells[rows] for name, cells in columns.items() if cells is not None})
 
     def estimator(self, recipe: Recipe) -> Any:
         labels = self.y.unique().sort().to_list() if self.task == "classification" else []
-        return recipe.build(self.task, self.X.columns, labels)
+        estimator = recipe.build(self.task, self.X.columns, labels)
+        if numbered := [
+            cells.name for cells in self.repeating_ids if cells.name in self.X and not is_text(cells)
+        ]:
+            given = estimator.categorical_features
+            estimator.categorical_features = [*numbered, *(given if isinstance(given, list) else [])]
+        return estimator
+
+    def arguments(self, method: Callable[..., Any]) -> dict[str, Any]:
+        """For `fit` or `trace`. Only a model that holds rows out itself takes the groups."""
+        takes_groups = self.groups is not None and "groups" in inspect.signature(method).parameters
+        groups = {"groups": self.groups} if takes_groups else {}
+        return {"X": self.X, "y": self.y, "sample_weight": self.weights, **groups}
+
+    def fit(self, estimator: Any, **options: Any) -> Any:
+        with self.reworded():
+            return estimator.fit(**self.arguments(estimator.fit), **options)
 
     def summary(self, n_rows: int | None = None) -> str:
         classes = f", {counted(self.y.n_unique(), 'class', 'classes')}" * (self.task == "classification")
@@ -63,6 +99,12 @@ class Training:
             {"column": c.name, "kind": _kind(c), "missing": _n_missing(c), "note": _remark(c)}
             for c in [*self.X, self.y]
         ]
+        ids = {cells.name: cells for cells in self.repeating_ids}
+        for about in used[:-1]:
+            if (cells := ids.get(str(about["column"]))) is not None and not is_text(cells):
+                about.update(
+                    kind=_kind(cells.cast(pl.String)), note="a repeating id; --number makes it a quantity"
+                )
         used[-1]["note"] = "; ".join(filter(None, ["target", _remark(self.y)]))
         unused = [
             {"column": name, "kind": "left out", "missing": "", "note": why}
@@ -85,16 +127,24 @@ def understand(
     ignored = match_names(roles.ignore, names)
     if target in ignored:
         raise ValueError(f"{target!r} is the target, so it cannot be ignored.")
+    given = {role: match_names([name], names)[0] for role in _LISTED_ROLES if (name := getattr(roles, role))}
+    for role, name in given.items():
+        if name == target:
+            raise ValueError(f"{target!r} is the target, so it cannot be the {flag_name(role)} column too.")
     text = [*roles.text, *(recipe.categorical(names) if recipe else [])]
-    number = [*roles.number, *[target] * (roles.task == "regression")]
     wanted = set(match_names([*roles.use, *text, *roles.number], names))
+    number = [*roles.number, *[target] * (roles.task == "regression"), *filter(None, [given.get("weight")])]
     # An id is known by its name before its cells are read, since they may well mix numbers and text.
     left_out = dict.fromkeys(ignored, "--ignore") | {
         cells.name: "an id; --use keeps it"
         for cells in batch.cells.drop(target, *ignored)
-        if cells.name not in wanted and _is_named_id(cells, batch.has_header)
+        if cells.name not in wanted and is_named_id(cells, batch.has_header)
     }
-    table = type_columns(batch, reading, text, number, list(left_out))
+    left_out |= {
+        name: flag_name(role) for role, name in given.items() if role != "time" and name not in wanted
+    }
+    unread = [name for name in left_out if name not in (given.get("weight"), given.get("time"))]
+    table = type_columns(batch, reading, text, number, unread)
     if table.is_empty():
         raise ValueError("The table has a header but no rows.")
     if is_opaque(table[target]) or table[target].dtype.is_temporal():
@@ -107,22 +157,58 @@ def understand(
     for cells in labelled.drop(target):
         if cells.name not in wanted and (why := _why_useless(cells, whole)):
             left_out[cells.name] = why
-    X, y = labelled.drop(target, *left_out, strict=False), labelled[target]
+    X = labelled.drop(target, *left_out, strict=False)
+    counters = [cells.name for cells in X if cells.name not in wanted and is_row_counter(cells)]
+    if len(counters) < X.width:  # Alone, it is what the person means to predict from.
+        left_out |= dict.fromkeys(counters, "a row counter; --use keeps it")
+        X = X.drop(counters)
     if not X.width:
         reasons = "".join(f" {name!r} is left out: {why}." for name, why in list(left_out.items())[:5])
         raise ValueError(f"There is no column to predict {target!r} from.{reasons}")
+    y = labelled[target]
     task = roles.task or choose_task(y)
-    y = narrow(y) if task == "classification" else y
-    return Training(
-        X, y, task, left_out, table.height - labelled.height, batch.row_numbers.filter(has_target)
+    others = labelled.hstack([batch.cells[name].filter(has_target) for name in unread]).drop(target)
+    quantities = set(match_names(roles.number, names))
+    training = Training(
+        X,
+        narrow(y) if task == "classification" else y,
+        task,
+        left_out,
+        table.height - labelled.height,
+        batch.row_numbers.filter(has_target),
+        *(others[given[role]] if role in given else None for role in _LISTED_ROLES),
+        repeating_ids=tuple(
+            cells for cells in others if cells.name not in quantities and is_repeating_id(cells)
+        ),
     )
+    with training.reworded():
+        _check_roles(training)
+    return training
+
+
+def _check_roles(training: Training) -> None:
+    for role, cells in zip(_LISTED_ROLES, (training.weights, training.groups, training.times), strict=True):
+        if cells is None:
+            continue
+        if role == "time" and not (cells.dtype.is_temporal() or cells.dtype.is_numeric()):
+            raise ValueError(f"--time needs dates or numbers, but {cells.name!r} holds {_kind(cells)}.")
+        faulty = missing(cells) | (~cells.is_finite() | (cells < 0) if role == "weight" else False)
+        if role != "time" and faulty.any():
+            needs = "a number of at least 0" if role == "weight" else "a value"
+            raise InputError(
+                "{flag} needs {needs} in every row, but {column} has none in {row}.",
+                flag=flag_name(role),
+                needs=needs,
+                column=cells.name,
+                row=faulty.arg_true()[0],
+            )
 
 
 def read_validation(path: str, training: Training, reading: ReadOptions) -> tuple[pl.DataFrame, pl.Series]:
     """X and y from another file, read with the types that the training columns have."""
     with training.reworded():
         inputs = training_table(training.X).schema.columns
-    target = target_column(training.y.name, training.targets().outputs)
+    target = target_column(training.y.name, training.targets.outputs)
     batch, columns = read_cells(path, reading), [*inputs, target]
     names = match_names([column.name for column in columns], batch.cells.columns)
     spelt = [replace(column, name=name) for column, name in zip(columns, names, strict=True)]
@@ -137,7 +223,9 @@ def read_validation(path: str, training: Training, reading: ReadOptions) -> tupl
     ):
         row = numbers[y.index_of(new[0]) or 0]
         raise ValueError(f"Row {row} has the class {new[0]!r}, which no training row has.")
-    replace(training, y=y, row_numbers=numbers).targets()  # So that a fault is told by this file's rows.
+    _ = replace(
+        training, y=y, row_numbers=numbers, weights=None
+    ).targets  # So that a fault is told by this file's rows.
     return labelled.drop(target.name), y
 
 
@@ -148,28 +236,12 @@ def choose_task(y: pl.Series) -> str:
     return "classification" if few and narrow(y).dtype.is_integer() else "regression"
 
 
-def _is_text(cells: pl.Series) -> bool:
-    return cells.dtype in (pl.String, pl.Categorical, pl.Enum)
-
-
-def _is_named_id(cells: pl.Series, has_header: bool) -> bool:
-    if not _ID_NAME.search(cells.name) or not (_is_text(cells) or cells.dtype.is_integer()):
-        return False
-    present = cells.drop_nulls().cast(pl.String)
-    numbers = present.cast(pl.Float64, strict=False)
-    if not has_header and numbers.count() and not (numbers.diff() == 1).all():
-        return False  # Its name is then only its place, so numbers must count the rows to be taken for an id.
-    return (
-        present.n_unique() == len(present) > 1 and not present.str.contains(r"^-?\d*[.,]\d*[1-9]\d*$").any()
-    )
-
-
 def _why_useless(cells: pl.Series, whole: bool) -> str | None:
     if is_opaque(cells):
         return "holds lists, records or bytes"
     if whole and missing(cells).all():
         return "empty"
-    if _is_text(cells) and cells.n_unique() >= 0.95 * len(cells) >= 0.95 * _ROWS_TO_TELL_AN_ID:
+    if is_free_text(cells):
         return "an id or free text; --use keeps it"
     return None
 
@@ -185,14 +257,14 @@ def _n_missing(cells: pl.Series) -> int:
 
 
 def _kind(cells: pl.Series) -> str:
-    if _is_text(cells):
+    if is_text(cells):
         return counted(cells.drop_nulls().n_unique(), "category", "categories")
     return "number" if cells.dtype.is_numeric() else cells.dtype.base_type().__name__.lower()
 
 
 def _remark(cells: pl.Series) -> str:
     """Points out categories that the person may have meant otherwise."""
-    if not _is_text(cells):
+    if not is_text(cells):
         return ""
     levels = cells.unique().drop_nulls().cast(pl.String).sort()
     if len(numbers := levels.filter(levels.cast(pl.Float64, strict=False).is_finite())):

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from hornbeam.learn.ranking_metrics import roc_auc
+
 Metrics = dict[str, Any]
 
 _TITLES = {
@@ -18,40 +20,49 @@ _TITLES = {
 }
 
 
-def regression_metrics(truth: np.ndarray, predicted: np.ndarray) -> Metrics:
-    errors, variance = predicted - truth, truth.var()
-    squared = float(np.mean(errors**2))
+def regression_metrics(
+    truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = None
+) -> Metrics:
+    errors = predicted - truth
+    squared = float(np.average(errors**2, weights=weights))
+    variance = np.average((truth - np.average(truth, weights=weights)) ** 2, weights=weights)
     return {
-        "r2": float(1 - squared / variance) if np.ptp(truth) else None,
+        "r2": float(1 - squared / variance) if np.ptp(truth) and variance else None,
         "rmse": squared**0.5,
-        "mae": float(np.abs(errors).mean()),
+        "mae": float(np.average(np.abs(errors), weights=weights)),
     }
 
 
 def class_metrics(
-    truth: np.ndarray, predicted: np.ndarray, chances_of_second: np.ndarray | None = None
+    truth: np.ndarray,
+    predicted: np.ndarray,
+    chances_of_second: np.ndarray | None = None,
+    weights: np.ndarray | None = None,
 ) -> Metrics:
     """From classes given as their places in one list of labels. The chances are for a list of two."""
     size = max(truth.max(), predicted.max()) + 1
-    scores = class_scores(truth, predicted, size)
-    occurring = (scores["rows"] > 0) | (np.bincount(predicted, minlength=size) > 0)
+    scores = class_scores(truth, predicted, size, weights)
+    occurring = (scores["rows"] > 0) | (np.bincount(predicted, weights, size) > 0)
     return {
-        "accuracy": float(np.mean(truth == predicted)),
+        "accuracy": float(np.average(truth == predicted, weights=weights)),
         "balanced_accuracy": float(scores["recall"][scores["rows"] > 0].mean()),
         "macro_f1": float(scores["f1"][occurring].mean()),
-    } | ({} if chances_of_second is None else {"roc_auc": _roc_auc(truth == 1, chances_of_second)})
+    } | ({} if chances_of_second is None else {"roc_auc": _roc_auc(truth == 1, chances_of_second, weights)})
 
 
-def class_scores(truth: np.ndarray, predicted: np.ndarray, n_classes: int) -> dict[str, np.ndarray]:
+def class_scores(
+    truth: np.ndarray, predicted: np.ndarray, n_classes: int, weights: np.ndarray | None = None
+) -> dict[str, np.ndarray]:
     """Each class's scores. One with nothing to count is 0."""
-    rows, calls, hits = (
-        np.bincount(c, minlength=n_classes) for c in (truth, predicted, truth[truth == predicted])
-    )
+    right = truth == predicted
+    rows = np.bincount(truth, weights, n_classes)
+    calls = np.bincount(predicted, weights, n_classes)
+    hits = np.bincount(truth[right], None if weights is None else weights[right], n_classes)
     return {
         "rows": rows,
-        "precision": hits / np.maximum(calls, 1),
-        "recall": hits / np.maximum(rows, 1),
-        "f1": 2 * hits / np.maximum(rows + calls, 1),
+        "precision": hits / np.where(calls > 0, calls, 1),
+        "recall": hits / np.where(rows > 0, rows, 1),
+        "f1": 2 * hits / np.where(rows + calls > 0, rows + calls, 1),
     }
 
 
@@ -59,17 +70,25 @@ def confusion_matrix(truth: np.ndarray, predicted: np.ndarray, n_classes: int) -
     return np.bincount(truth * n_classes + predicted, minlength=n_classes**2).reshape(n_classes, n_classes)
 
 
-def log_loss(chances_of_truth: np.ndarray) -> float:
-    return float(-np.log(np.maximum(chances_of_truth, np.finfo(float).eps)).mean()) + 0.0
+def log_loss(chances_of_truth: np.ndarray, weights: np.ndarray | None = None) -> float:
+    return (
+        float(-np.average(np.log(np.maximum(chances_of_truth, np.finfo(float).eps)), weights=weights)) + 0.0
+    )
 
 
-def _roc_auc(positive: np.ndarray, scores: np.ndarray) -> float | None:
-    """The chance that a positive row outscores a negative one, with a tie as a half."""
-    if positive.all() or not positive.any():
-        return None
-    _, places = np.unique(scores, return_inverse=True)
-    positives, negatives = np.bincount(places, positive), np.bincount(places, ~positive)
-    return float(positives @ (np.cumsum(negatives) - negatives / 2) / (positives.sum() * negatives.sum()))
+def mean_roc_auc(
+    truth: np.ndarray, probabilities: np.ndarray, weights: np.ndarray | None = None
+) -> float | None:
+    """Of two classes the AUC, and of more the mean of each class's against the rest."""
+    classes = [1] if probabilities.shape[1] == 2 else range(probabilities.shape[1])
+    areas = [_roc_auc(truth == label, probabilities[:, label], weights) for label in classes]
+    measured = [area for area in areas if area is not None]
+    return float(np.mean(measured)) if measured else None
+
+
+def _roc_auc(positive: np.ndarray, scores: np.ndarray, weights: np.ndarray | None) -> float | None:
+    area = roc_auc(positive, scores, weights)
+    return None if np.isnan(area) else area
 
 
 def in_words(metrics: Metrics) -> list[tuple[str, str]]:

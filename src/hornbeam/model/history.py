@@ -44,6 +44,9 @@ class History:
     estimator: dict[str, Any] | None = None
     """Its class and its parameters at the time of the fit, as plain data."""
 
+    held_out_importances: np.ndarray | None = None
+    """By column, if `hornbeam fit` measured them."""
+
     # A single tree.
     ccp_alpha: float | None = None
     cv_errors: np.ndarray | None = None

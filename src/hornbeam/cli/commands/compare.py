@@ -3,6 +3,7 @@
 import contextlib
 import json
 import time
+import warnings
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -13,7 +14,8 @@ from hornbeam.data.files.options import ReadOptions
 from hornbeam.parameters.catalogue import MODELS
 
 if TYPE_CHECKING:
-    from hornbeam.cli.trial import Trial
+    from hornbeam.cli.held_out import HeldOut
+    from hornbeam.cli.training import Training
 
 _ROWS_TO_WARM_UP = 50
 
@@ -36,7 +38,7 @@ _ROWS_TO_WARM_UP = 50
 def compare(
     data: str, roles: Roles, models: tuple[str, ...], folds: int, as_json: bool, reading: ReadOptions
 ) -> None:
-    """Rank every kind of model on the same folds.
+    """Rank every kind of model on the same folds, by log loss or RMSE.
 
     Each has its default parameters. The time is that of fitting and predicting all the folds.
 
@@ -45,39 +47,69 @@ def compare(
       hornbeam compare penguins.csv --target species
       hornbeam compare houses.csv --target price --model cart --model tree --json
     """
+    from hornbeam.cli import held_out
+    from hornbeam.cli.scores import named
     from hornbeam.cli.training import read_training
-    from hornbeam.cli.trial import Trial
-    from hornbeam.explain.metrics import in_words
-    from hornbeam.export.listing import Listing
 
     training = read_training(data, roles, reading)
     for name, why in training.left_out.items():
         note(f"{name!r} is left out: {why}.")
     kinds = models or [model for model, tasks in MODELS.items() if training.task in tasks]
     estimators = {model: training.estimator(Recipe(model)) for model in kinds}
-    trial = Trial.cross_validation(training, folds)
-    results = [result for model in estimators if (result := _try(model, estimators[model], trial))]
-    if not results:
+    ways = held_out.asked_for(training, folds)
+    with contextlib.suppress(ValueError):  # Then each model says why it cannot be fitted.
+        ways += held_out.also_worth_a_score(training, _fit_quietly(Recipe("cart"), training).model_, folds)
+    rankings = [_rank(estimators, training, way) for way in ways]
+    if not rankings[0]:
         raise ValueError("No model could be fitted.")
-    results.sort(key=lambda result: -result["accuracy"] if "accuracy" in result else result["rmse"])
     if as_json:
+        first, *others = (
+            {
+                "held_out": way.kind,
+                "column": way.column,
+                "folds": len(way.folds),
+                "models": list(map(named, ranking)),
+            }
+            for way, ranking in zip(ways, rankings, strict=True)
+        )
         about = {"target": training.y.name, "task": training.task, "rows": len(training.y)}
-        click.echo(json.dumps(about | {"folds": len(trial.folds), "models": results}))
+        click.echo(json.dumps(about | first | {"other_rankings": others}))
         return
+    click.echo(training.summary())
+    click.echo("\n\n".join(map(_as_text, ways, rankings)))
+
+
+def _rank(estimators: dict[str, Any], training: "Training", way: "HeldOut") -> list[dict[str, Any]]:
+    """By log loss, since with a rare event the most accurate model may be one that never predicts it."""
+    from hornbeam.cli.scores import FoldModels
+
+    results = []
+    for model, estimator in estimators.items():
+        with contextlib.suppress(
+            ValueError
+        ):  # So that the first model's time does not include loading kernels.
+            few = training.take(way.folds[0][0][:_ROWS_TO_WARM_UP])
+            _fit_quietly(Recipe(model), few).predict(few.X)
+        start = time.perf_counter()
+        try:
+            figures = FoldModels(estimator, training, way).figures()
+        except ValueError as error:
+            note(f"{model} could not be fitted: {error}")
+            continue
+        results.append({"model": model, **figures, "seconds": time.perf_counter() - start})
+    return sorted(results, key=lambda result: result["log_loss" if "log_loss" in result else "rmse"])
+
+
+def _fit_quietly(recipe: Recipe, training: "Training") -> Any:
+    with warnings.catch_warnings(action="ignore"):
+        return training.fit(training.estimator(recipe))
+
+
+def _as_text(way: "HeldOut", ranking: list[dict[str, Any]]) -> str:
+    from hornbeam.explain.metrics import in_words
+    from hornbeam.export.listing import Listing
+
     table = Listing(
-        {"model": r["model"], **dict(in_words(r)), "seconds": f"{r['seconds']:.2f}"} for r in results
+        {"model": r["model"], **dict(in_words(r)), "seconds": f"{r['seconds']:.2f}"} for r in ranking
     )
-    click.echo(f"{training.summary()}\nScores from {trial.description}, best first.\n\n{table!r}")
-
-
-def _try(model: str, estimator: Any, trial: "Trial") -> dict[str, Any] | None:
-    X, y = trial.training.X[:_ROWS_TO_WARM_UP], trial.training.y[:_ROWS_TO_WARM_UP]
-    with contextlib.suppress(ValueError):  # So that the first model's time does not include loading kernels.
-        trial.training.estimator(Recipe(model)).fit(X, y).predict(X)
-    start = time.perf_counter()
-    try:
-        metrics = trial.score(estimator)
-    except ValueError as error:
-        note(f"{model} could not be fitted: {error}")
-        return None
-    return {"model": model, **metrics, "seconds": time.perf_counter() - start}
+    return f"Scores{way.purpose} from {way.description}, best first.\n\n{table!r}"

@@ -1,6 +1,7 @@
 """`hornbeam fit`."""
 
-import math
+import functools
+import json
 from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -9,13 +10,15 @@ import click
 
 from hornbeam.cli.cluster import Cluster, cluster_flags, folder_argument
 from hornbeam.cli.destination import check_destination
-from hornbeam.cli.options import Roles, note, reading_flags, role_flags
+from hornbeam.cli.options import Roles, json_flag, note, reading_flags, role_flags
 from hornbeam.cli.recipe import Recipe, model_flags
 from hornbeam.data.files.options import ReadOptions
 from hornbeam.runtime.errors import InputError
 
 if TYPE_CHECKING:
+    from hornbeam.cli.assessment import Assessment
     from hornbeam.cli.training import Training
+    from hornbeam.model.model import Model
 
 
 @click.command()
@@ -29,6 +32,7 @@ if TYPE_CHECKING:
     type=click.Path(exists=True, dir_okay=False),
     help="For boosting: rows to measure the loss on after each round, and for --early-stopping to go by.",
 )
+@json_flag
 @cluster_flags
 @reading_flags
 @model_flags
@@ -38,6 +42,7 @@ def fit(
     output: str | None,
     no_score: bool,
     validation: str | None,
+    as_json: bool,
     cluster: Cluster,
     reading: ReadOptions,
     recipe: Recipe,
@@ -52,9 +57,12 @@ def fit(
       hornbeam fit sales.xlsx --sheet 2024 --target revenue --ignore notes --max-depth 4
       hornbeam fit loans.csv --target repaid --cost-matrix no:yes=5 --monotonic-cst income=1
       hornbeam fit loans.csv --target repaid --model boosting --validation later.csv --early-stopping
+      hornbeam fit visits.csv --target relapsed --group patient --weight days --json
       hornbeam fit trips/ --target tip --model boosting --workers 4 -o tips.hb
     """
+    from hornbeam.cli.assessment import Assessment, assess
     from hornbeam.cli.describe import describe
+    from hornbeam.cli.training import read_training
 
     files = cluster.files(data)
     check_destination(output, data, *map(str, files), *filter(None, [validation]))
@@ -66,38 +74,67 @@ def fit(
         raise ValueError(
             "--validation is for --model boosting. `hornbeam evaluate` measures any model on a file."
         )
+    say: Callable[[str], None] = functools.partial(click.echo, err=as_json)
     if cluster:
         from hornbeam.cli.folder_training import fit_folder
 
-        estimator, score = fit_folder(files, roles, reading, recipe, cluster), None
+        training, estimator = fit_folder(files, roles, reading, recipe, cluster, say)
+        held_out = {}
     else:
-        estimator, score = _fit_here(data, roles, no_score, validation, reading, recipe)
-    if output:
-        schema = replace(estimator.model_.schema, missing=tuple(reading.missing), lower=tuple(reading.lower))
-        replace(estimator.model_, schema=schema).save(output)
-    if not no_score:
-        click.echo(
-            score() if score else "Score: none on a cluster. `hornbeam evaluate` measures held-out files."
-        )
-    click.echo(f"\n{describe(estimator)}")
+        training = read_training(data, roles, reading, recipe)
+        held_out = _held_out(validation, training, reading) if validation else {}
+        estimator = training.estimator(recipe)
+        if not as_json:
+            click.echo(f"{training.columns()!r}\n\n{training.summary()}")
+        if not no_score and "oob_score" not in recipe.words and _has_out_of_bag_rows(estimator):
+            estimator.oob_score = True
+        training.fit(estimator, **held_out)
+    model = estimator.model_
+    if output:  # Now, in case the score is not waited for.
+        _save(model, output, reading, recipe)
+    found = Assessment()
+    if cluster and not no_score:
+        say("Score: none on a cluster. `hornbeam evaluate` measures held-out files.")
+    elif not no_score:
+        found = assess(model, training.estimator(recipe), training, **held_out)
+    if found.importances is not None:
+        history = replace(model.history, held_out_importances=found.importances)
+        model = estimator.model_ = replace(model, history=history)
+        if output and not model.is_one_tree:
+            _save(model, output, reading, recipe)
+    if as_json:
+        click.echo(json.dumps(_as_json(model, training, found, output), default=str))
+        for failure in found.failures:
+            note(f"Score: none. {failure}")
+        return
+    click.echo(
+        "\n\n".join(filter(None, [str(found), describe(estimator), found.sizes and found.cost_of_size()]))
+    )
     note(f"Saved {output}." if output else "The model was not saved: -o FILE saves it.")
 
 
-def _fit_here(
-    data: str, roles: Roles, no_score: bool, validation: str | None, reading: ReadOptions, recipe: Recipe
-) -> tuple[Any, Callable[[], str]]:
-    """The estimator, and how to score it once it has been saved."""
-    from hornbeam.cli.training import read_training
+def _save(model: "Model", path: str, reading: ReadOptions, recipe: Recipe) -> None:
+    """With how its file was read. Each training row's out-of-bag prediction is kept only if it was asked for."""
+    schema = replace(model.schema, missing=tuple(reading.missing), lower=tuple(reading.lower))
+    history = model.history if "oob_score" in recipe.words else replace(model.history, oob_values=None)
+    replace(model, schema=schema, history=history).save(path)
 
-    training = read_training(data, roles, reading, recipe)
-    estimator = training.estimator(recipe)
-    held_out = _held_out(validation, training, reading) if validation else {}
-    click.echo(f"{training.columns()!r}\n\n{training.summary()}")
-    if not no_score and "oob_score" not in recipe.words and _has_out_of_bag_rows(estimator):
-        estimator.oob_score = True
-    with training.reworded():
-        estimator.fit(training.X, training.y, **held_out)
-    return estimator, lambda: _score(estimator, training, recipe, held_out)
+
+def _as_json(model: "Model", training: "Training", found: "Assessment", output: str | None) -> dict[str, Any]:
+    importances = None if found.importances is None else found.importances.tolist()
+    return {
+        "model": model.name,
+        "target": training.y.name,
+        "task": training.task,
+        "columns": model.schema.names,
+        "left_out": list(training.left_out),
+        "why_left_out": training.left_out,
+        "trees": len(model.ensemble.trees),
+        "leaves": sum(tree.n_leaves for tree in model.ensemble.trees),
+        **found.as_json(),
+        "importances": importances and dict(zip(model.schema.names, importances, strict=True)),
+        "saved": output,
+    }
 
 
 def _held_out(path: str, training: "Training", reading: ReadOptions) -> dict[str, Any]:
@@ -112,23 +149,3 @@ def _held_out(path: str, training: "Training", reading: ReadOptions) -> dict[str
 
 def _has_out_of_bag_rows(estimator: Any) -> bool:
     return hasattr(estimator, "oob_score") and bool(getattr(estimator, "bootstrap", False))
-
-
-def _score(fitted: Any, training: "Training", recipe: Recipe, held_out: dict[str, Any]) -> str:
-    from hornbeam.cli.trial import Trial
-    from hornbeam.explain.metrics import in_words
-
-    classify = training.task == "classification"
-    if math.isfinite(out_of_bag := getattr(fitted, "oob_score_", math.nan)):
-        how, metrics = "out-of-bag rows", {"accuracy" if classify else "r2": out_of_bag}
-    else:
-        try:
-            trial = Trial.affordable(training)
-            how, metrics = trial.description, trial.score(training.estimator(recipe), **held_out)
-        except ValueError as error:  # Part of a table can be unfit to learn from, although all of it was not.
-            return f"Score: none. {error}"
-    text = f"Score ({how}): {', '.join(' '.join(pair) for pair in in_words(metrics))}."
-    if classify:
-        commonest = int(training.y.unique_counts().to_numpy().max()) / len(training.y)
-        text += f"\nAlways predicting the commonest class has accuracy {commonest:.4f}."
-    return text

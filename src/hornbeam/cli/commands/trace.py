@@ -55,7 +55,7 @@ def trace(
     for name, why in training.left_out.items():
         note(f"Left out {name!r}: {why}.")
     with training.reworded():
-        working = estimator.trace(training.X, training.y, **options)
+        working = estimator.trace(**training.arguments(estimator.trace), **options)
     if output is None:
         click.echo(str(working))
         return

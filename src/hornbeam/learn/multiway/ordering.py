@@ -136,7 +136,7 @@ def _order_gathered(problem: Problem, work: Workspace, column: Record, n_rows: i
 
 @routine
 def _add_the_rest(problem: Problem, work: Workspace, n: int, n_rows: int, key: int) -> int:
-    """The rows that are not among the `n` entries share a key, so each class of them is one item: the node less these."""
+    """The rows that are not among the `n` entries share a key, so each class is one item: the node less these."""
     current = work.current[0]
     first = work.first_counted
     class_counts = work.class_counts
