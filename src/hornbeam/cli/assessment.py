@@ -43,6 +43,8 @@ class Assessment:
         return "\n".join(lines)
 
     def cost_of_size(self) -> str:
+        if not self.sizes:
+            return ""
         rows = Listing(
             {"leaves": leaves, **dict(in_words({name: figures.get(name) for name in _FIGURES_BY_SIZE}))}
             for leaves, figures in self.sizes.items()

@@ -169,27 +169,28 @@ def understand(
     task = roles.task or choose_task(y)
     others = labelled.hstack([batch.cells[name].filter(has_target) for name in unread]).drop(target)
     quantities = set(match_names(roles.number, names))
+    by_role = {role: others[name] for role, name in given.items()}
     training = Training(
-        X,
-        narrow(y) if task == "classification" else y,
-        task,
-        left_out,
-        table.height - labelled.height,
-        batch.row_numbers.filter(has_target),
-        *(others[given[role]] if role in given else None for role in _LISTED_ROLES),
+        X=X,
+        y=narrow(y) if task == "classification" else y,
+        task=task,
+        left_out=left_out,
+        n_unlabelled=table.height - labelled.height,
+        row_numbers=batch.row_numbers.filter(has_target),
+        weights=by_role.get("weight"),
+        groups=by_role.get("group"),
+        times=by_role.get("time"),
         repeating_ids=tuple(
             cells for cells in others if cells.name not in quantities and is_repeating_id(cells)
         ),
     )
     with training.reworded():
-        _check_roles(training)
+        _check_roles(by_role)
     return training
 
 
-def _check_roles(training: Training) -> None:
-    for role, cells in zip(_LISTED_ROLES, (training.weights, training.groups, training.times), strict=True):
-        if cells is None:
-            continue
+def _check_roles(by_role: dict[str, pl.Series]) -> None:
+    for role, cells in by_role.items():
         if role == "time" and not (cells.dtype.is_temporal() or cells.dtype.is_numeric()):
             raise ValueError(f"--time needs dates or numbers, but {cells.name!r} holds {_kind(cells)}.")
         faulty = missing(cells) | (~cells.is_finite() | (cells < 0) if role == "weight" else False)

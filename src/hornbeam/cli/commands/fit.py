@@ -107,9 +107,7 @@ def fit(
         for failure in found.failures:
             note(f"Score: none. {failure}")
         return
-    click.echo(
-        "\n\n".join(filter(None, [str(found), describe(estimator), found.sizes and found.cost_of_size()]))
-    )
+    click.echo("\n\n".join(filter(None, [str(found), describe(estimator), found.cost_of_size()])))
     note(f"Saved {output}." if output else "The model was not saved: -o FILE saves it.")
 
 
