@@ -17,6 +17,9 @@ from hornbeam.runtime.errors import InputError, Phrase
 MAX_CLASSES = 10_000
 _CLASSES_ALWAYS_ALLOWED = 1_000
 MAX_TARGET = 1e140  # Sums of squares stay finite.
+MAX_WEIGHT_RATIO = (
+    1e50  # The heaviest row over the lightest that counts. Products of weights stay above zero.
+)
 _A_REGRESSOR = Phrase("a regressor", "--task regression")
 
 
@@ -244,7 +247,24 @@ def _read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
             value=weights[row],
             row=row,
         )
+    _refuse_spread(weights, "{sample_weight}")
     return _rescale(weights)
+
+
+def _refuse_spread(weights: np.ndarray, source: str) -> None:
+    """`source` names, as a template, the parameters that gave the weights."""
+    heaviest = weights.max()
+    lightest = weights.min() or weights.min(where=weights > 0, initial=heaviest)
+    if not heaviest / MAX_WEIGHT_RATIO <= lightest < np.inf:
+        raise InputError(
+            "Under "
+            + source
+            + ", rows weigh from {lightest:.3g} to {heaviest:.3g}; the heaviest may be at most "
+            "{limit:.0e} times the lightest. Give a weight of 0 to rows that should not count.",
+            lightest=lightest,
+            heaviest=heaviest,
+            limit=MAX_WEIGHT_RATIO,
+        )
 
 
 def _rescale(weights: np.ndarray) -> np.ndarray:
@@ -273,7 +293,10 @@ def class_factors(class_weight: Any, targets: Targets, weights: np.ndarray) -> n
             by_class = totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, 1)
         else:
             by_class = _weights_by_class(given, labels)
-        factors *= by_class[row_classes]
+        with np.errstate(over="ignore"):
+            factors *= by_class[row_classes]
+    with np.errstate(over="ignore", invalid="ignore"):
+        _refuse_spread(weights * factors, "{class_weight} and {sample_weight}")
     return factors
 
 
