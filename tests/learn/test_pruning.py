@@ -1,3 +1,4 @@
+import functools
 import itertools
 
 import naive
@@ -105,8 +106,11 @@ def test_a_path_with_no_gain_has_alphas_that_fit_accepts():
     assert hb.DecisionTreeClassifier(ccp_alpha=alphas[-1]).fit(X, y).predict([[0]]) == [0]
 
 
-@pytest.mark.parametrize("kind", [hb.CARTClassifier, hb.CARTRegressor])
-def test_cross_validated_errors_equal_refitting_at_every_alpha(kind):
+@pytest.mark.parametrize("shrinkage", [0, 5])
+@pytest.mark.parametrize("metric", ["brier", "error", None])
+def test_cross_validated_errors_equal_refitting_at_every_alpha(metric, shrinkage):
+    kind = functools.partial(hb.CARTClassifier, cv_metric=metric) if metric else hb.CARTRegressor
+    kind = functools.partial(kind, shrinkage=shrinkage)
     X, y = small_problem(3, 90)
     y = (y + X.a.to_numpy() * 2) // 4
     folds = list(KFold(4).split(X))
@@ -115,10 +119,12 @@ def test_cross_validated_errors_equal_refitting_at_every_alpha(kind):
     middles = np.append(np.sqrt(table.alpha[:-1].to_numpy() * table.alpha[1:].to_numpy()), np.inf)
     grown = [kind(pruning=None).fit(X.iloc[train], y[train]) for train, _ in folds]
     for alpha, row in zip(middles, table.itertuples(), strict=True):
-        predicted = np.concatenate(
-            [t.prune(alpha=alpha).predict(X.iloc[f[1]]) for t, f in zip(grown, folds, strict=True)]
-        )
-        losses = predicted != y if kind is hb.CARTClassifier else (predicted - y) ** 2
+        pairs = [(t.prune(alpha=alpha), X.iloc[f[1]]) for t, f in zip(grown, folds, strict=True)]
+        predicted = np.concatenate([tree.predict(rows) for tree, rows in pairs])
+        losses = predicted != y if metric else (predicted - y) ** 2
+        if metric == "brier":
+            chances = np.concatenate([tree.predict_proba(rows) for tree, rows in pairs])
+            losses = np.square(chances - (y[:, None] == model.classes_)).sum(axis=1)
         assert (row.cv_error, row.cv_standard_error) == pytest.approx((losses.mean(), losses.std() / 90**0.5))
     best = table[table.cv_error == table.cv_error.min()].iloc[-1]
     assert model.get_n_leaves() == best.leaves == table[table.chosen].leaves.item()
@@ -159,14 +165,14 @@ def test_a_larger_subtree_can_be_chosen_after_cross_validation_and_saving(tmp_pa
     model.save(tmp_path / "model", keep_grown=True)
     loaded = hb.load(tmp_path / "model")
     assert loaded.pruning_table() == model.pruning_table()
-    assert loaded.prune(alpha=0).score(X, y) == 1 > model.score(X, y)
+    assert loaded.prune(alpha=0).get_n_leaves() == model.pruning_table()[0]["leaves"] > model.get_n_leaves()
     assert clone(model).fit(X, y).to_text() == model.to_text()
 
 
 def test_a_cost_matrix_changes_decisions_and_pruning_but_not_probabilities():
     X, y = np.repeat([0, 1], 50)[:, None], np.array(["ok"] * 85 + ["fraud"] * 15)
-    assert hb.CARTClassifier().fit(X, y).get_n_leaves() == 1
-    costly = hb.CARTClassifier(cost_matrix={("fraud", "ok"): 10}).fit(X, y)
+    assert set(hb.CARTClassifier().fit(X, y).predict(X)) == {"ok"}
+    costly = hb.CARTClassifier(cost_matrix={("fraud", "ok"): 10}, shrinkage=0).fit(X, y)
     assert costly.predict([[0], [1]]).tolist() == ["ok", "fraud"]
     assert costly.predict_one([1]) == "fraud"
     assert costly.predict_proba([[1]])[0] == pytest.approx([0.3, 0.7])

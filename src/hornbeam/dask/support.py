@@ -52,6 +52,8 @@ def check_binned(estimator: Any, partitions: Partitions) -> None:
                 where=where,
                 choices=" or ".join(map(repr, supported)),
             )
+    if isinstance(estimator, BinaryTree) and estimator.fit_plan().settings.shrinkage == "cv":
+        raise InputError("{shrinkage=} is not supported {where}. Use a number.", shrinkage="cv", where=where)
     if isinstance(estimator, GradientBoosting):
         if vars(estimator)["max_bins"] is None:
             raise InputError(

@@ -1,5 +1,6 @@
 """Binary trees with exact splits."""
 
+from dataclasses import replace
 from typing import Any, cast
 
 from hornbeam.estimators.base import Classifier, Regressor
@@ -8,6 +9,7 @@ from hornbeam.estimators.single_tree import SingleTree
 from hornbeam.estimators.tree_views import TreeArrays, view_of
 from hornbeam.learn.cart.learner import count_features
 from hornbeam.learn.settings import CartSettings
+from hornbeam.learn.tree import CROSS_VALIDATED
 from hornbeam.parameters import trees
 
 
@@ -26,6 +28,16 @@ class BinaryTree(SingleTree):
     def max_features_(self) -> int:
         """The number of columns drawn for each split."""
         return count_features(self._as_fitted().max_features, self.n_features_in_)
+
+
+class PrunedTree(BinaryTree):
+    """One that cross-validates by default. Where `pruning` turns that off, the default shrinkage goes too."""
+
+    def _settings(self) -> CartSettings:
+        settings = super()._settings()
+        if settings.shrinkage == "cv" and settings.pruning not in CROSS_VALIDATED:
+            return replace(settings, shrinkage=0.0)
+        return settings
 
 
 @documented
@@ -55,7 +67,7 @@ class DecisionTreeRegressor(trees.DecisionTreeRegressorParameters, BinaryTree, R
 
 
 @documented
-class CARTClassifier(trees.CARTClassifierParameters, BinaryTree, Classifier):
+class CARTClassifier(trees.CARTClassifierParameters, PrunedTree, Classifier):
     """A classification tree to read and trust: pruned by cross-validation, and not fooled by id columns.
 
     Examples
@@ -68,7 +80,7 @@ class CARTClassifier(trees.CARTClassifierParameters, BinaryTree, Classifier):
 
 
 @documented
-class CARTRegressor(trees.CARTRegressorParameters, BinaryTree, Regressor):
+class CARTRegressor(trees.CARTRegressorParameters, PrunedTree, Regressor):
     """A regression tree to read and trust: pruned by cross-validation, and not fooled by id columns.
 
     Examples

@@ -36,7 +36,8 @@ class SingleTree(Estimator):
         sample_weight : column of numbers, optional
             Weights are relative, and zero is the same as leaving the row out.
         groups : column, optional
-            Rows of one group, such as a patient's visits, are held out together in pruning.
+            Rows of one group, such as a patient's visits, are held out together in pruning. By default,
+            copies of a row are.
         """
         refuse_misaligned(X, groups=groups)
         table, targets, plan = self._begin(X, y, sample_weight)
@@ -66,7 +67,7 @@ class SingleTree(Estimator):
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
         """Grow a tree without pruning; return the `ccp_alphas` of its weakest links and the `impurities` left."""
-        grown = clone(self).set_params(pruning=None, ccp_alpha=0.0).fit(X, y, sample_weight)
+        grown = clone(self).set_params(pruning=None, ccp_alpha=0.0, shrinkage=0.0).fit(X, y, sample_weight)
         alphas, impurities = grown.model_.subtrees.path()
         return Bunch(ccp_alphas=alphas, impurities=impurities)
 
@@ -74,7 +75,8 @@ class SingleTree(Estimator):
         """The nested subtrees, largest first: `alpha`, `leaves` and `training_error`.
 
         After cross-validation each also has its `cv_error`, `cv_standard_error` and whether it is `chosen`.
-        An error is the share of mistakes, their mean cost, or the mean of the regression criterion.
+        An error is the Brier score where cross-validation used that. Otherwise it is the share of mistakes, their
+        mean cost, or the mean of the regression criterion.
         """
         return curves.pruning_table(self.model_)
 
@@ -163,6 +165,11 @@ class SingleTree(Estimator):
     def ccp_alpha_(self) -> float:
         """The alpha that cross-validation chose, or that `prune` used."""
         return self._recorded("ccp_alpha", "pruning by cross-validation, or by `prune`")
+
+    @property
+    def shrinkage_(self) -> float:
+        """The strength of shrinkage that was given or chosen."""
+        return self.model_.history.shrinkage or 0.0
 
     @property
     def cv_errors_(self) -> Floats:

@@ -54,6 +54,8 @@ def plot_pruning(model: Model) -> "Picture":
     from hornbeam.export.picture.model_charts import pruning_curve
 
     mistakes = "share of mistakes" if model.costs is None else "mean cost"
+    if model.history.cv_metric == "brier":
+        mistakes = "Brier score"
     error = mistakes if model.outputs.classes else f"mean {model.criterion}".replace("_", " ")
     return pruning_curve(pruning_table(model), model.ensemble.trees[0].n_leaves, error)
 

@@ -12,7 +12,7 @@ from hornbeam.data.targets import Targets
 from hornbeam.learn.counting import count_arrivals
 from hornbeam.learn.forest.sampling import round_seeds
 from hornbeam.learn.settings import AdaBoostSettings
-from hornbeam.learn.tree import grow_member, make_learner
+from hornbeam.learn.tree import find_groups, grow_member, make_learner
 from hornbeam.model.ensemble import Ensemble, first_of_best
 from hornbeam.model.history import History
 from hornbeam.model.model import Model
@@ -73,10 +73,11 @@ def grow_rounds(
         )
     table = _for_routing(table, n_rounds)
     learner = make_learner(table, targets, settings.tree, many=True)
+    groups = find_groups(table, targets, settings.tree)
     seeds = round_seeds(seed, 0, n_rounds)
 
     def grow(weights: np.ndarray, seed: int) -> Model:
-        tree = grow_member(learner, settings.tree, weights, seed, settings.n_jobs)
+        tree = grow_member(learner, settings.tree, weights, seed, settings.n_jobs, groups=groups)
         return Model.of_tree(table.schema, targets.outputs, tree)
 
     if targets.outputs.classes:

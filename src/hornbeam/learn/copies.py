@@ -103,7 +103,7 @@ def _chance_repeats(table: Table, rows: np.ndarray, cells: _Sets) -> np.ndarray:
         levels, places = np.unique(values, return_inverse=True)
         alike = np.bincount(places, sizes)[places]
         if len(levels) >= _MANY_VALUES and not table.schema.categorical[position]:
-            alike += 0.01 - sizes  # A measurement is not made common by its own copies.
+            alike = np.maximum(alike - sizes, 1e-6)  # A measurement is not made common by its own copies.
         unstored = np.log(max(1 - sizes.sum() / len(rows), 1 / len(rows))) if table.is_sparse else 0.0
         logs[held] += np.log(alike / len(rows)) - unstored
         all_unstored += unstored

@@ -41,9 +41,14 @@ def with_totals(
 
 def count_arrivals(tree: Tree, targets: Targets, arrivals: Arrivals) -> Tree:
     """The tree with the `totals` of the rows that have weight."""
+    return replace(tree, totals=tree.add_up(sum_arrivals(tree, targets, arrivals)))
+
+
+def sum_arrivals(tree: Tree, targets: Targets, arrivals: Arrivals) -> np.ndarray:
+    """(nodes, slots): the classes or sums of the rows that have weight and end in each node, by their shares."""
     totals = np.zeros(tree.values.shape)
     _count(*arrivals, targets.y, targets.weights, bool(targets.outputs.classes), totals)
-    return replace(tree, totals=tree.add_up(totals))
+    return totals
 
 
 @kernel

@@ -35,6 +35,8 @@ class TreeSettings:
     ccp_alpha: float = 0.0
     pruning: str | None = None
     cv: Any = 10
+    cv_metric: str = "brier"
+    shrinkage: float | Literal["cv"] = 0.0
     confidence: float = 0.25
     cost_matrix: Mapping[Any, float] | None = None
     n_jobs: int | None = None

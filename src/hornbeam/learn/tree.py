@@ -1,6 +1,6 @@
-"""Fitting one tree: growing it, and pruning it as the settings say."""
+"""Fitting one tree: growing it, pruning it and shrinking its values, as the settings say."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,19 +8,22 @@ import numpy as np
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
 from hornbeam.learn.cart.learner import CartLearner
+from hornbeam.learn.copies import find_copies
 from hornbeam.learn.counting import with_totals
 from hornbeam.learn.learner import Learner
 from hornbeam.learn.multiway.learner import MultiwayLearner
 from hornbeam.learn.pruning.bottom_up import error_based, reduced_error
-from hornbeam.learn.pruning.cross_validation import cross_validate, fold_weights
-from hornbeam.learn.pruning.errors import loss_of, read_costs
-from hornbeam.learn.pruning.folds import deal_folds, read_folds, read_groups
+from hornbeam.learn.pruning.cross_validation import choose_size, cross_validate, fold_threads, fold_weights
+from hornbeam.learn.pruning.errors import BRIER, loss_of, read_costs
+from hornbeam.learn.pruning.folds import Fold, deal_folds, read_folds, read_groups
 from hornbeam.learn.settings import CartSettings, MultiwaySettings, TreeSettings
+from hornbeam.learn.shrinkage import MILD, Trial, choose_strength, shrink
 from hornbeam.model.ensemble import Ensemble
 from hornbeam.model.history import History
 from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
 from hornbeam.runtime.errors import InputError
+from hornbeam.runtime.threads import thread_map
 
 CROSS_VALIDATED = ("cv", "cv-1se")
 _HELD_OUT_FOLDS = 3
@@ -28,8 +31,24 @@ _HELD_OUT_FOLDS = 3
 
 def fit_tree(table: Table, targets: Targets, settings: TreeSettings, seed: int, groups: Any = None) -> Model:
     """Rows of one of the `groups` are held out together, wherever pruning holds any out."""
-    learner = make_learner(table, targets, settings, many=settings.pruning in CROSS_VALIDATED)
+    groups = find_groups(table, targets, settings, groups)
+    learner = make_learner(table, targets, settings, many=_uses_folds(settings))
     return grow_and_prune(learner, settings, targets.weights, seed, settings.n_jobs, groups)
+
+
+def find_groups(
+    table: Table, targets: Targets, settings: TreeSettings, given: Any = None
+) -> np.ndarray | None:
+    """Each row's group, to hold out together: the `given` ones, or else copied rows, where we deal the folds."""
+    if given is not None:
+        return read_groups(given, table.n_rows)
+    deals_folds = _uses_folds(settings) and isinstance(settings.cv, int | np.integer)
+    holds_out_a_third = settings.pruning == "reduced-error" and not _uses_folds(settings)
+    return find_copies(table, targets) if deals_folds or holds_out_a_third else None
+
+
+def _uses_folds(settings: TreeSettings) -> bool:
+    return settings.pruning in CROSS_VALIDATED or settings.shrinkage == "cv"
 
 
 def make_learner(table: Table, targets: Targets, settings: TreeSettings, many: bool) -> Learner:
@@ -47,11 +66,12 @@ def grow_member(
     seed: int,
     n_jobs: int | None,
     columns: np.ndarray | None = None,
+    groups: np.ndarray | None = None,
 ) -> Tree:
-    """One of an ensemble's trees, pruned if the settings ask for that."""
-    if settings.pruning is None and not settings.ccp_alpha:
+    """One of an ensemble's trees, pruned and shrunk if the settings ask for that."""
+    if settings.pruning is None and not settings.ccp_alpha and not settings.shrinkage:
         return learner.grow(weights, seed, n_jobs, columns)
-    return grow_and_prune(learner, settings, weights, seed, n_jobs, columns=columns).ensemble.trees[0]
+    return grow_and_prune(learner, settings, weights, seed, n_jobs, groups, columns).ensemble.trees[0]
 
 
 def grow_and_prune(
@@ -60,49 +80,114 @@ def grow_and_prune(
     weights: np.ndarray,
     seed: int,
     n_jobs: int | None,
-    groups: Any = None,
+    groups: np.ndarray | None = None,
     columns: np.ndarray | None = None,
 ) -> Model:
-    """The model under these row weights."""
-    table = learner.table
+    """The model under these row weights. The `groups` are those of `find_groups`."""
     targets = replace(learner.targets, weights=weights)
-    pruning = settings.pruning
-    costs = read_costs(settings.cost_matrix, targets.outputs)
-    loss = loss_of(targets.outputs, settings.objective.name)
-    if pruning == "error-based" and not targets.outputs.classes:
-        raise InputError('{pruning=} counts mistakes, so it needs a classifier. Use "cv".', pruning=pruning)
-    if groups is not None:
-        groups = read_groups(groups, table.n_rows)
-
-    def grow(weights: np.ndarray, n_jobs: int | None = 1, is_kept: bool = True) -> Model:
-        tree = learner.grow(weights, seed, n_jobs, columns)
-        if is_kept:
-            tree = with_totals(tree, table, replace(targets, weights=weights), settings, n_jobs)
-        alone = Ensemble.average((tree,))
-        return Model(table.schema, targets.outputs, alone, costs, objective=settings.objective)
-
-    if pruning in CROSS_VALIDATED:
-        folds = read_folds(settings.cv, targets, groups, seed)
-        subtrees, errors, spreads = cross_validate(grow, table, targets, folds, loss, n_jobs)
-        alpha = float(max(subtrees.alphas[_choose(errors, spreads, pruning)], settings.ccp_alpha))
-        history = History(ccp_alpha=alpha, cv_errors=errors, cv_standard_errors=spreads)
-        return replace(subtrees.pruned(alpha), grown=subtrees.tree, history=history)
-
-    if pruning == "reduced-error" and len(targets.rows) >= _HELD_OUT_FOLDS:
-        train, test = deal_folds(targets, _HELD_OUT_FOLDS, seed, groups)[-1]
-        model = grow(fold_weights(targets, train), n_jobs)
-        model = model.pruned(reduced_error(model, table.take(test), targets.take(test), loss, n_jobs).mask)
-    else:
-        model = grow(weights, n_jobs)
-    # Raising subtrees needs the training rows, so then the learner has done the pruning.
-    raised = isinstance(settings, MultiwaySettings) and settings.subtree_raising
-    if pruning == "error-based" and not raised:
-        model = model.pruned(error_based(model, settings.confidence).mask)
-    return model.subtrees.pruned(settings.ccp_alpha) if settings.ccp_alpha else model
+    if settings.pruning == "error-based" and not targets.outputs.classes:
+        raise InputError(
+            '{pruning=} counts mistakes, so it needs a classifier. Use "cv".', pruning=settings.pruning
+        )
+    fit = _Fit(learner, targets, settings, seed, groups, columns)
+    if settings.pruning in CROSS_VALIDATED:
+        return fit.by_cross_validation(n_jobs)
+    strength = fit.fixed_strength
+    if strength is None:
+        trials = thread_map(fit.trial, fit.folds(), fold_threads(learner.table, n_jobs))
+        strength = choose_strength(trials, len(targets.rows))
+    model = fit.without_folds(weights, n_jobs)
+    if not strength:
+        return model
+    return replace(
+        model.with_tree(shrink(model.ensemble.trees[0], strength)), history=History(shrinkage=strength)
+    )
 
 
-def _choose(errors: np.ndarray, standard_errors: np.ndarray, pruning: str) -> int:
-    """The smallest subtree whose error is the least, or within a standard error of it."""
-    best = np.flatnonzero(errors <= errors.min() + 1e-12 * errors.max())[-1]
-    allowance = standard_errors[best] if pruning == "cv-1se" else 0.0
-    return np.flatnonzero(errors <= errors[best] + allowance)[-1]
+@dataclass(frozen=True)
+class _Fit:
+    """What the trees of one fit have in common."""
+
+    learner: Learner
+    targets: Targets
+    settings: TreeSettings
+    seed: int
+    groups: np.ndarray | None
+    columns: np.ndarray | None
+
+    @property
+    def fixed_strength(self) -> float | None:
+        """Of shrinkage. None if it is to be chosen, which it is only for probabilities and rates."""
+        if self.settings.shrinkage != "cv":
+            return float(self.settings.shrinkage)
+        return None if self.targets.outputs.classes or self.settings.objective.name == "poisson" else 0.0
+
+    def folds(self) -> list[Fold]:
+        return read_folds(self.settings.cv, self.targets, self.groups, self.seed)
+
+    def grow(self, weights: np.ndarray, n_jobs: int | None = 1) -> Model:
+        outputs = self.targets.outputs
+        alone = Ensemble.average((self.learner.grow(weights, self.seed, n_jobs, self.columns),))
+        costs = read_costs(self.settings.cost_matrix, outputs)
+        return Model(self.learner.table.schema, outputs, alone, costs, objective=self.settings.objective)
+
+    def counted(self, tree: Tree, weights: np.ndarray, n_jobs: int | None) -> Tree:
+        targets = replace(self.targets, weights=weights)
+        return with_totals(tree, self.learner.table, targets, self.settings, n_jobs)
+
+    def by_cross_validation(self, n_jobs: int | None) -> Model:
+        """The size is chosen first, and then the strength of shrinkage for that size."""
+        settings = self.settings
+        strength = self.fixed_strength
+        found = cross_validate(
+            self.grow,
+            self.learner.table,
+            self.targets,
+            self.folds(),
+            metric=settings.cv_metric,
+            shrinkage=MILD if strength is None else strength,
+            keep_folds=strength is None,
+            n_jobs=n_jobs,
+        )
+        subtrees = found.subtrees
+        size = choose_size(found.errors, found.standard_errors, str(settings.pruning))
+        alpha = float(max(subtrees.alphas[size], settings.ccp_alpha))
+        if strength is None:
+            strength = choose_strength(found.trials(alpha), len(self.targets.rows))
+        grown = shrink(self.counted(subtrees.tree, self.targets.weights, n_jobs), strength)
+        history = History(
+            ccp_alpha=alpha,
+            cv_errors=found.errors,
+            cv_standard_errors=found.standard_errors,
+            cv_metric="brier" if loss_of(subtrees.model, settings.cv_metric) == BRIER else None,
+            shrinkage=strength or None,
+        )
+        return replace(
+            subtrees.model.with_tree(grown.collapse(subtrees.mask(alpha))), grown=grown, history=history
+        )
+
+    def without_folds(self, weights: np.ndarray, n_jobs: int | None) -> Model:
+        """The tree under any pruning but cross-validation, not yet shrunk."""
+        settings = self.settings
+        targets = replace(self.targets, weights=weights)
+        test = None
+        if settings.pruning == "reduced-error" and len(targets.rows) >= _HELD_OUT_FOLDS:
+            train, test = deal_folds(targets, _HELD_OUT_FOLDS, self.seed, self.groups)[-1]
+            weights = fold_weights(targets, train)
+        model = self.grow(weights, n_jobs)
+        model = model.with_tree(self.counted(model.ensemble.trees[0], weights, n_jobs))
+        if test is not None:
+            model = model.pruned(
+                reduced_error(model, self.learner.table.take(test), targets.take(test), n_jobs).mask
+            )
+        # Raising subtrees needs the training rows, so then the learner has done the pruning.
+        raised = isinstance(settings, MultiwaySettings) and settings.subtree_raising
+        if settings.pruning == "error-based" and not raised:
+            model = model.pruned(error_based(model, settings.confidence).mask)
+        return model.subtrees.pruned(settings.ccp_alpha) if settings.ccp_alpha else model
+
+    def trial(self, fold: Fold) -> Trial:
+        train, test = fold
+        model = self.without_folds(fold_weights(self.targets, train), 1)
+        arrivals = model.predictor.arrivals(self.learner.table.take(test), 1)
+        return Trial(model.ensemble.trees[0], self.targets.take(test), arrivals)

@@ -51,6 +51,9 @@ class History:
     ccp_alpha: float | None = None
     cv_errors: np.ndarray | None = None
     cv_standard_errors: np.ndarray | None = None
+    cv_metric: str | None = None
+    """It is "brier" if the errors are Brier scores rather than mistakes, costs or a regression's criterion."""
+    shrinkage: float | None = None
     subtrees: SubtreeFigures | None = None
     """Those of the grown tree, once that has been dropped."""
 

@@ -31,6 +31,21 @@ Folds = Annotated[
         A_LIST,
     ),
 ]
+CvMetric = Annotated[
+    Literal["brier", "error"],
+    Meaning(
+        "What pruning by cross-validation minimises: the squared error of the probabilities, or the share of "
+        "mistakes. A cost_matrix overrides it."
+    ),
+]
+Shrinkage = Annotated[
+    Literal["cv"] | float,
+    Meaning(
+        "Draws a leaf's value toward its ancestors': a split of n rows counts n / (n + shrinkage). "
+        '"cv" chooses it by cross-validation, for probabilities and Poisson rates.',
+        real("[0, inf)"),
+    ),
+]
 Confidence = Annotated[float, Meaning("For error-based pruning: lower prunes more.", real("(0, 0.5]"))]
 CostMatrix = Annotated[
     Mapping[tuple[Any, Any], float] | None,
@@ -89,6 +104,7 @@ class BinaryTreeParameters:
     ccp_alpha: meanings.CcpAlpha = 0.0
     pruning: Pruning = None
     cv: Folds = 10
+    shrinkage: Shrinkage = 0.0
     categorical_features: meanings.CategoricalFeatures = "from_dtype"
     ordered_features: meanings.OrderedFeatures = None
     random_state: meanings.Seed = None
@@ -100,6 +116,7 @@ class DecisionTreeClassifierParameters(BinaryTreeParameters):
     _: KW_ONLY
     criterion: meanings.ClassCriterion = "gini"
     class_weight: meanings.ClassWeight = None
+    cv_metric: CvMetric = "brier"
     confidence: Confidence = 0.25
     cost_matrix: CostMatrix = None
 
@@ -114,6 +131,7 @@ class DecisionTreeRegressorParameters(BinaryTreeParameters):
 class CARTClassifierParameters(DecisionTreeClassifierParameters):
     _: KW_ONLY
     pruning: Pruning = "cv"
+    shrinkage: Shrinkage = "cv"
     category_penalty: meanings.CategoryPenalty = 1.0
     random_state: meanings.Seed = 0
 
@@ -122,6 +140,7 @@ class CARTClassifierParameters(DecisionTreeClassifierParameters):
 class CARTRegressorParameters(DecisionTreeRegressorParameters):
     _: KW_ONLY
     pruning: Pruning = "cv"
+    shrinkage: Shrinkage = "cv"
     category_penalty: meanings.CategoryPenalty = 1.0
     random_state: meanings.Seed = 0
 
@@ -137,6 +156,8 @@ class MultiwayTreeParameters:
     ccp_alpha: meanings.CcpAlpha = 0.0
     pruning: Pruning = None
     cv: Folds = 10
+    cv_metric: CvMetric = "brier"
+    shrinkage: Shrinkage = 0.0
     confidence: Confidence = 0.25
     cost_matrix: CostMatrix = None
     categorical_features: meanings.CategoricalFeatures = "from_dtype"

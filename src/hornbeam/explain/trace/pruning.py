@@ -15,6 +15,7 @@ from hornbeam.learn.multiway.learner import MultiwayLearner
 from hornbeam.learn.multiway.raising import KEPT, MADE_LEAF, VERDICT
 from hornbeam.learn.pruning.bottom_up import Judgement, error_based, reduced_error
 from hornbeam.learn.pruning.cost_complexity import Subtrees
+from hornbeam.learn.pruning.errors import BRIER, loss_of
 from hornbeam.learn.settings import TreeSettings
 from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
@@ -53,8 +54,8 @@ def replay_estimates(grown: Model, confidence: float) -> Pruned:
     return _judged(grown, error_based(grown, confidence))
 
 
-def replay_held_out(grown: Model, table: Table, targets: Targets, loss: int) -> Pruned:
-    return _judged(grown, reduced_error(grown, table, targets, loss, 1))
+def replay_held_out(grown: Model, table: Table, targets: Targets) -> Pruned:
+    return _judged(grown, reduced_error(grown, table, targets, 1))
 
 
 def _judged(grown: Model, judgement: Judgement) -> Pruned:
@@ -125,8 +126,9 @@ def weakest_link_section(
         section.parts.append(f"Shown: steps {steps[0] + 1:,} to {steps[-1] + 1:,} of {len(links):,}.")
     if cv_errors is not None:
         rule = "the least" if settings.pruning == "cv" else "within one standard error of the least"
+        metric = " (the Brier score)" if loss_of(pruned.left, settings.cv_metric) == BRIER else ""
         section.parts.append(
-            f"At alpha = 0 the cross-validated error is {view.figure(cv_errors[0])}. "
+            f"At alpha = 0 the cross-validated error{metric} is {view.figure(cv_errors[0])}. "
             f"The smallest tree whose error is {rule} is taken, unless ccp_alpha cuts more."
         )
     taken = f"alpha = {view.figure(alpha)}: {n_taken:,} of {counted(len(links), 'step')} taken."

@@ -1,5 +1,6 @@
 """The whole worked solution of one tree."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,8 @@ from hornbeam.export.wording import counted
 from hornbeam.learn.learner import Learner
 from hornbeam.learn.multiway.learner import MultiwayLearner
 from hornbeam.learn.plan import FitPlan
-from hornbeam.learn.pruning.errors import loss_of
 from hornbeam.learn.settings import CartSettings, TreeSettings
-from hornbeam.learn.tree import CROSS_VALIDATED, grow_and_prune, make_learner
+from hornbeam.learn.tree import CROSS_VALIDATED, find_groups, grow_and_prune, make_learner
 from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
 
@@ -51,8 +51,10 @@ def trace_tree(
     learner = make_learner(table, targets, settings, many=True)
     witness = _Witness(learner)
     grower = learner if settings.pruning in CROSS_VALIDATED else witness
+    groups = find_groups(table, targets, settings, groups)
     final = grow_and_prune(grower, settings, targets.weights, plan.seed, settings.n_jobs, groups)
     tree, weights = (final.grown, learner.targets.weights) if final.grown else witness.last
+    tree = replace(tree, values=tree.observed, unshrunk=None)
     pruned = _prune_upward(
         learner, Model.of_tree(final.schema, final.outputs, tree, final.costs), weights, settings
     )
@@ -78,6 +80,8 @@ def trace_tree(
     if pruned.left.ensemble.trees[0].node_count > 1:
         alpha = settings.ccp_alpha if final.history.ccp_alpha is None else final.history.ccp_alpha
         sections.append(pruning.weakest_link_section(pruned, alpha, final.history.cv_errors, settings, view))
+    if final.history.shrinkage and final.ensemble.trees[0].node_count > 1:
+        sections.append(_shrinkage_section(final, settings))
     return Worksheet([*sections, _result(final, fitted, view)])
 
 
@@ -89,11 +93,18 @@ def _prune_upward(
     if settings.pruning == "error-based":
         return pruning.replay_estimates(grown, float(settings.confidence))
     if len(held_out := np.flatnonzero(learner.targets.weights > weights)):
-        loss = loss_of(grown.outputs, settings.objective.name)
-        return pruning.replay_held_out(
-            grown, learner.table.take(held_out), learner.targets.take(held_out), loss
-        )
+        return pruning.replay_held_out(grown, learner.table.take(held_out), learner.targets.take(held_out))
     return pruning.not_pruned(grown)
+
+
+def _shrinkage_section(final: Model, settings: TreeSettings) -> Section:
+    strength = f"{final.history.shrinkage:g}"
+    chosen = ", which gave the least cross-validated loss" if settings.shrinkage == "cv" else ""
+    rule = (
+        f"The strength is {strength}{chosen}. The root keeps its value. A child's is its parent's, plus "
+        f"n / (n + {strength}) of the difference that their rows show, where n is the parent's rows."
+    )
+    return Section("Shrinkage", [rule])
 
 
 def _result(final: Model, fitted: Model | None, view: View) -> Section:

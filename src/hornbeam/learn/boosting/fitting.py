@@ -45,7 +45,7 @@ def fit_boosting(
         check_warm_start(earlier, settings)
         seed = earlier.history.seed or 0
     if settings.early_stopping and not held_out:
-        rows = choose_held_out(targets, settings.validation_fraction, seed)
+        rows = choose_held_out(table, targets, settings.validation_fraction, seed)
         held_out = HeldOut(table.take(rows), targets.take(rows), None if offset is None else offset[rows])
         targets = replace(targets, weights=targets.weights.copy())
         targets.weights[rows] = 0

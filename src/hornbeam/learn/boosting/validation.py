@@ -9,24 +9,23 @@ import numpy as np
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
 from hornbeam.learn.boosting.metrics import Measurement, Metric
+from hornbeam.learn.copies import find_copies
+from hornbeam.learn.pruning.folds import hold_out
 from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
 from hornbeam.runtime.errors import InputError
 
 
-def choose_held_out(targets: Targets, share: float, seed: int) -> np.ndarray:
-    """Every so many rows in order of the target, so that each class gives its share and keeps a row."""
-    order = np.random.default_rng(seed).permutation(targets.rows)
-    order = order[np.argsort(targets.y[order, 0], kind="stable")]
-    chosen = np.diff(np.floor(np.arange(len(order) + 1) * share + 0.5)) > 0
-    chosen[np.unique(targets.y[order, 0], return_index=True)[1] if targets.outputs.classes else 0] = False
-    if not chosen.any():
+def choose_held_out(table: Table, targets: Targets, share: float, seed: int) -> np.ndarray:
+    """The rows to stop early by. Copies of a row are on the same side."""
+    rows = hold_out(targets, share, seed, find_copies(table, targets))
+    if not len(rows):
         raise InputError(
             "{validation_fraction=} of {n_rows} rows leaves none to test on.",
             validation_fraction=share,
-            n_rows=len(order),
+            n_rows=len(targets.rows),
         )
-    return np.sort(order[chosen])
+    return rows
 
 
 class Validation(Protocol):

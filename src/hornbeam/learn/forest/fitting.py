@@ -17,7 +17,7 @@ from hornbeam.learn.forest.sampling import COLUMN_DRAWS, Sampler, row_sampler, t
 from hornbeam.learn.learner import Learner
 from hornbeam.learn.pruning.errors import read_costs
 from hornbeam.learn.settings import CartSettings, ForestSettings, Size, TreeSettings
-from hornbeam.learn.tree import grow_member, make_learner
+from hornbeam.learn.tree import find_groups, grow_member, make_learner
 from hornbeam.model.ensemble import Ensemble
 from hornbeam.model.history import History, RowSampling
 from hornbeam.model.model import Model
@@ -101,11 +101,15 @@ class ForestGrower:
 
     def prepare(self) -> None:
         """Key the table now, and not in whichever thread comes first."""
-        _ = self._learner
+        _ = self._learner, self._groups
 
     @cached_property
     def _learner(self) -> Learner:
         return make_learner(self.table, self.targets, self._tree, many=True)
+
+    @cached_property
+    def _groups(self) -> np.ndarray | None:
+        return find_groups(self.table, self.targets, self._tree)
 
     def grow(self, seed: int) -> Tree:
         """Threads may call this at once."""
@@ -114,7 +118,7 @@ class ForestGrower:
         if self.settings.balance_each_tree:
             weights *= class_factors("balanced", self.targets, weights)
         columns = None if self._columns.takes_all else np.flatnonzero(self._columns.counts(seed))
-        tree = grow_member(self._learner, self._tree, weights, seed, 1, columns)
+        tree = grow_member(self._learner, self._tree, weights, seed, 1, columns, self._groups)
         if tree.totals is not None:
             return tree
         if self._weighs_draws_only and holds_means(self._tree):

@@ -6,7 +6,7 @@ import numpy as np
 
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
-from hornbeam.learn.pruning.errors import held_out_errors, savings
+from hornbeam.learn.pruning.errors import held_out_errors, loss_of, savings
 from hornbeam.learn.pruning.estimates import SLACK, Confidence, estimate_nodes
 from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
@@ -23,9 +23,9 @@ class Judgement(NamedTuple):
     as_subtree: np.ndarray  # Its errors if it is split, and what is below it is pruned.
 
 
-def reduced_error(model: Model, table: Table, targets: Targets, loss: int, n_jobs: int | None) -> Judgement:
+def reduced_error(model: Model, table: Table, targets: Targets, n_jobs: int | None) -> Judgement:
     """Keeps the smallest subtree with the least error on held-out rows."""
-    as_leaf, saved = held_out_errors(model, table, targets, loss, n_jobs)
+    as_leaf, saved = held_out_errors(model, targets, model.predictor.arrivals(table, n_jobs), loss_of(model))
     return _judge(model.ensemble.trees[0], as_leaf[0], saved[0].copy(), 0.0)
 
 

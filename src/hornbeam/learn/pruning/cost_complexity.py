@@ -105,6 +105,14 @@ class Subtrees:
     def pruned(self, alpha: float) -> Model:
         return self.model.pruned(self.mask(alpha))
 
+    def cut(self, alpha: float) -> tuple[Tree, np.ndarray]:
+        """The pruned tree, and the node of it that each node of the whole tree falls in."""
+        mask = self._raw_alphas <= alpha * (1 + _ROUNDING)
+        kept = np.append(True, ~mask[self.tree.parents[1:]])
+        places = np.cumsum(kept) - 1
+        _pass_down(self.tree.parents, kept, places)
+        return self.tree.collapse(mask), places
+
     def steps(self) -> tuple[np.ndarray, np.ndarray]:
         """The weakest links one at a time, and the leaves that each removes. Ties go in preorder."""
         tree, alphas = self.tree, self.node_alphas

@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hornbeam.data.table import Table
 from hornbeam.data.targets import Outputs, Targets
+from hornbeam.learn.counting import Arrivals
 from hornbeam.learn.criteria import CRITERIA, row_loss
 from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
 from hornbeam.runtime.jit import inline, kernel, unsigned
 
-MISTAKES = -1
-"""In place of a criterion's loss: the number of wrong labels, or their cost."""
+MISTAKES, BRIER = -1, -2
+"""The losses of classes. Those of numbers are the criteria's own."""
 
 
 class HeldOut(NamedTuple):
@@ -23,13 +23,15 @@ class HeldOut(NamedTuple):
     saved: np.ndarray  # How much less if its children did, for the rows that go on to them.
 
 
-def loss_of(outputs: Outputs, criterion: str | None) -> int:
-    """A regression tree is judged by its own criterion, and any classification tree by its mistakes."""
-    if outputs.classes:
-        return MISTAKES
-    if criterion not in CRITERIA:
-        raise ValueError(f"A tree grown by the criterion {criterion!r} cannot be scored on held-out rows.")
-    return CRITERIA[criterion].loss
+def loss_of(model: Model, metric: str | None = "error") -> int:
+    """A regression tree is judged by its own criterion, and a classification tree by its costs or the metric."""
+    if model.outputs.classes:
+        return BRIER if metric == "brier" and model.costs is None else MISTAKES
+    if model.criterion not in CRITERIA:
+        raise ValueError(
+            f"A tree grown by the criterion {model.criterion!r} cannot be scored on held-out rows."
+        )
+    return CRITERIA[model.criterion].loss
 
 
 def read_costs(cost_matrix: Mapping[Any, float] | None, outputs: Outputs) -> np.ndarray | None:
@@ -54,13 +56,17 @@ def read_costs(cost_matrix: Mapping[Any, float] | None, outputs: Outputs) -> np.
 
 
 def training_errors(model: Model) -> np.ndarray:
-    """Each node's weight of mistakes, or their cost; for regression, its weight times its impurity."""
+    """Each node's weight times the loss that it was pruned by, before shrinkage. By default, its mistakes."""
     (tree,) = model.ensemble.trees
     if not model.outputs.classes:
         return tree.nodes["weight"] * tree.nodes["impurity"]
     if model.costs is not None:
-        return tree.nodes["weight"] * (tree.values @ model.costs).min(axis=1)
-    rates = [1 - shares.max(axis=1) for shares in model.outputs.split(tree.values)]
+        return tree.nodes["weight"] * (tree.observed @ model.costs).min(axis=1)
+    by_output = model.outputs.split(tree.observed)
+    if model.history.cv_metric == "brier":
+        rates = [1 - np.square(shares).sum(axis=1) for shares in by_output]
+    else:
+        rates = [1 - shares.max(axis=1) for shares in by_output]
     return tree.nodes["weight"] * np.mean(rates, axis=0)
 
 
@@ -70,16 +76,25 @@ def savings(tree: Tree, as_leaf: np.ndarray) -> np.ndarray:
 
 
 def held_out_errors(
-    model: Model, table: Table, targets: Targets, loss: int, n_jobs: int | None, unit: float = 1.0
+    model: Model, targets: Targets, arrivals: Arrivals, loss: int, unit: float = 1.0
 ) -> HeldOut:
     (tree,) = model.ensemble.trees
-    predicted = (model.chosen_slots(tree.values) if model.outputs.classes else tree.values).astype(np.float64)
-    rows, ends, shares = model.predictor.arrivals(table, n_jobs)
+    predicted = tree.values
+    if loss == BRIER:
+        predicted = np.hstack(list(map(_brier_by_class, model.outputs.split(tree.values))))
+    elif loss == MISTAKES:
+        predicted = model.chosen_slots(tree.values).astype(np.float64)
+    rows, ends, shares = arrivals
     y, weights = targets.y[rows], targets.weights[rows] * shares
     costs = np.empty((0, 0)) if model.costs is None else model.costs.copy()
     sums = np.zeros((tree.node_count, 2, 2))  # A node's four lie together, in one line of the cache.
     _charge_paths(tree.parents, predicted, ends, y, weights, loss, unit, costs, sums)
     return HeldOut(sums[:, 0].T, sums[:, 1].T)
+
+
+def _brier_by_class(probabilities: np.ndarray) -> np.ndarray:
+    """The squared distance of each node's probabilities from certainty of each class."""
+    return (1 + np.einsum("ij,ij->i", probabilities, probabilities))[:, None] - 2 * probabilities
 
 
 @kernel
@@ -100,9 +115,9 @@ def _charge_paths(
         node, weight, loss_below, square_below = unsigned(ends[row]), weights[row], 0.0, 0.0
         goes_on = 0.0  # The row's weight, at the nodes above its end.
         while True:
-            loss = _loss(kind, y[row, 0], predicted[node, 0], costs)
+            loss = _loss(kind, y[row, 0], predicted[node], 0, costs)
             for output in range(1, n_outputs):
-                loss += (_loss(kind, y[row, output], predicted[node, output], costs) - loss) / (output + 1)
+                loss += (_loss(kind, y[row, output], predicted[node], output, costs) - loss) / (output + 1)
             square = (loss * per_unit) ** 2
             sums[node, 0, 0] += weight * loss
             sums[node, 0, 1] += weight * square
@@ -114,7 +129,11 @@ def _charge_paths(
 
 
 @inline
-def _loss(kind: int, truth: float, guess: float, costs: np.ndarray) -> float:
+def _loss(kind: int, truth: float, predicted: np.ndarray, output: int, costs: np.ndarray) -> float:
+    """`predicted` is a node's guess for each output or, for the Brier score, its loss for each class."""
+    if kind == BRIER:
+        return predicted[int(truth)]
+    guess = predicted[output]
     if kind == MISTAKES:  # A class that the model has never seen is negative.
         return costs[int(truth), int(guess)] if len(costs) and truth >= 0 else 1.0 * (truth != guess)
     return row_loss(kind, truth, guess)

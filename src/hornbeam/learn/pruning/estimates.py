@@ -29,7 +29,7 @@ def estimate_nodes(model: Model, confidence: Confidence) -> np.ndarray:
     sizes = tree.nodes["weight"] * (tree.nodes["n_rows"][0] / tree.nodes["weight"][0])
     costs = np.empty((0, 0)) if model.costs is None else model.costs.copy()
     errors = np.empty((len(model.outputs.classes), tree.node_count))
-    for shares, found in zip(model.outputs.split(tree.values), errors, strict=True):
+    for shares, found in zip(model.outputs.split(tree.observed), errors, strict=True):
         _estimate_each(shares.copy(), sizes, costs, confidence, found)
     return errors.mean(axis=0)
 

@@ -1,0 +1,103 @@
+"""Drawing each node's value toward its ancestors' (hierarchical shrinkage: Agarwal and others, 2022).
+
+A split of n rows moves the value only n / (n + strength) of the way that its rows suggest. So a node's value
+is a weighted mean of those on its path, and does not depend on what is pruned below it. Both sides of a split
+are moved by the same factor, which keeps monotonic constraints and the tree's mean.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam.data.targets import Targets
+from hornbeam.learn.counting import Arrivals, sum_arrivals
+from hornbeam.learn.criteria import TINY
+from hornbeam.model.tree import TIE, Tree
+from hornbeam.runtime.jit import inline, kernel
+
+MILD = 8.0
+"""The strength under which a tree's size is chosen. At its best strength, any split of a few rows would be
+harmless, so trees would grow three times as large for a small gain."""
+
+_STRENGTHS = 2.0 ** np.arange(-2, 14)
+
+
+def shrink(tree: Tree, strength: float) -> Tree:
+    if not strength:
+        return tree
+    values = np.empty_like(tree.observed)
+    _shrink(tree.parents, tree.nodes["n_rows"].astype(np.float64), tree.observed, float(strength), values)
+    np.clip(values, tree.observed.min(), tree.observed.max(), out=values)  # Against rounding.
+    return replace(tree, values=values, unshrunk=tree.observed)
+
+
+class Trial(NamedTuple):
+    """A tree and rows that it was not grown on."""
+
+    tree: Tree
+    targets: Targets
+    arrivals: Arrivals
+
+
+def choose_strength(trials: Iterable[Trial], n_rows: int) -> float:
+    """The one with the least held-out log loss, or Poisson deviance. Of equals, the nearest to a mild one."""
+    strengths = _STRENGTHS[max(n_rows, MILD) >= _STRENGTHS]
+    losses = np.zeros(len(strengths))
+    for tree, targets, (rows, ends, shares) in trials:
+        weights = targets.weights[rows] * shares
+        _add_losses(
+            tree.parents,
+            tree.nodes["n_rows"].astype(np.float64),
+            tree.observed,
+            np.bincount(ends, weights, tree.node_count),
+            sum_arrivals(tree, targets, (rows, ends, weights)),
+            strengths,
+            np.empty_like(tree.observed),
+            losses,
+        )
+    best = strengths[losses <= losses.min() + TIE * np.abs(losses).max()]
+    return float(best[np.abs(np.log(best / MILD)).argmin()])
+
+
+@inline
+def _fill_shrunk(
+    parents: np.ndarray, sizes: np.ndarray, observed: np.ndarray, strength: float, values: np.ndarray
+) -> None:
+    for slot in range(observed.shape[1]):
+        values[0, slot] = observed[0, slot]
+    for node in range(1, len(parents)):
+        parent = parents[node]
+        trust = sizes[parent] / (sizes[parent] + strength)
+        for slot in range(observed.shape[1]):
+            step = observed[node, slot] - observed[parent, slot]
+            values[node, slot] = values[parent, slot] + trust * step
+
+
+@kernel
+def _shrink(
+    parents: np.ndarray, sizes: np.ndarray, observed: np.ndarray, strength: float, values: np.ndarray
+) -> None:
+    _fill_shrunk(parents, sizes, observed, strength, values)
+
+
+@kernel
+def _add_losses(
+    parents: np.ndarray,
+    sizes: np.ndarray,
+    observed: np.ndarray,
+    held_weights: np.ndarray,
+    held_totals: np.ndarray,
+    strengths: np.ndarray,
+    values: np.ndarray,
+    losses: np.ndarray,
+) -> None:
+    """Each loss is short of a constant. For classes, the first term is one too, as probabilities add up to 1."""
+    for at in range(len(strengths)):
+        _fill_shrunk(parents, sizes, observed, strengths[at], values)
+        for node in range(len(parents)):
+            for slot in range(values.shape[1]):
+                losses[at] += held_weights[node] * values[node, slot]
+                if held_totals[node, slot]:
+                    losses[at] -= held_totals[node, slot] * np.log(max(values[node, slot], TINY))
