@@ -55,9 +55,7 @@ def trace_tree(
     final = grow_and_prune(grower, settings, targets.weights, plan.seed, settings.n_jobs, groups)
     tree, weights = (final.grown, learner.targets.weights) if final.grown else witness.last
     tree = replace(tree, values=tree.observed, unshrunk=None)
-    pruned = _prune_upward(
-        learner, Model.of_tree(final.schema, final.outputs, tree, final.costs), weights, settings
-    )
+    pruned = _prune_upward(learner, replace(final.with_tree(tree), grown=None), weights, settings)
     (tree,) = pruned.grown.ensemble.trees
     if isinstance(settings, CartSettings):
         scorer: Scorer = BinaryScorer(learner, weights, tree, settings, view)
