@@ -72,6 +72,7 @@ def test_a_column_named_last_is_that_column():
     [
         ('"x" "y"\n"3" 1.5 "a"\n"8" 2.5 "b"\n"5" 0.5 "a"\n', True),
         ("1,1.5,a\n2,2.5,b\n3,0.5,a\n", True),
+        (",x,y\n3.0,1.5,a\n8.0,2.5,b\n5.0,0.5,a\n", True),
         ("31,1.5,a\n45,2.5,b\n27,0.5,a\n", False),
     ],
 )

@@ -93,6 +93,8 @@ def test_names_replace_those_of_any_format(form):
         ("15.2\t14.8\t1\n14.8\t\t14.5\t1\n14.2\t14.1\t2\n", (15.2, 14.8, 1)),
         ("1,5 2,5 7,25\n3,5 4,5 1,5\n", (1.5, 2.5, 7.25)),
         ("a, b, c\n1, 2, 3\n4, 5, 6\n", (1, 2, 3)),
+        ("+,S10,\t\ttact\n+,AMPC,\t\ttgct\n", ("+", "S10", "tact")),
+        ('"x"\n"1" 5.1\n"2" 4.9\n', (1, 5.1)),
         ("Ann Lee\t5\nBo Lee\t7\n", ("Ann Lee", 5)),
         ("y,pixels\n0,70 80 82 1\n1,15 15 14 2\n", (0, "70 80 82 1")),
         ("色泽\u3000好瓜\n青绿\u3000是\n青绿\u3000否\n", ("青绿", "是")),
@@ -127,6 +129,7 @@ def zipped(name):
         (pickle.dumps([1]), "pickle"),
         (zipped("table.csv"), "ZIP archive.*table.csv"),
         ("1::1193::5\n1::661::3\n", "not a table.*separator="),
+        ("sunny hot no\nrain very cold yes\nsunny mild yes\nrain very hot no\n", "not a table"),
         ("a~b\n1~2\n", "not a table"),
         (
             "Call me early\nSome years ago I went to sea for a while\nIt was cold and wet out there\n",

@@ -30,7 +30,7 @@ def is_text(cells: pl.Series) -> bool:
 
 def is_named_id(cells: pl.Series, has_header: bool) -> bool:
     """Judged before the cells are typed, since an id may well mix numbers and text."""
-    if not _ROW_NAME.search(cells.name) or not (is_text(cells) or cells.dtype.is_integer()):
+    if not _ROW_NAME.search(cells.name) or not (is_text(cells) or narrow(cells).dtype.is_integer()):
         return False
     present = cells.drop_nulls().cast(pl.String)
     numbers = present.cast(pl.Float64, strict=False)

@@ -17,7 +17,8 @@ _SEPARATORS = (
 )
 _VALUE = r'(?:[-+]?[\d.,]*\d\.?(?:[eE][-+]?\d+)?|NA|\?|"[^"]*")'
 _SPACED_VALUES = re.compile(rf"(?:^|\s){_VALUE} +{_VALUE} +{_VALUE}(?:\s|$)")
-_SPACED_NAMES = re.compile(r'"[^"]*"(?: +"[^"]*")+\s*')
+_R_TABLE = re.compile(r'"[^"\n]*"(?:(?: +"[^"\n]*")+ *\n|\n"[^"\n]*" +[^\s,;])')  # Quoted names, then spaces.
+_PADDING_TABS = re.compile(r"[,;|]\t+")
 _SINGLE_CELL = re.compile(
     r"""".*"|[^:]*\d:\d\d(?::\d\d)?[\d .ZUTCAPMapm]*(?:[+-][\d:]+)?|(?:[^\s:=<>{}\[\]~^；、\x00-\x1f]+(?: +|$)){1,4}"""
 )
@@ -71,9 +72,11 @@ def _find_separator(lines: list[str], text: str, quote: str) -> str | None:
             widths = Counter(line.count(separator) + 1 for line in lines)
         return max((n for width, n in widths.items() if width > 1 and 3 * n > widths[1]), default=0)
 
-    if lines and _SPACED_NAMES.fullmatch(lines[0]):  # As R writes them.
+    if _R_TABLE.match(text):
         return SPACES
     agreeing = {separator: agreeing_rows(separator) for separator in _SEPARATORS if separator in text}
+    if "\t" in agreeing and "\t" not in _PADDING_TABS.sub("", text):
+        del agreeing["\t"]  # They only line up the cells after another separator.
     best = max(agreeing, key=agreeing.__getitem__, default=None)
     n_best = agreeing[best] if best else 0
     n_spaced = agreeing_rows(SPACES) if " " in text or "\u3000" in text or best == "\t" else 0
@@ -92,6 +95,9 @@ def _refuse_unless_one_column(lines: list[str], options: ReadOptions) -> None:
     """Lines that nothing divides are a column only if they are short and plain, as names and values are."""
     cells = [line.strip() for line in lines]
     odd = [cell for cell in cells if len(cell) > _LONGEST_SINGLE_CELL or not _SINGLE_CELL.fullmatch(cell)]
+    wordy = [cell for cell in cells if len(cell.split()) > 2 and cell[0] != '"']
+    if wordy[:1] == cells[:1] and 2 * len(wordy) > len(cells):  # Cells divided by spaces, but unevenly.
+        odd = wordy
     if odd and cells[0] not in options.model_columns and (odd[0] == cells[0] or 2 * len(odd) >= len(cells)):
         raise InputError(
             "The file is not a table: no comma, tab, semicolon, bar or space divides lines such as {line!r} "
