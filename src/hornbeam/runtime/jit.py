@@ -25,6 +25,9 @@ signed: Any = interpreter.Signed if INTERPRETED else np.int64
 unsigned: Any = interpreter.Unsigned if INTERPRETED else np.uint64
 """Casts for compiled code. An unsigned index skips the test for counting from the end."""
 
+unsigned32: Any = interpreter.low_half if INTERPRETED else np.uint32
+"""Numba widens every result to 64 bits. Casting it back lets a vector instruction work on twice as many."""
+
 
 def kernel(function: Function) -> Function:
     """Let Python call a function as machine code, which is compiled on first use and kept on disk.

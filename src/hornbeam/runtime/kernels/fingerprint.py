@@ -99,8 +99,6 @@ def _describe_constant(value: Any) -> object:
         return value
     if dataclasses.is_dataclass(value) and callable(value):  # Such as `memory.ArrayAt`.
         return value
-    if hasattr(value, "_defn") and value.__module__.startswith("hornbeam"):
-        return open(sys.modules[value.__module__].__file__ or "").read()
     return _name(value)
 
 

@@ -60,6 +60,10 @@ class Unsigned(_Integer):
     least = 0
 
 
+def low_half(number: float) -> Unsigned:
+    return Unsigned(int(number) % 2**32)
+
+
 class _Array(np.ndarray):
     def __getitem__(self, index: Any) -> Any:
         return as_kernels_see(super().__getitem__(index))
