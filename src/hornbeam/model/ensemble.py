@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from hornbeam.model.tree import TIE, Tree
-from hornbeam.runtime.arrays import writable
 from hornbeam.runtime.jit import inline, kernel
 
 
@@ -133,7 +132,7 @@ def _shares(amounts: np.ndarray) -> np.ndarray:
 def first_of_best(merits: np.ndarray) -> np.ndarray:
     """Along the last axis, the place of the first that is the greatest but for rounding."""
     chosen = np.empty(merits.shape[:-1], np.intp)
-    _first_of_best(writable(np.ascontiguousarray(merits)).reshape(-1, merits.shape[-1]), chosen.reshape(-1))
+    _first_of_best(np.ascontiguousarray(merits).reshape(-1, merits.shape[-1]), chosen.reshape(-1))
     return chosen
 
 

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hornbeam.runtime.arrays import writable
 from hornbeam.runtime.jit import Record, inline, kernel, signed, unsigned
 from hornbeam.runtime.random import draw_fraction
 
@@ -148,12 +147,12 @@ class Tree:
     @cached_property
     def spreads(self) -> bool:
         """Whether a row can end in more than one node."""
-        return _spreads(writable(self.nodes))
+        return _spreads(self.nodes)
 
     @cached_property
     def _lineage(self) -> np.ndarray:
         lineage = np.zeros((4, len(self.nodes)), np.int32)
-        _trace_lineage(writable(self.nodes), *lineage)
+        _trace_lineage(self.nodes, *lineage)
         lineage.flags.writeable = False
         return lineage
 
@@ -186,14 +185,14 @@ class Tree:
 
     def mark_columns(self, used: np.ndarray) -> None:
         """Set the flag of each column that the tree tests."""
-        _mark_columns(writable(self.nodes), used)
+        _mark_columns(self.nodes, used)
 
     def impurity_decreases(self, n_columns: int) -> np.ndarray:
         """The weighted impurity that each column's splits remove, as a share of the root's weight."""
         if self.gains is not None:
             return np.bincount(self.nodes["column"], self.gains, n_columns) / self.nodes["weight"][0]
         decreases = np.zeros(n_columns)
-        _add_decreases(writable(self.nodes), decreases)
+        _add_decreases(self.nodes, decreases)
         return decreases
 
     def collapse(self, mask: np.ndarray) -> "Tree":
@@ -216,7 +215,7 @@ class Tree:
             optional["totals"] = self.counts.totals[kept]
         if self.samples is not None:
             samples = self.samples.copy()
-            _pass_samples_up(writable(self.nodes), samples)
+            _pass_samples_up(self.nodes, samples)
             optional["samples"] = np.where(is_leaf, samples[kept], 0.0)
         return Tree(nodes, self.values[kept], pairs, drawn=self.drawn, **optional)
 

@@ -7,7 +7,6 @@ import numpy as np
 from hornbeam.data.table import Table
 from hornbeam.model.model import Model
 from hornbeam.model.tree import SPREAD, STOP, slot_of
-from hornbeam.runtime.arrays import writable
 from hornbeam.runtime.jit import kernel
 from hornbeam.runtime.threads import count_threads, thread_map
 from hornbeam.serve.predictor import weighted_median
@@ -55,8 +54,8 @@ class MedianGame:
         ensemble = self._model.ensemble
         expected = np.empty((len(ensemble.trees), n_sets))
         for tree, means in zip(ensemble.trees, expected, strict=True):
-            nodes, scratch = writable(tree.nodes), np.empty(tree.node_count)
-            _expect(nodes, writable(tree.pairs), writable(tree.values), cells, bits, scratch, means)
+            nodes, scratch = tree.nodes, np.empty(tree.node_count)
+            _expect(nodes, tree.pairs, tree.values, cells, bits, scratch, means)
         return weighted_median(expected.T, ensemble.weights)
 
 

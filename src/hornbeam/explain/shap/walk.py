@@ -19,7 +19,6 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.model.tree import NODE, SPREAD, STOP, Tree, slot_of
-from hornbeam.runtime.arrays import writable
 from hornbeam.runtime.jit import Record, inline, kernel
 from hornbeam.runtime.lanes import quad
 from hornbeam.runtime.reference import by_reference
@@ -103,9 +102,7 @@ def plant(terms: Iterable[Term], places: np.ndarray) -> list[Grove]:
     groves, waiting = [], defaultdict[int, list[Term]](list)
     for term in terms:
         tree, scratch = term.tree, np.zeros((2, term.tree.max_depth + 1), np.int64)
-        n_points = max(
-            (_most_columns(writable(tree.nodes), tree.preorder, tree.depths, *scratch) + 1) // 2, 1
-        )
+        n_points = max((_most_columns(tree.nodes, tree.preorder, tree.depths, *scratch) + 1) // 2, 1)
         waiting[n_points].append(term)
         if sum(term.tree.node_count for term in waiting[n_points]) >= _NODES_A_GROVE:
             groves.append(Grove(waiting.pop(n_points), n_points, places))

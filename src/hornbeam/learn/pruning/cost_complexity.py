@@ -15,7 +15,6 @@ from hornbeam.learn.pruning.errors import savings, training_errors
 from hornbeam.model.history import SubtreeFigures
 from hornbeam.model.model import Model
 from hornbeam.model.tree import TIE, Tree
-from hornbeam.runtime.arrays import writable
 from hornbeam.runtime.jit import inline, kernel, signed
 
 _ROUNDING = 1e-10
@@ -55,9 +54,7 @@ class Subtrees:
     def _raw_alphas(self) -> np.ndarray:
         tree, alphas = self.tree, np.zeros(self.tree.node_count)
         links = np.zeros(tree.node_count, _LINK)
-        _weigh_links(
-            writable(tree.nodes), tree.parents, np.flatnonzero(~tree.is_leaf), self.costs, links, alphas
-        )
+        _weigh_links(tree.nodes, tree.parents, np.flatnonzero(~tree.is_leaf), self.costs, links, alphas)
         return alphas
 
     @cached_property
