@@ -2,6 +2,7 @@
 
 import datetime as dt
 import enum
+import json
 import pickle
 from decimal import Decimal
 from fractions import Fraction
@@ -14,8 +15,9 @@ import pyarrow as pa
 import pytest
 
 import hornbeam as hb
-from hornbeam.data.schema import Column, Kind
+from hornbeam.data.schema import KINDS, Column, Kind
 from hornbeam.data.table import training_table
+from hornbeam.model.parts import _parse_schema
 
 
 class Colour(str, enum.Enum):  # noqa: UP042
@@ -141,6 +143,14 @@ def test_the_levels_of_a_version_1_file_match(trained, given):
     assert list(map(column.encode, given)) == [0, 1, 2]
 
 
+@pytest.mark.parametrize(
+    ("levels", "kind"), [(SHANGHAI, Kind.INSTANT), (MIDNIGHTS, Kind.DATETIME), (DAYS, None), (WORDS, None)]
+)
+def test_times_are_recognised_in_a_version_1_schema(levels, kind):
+    described = [bytes([KINDS.index(Kind.CATEGORY)]).hex(), ["c"], [[0, list(map(str, levels))]], [], []]
+    assert _parse_schema(json.dumps(described).encode()).columns[0].level_kind is kind
+
+
 def test_equal_values_are_one_category_in_training():
     for spellings in EQUAL.values():
         X = objects([value for values in spellings for value in values])
@@ -221,6 +231,8 @@ def test_a_list_of_dicts_is_a_table():
 def test_labels_match_as_categories_do(labels, keys, tmp_path):
     X = [[0]] * 3
     weighted = hb.DecisionTreeClassifier(class_weight={keys[1]: 5}).fit(X, labels)
-    assert weighted.predict(X)[0] == labels[1]
+    costs = {(keys[1], keys[0]): 9, (keys[1], keys[2]): 9}
+    costly = hb.DecisionTreeClassifier(cost_matrix=costs).fit(X, labels)
+    assert weighted.predict(X)[0] == costly.predict(X)[0] == labels[1]
     weighted.save(tmp_path / "model")
     assert hb.load(tmp_path / "model").score(X, [keys[1], keys[1], keys[0]]) == pytest.approx(2 / 3)

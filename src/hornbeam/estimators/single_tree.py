@@ -39,7 +39,7 @@ class SingleTree(Estimator):
             Rows of one group, such as a patient's visits, are held out together in pruning. By default,
             copies of a row are.
         """
-        refuse_misaligned(X, groups=groups)
+        refuse_misaligned(X, y=y, groups=groups)
         table, targets, plan = self._begin(X, y, sample_weight)
         return self.set_model(fit_tree(table, targets, plan.settings, plan.seed, groups))
 
@@ -152,7 +152,7 @@ class SingleTree(Estimator):
         from hornbeam.explain.trace.view import View
 
         view = View(max_nodes, max_candidates, decimals)
-        refuse_misaligned(X, groups=groups)
+        refuse_misaligned(X, y=y, groups=groups)
         table, targets, plan = self._begin(X, y, sample_weight)
         return trace_tree(type(self).__name__, table, targets, plan, groups, vars(self).get("model_"), view)
 

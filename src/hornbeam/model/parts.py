@@ -26,7 +26,10 @@ File = str | os.PathLike[str] | IO[bytes]
 FORMAT_VERSION = 2
 _MAGIC = b"HORNBEAM"
 _WORD, _LENGTH = struct.Struct("<I"), struct.Struct("<Q")
-_ZONED_TIME = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?[+-]\d\d:\d\d")
+_WRITTEN_TIMES = {
+    Kind.INSTANT: re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?[+-]\d\d:\d\d"),
+    Kind.DATETIME: re.compile(r"\d{4}-\d\d-\d\d 00:00:00"),
+}
 _DAMAGE = (
     ArithmeticError,
     AttributeError,
@@ -133,7 +136,7 @@ def _parse_conventions(missing_range: list[float] | None, **flags: bool) -> Conv
 
 def _parse_schema(part: bytes) -> Schema:
     kinds, names, levels, missing, lower, *later = json.loads(part)
-    level_kinds = later[0] if later else _zoned_levels(levels)
+    level_kinds = later[0] if later else _infer_level_kinds(levels)
     schema = Schema(
         bytes.fromhex(kinds),
         names,
@@ -157,10 +160,11 @@ def _parse_schema(part: bytes) -> Schema:
     return schema
 
 
-def _zoned_levels(levels: list[Any]) -> list[tuple[int, Kind]]:
-    """Version 1 does not say which categories were times. Only those with a zone cannot be matched as text."""
+def _infer_level_kinds(levels: list[Any]) -> list[tuple[int, Kind]]:
+    """Version 1 does not say which categories were times. These are the ones that plain text seldom resembles."""
     return [
-        (place, Kind.INSTANT)
+        (place, kind)
         for place, listed in levels
-        if all(_ZONED_TIME.fullmatch(str(level)) for level in listed)
+        for kind, pattern in _WRITTEN_TIMES.items()
+        if all(pattern.fullmatch(str(level)) for level in listed)
     ]

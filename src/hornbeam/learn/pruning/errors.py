@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hornbeam.data.targets import Outputs, Targets
+from hornbeam.data.targets import Outputs, Targets, find_classes
 from hornbeam.learn.counting import Arrivals
 from hornbeam.learn.criteria import CRITERIA, row_loss
 from hornbeam.model.model import Model
@@ -40,18 +40,21 @@ def read_costs(cost_matrix: Mapping[Any, float] | None, outputs: Outputs) -> np.
         return None
     if len(outputs.classes) != 1:
         raise ValueError("cost_matrix needs a single output.")
-    places = {label: place for place, label in enumerate(outputs.classes[0].tolist())}
-    costs = 1 - np.eye(len(places))
-    for pair, cost in cost_matrix.items():
-        if not (isinstance(pair, tuple) and len(pair) == 2 and pair[0] in places and pair[1] in places):
+    (classes,) = outputs.classes
+    costs = 1 - np.eye(len(classes))
+    keys = [pair if isinstance(pair, tuple) and len(pair) == 2 else (None, None) for pair in cost_matrix]
+    true = find_classes(classes, [key[0] for key in keys])
+    predicted = find_classes(classes, [key[1] for key in keys])
+    for row, column, (pair, cost) in zip(true, predicted, cost_matrix.items(), strict=True):
+        if min(row, column) < 0:
             raise ValueError(
-                f"cost_matrix has the key {pair!r}, which is not a pair of the classes {list(places)}."
+                f"cost_matrix has the key {pair!r}, which is not a pair of the classes {classes.tolist()}."
             )
         if not (isinstance(cost, int | float | np.number) and 0 <= cost < np.inf):
             raise ValueError(
                 f"cost_matrix gives {pair!r} the cost {cost!r}; it must be finite and not negative."
             )
-        costs[places[pair[0]], places[pair[1]]] = cost
+        costs[row, column] = cost
     return costs
 
 
