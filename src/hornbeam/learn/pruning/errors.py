@@ -10,6 +10,7 @@ from hornbeam.learn.counting import Arrivals
 from hornbeam.learn.criteria import CRITERIA, row_loss
 from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
+from hornbeam.runtime.errors import InputError
 from hornbeam.runtime.jit import inline, kernel, unsigned
 
 MISTAKES, BRIER = -1, -2
@@ -39,7 +40,7 @@ def read_costs(cost_matrix: Mapping[Any, float] | None, outputs: Outputs) -> np.
     if cost_matrix is None:
         return None
     if len(outputs.classes) != 1:
-        raise ValueError("cost_matrix needs a single output.")
+        raise InputError("{cost_matrix} needs a single output.")
     (classes,) = outputs.classes
     costs = 1 - np.eye(len(classes))
     keys = [pair if isinstance(pair, tuple) and len(pair) == 2 else (None, None) for pair in cost_matrix]
@@ -47,12 +48,16 @@ def read_costs(cost_matrix: Mapping[Any, float] | None, outputs: Outputs) -> np.
     predicted = find_classes(classes, [key[1] for key in keys])
     for row, column, (pair, cost) in zip(true, predicted, cost_matrix.items(), strict=True):
         if min(row, column) < 0:
-            raise ValueError(
-                f"cost_matrix has the key {pair!r}, which is not a pair of the classes {classes.tolist()}."
+            raise InputError(
+                "{cost_matrix} has the key {pair!r}, which is not a pair of the classes {classes}.",
+                pair=pair,
+                classes=classes.tolist(),
             )
         if not (isinstance(cost, int | float | np.number) and 0 <= cost < np.inf):
-            raise ValueError(
-                f"cost_matrix gives {pair!r} the cost {cost!r}; it must be finite and not negative."
+            raise InputError(
+                "{cost_matrix} gives {pair!r} the cost {cost!r}; it must be finite and not negative.",
+                pair=pair,
+                cost=cost,
             )
         costs[row, column] = cost
     return costs
