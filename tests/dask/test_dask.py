@@ -24,7 +24,7 @@ import hornbeam as hb
 import hornbeam.dask as hd
 from hornbeam.cli.cluster import local_cluster
 from hornbeam.dask import boosting as cluster_boosting
-from hornbeam.dask import shares, spreading, support
+from hornbeam.dask import shards, spreading, support
 from hornbeam.learn.boosting.histogram import workspace
 
 TABLE = mixed_table(6000)
@@ -140,7 +140,7 @@ def test_the_bins_of_a_long_table_are_the_local_ones():
 
 
 def test_small_memory_budgets_change_nothing(monkeypatch):
-    monkeypatch.setattr(shares, "_BYTES_A_WORKER", 30_000)
+    monkeypatch.setattr(shards, "_BYTES_A_WORKER", 30_000)
     monkeypatch.setattr(workspace, "_HISTOGRAM_BYTES", 1)
     check_equals_local(hb.DecisionTreeClassifier(), "four")
     check_equals_local(hb.GradientBoostingClassifier(2), "two")
@@ -232,7 +232,7 @@ def test_a_forest_too_large_for_one_worker_is_binned(monkeypatch):
 )
 def test_a_killed_worker_changes_nothing(client, monkeypatch, estimator, target, fatal_trip):
     expected = on_cluster(estimator, target, weighted=True, spread_trees=False)
-    ask, trips = shares.Shares.ask, itertools.count()
+    ask, trips = shards.Shards.ask, itertools.count()
     address, process = client.run(os.getpid).popitem()
 
     def ask_and_kill(self, *arguments):
@@ -241,17 +241,17 @@ def test_a_killed_worker_changes_nothing(client, monkeypatch, estimator, target,
             os.kill(process, signal.SIGKILL)
         return ask(self, *arguments)
 
-    monkeypatch.setattr(shares.Shares, "ask", ask_and_kill)
+    monkeypatch.setattr(shards.Shards, "ask", ask_and_kill)
     assert_identical(on_cluster(estimator, target, weighted=True, spread_trees=False), expected)
     assert next(trips) > fatal_trip
     assert process not in client.run(os.getpid).values()
 
 
 def test_workers_keep_nothing_of_a_fit_that_fails_or_a_client_that_is_gone(client):
-    client.run(lambda: shares._HOLDINGS.update({("Client-gone fit", "worker"): []}))
+    client.run(lambda: shards._HOLDINGS.update({("Client-gone fit", "worker"): []}))
     with pytest.raises(ValueError, match="grows without limit"):
         on_cluster(hb.GradientBoostingRegressor(50, learning_rate=1e30), "number")
-    assert set(client.run(lambda: len(shares._HOLDINGS)).values()) == {0}
+    assert set(client.run(lambda: len(shards._HOLDINGS)).values()) == {0}
 
 
 def test_parquet_files_and_a_shuffle_keep_x_and_y_in_line(tmp_path):
@@ -362,7 +362,7 @@ def test_predictions_are_lazy_and_equal_the_local_ones(target):
     assert_array_equal(found, model.predict(TABLE))
     assert found.index.equals(frame.index)
     if classify:
-        expected = pd.DataFrame(model.predict_proba(TABLE), frame.index, model.classes_.tolist())
+        expected = pd.DataFrame(model.predict_proba(TABLE), frame.index, list(map(str, model.classes_)))
         pd.testing.assert_frame_equal(hd.predict_proba(model, partitioned(frame)).compute(), expected)
     with pytest.raises(ValueError, match="no column 'shop'"):
         hd.predict(model, never_computed().drop(columns="shop"))

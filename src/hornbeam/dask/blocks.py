@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hornbeam.dask.labelling import Labelling
+from hornbeam.dask.target_summary import TargetReader
 from hornbeam.data.schema import Schema
 from hornbeam.data.table import Table, scoring_table
 from hornbeam.runtime.jit import kernel
@@ -33,7 +33,7 @@ def arrived(array: np.ndarray) -> np.ndarray:
 
 def encode(
     schema: Schema,
-    labelling: Labelling,
+    reader: TargetReader,
     code: Callable[[Table], np.ndarray],
     span: tuple[int, int],
     X: Any,
@@ -44,22 +44,24 @@ def encode(
     if len(X) != n_rows:
         raise ValueError(_CHANGED)
     table = scoring_table(X, schema, range(len(schema.columns)), 1, "the first partition")
-    targets = labelling.read(n_rows, y, weights)
+    targets = reader.read(n_rows, y, weights)
     categorical = np.flatnonzero(schema.categorical).tolist()
     new_category = any(np.any(table.column(at) == len(schema.columns[at].levels)) for at in categorical)
-    if new_category or (labelling.outputs.classes and targets.y.min() < 0):  # Kernels check no bounds.
+    if new_category or (reader.outputs.classes and targets.y.min() < 0):  # Kernels check no bounds.
         raise ValueError(_CHANGED)
-    kind = np.min_scalar_type(len(labelling.factors)) if labelling.outputs.classes else np.float64
-    blocks, n_blocks = [], -(-n_rows // BLOCK_ROWS)
+    kind = np.min_scalar_type(len(reader.factors)) if reader.outputs.classes else np.float64
+    blocks = []
+    n_blocks = -(-n_rows // BLOCK_ROWS)
     for first, stop in itertools.pairwise(n_rows * index // n_blocks for index in range(n_blocks + 1)):
         columns = {position: table.column(position)[first:stop] for position in range(len(schema.columns))}
-        own_y, own_weights = targets.y[first:stop, 0].astype(kind), targets.weights[first:stop]
+        own_y = targets.y[first:stop, 0].astype(kind)
+        own_weights = targets.weights[first:stop]
         own_weights = np.empty(0) if np.all(own_weights == 1) else own_weights.copy()
         blocks.append(Block(start + first, code(Table(schema, stop - first, columns)), own_y, own_weights))
     return blocks
 
 
-class Lottery(NamedTuple):
+class RowSampler(NamedTuple):
     """How often each row is drawn, as a function of a seed and its position alone.
 
     Rows are drawn independently, so that no worker needs to know what the others drew.
@@ -69,11 +71,11 @@ class Lottery(NamedTuple):
     stream: int  # A position in the seed's random numbers.
 
     @classmethod
-    def once(cls, share: float, stream: int) -> "Lottery":
-        return cls(np.array([1.0 - share]), stream)
+    def once(cls, fraction: float, stream: int) -> "RowSampler":
+        return cls(np.array([1.0 - fraction]), stream)
 
     @classmethod
-    def with_replacement(cls, rate: float, stream: int) -> "Lottery":
+    def with_replacement(cls, rate: float, stream: int) -> "RowSampler":
         """Among many rows, a bootstrap's counts have Poisson's distribution."""
         from scipy.special import pdtr
 
@@ -90,7 +92,8 @@ class Lottery(NamedTuple):
 def _draw_counts(chances: np.ndarray, seed: int, stream: int, start: int, counts: np.ndarray) -> None:
     seed = draw(seed, stream)
     for row in range(len(counts)):
-        point, count = draw_fraction(seed, start + row), 0
+        point = draw_fraction(seed, start + row)
+        count = 0
         for chance in chances:
             count += point >= chance
         counts[row] = count

@@ -5,14 +5,14 @@ from fractions import Fraction
 
 import numpy as np
 
-from hornbeam.dask.blocks import Lottery, encode
+from hornbeam.dask.blocks import RowSampler, encode
 from hornbeam.dask.boosting_grower import ClusterGrower
-from hornbeam.dask.boosting_worker import BoostingWorker, Sampling, Start
-from hornbeam.dask.labelling import Census
+from hornbeam.dask.boosting_shard import BoostingShard, Sampling, Start
+from hornbeam.dask.column_summary import TableSummary
 from hornbeam.dask.partitions import Partitions
 from hornbeam.dask.quantiles import select
-from hornbeam.dask.shares import Call, Shares
-from hornbeam.dask.survey import Survey
+from hornbeam.dask.shards import Call, Shards
+from hornbeam.dask.target_summary import TargetSummary
 from hornbeam.data.binning import find_bins
 from hornbeam.data.schema import Schema
 from hornbeam.data.table import Table
@@ -42,41 +42,47 @@ def check_extremes(settings: BoostingSettings, extremes: Targets) -> None:
 
 
 def fit_boosting(
-    settings: BoostingSettings, seed: int, partitions: Partitions, census: Census, survey: Survey
+    settings: BoostingSettings,
+    seed: int,
+    partitions: Partitions,
+    target_summary: TargetSummary,
+    table_summary: TableSummary,
 ) -> Model:
-    schema = survey.schema
-    category_rows = min_category_rows(settings, int(census.counted.sum()))
+    schema = table_summary.schema
+    category_rows = min_category_rows(settings, int(target_summary.counted.sum()))
     by_column = [
         ColumnBins.of_categories(own.counts, category_rows, own.has_missing)
         if categorical
         else ColumnBins.of_numbers(own.lows, own.highs, own.has_missing)
-        for own, categorical in zip(survey.columns, schema.categorical, strict=True)
+        for own, categorical in zip(table_summary.columns, schema.categorical, strict=True)
     ]
-    bins = lay_out(by_column, schema.categorical, int(census.sizes.sum()), 1)
+    bins = lay_out(by_column, schema.categorical, int(target_summary.sizes.sum()), 1)
     sampling = Sampling(
         seed,
-        Lottery.once(settings.validation_fraction, _HELD_OUT_DRAWS) if settings.early_stopping else None,
-        Lottery.once(settings.subsample, ROW_DRAWS) if settings.subsample < 1 else None,
+        RowSampler.once(settings.validation_fraction, _HELD_OUT_DRAWS) if settings.early_stopping else None,
+        RowSampler.once(settings.subsample, ROW_DRAWS) if settings.subsample < 1 else None,
     )
     encoder = functools.partial(
-        encode, schema, census.labelling, functools.partial(_code, survey, by_column, bins)
+        encode, schema, target_summary.reader, functools.partial(_code, table_summary, by_column, bins)
     )
-    with Shares(
-        partitions, census.sizes, encoder, functools.partial(BoostingWorker, bins, sampling)
+    with Shards(
+        partitions, target_summary.sizes, encoder, functools.partial(BoostingShard, bins, sampling)
     ) as workers:
-        booster = _ClusterBooster(settings, workers, census, schema, bins, seed)
+        booster = _ClusterBooster(settings, workers, target_summary, schema, bins, seed)
         start = booster.start
-        model = model_of_no_trees(schema, census.labelling.outputs, start.base, start.loss.link, settings)
+        model = model_of_no_trees(
+            schema, target_summary.reader.outputs, start.base, start.loss.link, settings
+        )
         return add_rounds(model, booster, booster if settings.early_stopping else None, settings, seed)
 
 
-def _code(survey: Survey, by_column: list[ColumnBins], bins: Bins, table: Table) -> np.ndarray:
+def _code(table_summary: TableSummary, by_column: list[ColumnBins], bins: Bins, table: Table) -> np.ndarray:
     values = np.empty(table.n_rows)
 
     def codes_of(position: int) -> np.ndarray:
         values[:] = table.column(position)
-        own = survey.columns[position]
-        if survey.schema.categorical[position]:
+        own = table_summary.columns[position]
+        if table_summary.schema.categorical[position]:
             return by_column[position].code_categories(values, len(own.counts))
         return find_bins(values, own.lows, own.highs, own.has_missing)
 
@@ -96,21 +102,21 @@ class _ClusterBooster:
     def __init__(
         self,
         settings: BoostingSettings,
-        workers: Shares,
-        census: Census,
+        workers: Shards,
+        target_summary: TargetSummary,
         schema: Schema,
         bins: Bins,
         seed: int,
     ) -> None:
         self._workers = workers
-        self._directions = read_directions(settings.monotonic_cst, schema, census.extremes)
+        self._directions = read_directions(settings.monotonic_cst, schema, target_summary.extremes)
         self._rate = float(settings.learning_rate)
-        self._weighted = census.weighted
+        self._weighted = target_summary.weighted
         self._round_seeds = round_seeds(seed, 0, settings.n_estimators + 1)
         interactions = read_interactions(settings.interaction_cst, schema, bins.columns["position"])
-        self.start, n_rows = _find_start(settings, workers, census)
+        self.start, n_rows = _find_start(settings, workers, target_summary)
         limits = read_limits(
-            settings, n_rows, len(bins.columns), int(census.sizes.sum()), self.start.loss.scale
+            settings, n_rows, len(bins.columns), int(target_summary.sizes.sum()), self.start.loss.scale
         )
         self._grower = ClusterGrower(workers, bins, limits, interactions, self._directions)
         self._begin_round(Call("start", (self.start,)))
@@ -162,9 +168,11 @@ class _ClusterBooster:
         self.mean_loss, self._held_out_loss = map(float, losses)
 
 
-def _find_start(settings: BoostingSettings, workers: Shares, census: Census) -> tuple[Start, int]:
+def _find_start(
+    settings: BoostingSettings, workers: Shards, target_summary: TargetSummary
+) -> tuple[Start, int]:
     """Also returns how many rows there are to train on."""
-    outputs = census.labelling.outputs
+    outputs = target_summary.reader.outputs
     n_classes = sum(map(len, outputs.classes))
     (((n_rows, n_held_out), (training, held_out)),) = workers.ask([Call("weigh", (n_classes,))])
     if settings.early_stopping and not (n_rows and n_held_out):
@@ -180,7 +188,7 @@ def _find_start(settings: BoostingSettings, workers: Shares, census: Census) -> 
         weights = training
         held_out_weight = held_out.sum()
     else:
-        y = np.clip([float(training[1] / training[0])], *census.extremes.y)
+        y = np.clip([float(training[1] / training[0])], *target_summary.extremes.y)
         weights = training[:1]
         held_out_weight = held_out[0]
     stand_ins = Targets(outputs, y[:, None].astype(np.float64), weights.astype(np.float64))
@@ -197,7 +205,7 @@ def _find_start(settings: BoostingSettings, workers: Shares, census: Census) -> 
     return start, int(n_rows)
 
 
-def _error_quantiles(workers: Shares, drawn: bool, spans: np.ndarray, level: float) -> np.ndarray:
+def _error_quantiles(workers: Shards, drawn: bool, spans: np.ndarray, level: float) -> np.ndarray:
     def weigh(prefixes: np.ndarray, shift: int) -> np.ndarray:
         return workers.ask([Call("weigh_errors", (drawn, spans, prefixes, shift))])[0]
 

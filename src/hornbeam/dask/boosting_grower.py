@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hornbeam.dask.boosting_worker import SPLIT
-from hornbeam.dask.shares import Call, Shares
+from hornbeam.dask.boosting_shard import SPLIT
+from hornbeam.dask.shards import Call, Shards
 from hornbeam.learn.boosting.draft import Draft
 from hornbeam.learn.boosting.histogram.bins import Bins
 from hornbeam.learn.boosting.histogram.grower import copy_draft
@@ -37,7 +37,7 @@ class TriedSplit(NamedTuple):
 
 class ClusterGrower:
     def __init__(
-        self, workers: Shares, bins: Bins, limits: Limits, interactions: Interactions, directions: np.ndarray
+        self, workers: Shards, bins: Bins, limits: Limits, interactions: Interactions, directions: np.ndarray
     ) -> None:
         self._workers = workers
         self._work = allocate(bins, limits, interactions, directions, 1)

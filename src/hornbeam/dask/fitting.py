@@ -7,9 +7,9 @@ from distributed import default_client
 
 from hornbeam.dask import spreading, support
 from hornbeam.dask.boosting import check_extremes, fit_boosting
-from hornbeam.dask.labelling import take_census
+from hornbeam.dask.column_summary import summarise_columns
 from hornbeam.dask.partitions import Partitions
-from hornbeam.dask.survey import take_survey
+from hornbeam.dask.target_summary import summarise_targets
 from hornbeam.dask.trees import fit_forest, fit_tree
 from hornbeam.estimators.base import Estimator
 from hornbeam.learn.cart.learner import check_counts
@@ -60,16 +60,16 @@ def fit(
 
 def _fit_binned(plan: FitPlan[Any], partitions: Partitions, max_bins: int) -> Model:
     settings = plan.settings
-    census = take_census(partitions, plan.classify, plan.class_weight)
-    support.check_model_size(settings, int(census.counted.sum()))
+    target_summary = summarise_targets(partitions, plan.classify, plan.class_weight)
+    support.check_model_size(settings, int(target_summary.counted.sum()))
     tree: Any = settings.tree if isinstance(settings, ForestSettings) else settings
     if isinstance(tree, BoostingSettings):
-        check_extremes(tree, census.extremes)
+        check_extremes(tree, target_summary.extremes)
     elif tree.criterion == "poisson":
-        check_counts(census.extremes)
-    survey = take_survey(partitions, census, plan, max_bins)
+        check_counts(target_summary.extremes)
+    table_summary = summarise_columns(partitions, target_summary, plan, max_bins)
     if isinstance(settings, BoostingSettings):
-        return fit_boosting(settings, plan.seed, partitions, census, survey)
+        return fit_boosting(settings, plan.seed, partitions, target_summary, table_summary)
     if isinstance(settings, ForestSettings):
-        return fit_forest(settings, plan.seed, partitions, census, survey)
-    return fit_tree(settings, plan.seed, partitions, census, survey)
+        return fit_forest(settings, plan.seed, partitions, target_summary, table_summary)
+    return fit_tree(settings, plan.seed, partitions, target_summary, table_summary)

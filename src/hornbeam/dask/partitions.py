@@ -7,6 +7,8 @@ from typing import Any
 import dask
 import dask.array as da
 import dask.dataframe as dd
+import pandas as pd
+from dask.dataframe.dask_expr.io import FromPandas
 from distributed import Client, Future
 
 from hornbeam.data.table import is_sparse
@@ -23,6 +25,7 @@ class Partitions:
         self.count = X.npartitions
         for name, collection in given.items():
             given[name] = collection = as_rows(collection, name)
+            _refuse_objects_made_text(collection)
             if _has_known_chunks(X) and _has_known_chunks(collection):
                 if len(collection) != len(X):
                     raise ValueError(
@@ -38,7 +41,8 @@ class Partitions:
         self.n_columns = len(X.columns) if isinstance(X, dd.DataFrame) else X.shape[-1]
         self.n_outputs = 1 if y.ndim == 1 else len(y.columns) if isinstance(y, dd.DataFrame) else y.shape[1]
         self.is_sparse = is_sparse(X._meta)
-        self.whole, self._targets = _zip([X, *targets]), _zip(targets)
+        self.whole = _zip([X, *targets])
+        self._targets = _zip(targets)
 
     def submit(self, work: Callable[..., Any], extras: dict[int, Any]) -> list[Future]:
         """Start `work(extra, X, y, weights)` on the partitions that have an extra."""
@@ -81,6 +85,25 @@ def as_rows(collection: Any, name: str) -> Any:
         raise ValueError(f"{name} cannot have {collection.ndim} dimensions: its rows must be the table's.")
     split = isinstance(collection, da.Array) and collection.ndim == 2 and collection.numblocks[1] > 1
     return collection.rechunk({1: -1}) if split else collection
+
+
+def _refuse_objects_made_text(collection: Any) -> None:
+    """`from_pandas` turns every column of Python objects into text, so dates and Decimals would become categories."""
+    if isinstance(collection, da.Array):
+        return
+    types = collection.dtypes.items() if collection.ndim == 2 else [(collection.name, collection.dtype)]
+    texts = {name for name, dtype in types if isinstance(dtype, pd.StringDtype)}
+    for source in collection.expr.find_operations(FromPandas) if texts else ():
+        given = source.operand("frame")._data
+        for name, cells in given.items() if given.ndim == 2 else [(given.name, given)]:
+            held = pd.api.types.infer_dtype(cells) if name in texts and cells.dtype == object else "string"
+            if source.pyarrow_strings_enabled and held not in ("string", "empty", "mixed", "mixed-integer"):
+                raise InputError(
+                    "{column} holds Python objects ({held}), which from_pandas turns into text. Give it a type "
+                    "first, as with pandas.to_datetime or astype(float).",
+                    column=str(name),
+                    held=held,
+                )
 
 
 def _has_known_chunks(collection: Any) -> bool:

@@ -6,6 +6,7 @@ import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from hornbeam.dask.partitions import as_rows
 from hornbeam.model.model import Model
@@ -23,11 +24,14 @@ def predict(model: Any, X: Any) -> Any:
 
 
 def predict_proba(model: Any, X: Any) -> Any:
-    """Each class's probability for each row, lazily. A Dask DataFrame gives one with a column for each label."""
+    """Each class's probability for each row, lazily. A Dask DataFrame gives one with a column for each label.
+
+    The columns' names are text, as Parquet needs.
+    """
     fitted = _model_of(model)
     if len(fitted.outputs.classes) != 1:
         raise ValueError("predict_proba on a cluster needs a classifier with one output.")
-    return _map_rows(fitted, True, X, fitted.outputs.classes[0].tolist())
+    return _map_rows(fitted, True, X, list(map(str, fitted.outputs.classes[0].tolist())))
 
 
 def _model_of(fitted: Any) -> Model:
@@ -57,6 +61,17 @@ def _score(X: Any, held: list[Model], proba: bool, columns: list[Any] | None) ->
         values = values if proba else model.decide(values)
     if not isinstance(X, pd.DataFrame):
         return values
+    dtype = values.dtype if proba else _label_type(model, values.dtype)
     if columns is None:
-        return pd.Series(values, X.index, values.dtype, "prediction")
-    return pd.DataFrame(values, X.index, columns, values.dtype)
+        return pd.Series(values, X.index, dtype, "prediction")
+    return pd.DataFrame(values, X.index, columns, dtype)
+
+
+def _label_type(model: Model, dtype: np.dtype) -> Any:
+    """Parquet is written with the types of an empty partition, in which `object` would not say what it holds."""
+    if dtype.kind not in "OU":
+        return dtype
+    labels = [label for classes in model.outputs.classes for label in classes.tolist()]
+    if len(set(map(type, labels))) > 1:
+        return object
+    return pd.StringDtype("pyarrow") if isinstance(labels[0], str) else pd.ArrowDtype(pa.array(labels).type)

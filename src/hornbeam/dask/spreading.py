@@ -12,7 +12,7 @@ from dask.dataframe.dispatch import concat
 from distributed import Client, Future, as_completed
 
 from hornbeam.dask.partitions import Partitions
-from hornbeam.dask.shares import list_workers
+from hornbeam.dask.shards import list_workers
 from hornbeam.data.table import is_sparse
 from hornbeam.learn.forest.fitting import ForestGrower, average
 from hornbeam.learn.forest.sampling import tree_seeds
@@ -24,7 +24,8 @@ from hornbeam.model.tree import Tree
 from hornbeam.runtime.progress import Progress
 
 # At its peak a worker holds the partitions, the table, its keys and their values, and each thread's scratch.
-_BYTES_A_CELL, _BYTES_A_ROW_AND_THREAD = 36, 120
+_BYTES_A_CELL = 36
+_BYTES_A_ROW_AND_THREAD = 120
 _USABLE_MEMORY = 0.6  # Where Dask begins to spill.
 _TASKS_A_THREAD = 4
 

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from hornbeam.dask.blocks import arrived
-from hornbeam.dask.shares import Call
-from hornbeam.dask.survey import Survey
+from hornbeam.dask.column_summary import TableSummary
+from hornbeam.dask.shards import Call
 from hornbeam.dask.tree_search import (
     SPLIT,
     UNDECIDED,
@@ -25,7 +25,7 @@ from hornbeam.dask.tree_search import (
     replay_growth,
     search_node,
 )
-from hornbeam.dask.tree_share import EXTENT, ROW, WEIGHT, Layout
+from hornbeam.dask.tree_shard import EXTENT, ROW, WEIGHT, Layout
 from hornbeam.data.keys import Keys
 from hornbeam.data.packing import Block, pack_keys
 from hornbeam.data.targets import Outputs, Targets, class_factors
@@ -63,14 +63,16 @@ class Plan:
     """What all trees of a fit have in common."""
 
     settings: CartSettings
-    survey: Survey
+    table_summary: TableSummary
     outputs: Outputs
     layout: Layout
     directions: np.ndarray
     balanced: bool  # Whether each tree evens out the classes that it drew.
 
     def keys(self, codes: np.ndarray) -> Keys:
-        return pack_keys([Block.of_bins(codes.T, self.survey.columns)], self.survey.schema.categorical)
+        return pack_keys(
+            [Block.of_bins(codes.T, self.table_summary.columns)], self.table_summary.schema.categorical
+        )
 
     def pose(self, rules: Rules, codes: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Problem:
         sample, _ = list_sample(y, weights, 1)

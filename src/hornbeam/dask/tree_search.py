@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam.dask.tree_share import AMOUNT, COST, COUNT, UNITS, WEIGHT
+from hornbeam.dask.tree_shard import AMOUNT, COST, COUNT, UNITS, WEIGHT
 from hornbeam.data.keys import MISSING, seek
 from hornbeam.learn.cart.categorical import search_groups
 from hornbeam.learn.cart.gains import needs_logs
@@ -40,7 +40,7 @@ class KnownNodes(NamedTuple):
 
 
 class NodeSums(NamedTuple):
-    """What the workers have added up for one node: see `TreeShare.sums`."""
+    """What the workers have added up for one node: see `TreeShard.sums`."""
 
     units: np.ndarray  # One record.
     totals: np.ndarray

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam.dask.blocks import Lottery, encode
-from hornbeam.dask.labelling import Census
+from hornbeam.dask.blocks import RowSampler, encode
+from hornbeam.dask.column_summary import TableSummary
 from hornbeam.dask.partitions import Partitions
-from hornbeam.dask.shares import Shares
-from hornbeam.dask.survey import Survey
+from hornbeam.dask.shards import Shards
+from hornbeam.dask.target_summary import TargetSummary
 from hornbeam.dask.tree_growth import Asking, Growth, Plan
-from hornbeam.dask.tree_share import Layout, TreeShare
+from hornbeam.dask.tree_shard import Layout, TreeShard
 from hornbeam.data.binning import find_bins
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
@@ -33,20 +33,28 @@ _TREES_AT_ONCE = 4  # Each takes six bytes a row.
 
 
 def fit_tree(
-    settings: CartSettings, seed: int, partitions: Partitions, census: Census, survey: Survey
+    settings: CartSettings,
+    seed: int,
+    partitions: Partitions,
+    target_summary: TargetSummary,
+    table_summary: TableSummary,
 ) -> Model:
-    plan = _plan(settings, census, survey, False)
-    (grown,) = _grow(plan, partitions, census, Lottery.once(1, ROW_DRAWS), [seed])
+    plan = _plan(settings, target_summary, table_summary, False)
+    (grown,) = _grow(plan, partitions, target_summary, RowSampler.once(1, ROW_DRAWS), [seed])
     return grow_and_prune(grown, settings, grown.targets.weights, seed, 1)
 
 
 def fit_forest(
-    settings: ForestSettings, seed: int, partitions: Partitions, census: Census, survey: Survey
+    settings: ForestSettings,
+    seed: int,
+    partitions: Partitions,
+    target_summary: TargetSummary,
+    table_summary: TableSummary,
 ) -> Model:
-    member = member_settings(settings, census.labelling.outputs)
+    member = member_settings(settings, target_summary.reader.outputs)
     assert isinstance(member, CartSettings)
-    plan = _plan(member, census, survey, settings.balance_each_tree)
-    n_rows = int(census.counted.sum())
+    plan = _plan(member, target_summary, table_summary, settings.balance_each_tree)
+    n_rows = int(target_summary.counted.sum())
     rate = count_draws(settings, n_rows) / n_rows
     if rate > MAX_DRAWS_A_ROW:
         raise InputError(
@@ -55,14 +63,14 @@ def fit_forest(
             n_rows=n_rows,
             most=MAX_DRAWS_A_ROW,
         )
-    lottery = (Lottery.with_replacement if settings.bootstrap else Lottery.once)(rate, ROW_DRAWS)
+    sampler = (RowSampler.with_replacement if settings.bootstrap else RowSampler.once)(rate, ROW_DRAWS)
     seeds = tree_seeds(seed, settings.n_estimators)
     trees = []
     with Progress(len(seeds), "tree", bool(settings.verbose)) as progress:
-        for grown in _grow(plan, partitions, census, lottery, seeds.tolist()):
+        for grown in _grow(plan, partitions, target_summary, sampler, seeds.tolist()):
             trees.append(grow_member(grown, member, grown.targets.weights, 0, 1))
             progress.advance()
-    return replace(average(survey.schema, plan.outputs, trees, settings), history=History(seeds=seeds))
+    return replace(average(table_summary.schema, plan.outputs, trees, settings), history=History(seeds=seeds))
 
 
 @dataclass
@@ -79,35 +87,38 @@ class _Grown:
         return self.tree
 
 
-def _plan(settings: CartSettings, census: Census, survey: Survey, balanced: bool) -> Plan:
-    outputs = census.labelling.outputs
-    n_codes = np.array([own.has_missing + len(own.lows) for own in survey.columns])
+def _plan(
+    settings: CartSettings, target_summary: TargetSummary, table_summary: TableSummary, balanced: bool
+) -> Plan:
+    outputs = target_summary.reader.outputs
+    n_codes = np.array([own.has_missing + len(own.lows) for own in table_summary.columns])
     layout = Layout(n_codes, sum(map(len, outputs.classes)), settings.criterion == "poisson")
-    directions = read_directions(settings.monotonic_cst, survey.schema, census.extremes)
-    return Plan(settings, survey, outputs, layout, directions, balanced)
+    directions = read_directions(settings.monotonic_cst, table_summary.schema, target_summary.extremes)
+    return Plan(settings, table_summary, outputs, layout, directions, balanced)
 
 
 def _grow(
-    plan: Plan, partitions: Partitions, census: Census, lottery: Lottery, seeds: list[int]
+    plan: Plan, partitions: Partitions, target_summary: TargetSummary, sampler: RowSampler, seeds: list[int]
 ) -> Iterator[_Grown]:
-    schema, n_threads = plan.survey.schema, count_threads(plan.settings.n_jobs)
+    schema = plan.table_summary.schema
+    n_threads = count_threads(plan.settings.n_jobs)
     encoder = functools.partial(
-        encode, schema, census.labelling, functools.partial(_code, plan.survey, plan.layout)
+        encode, schema, target_summary.reader, functools.partial(_code, plan.table_summary, plan.layout)
     )
-    with Shares(
-        partitions, census.sizes, encoder, functools.partial(TreeShare, plan.layout, lottery)
-    ) as shares:
+    with Shards(
+        partitions, target_summary.sizes, encoder, functools.partial(TreeShard, plan.layout, sampler)
+    ) as shards:
         for first in range(0, len(seeds), _TREES_AT_ONCE):
             own = seeds[first : first + _TREES_AT_ONCE]
             growths = [
-                Growth(plan, tree, seed, shares.budget // len(own)).grow() for tree, seed in enumerate(own)
+                Growth(plan, tree, seed, shards.budget // len(own)).grow() for tree, seed in enumerate(own)
             ]
-            shares.journal.clear()
-            for tree in _grow_together(shares, growths, n_threads):
-                yield _Grown(Table(schema, 0, {}), census.extremes, tree)
+            shards.journal.clear()
+            for tree in _grow_together(shards, growths, n_threads):
+                yield _Grown(Table(schema, 0, {}), target_summary.extremes, tree)
 
 
-def _grow_together(shares: Shares, growths: list[Asking[Tree]], n_threads: int) -> list[Tree]:
+def _grow_together(shards: Shards, growths: list[Asking[Tree]], n_threads: int) -> list[Tree]:
     def resume(turn: tuple[int, Any]) -> Any:
         try:
             return growths[turn[0]].send(turn[1])
@@ -118,20 +129,20 @@ def _grow_together(shares: Shares, growths: list[Asking[Tree]], n_threads: int) 
     while asking := [index for index, request in enumerate(latest) if not isinstance(request, Tree)]:
         changes = [change for index in asking for change in latest[index].changes]
         turns = list(
-            zip(asking, shares.ask([latest[index].question for index in asking], changes), strict=True)
+            zip(asking, shards.ask([latest[index].question for index in asking], changes), strict=True)
         )
         for index, following in zip(asking, thread_map(resume, turns, n_threads), strict=True):
             latest[index] = following
     return latest
 
 
-def _code(survey: Survey, layout: Layout, table: Table) -> np.ndarray:
+def _code(table_summary: TableSummary, layout: Layout, table: Table) -> np.ndarray:
     """(rows, columns): 0 if missing, where a column has such values, and then the bins or categories in order."""
-    codes = np.empty((table.n_rows, len(survey.columns)), np.min_scalar_type(layout.n_codes.max() - 1))
+    codes = np.empty((table.n_rows, len(table_summary.columns)), np.min_scalar_type(layout.n_codes.max() - 1))
     values = np.empty(table.n_rows)
-    for position, own in enumerate(survey.columns):
+    for position, own in enumerate(table_summary.columns):
         values[:] = table.column(position)
-        if survey.schema.categorical[position]:
+        if table_summary.schema.categorical[position]:
             codes[:, position] = np.nan_to_num(values + own.has_missing)
         else:
             codes[:, position] = find_bins(values, own.lows, own.highs, own.has_missing)

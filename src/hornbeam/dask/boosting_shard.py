@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam.dask.blocks import Block, Lottery
+from hornbeam.dask.blocks import Block, RowSampler
 from hornbeam.dask.quantiles import weigh_value
 from hornbeam.learn.boosting.histogram.bins import Bins
 from hornbeam.learn.boosting.histogram.fill import add_rows, gather, write_histogram
@@ -29,8 +29,8 @@ _HUGE = 1e300
 
 class Sampling(NamedTuple):
     seed: int
-    held_out: Lottery | None
-    subsample: Lottery | None
+    held_out: RowSampler | None
+    subsample: RowSampler | None
 
 
 class Start(NamedTuple):
@@ -62,7 +62,7 @@ def exact(number: float) -> Fraction:
     return Fraction(float(number) if abs(number) < _HUGE else _HUGE)
 
 
-class BoostingWorker:
+class BoostingShard:
     """The blocks of one thread."""
 
     def __init__(self, bins: Bins, sampling: Sampling, blocks: list[Block]) -> None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam.dask.blocks import Block, Lottery
+from hornbeam.dask.blocks import Block, RowSampler
 from hornbeam.runtime.jit import inline, kernel, signed, unsigned
 from hornbeam.runtime.random import draw, draw_fraction
 
@@ -92,10 +92,10 @@ class _View(NamedTuple):
     nodes: np.ndarray
 
 
-class TreeShare:
-    def __init__(self, layout: Layout, lottery: Lottery, blocks: list[Block]) -> None:
+class TreeShard:
+    def __init__(self, layout: Layout, sampler: RowSampler, blocks: list[Block]) -> None:
         self._layout = layout
-        self._lottery = lottery
+        self._sampler = sampler
         self._blocks = blocks
         self._trees: dict[int, list[_View]] = {}
         self._n_nodes: dict[int, int] = {}
@@ -107,7 +107,7 @@ class TreeShare:
         views = self._trees[tree] = []
         self._n_nodes[tree] = 1
         for block in self._blocks:
-            counts = self._lottery.counts(seed, block)
+            counts = self._sampler.counts(seed, block)
             views.append(_View(*block, counts, np.array(factors), np.empty(len(counts), np.uint32)))
             _fill_root(views[-1])
 

@@ -14,7 +14,7 @@ from hornbeam.runtime.errors import InputError
 
 
 @dataclass(frozen=True)
-class Labelling:
+class TargetReader:
     outputs: Outputs
     divisor: float  # A row weighs its given weight over this, times its class's factor.
     factors: np.ndarray
@@ -25,15 +25,15 @@ class Labelling:
         return targets
 
 
-class Census(NamedTuple):
-    labelling: Labelling
+class TargetSummary(NamedTuple):
+    reader: TargetReader
     sizes: np.ndarray  # By partition: its rows,
     counted: np.ndarray  # and those of them that have weight.
     extremes: Targets  # Two rows, with the least and the greatest target that counts.
     weighted: bool  # Whether those rows weigh other than 1.
 
 
-class _Tally(NamedTuple):
+class _PartitionTargets(NamedTuple):
     """One partition. The arrays are by class, or have one element, and are of the rows that have weight."""
 
     n_rows: int
@@ -46,7 +46,7 @@ class _Tally(NamedTuple):
     most: float
 
 
-def take_census(partitions: Partitions, classify: bool, class_weight: Any) -> Census:
+def summarise_targets(partitions: Partitions, classify: bool, class_weight: Any) -> TargetSummary:
     tallies = partitions.map_targets(functools.partial(_tally, classify))
     found = [tally for tally in tallies if tally]
     sizes = np.array([tally.n_rows if tally else 0 for tally in tallies])
@@ -61,18 +61,22 @@ def take_census(partitions: Partitions, classify: bool, class_weight: Any) -> Ce
     for index in np.flatnonzero(sizes):
         tally = tallies[index]
         slots = _classes_of(_each_class(tally.outputs).under(outputs))
-        counts[index, slots], totals[index, slots] = tally.counts, tally.totals
-        heaviest[index, slots], lightest[slots] = tally.heaviest, np.minimum(lightest[slots], tally.lightest)
+        counts[index, slots] = tally.counts
+        totals[index, slots] = tally.totals
+        heaviest[index, slots] = tally.heaviest
+        lightest[slots] = np.minimum(lightest[slots], tally.lightest)
 
     bounds = np.array([np.where(lightest < np.inf, lightest, 0), heaviest.max(axis=0)])
-    divisor, factors = _divisor(bounds), np.ones(n_slots)
+    divisor = _divisor(bounds)
+    factors = np.ones(n_slots)
     if class_weight is not None:
         by_class = np.array([math.fsum(own) for own in totals.T]) / divisor
         factors = class_factors(class_weight, _each_class(outputs), by_class)
         factors = factors / _divisor(bounds / divisor * factors)
-    least, most = min(tally.least for tally in found), max(tally.most for tally in found)
-    return Census(
-        Labelling(outputs, divisor, factors),
+    least = min(tally.least for tally in found)
+    most = max(tally.most for tally in found)
+    return TargetSummary(
+        TargetReader(outputs, divisor, factors),
         sizes,
         counts[:, factors > 0].sum(axis=1).astype(np.int64),
         Targets(outputs, np.array([[least], [most]]), np.ones(2)),
@@ -80,17 +84,22 @@ def take_census(partitions: Partitions, classify: bool, class_weight: Any) -> Ce
     )
 
 
-def _tally(classify: bool, _: None, y: Any, weights: Any = None) -> _Tally | None:
+def _tally(classify: bool, _: None, y: Any, weights: Any = None) -> _PartitionTargets | None:
     if not len(y):
         return None
     targets = _read_raw(len(y), y, weights, classify)
-    counted, n_slots = targets.take(targets.rows), targets.outputs.first_slots[-1]
-    classes, lightest, heaviest = _classes_of(counted), np.full(n_slots, np.inf), np.zeros(n_slots)
+    counted = targets.take(targets.rows)
+    n_slots = targets.outputs.first_slots[-1]
+    classes = _classes_of(counted)
+    lightest = np.full(n_slots, np.inf)
+    heaviest = np.zeros(n_slots)
     np.minimum.at(lightest, classes, counted.weights)
     np.maximum.at(heaviest, classes, counted.weights)
-    counts, totals = np.bincount(classes, None, n_slots), np.bincount(classes, counted.weights, n_slots)
-    least, most = counted.y.min(initial=np.inf), counted.y.max(initial=-np.inf)
-    return _Tally(len(y), targets.outputs, counts, totals, lightest, heaviest, least, most)
+    counts = np.bincount(classes, None, n_slots)
+    totals = np.bincount(classes, counted.weights, n_slots)
+    least = counted.y.min(initial=np.inf)
+    most = counted.y.max(initial=-np.inf)
+    return _PartitionTargets(len(y), targets.outputs, counts, totals, lightest, heaviest, least, most)
 
 
 def _read_raw(n_rows: int, y: Any, weights: Any, classify: bool) -> Targets:

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hornbeam.dask.labelling import Census, Labelling
 from hornbeam.dask.partitions import Partitions
+from hornbeam.dask.target_summary import TargetReader, TargetSummary
 from hornbeam.data.bin_edges import Levels, choose_bins, with_extremes
 from hornbeam.data.binning import count_levels, extremes_of, is_enough, sample_places
 from hornbeam.data.cells import sort_levels
@@ -20,16 +20,16 @@ from hornbeam.runtime.errors import InputError
 _GLANCE = 8  # So many rows for each bin tell, as a rule, that a column has more values than bins.
 
 
-class ColumnSurvey(NamedTuple):
+class ColumnSummary(NamedTuple):
     has_missing: int
     lows: np.ndarray  # The least and the greatest value of each bin. A category is a bin.
     highs: np.ndarray
     counts: np.ndarray  # By category.
 
 
-class Survey(NamedTuple):
+class TableSummary(NamedTuple):
     schema: Schema
-    columns: list[ColumnSurvey]
+    columns: list[ColumnSummary]
 
 
 class _Seen(NamedTuple):
@@ -43,16 +43,19 @@ class _Seen(NamedTuple):
     extremes: tuple[float, float] = (np.nan, np.nan)  # Beside a sample.
 
 
-def take_survey(partitions: Partitions, census: Census, plan: FitPlan[Any], max_bins: int) -> Survey:
-    ends, filled = np.cumsum(census.counted), np.flatnonzero(census.sizes).tolist()
+def summarise_columns(
+    partitions: Partitions, target_summary: TargetSummary, plan: FitPlan[Any], max_bins: int
+) -> TableSummary:
+    ends = np.cumsum(target_summary.counted)
+    filled = np.flatnonzero(target_summary.sizes).tolist()
     places = sample_places(int(ends[-1]), max_bins)
     if places is None:
         own_places = dict.fromkeys(filled)
     else:
         places = np.sort(places)
         pieces = np.split(places, np.searchsorted(places, ends[:-1]))
-        own_places = {index: pieces[index] - (ends - census.counted)[index] for index in filled}
-    read = functools.partial(_read, census.labelling, plan.categorical_features, plan.ordered_features)
+        own_places = {index: pieces[index] - (ends - target_summary.counted)[index] for index in filled}
+    read = functools.partial(_read, target_summary.reader, plan.categorical_features, plan.ordered_features)
     named, *seen = zip(*partitions.map(functools.partial(_look, read, max_bins), own_places), strict=True)
     schema = Schema.of(list(map(_unite, seen)), named[0])
 
@@ -70,27 +73,26 @@ def take_survey(partitions: Partitions, census: Census, plan: FitPlan[Any], max_
         for position, *wholes in zip(doubtful, *counted, strict=True):
             levels[position] = _merge(wholes), False
 
-    def describe(position: int) -> ColumnSurvey:
-        column, parts = schema.columns[position], seen[position]
-        has_missing, counts = (
-            int(any(part.has_missing for part in parts)),
-            np.zeros(schema.n_levels[position], int),
-        )
+    def describe(position: int) -> ColumnSummary:
+        column = schema.columns[position]
+        parts = seen[position]
+        has_missing = int(any(part.has_missing for part in parts))
+        counts = np.zeros(schema.n_levels[position], int)
         if position in levels:
-            return ColumnSurvey(
+            return ColumnSummary(
                 has_missing, *choose_bins(levels[position][0], max_bins, levels[position][1]), counts
             )
         for part in parts:
             if part.has_values:
                 counts[[int(column.encode(level)) for level in part.column.levels]] += part.whole.counts
         codes = np.arange(len(counts), dtype=np.float64)
-        return ColumnSurvey(has_missing, codes, codes, counts)
+        return ColumnSummary(has_missing, codes, codes, counts)
 
-    return Survey(schema, list(map(describe, range(len(seen)))))
+    return TableSummary(schema, list(map(describe, range(len(seen)))))
 
 
 def _read(
-    labelling: Labelling,
+    reader: TargetReader,
     categorical_features: Any,
     ordered_features: Any,
     X: Any,
@@ -98,7 +100,7 @@ def _read(
     weights: Any = None,
 ) -> tuple[Table, np.ndarray]:
     table = training_table(X, categorical_features, 1, ordered_features)
-    return table, labelling.read(table.n_rows, y, weights).rows
+    return table, reader.read(table.n_rows, y, weights).rows
 
 
 def _look(read: Any, max_bins: int, places: np.ndarray | None, *part: Any) -> tuple[Any, ...]:
@@ -144,7 +146,8 @@ def _merge(parts: list[Any]) -> Levels:
 def _unite(parts: tuple[_Seen, ...]) -> Column:
     """A partition in which a column is empty says nothing of its kind."""
     columns = [part.column for part in parts if part.has_values] or [parts[0].column]
-    name, kinds = columns[0].name, {column.kind for column in columns}
+    name = columns[0].name
+    kinds = {column.kind for column in columns}
     if len({kind.scale for kind in kinds}) > 1:
         raise ValueError(
             f"Column {name!r} is of different kinds in different partitions: {', '.join(sorted(kinds))}."

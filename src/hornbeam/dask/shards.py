@@ -1,8 +1,8 @@
 """Keeping blocks on the workers, asking them questions, and making up for a worker that is lost.
 
-A question goes to all workers at once by `Client.run`, which takes a sixth of the time of a task. The shares
+A question goes to all workers at once by `Client.run`, which takes a sixth of the time of a task. The shards
 change as a fit goes on, so they live outside Dask's store, which may copy or spill what it holds. Dask can
-still compute any partition again, and a journal of the changes brings its new share up to date.
+still compute any partition again, and a journal of the changes brings its new shard up to date.
 """
 
 import asyncio
@@ -23,17 +23,18 @@ from hornbeam.runtime.threads import thread_map
 
 _MOST_LOSSES = 3  # In a row, with no question answered between them.
 _SECONDS_TO_RESTART = 10
-_BYTES_AT_THE_DRIVER, _BYTES_A_WORKER = 2**28, 2**25
+_BYTES_AT_THE_DRIVER = 2**28
+_BYTES_A_WORKER = 2**25
 
 
 class Call(NamedTuple):
-    """One of a share's methods, with its arguments."""
+    """One of a shard's methods, with its arguments."""
 
     method: str
     arguments: tuple[Any, ...] = ()
 
-    def on(self, share: Any) -> Any:
-        return getattr(share, self.method)(*self.arguments)
+    def on(self, shard: Any) -> Any:
+        return getattr(shard, self.method)(*self.arguments)
 
 
 def add(first: Any, second: Any) -> Any:
@@ -41,21 +42,24 @@ def add(first: Any, second: Any) -> Any:
     return tuple(map(add, first, second)) if type(first) is tuple else first + second
 
 
-class Shares:
-    """The driver's side. `encode` makes a partition's blocks, and `make_share` a share of some blocks."""
+class Shards:
+    """The driver's side. `encode` makes a partition's blocks, and `make_shard` a shard of some blocks."""
 
     def __init__(
         self,
         partitions: Partitions,
         sizes: np.ndarray,
         encode: Callable[..., list[Block]],
-        make_share: Callable[[list[Block]], Any],
+        make_shard: Callable[[list[Block]], Any],
     ) -> None:
         self.journal: list[Call] = []
         """The changes so far. A driver may drop those that no longer matter."""
-        self._client, self._partitions, self._sizes = partitions.client, partitions, sizes.tolist()
+        self._client = partitions.client
+        self._partitions = partitions
+        self._sizes = sizes.tolist()
         self._starts = (np.cumsum(sizes) - sizes).tolist()
-        self._encode, self._make_share = encode, make_share
+        self._encode = encode
+        self._make_shard = make_shard
         self._name = f"{self._client.id} {uuid.uuid4().hex}"
         self._holders: dict[int, str] = {}  # By partition.
         self._n_workers = len(list_workers(self._client))
@@ -81,7 +85,8 @@ class Shares:
         self.journal += changes
         for _ in range(_MOST_LOSSES + 1):
             replies = self._client.run(_serve, self._name, changes, questions, on_error="return")
-            answers, expected = [], Counter(self._holders.values())
+            answers = []
+            expected = Counter(self._holders.values())
             for address, reply in replies.items():
                 if isinstance(reply, OSError):  # It could not be reached.
                     continue
@@ -105,16 +110,19 @@ class Shares:
 
     def _place(self) -> None:
         """Encode the partitions that nobody holds, and give each worker rows in proportion to its threads."""
-        client, sizes = self._client, self._sizes
+        client = self._client
+        sizes = self._sizes
         spans = {
             i: (self._starts[i], size) for i, size in enumerate(sizes) if size and i not in self._holders
         }
         encoded = dict(zip(spans, self._partitions.submit(self._encode, spans), strict=True))
         wait(list(encoded.values()))
         threads = {address: worker["nthreads"] for address, worker in list_workers(client).items()}
-        self._n_workers, fair = len(threads), sum(sizes) / sum(threads.values())
+        self._n_workers = len(threads)
+        fair = sum(sizes) / sum(threads.values())
         homes = client.who_has(list(encoded.values()))
-        loads, given = dict.fromkeys(threads, 0), {address: list[int]() for address in threads}
+        loads = dict.fromkeys(threads, 0)
+        given = {address: list[int]() for address in threads}
         for index, address in self._holders.items():
             loads[address] = loads.get(address, 0) + sizes[index]
         for index in sorted(spans, key=lambda index: -sizes[index]):
@@ -124,7 +132,7 @@ class Shares:
             loads[address] += sizes[index]
             given[address].append(index)
 
-        adopt = functools.partial(_adopt, self._name, self._make_share, tuple(self.journal))
+        adopt = functools.partial(_adopt, self._name, self._make_shard, tuple(self.journal))
         groups = {address: own for address, own in given.items() if own}
         adopted = [
             client.submit(
@@ -147,14 +155,14 @@ def list_workers(client: Client) -> dict[str, dict[str, Any]]:
 
 class _Holding(NamedTuple):
     n_partitions: int
-    shares: list[Any]
+    shards: list[Any]
 
 
 _HOLDINGS: dict[tuple[str, str], list[_Holding]] = {}  # By fit and worker: a process may run several.
 
 
 def _adopt(
-    name: str, make_share: Callable[[list[Block]], Any], journal: Sequence[Call], *partitions: list[Block]
+    name: str, make_shard: Callable[[list[Block]], Any], journal: Sequence[Call], *partitions: list[Block]
 ) -> str:
     worker = get_worker()
     pyarrow.default_memory_pool().release_unused()  # What reading the partitions took.
@@ -162,10 +170,10 @@ def _adopt(
     n_threads = min(worker.state.nthreads, len(blocks))
 
     def make(thread: int) -> Any:
-        share = make_share([block.fit_for_kernels() for block in blocks[thread::n_threads]])
+        shard = make_shard([block.fit_for_kernels() for block in blocks[thread::n_threads]])
         for change in journal:
-            change.on(share)
-        return share
+            change.on(shard)
+        return shard
 
     holding = _Holding(len(partitions), thread_map(make, range(n_threads), n_threads))
     _HOLDINGS.setdefault((name, worker.address), []).append(holding)
@@ -177,14 +185,14 @@ async def _serve(name: str, changes: Sequence[Call], questions: Sequence[Call], 
     if not (holdings := _HOLDINGS.get((name, dask_worker.address))):
         return None
 
-    def answer(share: Any) -> tuple[Any, ...]:
+    def answer(shard: Any) -> tuple[Any, ...]:
         for change in changes:
-            change.on(share)
-        return tuple(question.on(share) for question in questions)
+            change.on(shard)
+        return tuple(question.on(shard) for question in questions)
 
     def answer_all() -> Any:
-        shares = [share for holding in holdings for share in holding.shares]
-        answers = thread_map(answer, shares, dask_worker.state.nthreads)
+        shards = [shard for holding in holdings for shard in holding.shards]
+        answers = thread_map(answer, shards, dask_worker.state.nthreads)
         return sum(holding.n_partitions for holding in holdings), functools.reduce(add, answers)
 
     return await asyncio.to_thread(answer_all)  # The worker's loop must stay free for its heartbeat.
