@@ -17,7 +17,7 @@ import hornbeam as hb
 from hornbeam.data.ranking import rank
 from hornbeam.data.table import training_table
 from hornbeam.serve import packed, router
-from hornbeam.serve.sweep import Sweeper
+from hornbeam.serve.sweep.sweeper import Sweeper
 
 WAYS = ["direct", "walk", "sweep"]
 
@@ -26,8 +26,9 @@ WAYS = ["direct", "walk", "sweep"]
 def going_by(way, model):
     vars(model.model_).pop("predictor", None)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(router, "_COST_OF_STARTING", np.inf if way == "direct" else -np.inf)
-        patch.setattr(Sweeper, "pays", lambda trees, _: way == "sweep" and trees.regular)
+        patch.setattr(router, "_COST_OF_PACKING", np.inf if way == "direct" else -np.inf)
+        patch.setattr(router, "_COST_OF_PLANNING", -np.inf if way == "sweep" else np.inf)
+        patch.setattr(Sweeper, "cost", lambda *_: 0)
         yield
 
 
@@ -80,7 +81,7 @@ def test_values_beside_a_threshold_are_not_rounded_across_it(kind, dtype, way):
         hb.BaggingClassifier(hb.ID3Classifier(), 5, voting="hard"),
         hb.AdaBoostClassifier(hb.C45Classifier(), n_estimators=3),
         hb.RandomForestClassifier(5, min_samples_leaf=3),
-        hb.GradientBoostingClassifier(n_estimators=3),
+        hb.GradientBoostingClassifier(n_estimators=9),
     ],
     ids=repr,
 )
@@ -93,6 +94,35 @@ def test_every_way_gives_the_same_sums(model, n_rows):
         with going_by(way, model):
             found.append((model.predict_proba(X).tolist(), model.apply(X).tolist()))
     assert found[0] == found[1] == found[2]
+
+
+@settings(max_examples=25)
+@given(
+    seed=st.integers(0, 10**6),
+    n_trees=st.sampled_from([1, 5, 19]),
+    n_leaves=st.sampled_from([2, 31, 256, 257, 700]),
+    spread=st.sampled_from([1, 40]),
+    n_rows=st.sampled_from([7, 512, 1030]),
+)
+def test_a_sweep_ranks_values_among_many_thresholds(seed, n_trees, n_leaves, spread, n_rows):
+    """With a wide spread, most thresholds crowd into one bin."""
+    random = np.random.default_rng(seed)
+    X = gapped_table(random, 1500, 40).assign(
+        c=np.exp(spread * random.normal(size=1500)), d=random.random(1500)
+    )
+    X["c"] = X["c"].mask(random.random(1500) < 0.1)
+    model = hb.RandomForestRegressor(n_trees, max_leaf_nodes=n_leaves, random_state=0).fit(
+        X, random.random(1500)
+    )
+    nodes = np.concatenate([tree.nodes for tree in model.model_.ensemble.trees])
+    near = [-np.inf, np.inf, np.nan, *nodes["threshold"], *np.nextafter(nodes["threshold"], np.inf)]
+    X = X[:n_rows].assign(c=random.choice(near, n_rows), d=random.choice(near, n_rows))
+    found = []
+    for way in ("direct", "sweep"):
+        with going_by(way, model):
+            found.append((model.predict(X).tolist(), model.apply(X).tolist()))
+    assert model.model_.predictor._router._sweeper
+    assert found[0] == found[1]
 
 
 def test_nodes_that_do_not_fit_in_a_step_are_referred_to_the_tree():

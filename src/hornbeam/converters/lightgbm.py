@@ -107,7 +107,9 @@ def _restate(tree: LightTree, tables: dict[int, list[Any]]) -> SourceTree:
         return by_split(np.where(numbers < 0, n_splits + ~numbers, numbers), -1)
 
     threshold = tree.threshold.copy()
-    for split in np.flatnonzero(np.abs(threshold) <= _NEAR_ZERO):  # All that counts as zero goes one way.
+    for split in np.flatnonzero(
+        np.abs(threshold) <= _NEAR_ZERO
+    ).tolist():  # All that counts as zero goes one way.
         threshold[split] = _NEAR_ZERO if threshold[split] >= 0 else np.nextafter(-_NEAR_ZERO, -1)
     missing_left = np.where(tree.missing == NO_MISSING, threshold >= 0, tree.default_left)
     missing_left[list(tree.left_codes)] = False

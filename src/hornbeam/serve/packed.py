@@ -27,7 +27,7 @@ REFER_CATEGORY = 2**16 - 1
 word: Any = np.uint32
 """Numba widens every result to 64 bits. Casting it back lets a vector instruction work on twice as many."""
 
-MOST_STEPS = 2**32 - 1
+MOST_NODES = 2**32 - 1
 _IMPURE = CLASS_MARK + 2**21  # Far from the bits of any number, so that no leaf refers a row.
 _FREE_WORDS = 64  # A table may have this many, and one more for each category that its node lists.
 
@@ -86,14 +86,14 @@ def _pack(packed: Packed, n_codes: np.ndarray, mark_classes: bool, votes: bool) 
     """Returns how many words the tables take, and whether the trees are regular."""
     n_taken, regular = 1, True
     for number in range(len(packed.trees)):
-        tree, steps, n_steps = packed.trees[number], packed.steps[packed.roots[number] :], 0
+        tree, steps, n_steps = packed.trees[number], packed.steps[packed.roots[number] :], 0.0
         nodes = nodes_at(tree)
         for index in range(len(nodes)):
             node = nodes[index]
             if not node.n_children:
                 steps[index] = (_mark_leaf(values_at(tree)[index], votes) if mark_classes else _IMPURE) << 32
                 continue
-            n_steps += node.n_rows
+            n_steps += node.weight
             mark = _round_down(node.threshold)
             test = (node.first_child - index) << packed.column_bits | node.column
             rule, fits = node.missing_slot if 0 <= node.missing_slot <= 1 else REFER_MISSING, test < LOOKUP
@@ -109,7 +109,7 @@ def _pack(packed: Packed, n_codes: np.ndarray, mark_classes: bool, votes: bool) 
                 mark, test, rule = _IMPURE, 0, REFER_ALL
             steps[index] = mark << 32 | rule << MISSING_RULE | test
             regular &= rule <= RIGHT
-        packed.depths[number] = min(max(n_steps // max(nodes[0].n_rows, 1), 1), len(nodes))
+        packed.depths[number] = min(max(n_steps / nodes[0].weight, 1.0), len(nodes)) if nodes[0].weight else 1
     return n_taken, regular
 
 

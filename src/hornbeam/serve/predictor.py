@@ -30,7 +30,7 @@ class Predictor:
         # Then a row's prediction is that of the one node it ends in, and need not be worked out for each row.
         self._by_node = len(ensemble.trees) == 1 and ensemble.is_average and not self._spreads
         holds_classes = [ensemble.trees[0].values.shape[1]] == list(map(len, model.outputs.classes))
-        self._router = Router(model, holds_classes and not (self._by_node or self._spreads))
+        self._router = Router(model, self._weights, holds_classes and not (self._by_node or self._spreads))
 
     def leaves(self, table: Table, n_jobs: int | None = None) -> np.ndarray:
         """(rows, trees): the node that each row ends in. A row that spreads follows its largest share."""

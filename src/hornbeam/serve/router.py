@@ -1,43 +1,79 @@
-"""The choice among the three ways through the trees, which all give the same result."""
+"""The choice among the three ways through the trees, which all give the same result.
+
+The first rows go through the trees as they are. Packing them for the walk, and then planning a sweep, is done
+once going without has cost as much as doing it would. Costs are in cycles.
+"""
+
+import numpy as np
 
 from hornbeam.model.directory import directory
 from hornbeam.model.model import Model
 from hornbeam.serve.blocks import Block
 from hornbeam.serve.direct import walk_directly
-from hornbeam.serve.packed import MOST_STEPS, Packed, pack
+from hornbeam.serve.packed import MOST_NODES, Packed, pack
 from hornbeam.serve.results import Results
-from hornbeam.serve.sweep import ROWS_A_SWEEP, Sweeper
+from hornbeam.serve.sweep.plan import MASK_ROWS, MOST_LEAVES, make_plan
+from hornbeam.serve.sweep.sweeper import Sweeper
 from hornbeam.serve.walk import walk
 
-# The trees are packed once going without has cost as much as packing would. Costs are in nodes packed.
-_COST_OF_STARTING = 5_000
-_COST_OF_A_WALK = 5
+_COST_OF_PACKING = 100_000
+_COST_OF_PACKING_A_NODE = 20
+_COST_OF_A_DIRECT_WALK = 100
+_COST_OF_PLANNING = 1_000_000
+_COST_OF_PLANNING_A_NODE = 300
 _FEWEST_ROWS_CHARGED = 50  # Calls with few rows tend to come by the thousand.
 
 
 class Router:
-    def __init__(self, model: Model, mark_classes: bool) -> None:
-        self._model, self._mark_classes = model, mark_classes
+    def __init__(self, model: Model, weights: np.ndarray, mark_classes: bool) -> None:
+        self._model = model
+        self._weights = weights
+        self._mark_classes = mark_classes
         self.trees = directory(model.ensemble.trees)
-        self._n_nodes = sum(tree.node_count for tree in model.ensemble.trees)
-        self._spent = 0
+        self._n_nodes = int(self.trees["n_nodes"].sum())
+        self._spent = 0.0
+        self._cost_of_walking = 0.0  # One row, through all the packed trees.
+        self._may_sweep = False
         self.packed: Packed | None = None
         self._sweeper: Sweeper | None = None
 
     def expect(self, n_rows: int) -> None:
-        """Hear of rows to come, and pack the trees if that is due."""
-        if self.packed:
-            return
-        self._spent += _COST_OF_A_WALK * max(n_rows, _FEWEST_ROWS_CHARGED) * len(self.trees)
-        if self._spent > _COST_OF_STARTING + self._n_nodes and self._n_nodes < MOST_STEPS:
-            packed = pack(self._model, self.trees, self._mark_classes)
-            self._sweeper = Sweeper(packed, self._model) if Sweeper.pays(packed, self._model) else None
-            self.packed = packed
+        """Hear of rows to come, and prepare what is due."""
+        if not self.packed:
+            self._spent += _COST_OF_A_DIRECT_WALK * max(n_rows, _FEWEST_ROWS_CHARGED) * len(self.trees)
+            due = self._spent > _COST_OF_PACKING + _COST_OF_PACKING_A_NODE * self._n_nodes
+            if due and self._n_nodes < MOST_NODES:
+                self._pack()
+        if self._may_sweep:
+            # A sweep's cost is known only once it is planned, but is at least this much for each node.
+            self._spent += max(
+                self._cost_of_walking * n_rows - 4 * self._n_nodes * -(-n_rows // MASK_ROWS), 0
+            )
+            if self._spent > _COST_OF_PLANNING + _COST_OF_PLANNING_A_NODE * self._n_nodes:
+                self._plan()
 
     def route(self, block: Block, results: Results) -> None:
         if not self.packed:
             walk_directly(self.trees, block, results)
-        elif self._sweeper and block.n_rows >= ROWS_A_SWEEP // 4:
+        elif self._sweeper and self._sweeper.cost(block.n_rows) < self._cost_of_walking * block.n_rows:
             self._sweeper.sweep(block, results)
         else:
             walk(self.packed, block, results)
+
+    def _pack(self) -> None:
+        packed = pack(self._model, self.trees, self._mark_classes)
+        self._cost_of_walking = float(6 * packed.depths.sum() + 10 * len(self.trees))
+        small = (
+            self.trees["n_nodes"].max() < 2 * MOST_LEAVES and 6 * self._n_nodes < self._cost_of_walking * 256
+        )
+        self._may_sweep = bool(packed.regular and small)
+        self._spent = 0
+        self.packed = packed
+
+    def _plan(self) -> None:
+        self._may_sweep = False
+        ensemble = self._model.ensemble
+        n_scores = 0 if ensemble.votes else len(ensemble.base)
+        self._sweeper = Sweeper(
+            make_plan(self.trees, self._model.schema.n_levels + 1, self._weights, n_scores)
+        )

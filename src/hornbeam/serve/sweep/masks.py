@@ -1,0 +1,135 @@
+"""For up to 512 rows, the mask of each test: a bit for each row, set if the row goes right."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam.model.directory import nodes_at, pairs_at
+from hornbeam.runtime.bits import count_ones
+from hornbeam.runtime.jit import Record, inline, routine, signed, unsigned
+from hornbeam.runtime.lanes import bits_of, minimum
+from hornbeam.runtime.simd import load, load_octet, store
+from hornbeam.serve.blocks import Block
+from hornbeam.serve.sweep.plan import MASK_ROWS, MASK_WORDS, WINDOW, Plan, bin_of
+
+_MASK_BYTES = unsigned(MASK_ROWS // 8)
+_ONE = unsigned(1)
+_EIGHT = unsigned(8)
+
+
+class Masks(NamedTuple):
+    """Each array of masks is here twice: as words, and as bytes."""
+
+    by_test: np.ndarray
+    test_bytes: np.ndarray
+    by_value: np.ndarray  # The rows of each rank or category of one column. All zeros between columns.
+    value_bytes: np.ndarray
+    missing: np.ndarray
+    missing_bytes: np.ndarray
+    values: np.ndarray  # The rows' values in one column.
+    ranks: np.ndarray  # Or their categories.
+
+
+@routine
+def make_masks(plan: Plan, block: Block, first_row: int, n_rows: int, masks: Masks) -> None:
+    """The bits beyond the rows are arbitrary."""
+    values = masks.values
+    row_step = unsigned(block.row_step)
+    n_bytes = unsigned((n_rows + 7) // 8)
+    for group in plan.groups:
+        cells = block.cells[first_row * block.row_step + signed(block.places[group.column]) :]
+        for row in range(unsigned(n_rows)):
+            values[row] = cells[row * row_step]
+        for row in range(unsigned(n_rows), n_bytes * _EIGHT):
+            values[row] = 0
+        if not (group.n_codes or group.n_bins):
+            _compare(plan, group, n_bytes, masks)
+            continue
+        for byte in range(n_bytes):
+            eight = load_octet(values, byte * _EIGHT)
+            masks.missing_bytes[byte] = ~bits_of(eight == eight)
+        if group.n_codes:
+            _look_up_categories(plan, group, n_bytes, masks)
+        else:
+            _rank(plan, group, n_bytes, masks)
+
+
+@inline
+def _compare(plan: Plan, group: Record, n_bytes: int, masks: Masks) -> None:
+    values = masks.values
+    for number in range(group.first_test, group.end_test):
+        threshold = plan.tests[number].threshold
+        mask = masks.test_bytes[number * signed(_MASK_BYTES) :]
+        if plan.tests[number].missing_right:
+            for byte in range(n_bytes):
+                mask[byte] = ~bits_of(load_octet(values, byte * _EIGHT) <= threshold)
+        else:
+            for byte in range(n_bytes):
+                mask[byte] = bits_of(load_octet(values, byte * _EIGHT) > threshold)
+
+
+@inline
+def _rank(plan: Plan, group: Record, n_bytes: int, masks: Masks) -> None:
+    """A value's rank is the number of thresholds below it. A test passes the rows of all ranks above its own."""
+    values = masks.values
+    ranks = masks.ranks
+    thresholds = plan.thresholds[group.first_threshold :]
+    bin_ranks = plan.bin_ranks[group.first_bin :]
+    n_rows = n_bytes * _EIGHT
+    lowest = group.lowest
+    bins_a_unit = group.bins_a_unit
+    n_bins = group.n_bins
+    for row in range(unsigned(0), n_rows, _EIGHT):
+        store(ranks, row, bin_of(load_octet(values, row), lowest, bins_a_unit, n_bins))
+    for row in range(n_rows):
+        ranks[row] = bin_ranks[ranks[row]]
+    jump = unsigned(group.first_jump)
+    while jump >= unsigned(WINDOW):
+        for row in range(n_rows):
+            ranks[row] += jump * unsigned(thresholds[ranks[row] + jump - _ONE] < values[row])
+        jump >>= _ONE
+    for row in range(n_rows):
+        below = bits_of(load(thresholds, ranks[row]) < values[row])
+        ranks[row] += count_ones(below)
+    _mark_rows(masks, n_bytes)
+
+    by_value = masks.by_value
+    missing = load_octet(masks.missing, 0)
+    above = nobody = missing & 0
+    for number in range(group.end_test - 1, group.first_test - 1, -1):
+        test = plan.tests[unsigned(number)]
+        start = (test.rank + 1) * MASK_WORDS
+        above |= load_octet(by_value, start)
+        store(by_value, start, nobody)
+        store(masks.by_test, number * MASK_WORDS, above | (missing & -signed(test.missing_right)))
+    store(by_value, 0, nobody)
+
+
+@inline
+def _mark_rows(masks: Masks, n_bytes: int) -> None:
+    """Set each row's bit in the mask of its rank. Bit by bit, so that no write waits for one to the same byte."""
+    ranks = masks.ranks
+    value_bytes = masks.value_bytes
+    for bit in range(_EIGHT):
+        for byte in range(n_bytes):
+            value_bytes[ranks[byte * _EIGHT + bit] * _MASK_BYTES + byte] |= _ONE << bit
+
+
+@inline
+def _look_up_categories(plan: Plan, group: Record, n_bytes: int, masks: Masks) -> None:
+    """Start from all rows going where an unlisted category does, and turn those that go the other way."""
+    by_value = masks.by_value
+    for row in range(n_bytes * _EIGHT):
+        masks.ranks[row] = np.int32(minimum(masks.values[row], float(group.n_codes)))  # Missing comes last.
+    _mark_rows(masks, n_bytes)
+    missing = load_octet(masks.missing, 0)
+    for number in range(group.first_test, group.end_test):
+        tree = plan.trees[plan.tests[number].tree]
+        node = nodes_at(tree)[plan.tests[number].node]
+        unlisted = signed(node.unlisted_slot)
+        right = (missing & -(node.missing_slot ^ unlisted)) ^ -unlisted
+        for pair in pairs_at(tree)[node.first_pair : node.first_pair + node.n_pairs]:
+            right ^= load_octet(by_value, pair.category * MASK_WORDS) & -(pair.slot ^ unlisted)
+        store(masks.by_test, number * MASK_WORDS, right)
+    for code in range(group.n_codes + 1):
+        store(by_value, code * MASK_WORDS, missing & 0)

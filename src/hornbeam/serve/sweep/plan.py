@@ -1,0 +1,222 @@
+"""The trees, restated for a sweep: their distinct tests by column, and their splits as ranges of leaves."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam.model.directory import nodes_at, values_at
+from hornbeam.runtime.jit import inline, kernel
+from hornbeam.runtime.lanes import Lanes, convert, maximum, minimum
+
+MASK_ROWS = 512
+MASK_WORDS = MASK_ROWS // 64
+MOST_LEAVES = 2**16 // MASK_WORDS - 1
+TREES_A_PASS = 8
+"""So many trees' values are added to a row's sum while it is in a register."""
+WINDOW = 4
+"""So many thresholds are compared with a value at once."""
+
+_MOST_COMPARED = 16  # With more tests than this in a column, it is quicker to rank its values.
+_BINS_A_THRESHOLD = 2
+
+SPLIT = np.dtype([("test", "u4"), ("first", "u2"), ("middle", "u2"), ("end", "u2")], align=True)
+"""Each field is where a mask begins, in words."""
+
+TEST = np.dtype(
+    [
+        ("threshold", "f8"),  # NaN for a test of categories, which only its node describes.
+        ("rank", "i4"),  # Of the threshold, among the distinct ones of its column.
+        ("column", "i4"),
+        ("tree", "i4"),
+        ("node", "i4"),
+        ("missing_right", "u1"),
+    ],
+    align=True,
+)
+
+GROUP = np.dtype(
+    [
+        *((name, "i8") for name in ("column", "first_test", "end_test")),
+        ("n_codes", "i8"),  # For tests of categories.
+        # For thresholds that are ranked: bins of equal width, each with the rank at which a search begins.
+        *((name, "i8") for name in ("first_threshold", "first_bin", "n_bins")),
+        ("lowest", "f8"),
+        ("bins_a_unit", "f8"),
+        ("first_jump", "i8"),  # Of the binary search that leaves at most a window.
+    ]
+)
+"""A column's tests of one kind."""
+
+
+class Plan(NamedTuple):
+    trees: np.ndarray
+    groups: np.ndarray
+    tests: np.ndarray
+    thresholds: np.ndarray  # Each ranked group's, in order, and then infinities to search into.
+    bin_ranks: np.ndarray
+    splits: np.ndarray  # Tree after tree, level after level.
+    first_splits: np.ndarray  # With the end of the last tree's.
+    leaves: np.ndarray  # (trees, codes): the node that each code stands for.
+    turns: np.ndarray  # (scores, a multiple of TREES_A_PASS): the trees that add to each score, and then -1.
+    addends: (
+        np.ndarray
+    )  # By turn and code: the weighted value. Empty unless the trees are added up in passes.
+
+
+def make_plan(trees: np.ndarray, n_codes: np.ndarray, weights: np.ndarray, n_scores: int) -> Plan:
+    """For a directory of binary trees. `n_scores` is 0 if their values are not plainly added up."""
+    first_splits = np.append(0, np.cumsum(trees["n_nodes"] // 2))
+    splits = np.empty(first_splits[-1], SPLIT)
+    tests = np.zeros(len(splits), TEST)
+    most_nodes = int(trees["n_nodes"].max())
+    leaves = np.zeros((len(trees), 1 << (most_nodes // 2).bit_length()), np.uint32)
+    _number_leaves(trees, first_splits, splits, tests, leaves, np.empty((3, most_nodes), np.int64))
+
+    tests, numbers = _distinct(tests)
+    splits["test"] = numbers * MASK_WORDS
+    groups = _group(tests, n_codes)
+    n_thresholds = tests["rank"][groups["end_test"] - 1] + 1
+    ranked = (groups["end_test"] - groups["first_test"] > _MOST_COMPARED) & (groups["n_codes"] == 0)
+    groups["n_bins"] = np.where(ranked, _BINS_A_THRESHOLD * n_thresholds, 0)
+    groups["first_bin"] = groups["n_bins"].cumsum() - groups["n_bins"]
+    padded = np.where(ranked, 3 * n_thresholds + WINDOW, 0)
+    groups["first_threshold"] = padded.cumsum() - padded
+    thresholds = np.full(padded.sum(), np.inf)
+    bin_ranks = np.zeros(groups["n_bins"].sum(), np.uint32)
+    _make_bins(groups, tests, thresholds, bin_ranks)
+
+    turns = _turns(len(trees), n_scores if leaves.shape[1] <= 256 and trees["n_slots"][0] == 1 else 0)
+    addends = np.full(turns.size * leaves.shape[1], -0.0)  # Which, unlike 0, changes no sum.
+    plan = Plan(trees, groups, tests, thresholds, bin_ranks, splits, first_splits, leaves, turns, addends)
+    _weigh_leaves(plan, weights)
+    return plan
+
+
+def _distinct(tests: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct tests in order of column and threshold, and the place among them of each."""
+    order = np.argsort(np.unique(tests["threshold"], return_inverse=True)[1] * 2 + tests["missing_right"])
+    order = order[np.argsort(tests["column"][order], kind="stable")]
+    ordered = tests[order]
+    new_column = _changes(ordered["column"])
+    new_threshold = new_column | _changes(ordered["threshold"])
+    new_test = new_threshold | _changes(ordered["missing_right"])
+    counted = new_threshold.cumsum()
+    ordered["rank"] = counted - np.maximum.accumulate(np.where(new_column, counted, 0))
+    numbers = np.empty(len(tests), np.int64)
+    numbers[order] = new_test.cumsum() - 1
+    return ordered[new_test], numbers
+
+
+def _group(tests: np.ndarray, n_codes: np.ndarray) -> np.ndarray:
+    on_categories = np.isnan(tests["threshold"])
+    starts = np.flatnonzero(_changes(tests["column"]) | _changes(on_categories))
+    groups = np.zeros(len(starts), GROUP)
+    groups["column"] = tests["column"][starts]
+    groups["first_test"] = starts
+    groups["end_test"] = np.append(starts, len(tests))[1:]
+    groups["n_codes"] = np.where(on_categories[starts], n_codes[groups["column"]], 0)
+    return groups
+
+
+def _changes(values: np.ndarray) -> np.ndarray:
+    """Marks the first value, and each that differs from the one before it."""
+    changes = np.ones(len(values), bool)
+    changes[1:] = values[1:] != values[:-1]
+    return changes
+
+
+def _turns(n_trees: int, n_scores: int) -> np.ndarray:
+    if not n_scores or n_trees < n_scores * TREES_A_PASS // 2:
+        return np.empty((0, 0), np.int64)
+    n_passes = -(-n_trees // (n_scores * TREES_A_PASS))
+    turns = np.arange(n_passes * TREES_A_PASS * n_scores).reshape(-1, n_scores).T
+    return np.ascontiguousarray(np.where(turns < n_trees, turns, -1))
+
+
+@inline
+def bin_of(value: Lanes, lowest: float, bins_a_unit: float, n_bins: int) -> Lanes:
+    """A greater value is never in a lower bin, and that is all that ranking relies on. NaN is in the first."""
+    return convert(minimum(maximum((value - lowest) * bins_a_unit, 0.0), n_bins - 1.0), np.int32)
+
+
+@kernel
+def _number_leaves(
+    trees: np.ndarray,
+    first_splits: np.ndarray,
+    splits: np.ndarray,
+    tests: np.ndarray,
+    leaves: np.ndarray,
+    room: np.ndarray,
+) -> None:
+    n_below = room[0]
+    first_leaves = room[1]
+    queue = room[2]
+    for number in range(len(trees)):
+        nodes = nodes_at(trees[number])
+        for index in range(len(nodes) - 1, -1, -1):
+            left = nodes[index].first_child
+            n_below[index] = n_below[left] + n_below[left + 1] if nodes[index].n_children else 1
+        first_leaves[0] = queue[0] = 0
+        n_splits = 0
+        for place in range(len(nodes)):  # Breadth first, so that a split seldom waits for the one before it.
+            index = queue[place]
+            node = nodes[index]
+            first = first_leaves[index]
+            if not node.n_children:
+                leaves[number, first ^ (first >> 1)] = index
+                continue
+            left = node.first_child
+            queue[2 * n_splits + 1] = left
+            queue[2 * n_splits + 2] = left + 1
+            first_leaves[left] = first
+            first_leaves[left + 1] = first + n_below[left]
+            split = splits[first_splits[number] + n_splits]
+            split.first = first * MASK_WORDS
+            split.middle = (first + n_below[left]) * MASK_WORDS
+            split.end = (first + n_below[index]) * MASK_WORDS
+            test = tests[first_splits[number] + n_splits]
+            test.threshold = node.threshold
+            test.column = node.column
+            test.tree = number
+            test.node = index
+            test.missing_right = node.missing_slot
+            n_splits += 1
+
+
+@kernel
+def _make_bins(groups: np.ndarray, tests: np.ndarray, thresholds: np.ndarray, bin_ranks: np.ndarray) -> None:
+    for group in groups:
+        if not group.n_bins:
+            continue
+        own = thresholds[group.first_threshold :]
+        for test in tests[group.first_test : group.end_test]:
+            own[test.rank] = test.threshold
+        n_thresholds = tests[group.end_test - 1].rank + 1
+        # The outermost thresholds can be far from the rest, or infinite.
+        group.lowest = own[2]
+        group.bins_a_unit = group.n_bins / (own[n_thresholds - 3] - own[2])
+        if not 0 < group.bins_a_unit < np.inf:
+            group.lowest = 0.0
+            group.bins_a_unit = 1.0
+        rank = fullest = 0
+        for number in range(group.n_bins):
+            bin_ranks[group.first_bin + number] = first_rank = rank
+            while (
+                rank < n_thresholds
+                and bin_of(own[rank], group.lowest, group.bins_a_unit, group.n_bins) == number
+            ):
+                rank += 1
+            fullest = max(fullest, rank - first_rank)
+        while max(2 * group.first_jump, WINDOW) < fullest:
+            group.first_jump = max(2 * group.first_jump, WINDOW)
+
+
+@kernel
+def _weigh_leaves(plan: Plan, weights: np.ndarray) -> None:
+    n_codes = plan.leaves.shape[1]
+    for turn in range(plan.turns.size):
+        index = plan.turns.flat[turn]
+        if index >= 0:
+            values = values_at(plan.trees[index])
+            for code in range(n_codes):
+                plan.addends[turn * n_codes + code] = weights[index] * values[plan.leaves[index, code], 0]
