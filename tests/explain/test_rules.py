@@ -66,7 +66,7 @@ def test_the_printed_rules_are_the_model(tree, seed):
     cuts = [node.threshold for node in tree.nodes() if node.column == "size" and np.isfinite(node.threshold)]
     edges = [near for cut in cuts for near in (cut, np.nextafter(cut, -9), np.nextafter(cut, 9))]
     rows = pd.concat([X[:10], strange(seed, 20), X[: len(edges)].assign(size=edges[: len(X)])])
-    text, n_met = repr(tree.rules()), 0
+    text, n_met = repr(tree.rules(complete=True)), 0
     for row, predicted in zip(rows.to_dict("records"), tree.predict(rows), strict=True):
         found = apply_text(text, row, X)
         n_met += bool(found)
@@ -78,7 +78,7 @@ def test_the_printed_rules_are_the_model(tree, seed):
 
 def test_conditions_are_merged_and_whole_for_integers():
     X = pd.DataFrame({"age": [20, 30, 31, 45, 46, 60, 35, 40]})
-    band = hb.DecisionTreeClassifier().fit(X, X["age"].between(31, 45)).rules(complete=False)
+    band = hb.DecisionTreeClassifier().fit(X, X["age"].between(31, 45)).rules()
     assert [rule.premise for rule in band] == ["age <= 30", "30 < age <= 45", "age > 45"]
 
 
@@ -92,12 +92,14 @@ def test_support_confidence_and_lift():
             "rows": 4,
             "support": 0.4,
             "confidence": 0.75,
+            "rate": 0.75,
             "lift": 1.875,
         }
     )
     assert repr(tree.rules()).split("\n\n")[1] == (
-        "Rule 2: 6 rows, support 60%, confidence 83.3%, lift 1.39\n  if   x0 > 0 or missing\n  then y = b"
+        "Rule for leaf 2: 6 rows, support 60%, rate of a 16.7%, lift 0.417\n  if   x0 > 0\n  then y = b"
     )
+    assert "rate of b 83.3%, lift 1.39" in repr(tree.rules(event="b"))
     means = hb.DecisionTreeRegressor().fit([[0], [1]], [1, 3]).rules()
     assert [(rule.confidence, rule.lift) for rule in means] == [(None, 0.5), (None, 1.5)]
     assert pl.DataFrame(means.table()).columns == ["node", "rule", "prediction", "rows", "support", "lift"]
@@ -116,7 +118,7 @@ def test_support_confidence_and_lift():
 )
 def test_each_kind_of_column(values, expected):
     tree = hb.DecisionTreeClassifier().fit(pd.DataFrame({"x": values}), [0, 0, 1, 1])
-    assert [rule.premise for rule in tree.rules(complete=False)] == expected
+    assert [rule.premise for rule in tree.rules()] == expected
 
 
 def test_text_stays_text():
@@ -136,13 +138,14 @@ def test_text_stays_text():
 
 def test_the_deepest_and_the_smallest_tree():
     deep = hb.DecisionTreeClassifier().fit(*chain())
-    assert deep.rules(complete=False)[1000].conditions == ("999 < x0 <= 1000",)
+    assert deep.rules()[1000].conditions == ("999 < x0 <= 1000",)
     assert deep.explain([1000]).reasons == [
         {"column": "x0", "value": "1000", "condition": "999 < x0 <= 1000"}
     ]
     leaf = hb.DecisionTreeClassifier().fit([[1]], ["a"])
     assert (
-        repr(leaf.rules()) == "Rule 1: 1 row, support 100%, confidence 100%, lift 1\n  always\n  then y = a"
+        repr(leaf.rules())
+        == "Rule for leaf 0: 1 row, support 100%, confidence 100%, lift 1\n  always\n  then y = a"
     )
     assert hb.GradientBoostingRegressor(n_estimators=2).fit([[1]], [5]).explain([3]).reasons == []
     assert "reaches leaf 0, which predicts a (100% of 1 row)" in repr(leaf.explain([3]))

@@ -36,10 +36,10 @@ def groups(picture, kind):
 def test_questions_are_in_nodes_and_answers_on_edges():
     picture = hb.DecisionTreeClassifier(max_depth=2).fit(*penguins()).plot()
     assert groups(picture, "node")[:4] == [
-        "flipper_length_mm\n344 rows",
-        "bill_length_mm\n215 rows",
-        "island\n129 rows",
-        "Adelie\n96.1% of 152 rows",
+        "flipper_length_mm\n344 rows\nnode 0",
+        "bill_length_mm\n215 rows\nnode 1",
+        "island\n129 rows\nnode 4",
+        "Adelie\n96.1% of 152 rows\nleaf 2",
     ]
     assert groups(picture, "answer")[-2:] == ["Biscoe", "Dream, Torgersen"]
     assert sum("or missing" in answer for answer in groups(picture, "answer")) == 2
@@ -51,9 +51,9 @@ def test_a_regression_leaf_has_its_mean_and_spread_and_dates_are_dates():
     picture = hb.DecisionTreeRegressor(max_depth=1).fit(X, [1, 3, 20, 30]).plot(X, [1, 3, 20, 30])
     assert groups(picture, "answer") == ["≤ 2024-02-28", "> 2024-02-28"]
     assert groups(picture, "node") == [
-        "day\n4 rows\n2024-02-27\n2024-03-01",
-        "2\n± 1\n2 rows",
-        "25\n± 5\n2 rows",
+        "day\nmean 13.5\n4 rows\n1\n30\n2024-02-27\n2024-03-01\nnode 0",
+        "2\n± 1\n2 rows\nleaf 1",
+        "25\n± 5\n2 rows\nleaf 2",
     ]
 
 
@@ -79,8 +79,7 @@ def test_extreme_values_give_finite_shapes(values):
 
 def test_counts_stay_true_under_class_weights():
     picture = hb.DecisionTreeClassifier(class_weight={"a": 9}).fit([[0]] * 4, list("abbb")).plot()
-    assert groups(picture, "node") == ["a\n75% of 4 rows"]
-    assert "Rates are weighted" in picture.svg
+    assert groups(picture, "node") == ["25% a\n4 rows\nweighted 75%\npredicts a\nleaf 0"]
 
 
 def test_a_huge_tree_is_cut_and_says_what_is_hidden():
@@ -96,7 +95,7 @@ def test_a_huge_tree_is_cut_and_says_what_is_hidden():
 def test_many_branches_are_gathered():
     X = pd.DataFrame({"id": [f"c{n:03}" for n in range(300)]})
     tree = hb.ID3Classifier().fit(X, np.arange(300) % 2)
-    assert groups(tree.plot(X), "node")[-1] == "289 branches\n289 rows\n289 leaves hidden"
+    assert groups(tree.plot(X), "node")[-1] == "289 branches\n50.2%\n289 rows\n289 leaves hidden"
     assert "c250" in groups(tree.plot(row={"id": "c250"}), "answer")
     assert len(groups(tree.plot(max_branches=300), "node")) == 301
 

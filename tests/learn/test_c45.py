@@ -65,7 +65,7 @@ def test_a_row_that_lacks_the_value_is_shared_among_the_branches():
 def test_a_category_without_rows_at_a_node_predicts_as_the_node():
     X = pd.DataFrame({"first": list("ppppp" + "q" * 9), "second": list("aabbb" + "aaabbbccc")})
     model = hb.C45Classifier(pruning=None).fit(X, [0, 0, 1, 1, 1] + [2] * 9)
-    assert model.to_text().splitlines()[3] == "|   second = c: 1 (0 rows)"
+    assert model.to_text().splitlines()[3] == "|   second = c: 1 (0 rows) [leaf 4]"
     np.testing.assert_allclose(model.predict_proba([["p", "c"]]), [[0.4, 0.6, 0]])
 
 

@@ -55,9 +55,9 @@ def test_grows_the_textbooks_tree(make):
     model = make().fit(LOANS.iloc[:, :-1], LOANS["类别"])
     assert model.to_text().splitlines() == [
         "有自己的房子 = 否",
-        "|   有工作 = 否: 否 (100% of 6 rows)",
-        "|   有工作 = 是: 是 (100% of 3 rows)",
-        "有自己的房子 = 是: 是 (100% of 6 rows)",
+        "|   有工作 = 否: 否 (100% of 6 rows) [leaf 2]",
+        "|   有工作 = 是: 是 (100% of 3 rows) [leaf 3]",
+        "有自己的房子 = 是: 是 (100% of 6 rows) [leaf 4]",
     ]
     assert [node.impurity for node in model.nodes()] == pytest.approx([0.970951, 0.918296, 0, 0, 0], abs=1e-6)
     assert [row["alpha"] for row in model.pruning_table()] == pytest.approx([0, 0.970951 / 2], abs=1e-6)

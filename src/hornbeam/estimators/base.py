@@ -133,6 +133,8 @@ class Estimator(BaseEstimator):
     explain = asks(Model.explain)
     rules = asks(Model.rules)
     plot = asks(Model.plot)
+    plot_gains = asks(Model.plot_gains)
+    plot_calibration = asks(Model.plot_calibration)
     plot_importances = asks(Model.plot_importances)
     report = asks(Model.report)
     to_sql = asks(Model.to_sql)

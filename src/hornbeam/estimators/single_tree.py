@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import scipy.sparse
 from sklearn.base import clone
-from sklearn.utils import Bunch
+from sklearn.utils import Bunch, estimator_html_repr
 
 from hornbeam.data.targets import read_targets, refuse_misaligned
 from hornbeam.estimators.base import Estimator, asks
@@ -44,6 +44,17 @@ class SingleTree(Estimator):
         return self.set_model(fit_tree(table, targets, plan.settings, plan.seed, groups))
 
     to_text = asks(Model.to_text)
+    segments = asks(Model.segments)
+
+    def _repr_html_(self) -> str:
+        """A notebook shows a fitted tree as its picture, and any other as scikit-learn does."""
+        return self.plot().svg if "model_" in vars(self) else estimator_html_repr(self)
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        bundle = {"text/plain": repr(self), "text/html": self._repr_html_()}
+        if "model_" in vars(self):
+            bundle["image/svg+xml"] = bundle["text/html"]
+        return bundle
 
     def get_depth(self) -> int:
         """The most splits from the root to a leaf."""

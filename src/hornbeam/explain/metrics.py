@@ -17,6 +17,8 @@ _TITLES = {
     "r2": "R2",
     "rmse": "RMSE",
     "mae": "MAE",
+    "deviance_explained": "deviance explained",
+    "mean_deviance": "mean deviance",
 }
 
 
@@ -30,6 +32,23 @@ def regression_metrics(
         "r2": float(1 - squared / variance) if np.ptp(truth) and variance else None,
         "rmse": squared**0.5,
         "mae": float(np.average(np.abs(errors), weights=weights)),
+    }
+
+
+def poisson_deviances(counts: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """Each row's."""
+    surprise = np.log(np.where(counts > 0, counts, 1)) - np.log(np.maximum(expected, np.finfo(float).tiny))
+    return 2 * (counts * surprise - counts + expected)
+
+
+def poisson_metrics(counts: np.ndarray, rates: np.ndarray, exposure: np.ndarray | None = None) -> Metrics:
+    """The deviance of predicted rates, and the share of a constant rate's deviance that they remove."""
+    exposure = np.ones(len(counts)) if exposure is None else exposure
+    deviance = poisson_deviances(counts, rates * exposure).mean()
+    constant = poisson_deviances(counts, counts.sum() / exposure.sum() * exposure).mean()
+    return {
+        "deviance_explained": float(1 - deviance / constant) if constant > 1e-12 * counts.mean() else None,
+        "mean_deviance": float(deviance),
     }
 
 

@@ -8,13 +8,14 @@ import numpy as np
 from hornbeam.explain.row import Row
 from hornbeam.explain.worksheet import as_html
 from hornbeam.export.listing import Listing
+from hornbeam.export.outcomes import outcomes
 from hornbeam.export.walk import is_lone_tree
 from hornbeam.export.wording import (
     check_count,
     counted,
+    default_branch,
     digits_to_tell_apart,
     number,
-    outcomes,
     percent,
     prediction_speller,
     score_name,
@@ -76,7 +77,9 @@ def _explain_tree(model: Model, row: Row, top: int) -> Explanation:
         met = _conditions_met(model, row, end)
         who = "The row" if len(ends) == 1 else f"{percent(share)} of the row"
         where = f"reaches leaf {tree.ids[end]}" if tree.is_leaf[end] else f"stops at node {tree.ids[end]}"
-        parts += [f"{who} {where}, which predicts {outcomes(model, [end])[0]}.", *[met] * bool(met)]
+        parts.append(f"{who} {where}, which predicts {outcomes(model, [end])[0]}.")
+        if met:
+            parts.append(met)
         reasons += [reason for reason in met if reason not in reasons]
         notes |= _detours(model, row, end)
     if len(ends) > top:
@@ -160,7 +163,7 @@ def _conditions_met(model: Model, row: Row, end: int) -> Listing:
     places = dict.fromkeys(tree.nodes["column"][path_to(tree, end)[:-1]].tolist())
     for place, (name, condition) in zip(places, route_to(model, end).items(), strict=True):
         value = row.table.values[0, place]
-        condition = replace(condition, saw_missing=row.is_missing(place))
+        condition = replace(condition, saw_missing=row.is_missing(place), all_digits=tree.spreads)
         if row.is_missing(place) or value.is_integer():
             condition = condition.whole()
         exact = row.is_unseen(place) or value in (condition.above, condition.up_to)
@@ -185,7 +188,7 @@ def _detours(model: Model, row: Row, end: int) -> dict[int, str]:
         elif row.is_missing(place) and node.saw_missing:
             fate = "the row takes the branch learned for missing values"
         elif row.is_missing(place) or row.is_unseen(place):
-            fate = "the row takes the branch that had more training rows"
+            fate = "the row takes " + default_branch(tree, np.array([index]), np.array([slot]))
         else:
             continue
         notes.setdefault(place, f"{_oddity(row, place)}, so {fate}.")

@@ -9,7 +9,6 @@ import numpy as np
 from hornbeam.data.frames import Frame, as_frame
 from hornbeam.data.schema import Kind, is_missing
 from hornbeam.data.table import Table, is_sparse
-from hornbeam.data.targets import read_targets, refuse_misaligned
 from hornbeam.export.picture.tree import Highlight
 from hornbeam.model.conditions import category_text
 from hornbeam.model.model import Model
@@ -80,18 +79,3 @@ def _first_row(frame: Frame, model: Model) -> dict[str, Any] | list[Any]:
             coded = frame.cells(place, True).coded()
             values[place] = coded.distinct[coded.codes[0]] if coded.codes[0] >= 0 else None
     return dict(zip(frame.names, values, strict=True)) if schema.named else values
-
-
-def read_shown(model: Model, X: Any, y: Any) -> tuple[Table | None, np.ndarray | None]:
-    """Optional rows, and their (rows, outputs) numbers or class slots. An unknown class is -1."""
-    if X is None:
-        if y is not None:
-            raise ValueError("y was given without X.")
-        return None, None
-    table = model.read(X)
-    if not table.n_rows:
-        raise ValueError("X has no rows.")
-    if y is None:
-        return table, None
-    refuse_misaligned(X, y=y)
-    return table, read_targets(y, None, table.n_rows, bool(model.outputs.classes)).under(model.outputs).y

@@ -1,18 +1,32 @@
 """A tree as if-then rules that are the model itself."""
 
+import functools
+import html
+import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from hornbeam.export.listing import Listing
+from hornbeam.export.outcomes import adjusted_share, events_in_exposure
 from hornbeam.export.walk import stops
-from hornbeam.export.wording import counted, number, percent, prediction_speller, target_name
-from hornbeam.model.conditions import branch_conditions, printable
+from hornbeam.export.wording import (
+    counted_rows,
+    default_branch,
+    number,
+    percent,
+    prediction_speller,
+    slot_names,
+    target_name,
+)
+from hornbeam.model.conditions import printable
+from hornbeam.model.figures import NodeFigures, ratio
 from hornbeam.model.model import Model
-from hornbeam.model.nodes import Route, extend, subtree_totals
+from hornbeam.model.nodes import Branches, Route, extend, subtree_totals
 
+_MOST_IN_A_NOTEBOOK = 200
 _STOPPING = "A row that meets none of those rules takes the first of these that it meets:"
 _SPREADING = (
     "A row with a missing value or an unseen category may meet no rule. It then gets a blend of the rules "
@@ -22,7 +36,7 @@ _SPREADING = (
 
 @dataclass(frozen=True)
 class Rule:
-    """One leaf.
+    """One leaf. Its figures count rows, whatever their weights. One that it does not have is None.
 
     Attributes
     ----------
@@ -32,55 +46,62 @@ class Rule:
         One for each column on the way. A row must meet them all.
     prediction
     n_rows, support : int, float
-        The training rows that meet the conditions, and their share of the total weight.
-    confidence : float or None
-        The share of their weight that has the predicted class. None for regression.
-    lift : float or None
-        The confidence over that class's share of all rows. For regression, the prediction over the root's,
-        if no prediction is negative.
+        The training rows that meet the conditions, and their share of all.
+    confidence : float
+        The share of those rows that have the predicted class.
+    rate : float
+        With two classes, the share that have the event. For regression, their mean, or their events for each
+        unit of exposure.
+    lift : float
+        The rate over that of all rows, unless some mean is negative. With more classes, the confidence over the
+        predicted class's share of all rows.
+    probability : float
+        What the leaf predicts for the event, or with more classes for its own, after any weights and shrinkage.
+    events, exposure : float
+        In a tree of rates.
     """
 
     node: int
     conditions: tuple[str, ...]
     prediction: Any
     n_rows: int
-    support: float
-    confidence: float | None
-    lift: float | None
+    support: float | None = None
+    confidence: float | None = None
+    rate: float | None = None
+    lift: float | None = None
+    probability: float | None = None
+    events: float | None = None
+    exposure: float | None = None
 
     @property
     def premise(self) -> str:
         """The conditions on one line."""
-        several = len(self.conditions) > 1
-        parts = (f"({part})" if several and " or " in part else part for part in self.conditions)
-        return " and ".join(parts) or "always"
-
-    @property
-    def figures(self) -> str:
-        parts = [counted(self.n_rows, "row"), f"support {percent(self.support)}"]
-        parts += [] if self.confidence is None else [f"confidence {percent(self.confidence)}"]
-        return ", ".join(parts + ([] if self.lift is None else [f"lift {number(self.lift, 3)}"]))
+        return one_line(self.conditions)
 
 
 class Rules(Sequence[Rule]):
-    """One rule for each leaf, in the tree's order. It prints as text; `table()` has a row for each rule."""
+    """One rule for each leaf, in the tree's order. It prints as text, and is a table in a notebook."""
 
-    def __init__(self, model: Model, complete: bool = True, most: int | None = None) -> None:
+    def __init__(self, model: Model, complete: bool = False, most: int | None = None) -> None:
         (tree,) = model.ensemble.trees
-        self._target = printable(target_name(model))
+        self._model = model
+        self._figures = NodeFigures(model)
         self._spell = prediction_speller(model)
+        event = self._figures.event
+        self._event = None if event is None else printable(slot_names(model)[event])
         self._rules: list[Rule] = []
         self.fallbacks: list[Rule] = []
         """Where rows can stop short of a leaf (ID3): a rule for each such node, to be tried in order."""
-        self.note = _SPREADING if tree.spreads else ""
+        self.note = _SPREADING if tree.spreads else "" if complete else unsaid_values_note(model)
         leaves = np.flatnonzero(tree.is_leaf)
         wanted = stops(tree)
-        wanted[leaves[np.argsort(-tree.nodes["weight"][leaves], kind="stable")[:most]]] = True
-        premises = dict(_premises(model, wanted, complete))
-        nodes = np.array(list(premises))
-        columns = [tree.ids[nodes].tolist(), premises.values(), *_conclusions(model, nodes)]
-        for rule, is_leaf in zip(map(Rule, *columns), tree.is_leaf[nodes].tolist(), strict=True):
-            (self._rules if is_leaf else self.fallbacks).append(rule)
+        wanted[leaves[np.argsort(-self._figures.rows[leaves], kind="stable")[:most]]] = True
+        found = dict(premises(model, wanted, complete))
+        nodes = np.array(list(found))
+        columns = _conclusions(model, self._figures, nodes)
+        for index, conditions, *fields in zip(found, found.values(), *columns.values(), strict=True):
+            rule = Rule(tree.ids.item(index), conditions, **dict(zip(columns, fields, strict=True)))
+            (self.fallbacks if tree.children(index) else self._rules).append(rule)
         self.fallbacks.reverse()  # Each node then comes after all that lie below it.
 
     def __len__(self) -> int:
@@ -91,31 +112,103 @@ class Rules(Sequence[Rule]):
 
     def table(self) -> Listing:
         """A list of dicts, which `pandas.DataFrame` and `polars.DataFrame` take."""
-        figures = [name for name in ("support", "confidence", "lift") if getattr(self[0], name) is not None]
+        names = ["support", "confidence", "events", "exposure", "rate", "lift", "probability"]
+        if not self._figures.adjustment:  # Then the prediction is the rate.
+            names.remove("probability" if self._model.outputs.classes else "rate")
+        names = [name for name in names if any(getattr(rule, name) is not None for rule in self)]
         return Listing(
             {"node": rule.node, "rule": rule.premise, "prediction": rule.prediction, "rows": rule.n_rows}
-            | {name: getattr(rule, name) for name in figures}
+            | {name: getattr(rule, name) for name in names}
             for rule in self
         )
 
     def __repr__(self) -> str:
-        parts = [self._paragraph(f"Rule {place}", rule) for place, rule in enumerate(self, 1)]
-        parts += [_STOPPING] * bool(self.fallbacks)
-        parts += [self._paragraph(f"Fallback {place}", rule) for place, rule in enumerate(self.fallbacks, 1)]
+        parts = [self._paragraph(f"Rule for leaf {rule.node}", rule) for rule in self]
+        if self.fallbacks:
+            parts.append(_STOPPING)
+        parts += [self._paragraph(f"Fallback for node {rule.node}", rule) for rule in self.fallbacks]
         return "\n\n".join(filter(None, [*parts, self.note]))
 
+    def _repr_html_(self) -> str:
+        notes = [self.note]
+        if self.fallbacks:
+            notes.append("A row that meets no rule gets the prediction of the last node that it reaches.")
+        if len(self) > _MOST_IN_A_NOTEBOOK:
+            notes.append(f"These are the first {_MOST_IN_A_NOTEBOOK} of {len(self):,} rules.")
+        paragraphs = "".join(f"<p>{html.escape(note)}</p>" for note in notes if note)
+        return self.rounded_table(_MOST_IN_A_NOTEBOOK)._repr_html_() + paragraphs
+
+    def rounded_table(self, most: int | None = None) -> Listing:
+        """`table()` in words and rounded figures."""
+        classes = bool(self._model.outputs.classes)
+        of_event = f" of {self._event}" if self._event else ""
+        titles = {
+            "node": "leaf",
+            "rate": f"rate{of_event}" if classes or self._figures.exposure is not None else "mean",
+            "probability": self._figures.adjustment,
+        }
+        formats = {"lift": functools.partial(number, digits=3), "prediction": self._spell}
+        for name in ("support", "confidence", "probability", "rate") if classes else ("support",):
+            formats[name] = percent
+        return self.table().formatted(formats, titles, most)
+
     def _paragraph(self, title: str, rule: Rule) -> str:
+        heading = ", ".join(self._grounds(rule))
         lines = [f"  {'and ' if place else 'if  '} {part}" for place, part in enumerate(rule.conditions)]
-        result = f"{self._target} = {self._spell(rule.prediction)}"
-        return "\n".join([f"{title}: {rule.figures}", *(lines or ["  always"]), f"  then {result}"])
+        result = f"{printable(target_name(self._model))} = {self._spell(rule.prediction)}"
+        if self._figures.adjustment and not self._model.outputs.classes:
+            result += f" ({self._figures.adjustment})"
+        return "\n".join([f"{title}: {heading}".rstrip(), *(lines or ["  always"]), f"  then {result}"])
+
+    def _grounds(self, rule: Rule) -> Iterator[str]:
+        figures = self._figures
+        if rule.support is not None:
+            yield counted_rows(rule.n_rows, figures.row_name)
+            yield f"support {percent(rule.support)}"
+        if rule.exposure is not None:
+            yield events_in_exposure(math.nan if rule.events is None else rule.events, rule.exposure)
+        if rule.probability is not None and (rule.n_rows or rule.support is None):
+            name = "confidence" if self._event is None else f"rate of {self._event}"
+            share = rule.confidence if self._event is None else rule.rate
+            adjusted = adjusted_share(figures, math.nan if share is None else share, rule.probability)
+            if share is None:
+                yield f"{name}: {adjusted}"
+            else:
+                yield f"{name} {percent(share)}" + (f" ({adjusted})" if adjusted else "")
+        elif figures.adjustment and rule.rate is not None:
+            yield f"{'mean' if rule.exposure is None else 'rate'} {self._spell(rule.rate)}"
+        if rule.lift is not None:
+            yield f"lift {number(rule.lift, 3)}"
 
 
-def _premises(model: Model, wanted: np.ndarray, complete: bool) -> Iterator[tuple[int, tuple[str, ...]]]:
+def one_line(conditions: Sequence[str]) -> str:
+    several = len(conditions) > 1
+    return (
+        " and ".join(f"({part})" if several and " or " in part else part for part in conditions) or "always"
+    )
+
+
+def unsaid_values_note(model: Model) -> str:
+    """Where the values go that the short form of the rules is silent on."""
+    (tree,) = model.ensemble.trees
+    nodes = tree.nodes
+    had_missing = np.isin(nodes["column"], list(Branches(model).had_missing))
+    silent = np.flatnonzero(~tree.is_leaf & ~had_missing & (nodes["missing_slot"] >= 0))
+    if not len(silent):
+        return ""
+    values = "A missing value that no condition mentions"
+    if np.isnan(nodes["threshold"]).any():
+        values += ", or a category that training never saw,"
+    branch = default_branch(tree, silent, nodes["missing_slot"][silent])
+    return f"{values} takes {branch}. The complete rules spell this out."
+
+
+def premises(
+    model: Model, wanted: np.ndarray, complete: bool = False
+) -> Iterator[tuple[int, tuple[str, ...]]]:
     """Each wanted node in preorder, with its conditions. A branch rewords only that of its own column."""
     (tree,) = model.ensemble.trees
-    gapped = {
-        model.schema.names[place] for place in np.unique(tree.nodes["column"][tree.nodes["saw_missing"] > 0])
-    }
+    branches = Branches(model, complete)
     on_the_way = subtree_totals(tree, wanted.astype(int)).tolist()
     is_wanted = wanted.tolist()
     waiting: list[tuple[int, Route, dict[str, str]]] = [(0, {}, {})]
@@ -125,33 +218,36 @@ def _premises(model: Model, wanted: np.ndarray, complete: bool) -> Iterator[tupl
             yield index, tuple(phrases.values())
         if on_the_way[index] == is_wanted[index]:
             continue
-        branches = zip(tree.children(index), branch_conditions(model.schema, tree, index), strict=True)
-        for child, condition in reversed(list(branches)):
+        for child, condition in reversed(list(zip(tree.children(index), branches.of(index), strict=True))):
             if on_the_way[child]:
                 name = condition.column.name
                 longer = extend(route, condition)
-                merged = replace(longer[name], saw_missing=complete or name in gapped)
-                waiting.append((child, longer, phrases | {name: merged.whole().phrase(exact=True)}))
+                waiting.append((child, longer, phrases | {name: longer[name].phrase(complete)}))
 
 
-def _conclusions(model: Model, nodes: np.ndarray) -> list[list[Any]]:
-    """These nodes' predictions, rows, supports, confidences and lifts. The last two may have no meaning."""
-    (tree,) = model.ensemble.trees
-    values = tree.values[nodes]
-    root = tree.values[0]
-    weights = tree.nodes["weight"]
-    confidences = lifts = np.full(len(nodes), None)
-    if len(model.outputs.names) == len(model.outputs.classes) == 1:
-        chosen = model.choose(values)
-        confidences = values[np.arange(len(values)), chosen]
-        lifts = confidences / np.where(confidences > 0, root[chosen], 1)
-    elif len(model.outputs.names) == 1 and tree.values.min() >= 0 < root[0]:
-        lifts = values[:, 0] / root[0]
-    columns = (
-        model.decide(values),
-        tree.nodes["n_rows"][nodes],
-        weights[nodes] / weights[0],
-        confidences,
-        lifts,
-    )
-    return [column.tolist() for column in columns]
+def _conclusions(model: Model, figures: NodeFigures, nodes: np.ndarray) -> dict[str, list[Any]]:
+    """The fields of these nodes' rules that follow the conditions."""
+    columns = {"support": ratio(figures.rows[nodes], figures.rows[0])}
+    if len(model.outputs.names) == 1 and model.outputs.classes:
+        predicted = model.choose(figures.values[nodes])
+        shown = predicted if figures.event is None else figures.event
+        columns["confidence"] = figures.rates[nodes, predicted]
+        columns["probability"] = figures.values[nodes, shown]
+        columns["lift"] = ratio(figures.rates[nodes, shown], figures.rates[0, shown])
+        if figures.event is not None:
+            columns["rate"] = figures.rates[nodes, figures.event]
+    elif len(model.outputs.names) == 1 and model.objective:
+        columns["rate"] = figures.rates[nodes, 0]
+        if not (figures.rates < 0).any():
+            columns["lift"] = ratio(columns["rate"], figures.rates[0, 0])
+        if figures.exposure is not None:
+            columns["events"] = figures.totals[nodes, 0]
+            columns["exposure"] = figures.exposure[nodes]
+    return {
+        "prediction": model.decide(figures.values[nodes]).tolist(),
+        "n_rows": figures.rows[nodes].round().astype(int).tolist(),
+        **{
+            name: [None if math.isnan(figure) else figure for figure in column.tolist()]
+            for name, column in columns.items()
+        },
+    }

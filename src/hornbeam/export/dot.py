@@ -5,30 +5,29 @@ import functools
 from hornbeam.export.picture.cards import Cards
 from hornbeam.export.picture.fonts import wrap
 from hornbeam.export.picture.outline import Limits, outline
-from hornbeam.export.picture.palette import tint
 from hornbeam.model.model import Model
 
 
-def to_dot(model: Model, max_depth: int | None = None, criterion: str | None = None) -> str:
+def to_dot(model: Model, max_depth: int | None = None) -> str:
     """Nodes are numbered as in `nodes()`."""
     (tree,) = model.ensemble.trees
     everything = tree.node_count + 1
-    cards = Cards(model, outline(model, Limits(max_depth, everything, everything, everything)), criterion)
+    cards = Cards(model, outline(model, Limits(max_depth, everything, everything, everything)))
     lines = [
         "digraph tree {",
         "  ordering=out;",
-        '  node [shape=box, style="rounded,filled", fillcolor=white, color=gray60, fontname=Helvetica];',
+        '  node [shape=box, style="rounded,filled", fontname=Helvetica];',
         "  edge [arrowhead=none, fontname=Helvetica];",
     ]
     ids = tree.ids.tolist()
     for box, card in cards.items():
         name = ids[box.nodes[0]]
-        label = "\\n".join(map(_label, [card.heading, *card.details]))
-        look = "" if box.children else f', color="{card.colour}", fillcolor="{tint(card.colour, 0.13)}"'
+        label = "\\n".join(map(_label, card.lines))
+        look = f', color="{card.border}", fillcolor="{card.fill}"'
         look += ', style="rounded,filled,dashed"' if card.hidden_leaves else ""
         lines.append(f'  {name} [label="{label}"{look}];')
         for child in box.children:
-            look = f'color="{tint(cards[child].colour, 0.6)}", penwidth={1 + 9 * cards[child].share:.2f}'
+            look = f'color="{cards[child].edge}", penwidth={1 + 9 * cards[child].share:.2f}'
             label = _label(" " + child.answer())
             lines.append(f'  {name} -> {ids[child.nodes[0]]} [label="{label}", {look}];')
     return "\n".join([*lines, "}", ""])

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from hornbeam.export.wording import check_count, outcomes
+from hornbeam.export.outcomes import outcomes
+from hornbeam.export.wording import check_count
 from hornbeam.model.model import Model
 from hornbeam.model.nodes import walk
 
@@ -10,15 +11,17 @@ _DEEPEST_INDENT = 32  # Below this a line states its depth, so the text grows on
 
 
 def to_text(model: Model, max_depth: int | None = None) -> str:
-    """One line for each branch. A leaf's line ends with its prediction, that class's share, and its rows."""
+    """One line for each branch. A leaf's line ends with its prediction, its training rows and its number."""
     (tree,) = model.ensemble.trees
-    check_count("max_depth", max_depth := tree.max_depth if max_depth is None else max_depth, 0)
+    if max_depth is None:
+        max_depth = tree.max_depth
+    check_count("max_depth", max_depth, 0)
     ends = np.flatnonzero((tree.depths == max_depth) | (tree.is_leaf & (tree.depths < max_depth))).tolist()
+    ids = tree.ids.tolist()
+    is_leaf = tree.is_leaf.tolist()
     endings = {
-        end: f": {outcome}" if is_leaf else f": {outcome} ..."
-        for end, outcome, is_leaf in zip(
-            ends, outcomes(model, ends), tree.is_leaf[ends].tolist(), strict=True
-        )
+        end: f": {outcome} [leaf {ids[end]}]" if is_leaf[end] else f": {outcome} [node {ids[end]}] ..."
+        for end, outcome in zip(ends, outcomes(model, ends), strict=True)
     }
     depths = tree.depths.tolist()
     indents = list(map(_indent, range(tree.max_depth + 1)))

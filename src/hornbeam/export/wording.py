@@ -2,7 +2,7 @@
 
 import functools
 import numbers
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from hornbeam.data.schema import Column, Kind
 from hornbeam.model.conditions import Condition, printable
 from hornbeam.model.ensemble import Link
 from hornbeam.model.model import Model
+from hornbeam.model.tree import Tree
 
 _SCALES = {
     Link.LOGISTIC: "log-odds of",
@@ -81,6 +82,11 @@ def slot_names(model: Model) -> list[str]:
     ]
 
 
+def event_name(model: Model, event: int) -> str:
+    """Such as `churn = yes`."""
+    return f"{target_name(model)} = {slot_names(model)[event]}"
+
+
 def score_name(model: Model, slot: int) -> str:
     """What the trees add up to for a class or an output, such as `log-odds of yes`."""
     scale = _SCALES.get(model.ensemble.link, "probability of" if model.outputs.classes else "predicted")
@@ -108,21 +114,21 @@ def prediction_speller(model: Model) -> Callable[[Any], str]:
     return spell if len(model.outputs.names) == 1 else lambda parts: ", ".join(map(spell, parts))
 
 
-def evidence(model: Model, nodes: Sequence[int]) -> list[str]:
-    """For these nodes of a one-tree model, such as `96.7% of 151 rows`."""
-    (tree,) = model.ensemble.trees
-    rows = [counted(count, "row") for count in tree.nodes["n_rows"][nodes].tolist()]
-    if len(model.outputs.classes) != 1:
-        return rows
-    rates = tree.values[nodes, model.choose(tree.values[nodes])].tolist()
-    return [
-        f"{percent(rate)} of {text}" if weight else text
-        for rate, text, weight in zip(rates, rows, tree.nodes["weight"][nodes].tolist(), strict=True)
-    ]
+def amount(value: float) -> str:
+    """A count or a sum, which may be fractional."""
+    return number(value, 4, commas=True)
 
 
-def outcomes(model: Model, nodes: Sequence[int]) -> list[str]:
-    """What these nodes of a one-tree model predict, such as `Adelie (96.7% of 151 rows)`."""
-    predictions = model.decide(model.ensemble.trees[0].values[nodes]).tolist()
-    pairs = zip(map(prediction_speller(model), predictions), evidence(model, nodes), strict=True)
-    return [f"{prediction} ({grounds})" for prediction, grounds in pairs]
+def counted_rows(rows: float, row_name: str = "row") -> str:
+    """C4.5 counts fractions of rows."""
+    return f"{amount(rows)} {row_name}{'' if rows == 1 else 's'}"
+
+
+def default_branch(tree: Tree, splits: np.ndarray, slots: np.ndarray) -> str:
+    """What is true of the branches in these slots of these splits, which values with no branch of their own take."""
+    taken = tree.nodes[tree.nodes["first_child"][splits] + slots]
+    for field, size in (("n_rows", "more training rows"), ("weight", "more training weight")):
+        whole = tree.nodes[field][splits]
+        if whole.all() and np.all(taken[field] >= whole * (0.5 - 1e-9)):
+            return f"the branch that had {size}"
+    return "the split's default branch"

@@ -34,6 +34,8 @@ class Condition:
     """Whether that was learned from missing values, so that it is worth telling a reader."""
     within: "Condition | None" = None
     """What the tests of this column higher in the tree let through. No other category is named."""
+    all_digits: bool = False
+    """Whether a limit may be a training value, so that even its last digit must be printed."""
 
     @property
     def levels(self) -> list[Level]:
@@ -80,6 +82,7 @@ class Condition:
             self.missing and other.missing,
             self.saw_missing or other.saw_missing,
             self.within,
+            self.all_digits,
         )
 
     def whole(self) -> "Condition":
@@ -104,7 +107,7 @@ class Condition:
         name = printable(self.column.name)
         if self.above is None or self.up_to is None or self.only_missing:
             return f"{name} {self.answer(exact)}"
-        sign, low = _limit(self.column, self.above, "<", exact).split(" ", 1)
+        sign, low = self._limit(self.above, "<", exact).split(" ", 1)
         return f"{low} {sign} {name} {replace(self, above=None).answer(exact)}"
 
     def answer(self, exact: bool = False) -> str:
@@ -133,10 +136,21 @@ class Condition:
         elif self.column.kind is Kind.BOOLEAN and 0 <= (self.above or self.up_to or 0) < 1:
             test = f"= {self.above is not None}"
         else:
-            test = "" if self.above is None else _limit(self.column, self.above, ">", exact)
+            test = "" if self.above is None else self._limit(self.above, ">", exact)
             if self.up_to is not None:
-                test += (test and " and ") + _limit(self.column, self.up_to, "<=", exact)
+                test += (test and " and ") + self._limit(self.up_to, "<=", exact)
         return test + (" or missing" if self.missing and self.saw_missing else "")
+
+    def _limit(self, threshold: float, sign: str, exact: bool) -> str:
+        """A sign and a value. A midpoint of two short decimals can miss the decimal between them by one rounding
+        step. Then that decimal is shown, with the sign that sends it where the model does."""
+        column = self.column
+        if column.kind is Kind.ORDERED and math.isfinite(threshold):
+            return f"{sign} {category_text(column.decode(threshold))}"
+        if column.kind.scale is not Kind.NUMBER and math.isfinite(threshold):
+            return f"{sign} {column.decode(threshold)}"
+        turned, digits = _digits(threshold, exact or self.all_digits)
+        return f"{_TURNED[sign] if turned else sign} {digits}"
 
     def shortest_list(self, slack: int = 0) -> tuple[list[Level], bool]:
         """The known categories that pass, or else, if fewer by more than `slack`, those that do not (True)."""
@@ -231,17 +245,6 @@ def category_text(level: Level) -> str:
     return "".join(
         c if c.isprintable() else json.dumps(c)[1:-1] for c in json.dumps(text, ensure_ascii=False)
     )
-
-
-def _limit(column: Column, threshold: float, sign: str, exact: bool) -> str:
-    """A sign and a value. A midpoint of two short decimals can miss the decimal between them by one rounding
-    step. Then that decimal is shown, with the sign that sends it where the model does."""
-    if column.kind is Kind.ORDERED and math.isfinite(threshold):
-        return f"{sign} {category_text(column.decode(threshold))}"
-    if column.kind.scale is not Kind.NUMBER and math.isfinite(threshold):
-        return f"{sign} {column.decode(threshold)}"
-    turned, digits = _digits(threshold, exact)
-    return f"{_TURNED[sign] if turned else sign} {digits}"
 
 
 @functools.lru_cache(256)  # Both sides of a split ask.

@@ -43,6 +43,8 @@ class History:
 
     estimator: dict[str, Any] | None = None
     """Its class and its parameters at the time of the fit, as plain data."""
+    event: int | None = None
+    """The class whose rate is shown, if one was chosen."""
 
     held_out_importances: np.ndarray | None = None
     """By column, if `hornbeam fit` measured them."""

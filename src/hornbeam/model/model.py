@@ -17,6 +17,7 @@ from hornbeam.data.schema import Schema
 from hornbeam.data.table import Table, scoring_table
 from hornbeam.data.targets import Outputs
 from hornbeam.model.ensemble import Ensemble, Link, first_of_best
+from hornbeam.model.given_rows import read_given_rows
 from hornbeam.model.history import History, Objective
 from hornbeam.model.parts import File
 from hornbeam.model.tree import Tree
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from hornbeam.explain.reasons import Explanation
     from hornbeam.explain.report.page import Report
     from hornbeam.explain.rules import Rules
+    from hornbeam.explain.segments import Segments
     from hornbeam.explain.shap.values import MedianGame, SumGame
     from hornbeam.export.picture.picture import Picture
     from hornbeam.learn.pruning.cost_complexity import Subtrees
@@ -119,6 +121,10 @@ class Model:
         leaves = counted(sum(tree.n_leaves for tree in trees), "leaf", "leaves")
         return f"<Model of {target_name(self)}: {counted(len(trees), 'tree')}, {leaves}>"
 
+    def _repr_svg_(self) -> str | None:
+        """A notebook shows one tree as its picture."""
+        return self.plot().svg if self.is_one_tree else None
+
     # What it holds.
 
     @property
@@ -137,6 +143,11 @@ class Model:
     def criterion(self) -> str | None:
         """What the trees' impurities measure."""
         return self.objective.name if self.objective and not self.ensemble.steps else None
+
+    @property
+    def predicts_counts(self) -> bool:
+        """Whether it was fitted to Poisson counts or rates."""
+        return self.objective is not None and self.objective.name == "poisson"
 
     @property
     def is_one_tree(self) -> bool:
@@ -165,13 +176,28 @@ class Model:
             from hornbeam.export.wording import step_name
 
             return Model(self.schema, Outputs((step_name(self, index),)), alone)
-        return Model(self.schema, self.outputs, alone, self.costs, objective=self.objective)
+        return Model(
+            self.schema,
+            self.outputs,
+            alone,
+            self.costs,
+            objective=self.objective,
+            history=History(event=self.history.event),
+        )
 
-    def _chosen(self, tree: int) -> "Model":
+    def _chosen(self, tree: int, event: Any) -> "Model":
         n_trees = len(self.ensemble.trees)
         if not isinstance(tree, numbers.Integral) or not -n_trees <= tree < n_trees:
             raise ValueError(f"tree must be an integer from 0 to {n_trees - 1}, not {tree!r}.")
-        return self.member(tree)
+        return self.with_event(event).member(tree)
+
+    def with_event(self, event: Any) -> "Model":
+        """A copy whose text, pictures, segments and report give the rate of this class. It is saved with it."""
+        from hornbeam.model.figures import find_event
+
+        if event is None:
+            return self
+        return replace(self, history=replace(self.history, event=find_event(self, event)))
 
     def with_tree(self, tree: Tree) -> "Model":
         """A one-tree model with another tree in its place."""
@@ -317,26 +343,49 @@ class Model:
 
         return explain(self, Row.read(row, self), top)
 
-    def rules(self, *, complete: bool = True, tree: int = 0) -> "Rules":
-        """One if-then rule for each leaf, with its support, confidence and lift. `table()` gives them as rows.
+    def rules(self, *, complete: bool = False, event: Any = None, tree: int = 0) -> "Rules":
+        """One if-then rule for each leaf, with its rows, rate and lift. `table()` gives them as rows.
 
-        With `complete=False`, "or missing" is left out for columns in which the tree saw no missing value.
+        With `complete=True` each condition also says where missing values and unseen categories go. The `event`
+        is the class whose rate is given: of two, by default the rarer.
         """
         from hornbeam.explain.rules import Rules
 
-        return Rules(self._chosen(tree), complete)
+        return Rules(self._chosen(tree, event), complete)
 
-    def to_text(self, max_depth: int | None = None, *, tree: int = 0) -> str:
+    def segments(
+        self, X: Any = None, y: Any = None, *, event: Any = None, exposure: Any = None
+    ) -> "Segments":
+        """A Polars table of a single tree's leaves, by falling rate, with 95% intervals, lift and running gains.
+
+        Parameters
+        ----------
+        X, y : optional
+            New rows. Their figures stand beside the training rows', and segments that have shifted are marked.
+        event : optional
+            The class whose rate is counted: by default the rarest.
+        exposure : optional
+            That of the new rows, for a tree of rates.
+        """
+        from hornbeam.explain.segments import find_segments
+
+        if not self.is_one_tree:
+            raise ValueError("Segments are the leaves of a single tree, but this model is an ensemble.")
+        return find_segments(self.with_event(event), read_given_rows(self, X, y, exposure))
+
+    def to_text(self, max_depth: int | None = None, *, event: Any = None, tree: int = 0) -> str:
         """The tree as indented text, down to `max_depth` if given."""
         from hornbeam.export.text import to_text
 
-        return to_text(self._chosen(tree), max_depth)
+        return to_text(self._chosen(tree, event), max_depth)
 
     def plot(
         self,
         X: Any = None,
         y: Any = None,
         *,
+        exposure: Any = None,
+        event: Any = None,
         row: Any = None,
         max_depth: int | None = None,
         max_branches: int = 12,
@@ -348,8 +397,10 @@ class Model:
 
         Parameters
         ----------
-        X, y : optional
-            With X, each split shows a histogram of these rows, which y colours.
+        X, y, exposure : optional
+            With X, each split has a chart of these rows; with y, of their target too.
+        event : optional
+            The class whose rate shades the nodes: of two, by default the rarer.
         row : optional
             One row whose path is highlighted, and shown to its end.
         max_depth : int, optional
@@ -362,16 +413,39 @@ class Model:
         tree : int
             Which tree of an ensemble.
         """
-        from hornbeam.explain.row import Row, read_shown
+        from hornbeam.explain.row import Row
         from hornbeam.export.picture.tree import draw_tree
 
-        shown = self._chosen(tree)
-        table, truth = read_shown(self, X, y)
+        shown = self._chosen(tree, event)
+        given = read_given_rows(self, X, y, exposure)
+        if given and self.ensemble.steps:  # Such a tree does not predict y.
+            given = given._replace(y=None)
         if title is None and (n_trees := len(self.ensemble.trees)) > 1:
             title = f"Tree {tree % n_trees} of {n_trees:,}"
-        data = (table, None if truth is None or self.ensemble.steps else truth[:, 0]) if table else None
         highlight = None if row is None else Row.read(row, self).highlight(shown)
-        return draw_tree(shown, max_depth, max_branches, digits, shown.criterion, title, highlight, data)
+        return draw_tree(
+            shown,
+            given,
+            highlight,
+            max_depth=max_depth,
+            max_branches=max_branches,
+            digits=digits,
+            title=title,
+        )
+
+    def plot_gains(
+        self, X: Any = None, y: Any = None, *, event: Any = None, exposure: Any = None
+    ) -> "Picture":
+        """The share of events caught against the share of rows taken. A single tree adds its training rows."""
+        from hornbeam.explain.event_charts import plot_gains
+
+        return plot_gains(self.with_event(event), read_given_rows(self, X, y, exposure))
+
+    def plot_calibration(self, X: Any, y: Any, *, event: Any = None, exposure: Any = None) -> "Picture":
+        """The event's rate in these rows against the rate that is predicted for them."""
+        from hornbeam.explain.event_charts import plot_calibration
+
+        return plot_calibration(self.with_event(event), read_given_rows(self, X, y, exposure))
 
     def plot_importances(self, top: int = 20, *, out_of_bag: bool = False) -> "Picture":
         """Bars of the largest `feature_importances_` or, where they were measured, `oob_importances_`."""
@@ -386,16 +460,22 @@ class Model:
         return importance_bars(self.schema.names, np.nan_to_num(amounts), top, out_of_bag)
 
     def report(
-        self, X: Any = None, y: Any = None, *, title: str | None = None, n_jobs: int | None = None
+        self,
+        X: Any = None,
+        y: Any = None,
+        *,
+        exposure: Any = None,
+        event: Any = None,
+        title: str | None = None,
+        n_jobs: int | None = None,
     ) -> "Report":
         """One HTML page that needs no network. Give it rows that the model was not fitted on.
 
         Without y it has no metrics, and without X no partial dependence either.
         """
         from hornbeam.explain.report.page import write_report
-        from hornbeam.explain.row import read_shown
 
-        return write_report(self, *read_shown(self, X, y), title, n_jobs)
+        return write_report(self.with_event(event), read_given_rows(self, X, y, exposure), title, n_jobs)
 
     # Exporting. Each export predicts as the model does, or raises ValueError and says why it cannot.
 
@@ -447,11 +527,11 @@ class Model:
 
         return to_json(self.for_sharing())
 
-    def to_dot(self, max_depth: int | None = None, *, tree: int = 0) -> str:
+    def to_dot(self, max_depth: int | None = None, *, event: Any = None, tree: int = 0) -> str:
         """The tree in Graphviz's DOT language, down to `max_depth` if given."""
         from hornbeam.export.dot import to_dot
 
-        return to_dot(self._chosen(tree), max_depth, self.criterion)
+        return to_dot(self._chosen(tree, event), max_depth)
 
     def to_sklearn(self, X: Any = None) -> Any:
         """A tree or an average of trees, on numeric columns, as a fitted scikit-learn estimator.

@@ -3,13 +3,14 @@
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from hornbeam.model.conditions import Condition, branch_conditions
-from hornbeam.model.model import Model
+from hornbeam.model.figures import NodeFigures
+from hornbeam.model.model import Model, one_or_list
 from hornbeam.model.tree import Tree
 
 
@@ -30,7 +31,14 @@ class Node:
     n_rows, weight : int, float
         The training rows that reach it, and their total weight.
     counts : dict or None
-        That weight by class. With several outputs, a list of dicts.
+        Those rows by class, whatever their weights. With several outputs, a list of dicts. In a tree of a
+        bootstrap sample, a row counts as often as it was drawn. None if the model holds no such counts.
+    weighted_counts : dict or None
+        Their weight by class.
+    probabilities : dict or None
+        What the node predicts for each class, after any weights and shrinkage.
+    total, exposure : float or None
+        For regression, the plain sum of the rows' targets; in a tree of rates, their events and exposure.
     impurity : float
     prediction
         A label or a number. With several outputs, a list.
@@ -46,8 +54,42 @@ class Node:
     n_rows: int
     weight: float
     counts: Any
+    weighted_counts: Any
+    probabilities: Any
+    total: Any
+    exposure: float | None
     impurity: float
     prediction: Any
+
+
+class Branches:
+    """A one-tree model's conditions as they are printed, so that a split reads the same everywhere.
+
+    A column that had missing values says where they go, at each of its splits. A column of integers has integer
+    limits. The `complete` form holds for any value: it says where missing ones go in every column.
+    """
+
+    def __init__(self, model: Model, complete: bool = False) -> None:
+        (self._tree,) = model.ensemble.trees
+        self._schema = model.schema
+        self._complete = complete
+        nodes = self._tree.nodes
+        self._columns = nodes["column"]
+        self.had_missing = set(self._columns[nodes["saw_missing"] > 0].tolist())
+        """The places of the columns in which some split saw a missing value."""
+
+    def of(self, index: int) -> list[Condition]:
+        """For each child of a split."""
+        conditions = branch_conditions(self._schema, self._tree, index)
+        if not conditions[0].saw_missing and (
+            self._complete or self._columns.item(index) in self.had_missing
+        ):
+            conditions = [replace(condition, saw_missing=True) for condition in conditions]
+        if self._complete:
+            return conditions
+        if self._tree.spreads:  # C4.5, whose thresholds are training values.
+            conditions = [replace(condition, all_digits=True) for condition in conditions]
+        return [condition.whole() for condition in conditions]
 
 
 Route = dict[str, Condition]
@@ -57,15 +99,16 @@ Route = dict[str, Condition]
 def walk(model: Model, max_depth: int | None = None) -> Iterator[tuple[int, Condition | None]]:
     """Each node of a one-tree model in preorder, with the condition that leads to it."""
     (tree,) = model.ensemble.trees
-    firsts, counts, depths = (
-        field.tolist() for field in (tree.nodes["first_child"], tree.nodes["n_children"], tree.depths)
-    )
+    branches = Branches(model)
+    firsts = tree.nodes["first_child"].tolist()
+    is_leaf = tree.is_leaf.tolist()
+    depths = tree.depths.tolist()
     stack: list[tuple[int, Condition | None]] = [(0, None)]
     while stack:
         index, condition = stack.pop()
         yield index, condition
-        if counts[index] and depths[index] != max_depth:
-            stack += list(enumerate(branch_conditions(model.schema, tree, index), firsts[index]))[::-1]
+        if not is_leaf[index] and depths[index] != max_depth:
+            stack += list(enumerate(branches.of(index), firsts[index]))[::-1]
 
 
 def extend(route: Route, condition: Condition) -> Route:
@@ -108,11 +151,16 @@ def describe_nodes(model: Model) -> Iterator[Node]:
     names = ["first_child", "n_children", "column", "threshold", "n_rows", "weight", "impurity"]
     fields = tree.nodes[names].tolist()
     predictions = model.decide(tree.values).tolist()
-    weights = model.outputs.split(tree.values * tree.nodes["weight"][:, None])
-    by_output = list(map(_counts, model.outputs.classes, weights))
+    figures = NodeFigures(model)
+    counts = _by_class(model, figures.totals)
+    weighted_counts = _by_class(model, tree.observed * tree.nodes["weight"][:, None])
+    probabilities = _by_class(model, tree.values)
+    absent = [None] * tree.node_count
+    has_totals = tree.counts and model.objective and not model.outputs.classes
+    totals = list(map(one_or_list, figures.totals.tolist())) if has_totals else absent
+    exposures = absent if tree.exposure is None else tree.exposure.tolist()
     for index, condition in walk(model):
         first, n_children, column, threshold, n_rows, weight, impurity = fields[index]
-        counts = [found[index] for found in by_output]
         yield Node(
             id=ids[index],
             parent=ids[parents[index]] if index else None,
@@ -123,15 +171,24 @@ def describe_nodes(model: Model) -> Iterator[Node]:
             threshold=threshold if n_children and not math.isnan(threshold) else None,
             n_rows=n_rows,
             weight=weight,
-            counts=counts[0] if len(counts) == 1 else counts or None,
+            counts=counts[index],
+            weighted_counts=weighted_counts[index],
+            probabilities=probabilities[index],
+            total=totals[index],
+            exposure=exposures[index],
             impurity=impurity,
             prediction=predictions[index],
         )
 
 
-def _counts(classes: np.ndarray, weights: np.ndarray) -> list[dict[Any, float]]:
-    """For each node, to twelve digits, since the weights were worked out from probabilities."""
-    distinct, places = np.unique(weights, return_inverse=True)
-    rounded = np.array([float(f"{weight:.12g}") for weight in distinct.tolist()])[places]
-    labels = classes.tolist()
-    return [dict(zip(labels, row, strict=True)) for row in rounded.tolist()]
+def _by_class(model: Model, amounts: np.ndarray) -> list[Any]:
+    """A dict for each node, or a list of them. To twelve digits, since counts are worked out from probabilities."""
+    if not model.outputs.classes or np.isnan(amounts).any():
+        return [None] * len(amounts)
+    distinct, places = np.unique(amounts, return_inverse=True)
+    rounded = np.array([float(f"{amount:.12g}") for amount in distinct.tolist()])[places]
+    by_output = []
+    for classes, part in zip(model.outputs.classes, model.outputs.split(rounded), strict=True):
+        labels = classes.tolist()
+        by_output.append([dict(zip(labels, row, strict=True)) for row in part.tolist()])
+    return [one_or_list(list(dicts)) for dicts in zip(*by_output, strict=True)]

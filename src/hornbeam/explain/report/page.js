@@ -12,10 +12,13 @@ function zoomTo(wanted) {
   frame.scrollTo((x * scale) / before - frame.clientWidth / 2, (y * scale) / before - frame.clientHeight / 2);
 }
 
-function fit(least) {
+// A tree at the top of the page is fitted to what is left of the first screen.
+function fit() {
   const { width, height } = canvas.getBoundingClientRect();
-  const room = Math.min((frame.clientWidth - 4) / width, (0.84 * innerHeight) / height);
-  zoomTo(Math.max(Math.min(scale * room, 1), least));
+  const top = frame.getBoundingClientRect().top + scrollY;
+  const tallest = top < innerHeight / 2 ? innerHeight - top - 12 : 0.84 * innerHeight;
+  const room = Math.min((frame.clientWidth - 6) / width, tallest / height);
+  zoomTo(Math.min(scale * room, 1.25));
 }
 
 for (const question of questions) {
@@ -25,7 +28,7 @@ byId("expand").onclick = () => questions.forEach((question) => (question.ariaExp
 byId("collapse").onclick = () => questions.forEach((question, place) => (question.ariaExpanded = place === 0));
 byId("zoom-in").onclick = () => zoomTo(scale * 1.25);
 byId("zoom-out").onclick = () => zoomTo(scale / 1.25);
-byId("fit").onclick = () => fit(0);
+byId("fit").onclick = fit;
 
 frame.onpointermove = (event) => {
   if (event.buttons === 1 && event.pointerType === "mouse") frame.scrollBy(-event.movementX, -event.movementY);
@@ -35,4 +38,5 @@ frame.addEventListener("wheel", (event) => {
   event.preventDefault();
   zoomTo(scale * Math.exp(-event.deltaY / 400));
 }, { passive: false });
-fit(0.75);
+fit();
+fit(); // Text does not shrink quite in step with the zoom.

@@ -3,33 +3,27 @@
 import functools
 import html
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
 
 import jinja2
 import numpy as np
 from markupsafe import Markup
 
 from hornbeam.data.atomic import replace_file
-from hornbeam.data.table import Table
+from hornbeam.explain import event_charts
 from hornbeam.explain.curves import charts_of_the_fit
-from hornbeam.explain.report.dependence import dependence_charts
+from hornbeam.explain.report.dependence import Dependence, dependence_charts
+from hornbeam.explain.report.leaf_table import leaf_table
 from hornbeam.explain.report.origin import Origin, find_origin
-from hornbeam.explain.report.performance import Performance, assess
-from hornbeam.explain.rules import Rules
+from hornbeam.explain.report.performance import assess
+from hornbeam.explain.report.tree_view import tree_view
 from hornbeam.export import wording
-from hornbeam.export.picture.cards import Cards
 from hornbeam.export.picture.model_charts import importance_bars
-from hornbeam.export.picture.outline import Box, Limits, outline
-from hornbeam.export.picture.palette import tint
 from hornbeam.export.picture.picture import Picture
 from hornbeam.model.conditions import printable
+from hornbeam.model.figures import event_of
+from hornbeam.model.given_rows import GivenRows
 from hornbeam.model.model import Model
 
-_TREE = Limits(None, branches=40, ends=500, deepest=40)  # Browsers limit how deep elements may nest.
-_MOST_RULES = 500
-_OPEN_BOXES = 31
 _DEPENDENCE_CHARTS = 6
 _IMPORTANCE_BARS = 15
 
@@ -53,55 +47,52 @@ class Report:
             file.write(self.html.encode())
 
 
-@dataclass(frozen=True)
-class Findings:
-    title: str
-    kind: str
-    curves: dict[str, Picture]
-    table: Table | None
-    origin: Origin | None
-    performances: list[Performance]
-
-
-def write_report(
-    model: Model, table: Table | None, truth: np.ndarray | None, title: str | None, n_jobs: int | None
-) -> Report:
-    performances = []
-    if table and truth is not None:
-        performances = list(assess(model, model.predictor.values(table, n_jobs), truth))
-    found = Findings(
-        title=title or f"A model of {wording.target_name(model)}",
-        kind=model.name,
-        curves=charts_of_the_fit(model),
-        table=table,
-        origin=find_origin(model, table) if table else None,
-        performances=performances,
-    )
+def write_report(model: Model, given: GivenRows | None, title: str | None, n_jobs: int | None) -> Report:
     trees = model.ensemble.trees
     first = model.member(0)
+    origin = find_origin(model, given.table) if given else None
+    new_rows = None if origin is Origin.TRAINING else given
+    performances = []
+    if given and given.y is not None:
+        performances = list(
+            assess(model, model.predictor.values(given.table, n_jobs), given.y, given.exposure)
+        )
     importances = model.feature_importances_
-    boxes = outline(first, _TREE)
-    cards = Cards(first, boxes, first.criterion)
-    rules = Rules(first, complete=False, most=_MOST_RULES)
     leading = np.argsort(-importances, kind="stable")[:_DEPENDENCE_CHARTS]
     columns = leading[importances[leading] > 0].tolist()
+    event = event_of(model)
     page = _template().render(
-        found=found,
+        title=title or f"A model of {wording.target_name(model)}",
+        model=model,
+        event=None if event is None else wording.event_name(model, event),
         n_trees=len(trees),
         n_leaves=sum(tree.n_leaves for tree in trees),
-        n_columns=len(model.schema.columns),
-        n_used=len(model.used_columns),
+        n_rows=given.table.n_rows if given else 0,
+        origin=origin,
         output_names=[name or f"y{place}" for place, name in enumerate(model.outputs.names)],
-        legend=Markup(cards.palette.legend(900).to_svg()),
-        boxes=_in_preorder(boxes, cards),
-        tree_notes=cards.notes(),
-        rules=rules,
-        n_rules=trees[0].n_leaves,
-        spell=wording.prediction_speller(first),
+        performances=performances,
+        event_charts=_event_charts(model, given, origin, n_jobs),
+        tree=tree_view(first),
+        leaves=leaf_table(first, new_rows, can_rank=model.is_one_tree),
         importances=importance_bars(model.schema.names, importances, _IMPORTANCE_BARS),
-        dependences=dependence_charts(model, found.table, columns) if found.table else [],
+        dependence=dependence_charts(model, given.table, columns) if given else Dependence([], []),
+        curves=charts_of_the_fit(model),
     )
     return Report(page)
+
+
+def _event_charts(
+    model: Model, given: GivenRows | None, origin: Origin | None, n_jobs: int | None
+) -> list[Picture]:
+    if not event_charts.has_events(model):
+        return []
+    training = event_charts.rank_training_rows(model)
+    rankings = {"training rows": training} if training else {}
+    if given is None or given.y is None:
+        return [event_charts.gains_chart(model, rankings, given)] if rankings else []
+    ranking = event_charts.rank_given_rows(model, given, n_jobs)
+    rankings["training rows" if origin is Origin.TRAINING else "rows given"] = ranking
+    return [event_charts.gains_chart(model, rankings, given), event_charts.calibration_chart(model, ranking)]
 
 
 @functools.cache
@@ -113,27 +104,8 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(
-        counted=wording.counted, percent=wording.percent, number=wording.number, printable=printable
-    )
-    # Its text was escaped as it was written.
+    environment.filters.update(counted=wording.counted, printable=printable)
+    # Their text was escaped as it was written.
     environment.filters["svg"] = lambda picture: Markup(picture.svg)
+    environment.filters["drawn"] = lambda drawing: Markup(drawing.to_svg())
     return environment.get_template("page.html")
-
-
-def _in_preorder(boxes: list[Box], cards: Cards) -> Iterator[dict[str, Any]]:
-    """The boxes in preorder, each with the number of subtrees that end at it."""
-    first_closed = boxes[_OPEN_BOXES].depth - 1 if len(boxes) > _OPEN_BOXES else len(boxes)
-    waiting = boxes[:1]
-    while waiting:
-        box = waiting.pop()
-        waiting += reversed(box.children)
-        yield {
-            "answer": box.answer(),
-            "card": Markup(cards.draw(box).to_svg()),
-            "colour": tint(cards[box].colour, 0.6),
-            "width": f"{max(16 * cards[box].share, 1.5):.1f}",
-            "splits": bool(box.children),
-            "open": box.depth < max(first_closed, 1),
-            "closes": box.depth - (waiting[-1].depth if waiting else 0),
-        }

@@ -9,7 +9,7 @@ from hornbeam.explain import metrics
 from hornbeam.export.picture.charts import Axis, Plane
 from hornbeam.export.picture.palette import COLOURS, tint
 from hornbeam.export.picture.picture import Picture
-from hornbeam.export.wording import number, percent
+from hornbeam.export.wording import amount, number, percent
 from hornbeam.model.model import Model
 
 _MOST_CLASSES = 30
@@ -28,16 +28,30 @@ class Performance(NamedTuple):
     residuals: Picture | None = None
 
 
-def assess(model: Model, values: np.ndarray, y: np.ndarray) -> Iterator[Performance]:
+def assess(
+    model: Model, values: np.ndarray, y: np.ndarray, exposure: np.ndarray | None
+) -> Iterator[Performance]:
     """For each output. `y` holds numbers or class slots, with -1 for a class that the model lacks."""
     outputs = model.outputs
     for output, (truth, part) in enumerate(zip(y.T, outputs.split(values), strict=True)):
-        if not outputs.classes:
+        if model.predicts_counts and truth.min() >= 0:
+            yield _of_counts(truth, part[:, 0], np.ones(len(truth)) if exposure is None else exposure)
+        elif not outputs.classes:
             yield _of_numbers(truth, part[:, 0])
-            continue
-        labels = list(map(str, outputs.classes[output].tolist()))
-        places = np.where(truth < 0, len(labels), truth - outputs.first_slots[output]).astype(np.intp)
-        yield _of_classes(labels, places, model.choose(part), part)
+        else:
+            labels = list(map(str, outputs.classes[output].tolist()))
+            places = np.where(truth < 0, len(labels), truth - outputs.first_slots[output]).astype(np.intp)
+            yield _of_classes(labels, places, model.choose(part), part)
+
+
+def _of_counts(counts: np.ndarray, rates: np.ndarray, exposure: np.ndarray) -> Performance:
+    found = metrics.poisson_metrics(counts, rates, exposure)
+    explained = found["deviance_explained"]
+    shown = {} if explained is None else {"deviance explained": f"{explained:.1%}"}
+    shown["mean deviance"] = amount(found["mean_deviance"])
+    shown["events"] = amount(counts.sum())
+    shown["events predicted"] = amount(rates @ exposure)
+    return Performance(shown)
 
 
 def _of_numbers(truth: np.ndarray, predicted: np.ndarray) -> Performance:
@@ -57,14 +71,17 @@ def _of_classes(
 ) -> Performance:
     """Classes are their places in `labels`, and an unknown one comes after the last."""
     found = metrics.class_metrics(truth, predicted, chances[:, 1] if truth.max() < len(labels) == 2 else None)
-    shown = {
+    shown = {} if found.get("roc_auc") is None else {"ROC AUC": f"{found['roc_auc']:.3f}"}
+    shares = np.bincount(truth) / len(truth)
+    if truth.max() < len(labels):
+        shown["log loss"] = f"{metrics.log_loss(chances[np.arange(len(truth)), truth]):.3f}"
+        shown["log loss of a constant guess"] = f"{metrics.log_loss(shares[truth]):.3f}"
+    shown |= {
         "accuracy": percent(found["accuracy"]),
-        "share of the commonest class": percent(np.bincount(truth).max() / len(truth)),
+        "share of the commonest class": percent(shares.max()),
         "balanced accuracy": percent(found["balanced_accuracy"]),
         "macro F1": f"{found['macro_f1']:.3f}",
     }
-    if found.get("roc_auc") is not None:
-        shown["ROC AUC"] = f"{found['roc_auc']:.3f}"
     return Performance(shown, _confusion(labels, truth, predicted))
 
 

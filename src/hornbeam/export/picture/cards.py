@@ -1,134 +1,253 @@
-"""What is written and drawn for each node of a picture."""
+"""What is written and drawn in each box of a tree. Pictures, DOT and the report share these words."""
 
 import functools
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam.export.picture.drawing import (
-    INK,
-    PAPER,
-    PLAIN,
-    RULE,
-    SMALL,
-    STRONG,
-    Drawing,
-    framed,
-    paragraph,
-    stack,
-)
+from hornbeam.export.outcomes import adjusted_share, has_mixed_leaves
+from hornbeam.export.picture.drawing import INK, PLAIN, STRONG, Drawing, Style, framed, paragraph, stack
 from hornbeam.export.picture.outline import Box
-from hornbeam.export.picture.palette import palette_for, tint
-from hornbeam.export.wording import brief, counted, digits_to_tell_apart, evidence, number
+from hornbeam.export.picture.palette import ClassPalette, Palette, event_palette, number_palette
+from hornbeam.export.wording import amount, brief, counted_rows, digits_to_tell_apart, number, percent
+from hornbeam.model.figures import NodeFigures, ratio
 from hornbeam.model.model import Model
 from hornbeam.model.nodes import subtree_totals
-from hornbeam.model.tree import SPREAD, STOP, Tree
+from hornbeam.model.tree import SPREAD, STOP
 
 TEXT_WIDTH = 150
-_LEAST_WIDTH = 64
+_LEAST_WIDTH = 56
+_LONGEST_EVENT = 12  # Characters. A longer label is left to the legend.
+_DETAIL = Style(12, "#39424f")
+_NUMBER = Style(10.5, "#39424f")
 _SPREADS = {"squared_error": "standard deviation", "absolute_error": "mean absolute deviation"}
-_FATES = {SPREAD: "are shared among the branches", STOP: "stop at their node"}
+_FATES = {SPREAD: "is shared among the branches", STOP: "stops at that split"}
+_ADJUSTMENTS = {
+    "weighted": "Weighted: with each row counted by its weight.",
+    "shrunk": "Shrunk: the prediction, drawn toward the nodes above, since a few rows can mislead.",
+    "constrained": "Constrained: the prediction, held within the monotonic constraints.",
+}
+
+
+class BoxFigures(NamedTuple):
+    """`NodeFigures` for the nodes in one box together."""
+
+    rows: float
+    size: float
+    totals: np.ndarray
+    rates: np.ndarray
+    values: np.ndarray
 
 
 class Card(NamedTuple):
     heading: str
+    figure: str
+    """The rate or the mean, unless that is the heading."""
     details: tuple[str, ...]
-    colour: str
+    number: str
+    """Such as `leaf 14`."""
+    fill: str
+    border: str
+    edge: str
     share: float
     """Of the training rows."""
     hidden_leaves: int
 
+    @property
+    def lines(self) -> list[str]:
+        return [line for line in (self.heading, self.figure, *self.details, self.number) if line]
+
+
+Words = tuple[str, str, list[str]]
+"""A card's heading, figure and details."""
+
 
 class Cards(dict[Box, Card]):
-    """Each box's card. `criterion` says what a regression tree's impurities measure."""
+    """Each box's card."""
 
-    def __init__(self, model: Model, boxes: list[Box], criterion: str | None) -> None:
-        self._model, (tree,) = model, model.ensemble.trees
-        self.palette = palette_for(model, [index for box in boxes for index in box.nodes])
-        varied = len(model.outputs.names) == 1 and tree.nodes["impurity"][tree.is_leaf].any()
-        self._criterion = criterion if criterion in _SPREADS and varied else None
-        self._places = {box: place for place, box in enumerate(boxes)}
-        firsts = [box.nodes[0] for box in boxes]
-        self._values, rows, leaves = _totals(tree, boxes)
-        impurities = tree.nodes["impurity"][firsts] if self._criterion else np.zeros(len(boxes))
-        self._spreads = (impurities.clip(0) ** (0.5 if self._criterion == "squared_error" else 1)).tolist()
+    def __init__(self, model: Model, boxes: list[Box]) -> None:
+        self._model = model
+        (self._tree,) = model.ensemble.trees
+        self.figures = NodeFigures(model)
+        self._by_box = {box: self._add_up(box) for box in boxes}
+        self._is_mixed = bool(model.outputs.classes) and has_mixed_leaves(model)
+        self._write = functools.partial(number, digits=digits_to_tell_apart(model), commas=True)
+        has_spread = len(model.outputs.names) == 1 and self._tree.nodes["impurity"][self._tree.is_leaf].any()
+        self._spread_name = _SPREADS.get(model.criterion or "") if has_spread else None
+        values = np.array([figures.values for figures in self._by_box.values()])
+        self._predictions = dict(
+            zip(boxes, model.decide(values).reshape(len(boxes), -1).tolist(), strict=True)
+        )
+        self._only_prediction = self._find_only_prediction()
+        self.palette, colours = self._colour(values)
 
-        predictions = model.decide(self._values).reshape(len(boxes), -1).tolist()
-        rounded = functools.partial(number, digits=digits_to_tell_apart(model), commas=True)
-        spell = str if model.outputs.classes else rounded
-        columns = tree.nodes["column"][firsts].tolist()
-        grounds = evidence(model, firsts)
-        for place, (box, colour) in enumerate(zip(boxes, self.palette.colours_of(self._values), strict=True)):
-            hidden = leaves[place] if leaves[place] > 1 and not box.children else 0
-            if box.children:
-                heading = model.schema.names[columns[place]]
-                details = [counted(rows[place], "row")]
-            elif hidden and len(box.nodes) > 1:
-                heading = f"{len(box.nodes):,} branches"
-                details = [counted(rows[place], "row")]
-            else:
-                heading = ", ".join(map(spell, predictions[place]))
-                details = [grounds[place]]
-                if self._criterion:
-                    details.insert(0, f"± {number(self._spreads[place], 3, True)}")
+        n_leaves = subtree_totals(self._tree, self._tree.is_leaf.astype(int)).tolist()
+        sizes = self.figures.rows if self.figures.rows[0] else self._tree.nodes["weight"]
+        shares = np.nan_to_num(ratio(sizes, sizes[0])).tolist()
+        for box, colour in zip(boxes, colours, strict=True):
+            share = sum(shares[node] for node in box.nodes)
+            below = sum(n_leaves[node] for node in box.nodes) if share else n_leaves[box.nodes[0]]
+            hidden = below if below > 1 and not box.children else 0  # Leaves that are all empty count as one.
+            heading, figure, details = self._words(box, hidden)
             if hidden:
                 details.append(f"{hidden:,} leaves hidden")
-            self[box] = Card(heading, tuple(details), colour, rows[place] / max(rows[0], 1), hidden)
+            paint = self.palette.paint(colour, bool(box.children))
+            details = list(filter(None, details))
+            self[box] = Card(heading, figure, tuple(details), self._number(box), *paint, share, hidden)
 
     def draw(self, box: Box, chart: Drawing | None = None, remark: str = "", marked: bool = False) -> Drawing:
-        """A split is plain, with its `chart` if given. An end is tinted, and dashed if it hides more."""
+        """With its `chart` if given. It is dashed if it hides more."""
         card = self[box]
-        place = self._places[box]
-        lines = [(card.heading, STRONG), *((detail, SMALL) for detail in card.details)]
-        lines += [(remark, PLAIN)] if remark else []
-        text = stack([paragraph(line, style, TEXT_WIDTH) for line, style in lines], 0)
-        size = max(text.width, _LEAST_WIDTH), 5 if box.children else 8
-        chart = chart or self.palette.bar(self._values[place], self._spreads[place], *size)
-        fill, stroke = (PAPER, RULE) if box.children else (tint(card.colour, 0.13), card.colour)
+        lines = [
+            (card.heading, STRONG),
+            (card.figure, PLAIN),
+            *((detail, _DETAIL) for detail in card.details),
+        ]
+        lines.append((remark, PLAIN))
+        parts = [stack([paragraph(line, style, TEXT_WIDTH) for line, style in lines if line], 0)]
+        if chart := chart or self.class_bar(box, max(parts[0].width, _LEAST_WIDTH)):
+            parts.append(chart)
+        if card.number:
+            parts.append(paragraph(card.number, _NUMBER, TEXT_WIDTH))
         return framed(
-            stack([text, chart], 4) if card.share else text,
+            stack(parts, 3 if chart else 1),
             8,
-            7,
-            fill,
-            rx=7,
-            stroke=INK if marked else stroke,
-            stroke_width=2.2 if marked else 1.3,
+            5,
+            card.fill,
+            rx=3 if box.children else 9,
+            stroke=INK if marked else card.border,
+            stroke_width=2.4 if marked else 1 if box.children else 1.6,
             stroke_dasharray="5 3" if card.hidden_leaves else None,
-            tip=" and ".join(brief(condition.whole()) for condition in box.route().values())[:600],
+            tip=" and ".join(map(brief, box.route().values()))[:600],
         )
+
+    def class_bar(self, box: Box, width: float) -> Drawing | None:
+        """The classes' shares of the rows, where a box is not shaded by one of them."""
+        rates = self._by_box[box].rates
+        if not isinstance(self.palette, ClassPalette) or np.isnan(rates[0]):
+            return None
+        return self.palette.bar(rates, width, 5 if box.children else 8)
 
     def notes(self) -> list[str]:
         """How to read the cards, and what they leave out."""
-        (tree,) = self._model.ensemble.trees
+        tree = self._tree
         notes = []
-        root = tree.nodes[0]
         if hidden := sum(card.hidden_leaves for card in self.values()):
             cut = [box.depth for box, card in self.items() if len(box.nodes) == 1 and card.hidden_leaves]
             notes += [f"Cut at depth {min(cut)} of {tree.max_depth:,}."] if cut else []
             which = "all" if hidden == tree.n_leaves else f"{hidden:,} of the"
             notes.append(f"Dashed boxes hide {which} {tree.n_leaves:,} leaves.")
-        if self._criterion:
-            notes.append(f"± is the {_SPREADS[self._criterion]}.")
-        if self._model.outputs.classes and abs(root["weight"] - root["n_rows"]) > 1e-6:
-            notes.append("Rates are weighted; row counts are not.")
+        if self._spread_name:
+            weighted = "weighted " if "weighted" in self.figures.adjustment else ""
+            notes.append(f"± is the {weighted}{self._spread_name}.")
+        if self.figures.adjustment and any(
+            self.figures.adjustment in " ".join(c.lines) for c in self.values()
+        ):
+            notes += [note for cause, note in _ADJUSTMENTS.items() if cause in self.figures.adjustment]
+        if self._only_prediction is not None:
+            notes.append(f"Every leaf predicts {self._only_prediction}.")
         if self._model.costs is not None:
             notes.append("Each decision is the class of least expected cost.")
-        if tree.node_count > 1:
-            fate = _FATES.get(int(root["missing_slot"]), "take the heavier branch")
-            notes.append(f"Line width follows the rows. Missing values {fate} unless an edge names them.")
+        if tree.nodes["saw_missing"].any() and (fate := _FATES.get(int(tree.nodes["missing_slot"][0]))):
+            notes.append(f"A row that lacks the value {fate}.")
         return notes
 
+    def _add_up(self, box: Box) -> BoxFigures:
+        figures = self.figures
+        first = box.nodes[0]
+        if len(box.nodes) == 1 or not (weights := self._tree.nodes["weight"][box.nodes]).any():
+            row = figures.totals[first], figures.rates[first], figures.values[first]
+            return BoxFigures(figures.rows.item(first), figures.sizes.item(first), *row)
+        size = figures.sizes[box.nodes].sum()
+        totals = figures.totals[box.nodes].sum(axis=0)
+        values = np.average(figures.values[box.nodes], 0, weights)
+        return BoxFigures(figures.rows[box.nodes].sum(), size, totals, ratio(totals, size), values)
 
-def _totals(tree: Tree, boxes: list[Box]) -> tuple[np.ndarray, list[int], list[int]]:
-    """Each box's values, rows and leaves. Leaves that are all empty count as one."""
-    firsts = [box.nodes[0] for box in boxes]
-    below = subtree_totals(tree, tree.is_leaf.astype(int))
-    values = tree.values[firsts]
-    rows = tree.nodes["n_rows"][firsts]
-    leaves = below[firsts]
-    for place, box in enumerate(boxes):
-        if len(box.nodes) > 1 and (weights := tree.nodes["weight"][box.nodes]).any():
-            values[place] = np.average(tree.values[box.nodes], 0, weights)
-            rows[place] = tree.nodes["n_rows"][box.nodes].sum()
-            leaves[place] = below[box.nodes].sum()
-    return values, rows.tolist(), leaves.tolist()
+    def _find_only_prediction(self) -> str | None:
+        """With a rare event every leaf may predict the other class, which is then said once."""
+        if self.figures.event is None or not self._is_mixed or self._tree.node_count == 1:
+            return None
+        labels = set(self._model.decide(self._tree.values[self._tree.is_leaf]).tolist())
+        return str(labels.pop()) if len(labels) == 1 else None
+
+    def _colour(self, values: np.ndarray) -> tuple[Palette, list[str]]:
+        if (event := self.figures.event) is not None:
+            rates = np.array([figures.rates[event] for figures in self._by_box.values()])
+            rates = np.where(np.isnan(rates), values[:, event], rates)
+            scale = event_palette(self._model, self.figures, event, rates)
+            return scale, scale.colours_of(rates)
+        if self._model.outputs.classes:
+            palette = ClassPalette(self._model)
+            return palette, palette.colours_of(values)
+        scale = number_palette(self._model, self.figures, values[:, 0])
+        return scale, scale.colours_of(values[:, 0])
+
+    def _number(self, box: Box) -> str:
+        if len(box.nodes) > 1:
+            return ""
+        kind = "node" if self._tree.children(box.nodes[0]) else "leaf"
+        return f"{kind} {self._tree.ids[box.nodes[0]]}"
+
+    def _words(self, box: Box, hidden: int) -> Words:
+        question = ""
+        if box.children:
+            question = self._model.schema.names[self._tree.nodes["column"][box.nodes[0]]]
+        elif hidden and len(box.nodes) > 1:
+            question = f"{len(box.nodes):,} branches"
+        rows = counted_rows(self._by_box[box].rows, self.figures.row_name) if self.figures.rows[0] else ""
+        if self.figures.event is not None:
+            return self._event_words(box, question, rows, self.figures.event)
+        if self._model.outputs.classes:
+            return (question, "", [rows]) if question else self._class_words(box, rows)
+        return self._number_words(box, question, rows)
+
+    def _event_words(self, box: Box, question: str, rows: str, event: int) -> Words:
+        figures = self._by_box[box]
+        rate = figures.rates[event]
+        (prediction,) = self._predictions[box]
+        if rows and not figures.rows:
+            return str(prediction), "", [rows]
+        label = self._model.outputs.classes[0][event]
+        suffix = f" {label}" if isinstance(label, str) and 0 < len(label) <= _LONGEST_EVENT else ""
+        suffix = "" if suffix[1:2].isdigit() else suffix
+        adjusted = adjusted_share(self.figures, rate, figures.values[event])
+        figure = (adjusted if math.isnan(rate) else percent(rate)) + suffix
+        details = [rows] if question or math.isnan(rate) else [rows, adjusted]
+        if question or not self._is_mixed:
+            return question or str(prediction), figure, details
+        return figure, "", [*details, f"predicts {prediction}" if self._only_prediction is None else ""]
+
+    def _class_words(self, box: Box, rows: str) -> Words:
+        figures = self._by_box[box]
+        heading = ", ".join(map(str, self._predictions[box]))
+        if len(self._model.outputs.classes) > 1 or (rows and not figures.rows):
+            return heading, "", [rows]
+        slot = self._model.choose(figures.values)
+        share = figures.rates[slot]
+        adjusted = adjusted_share(self.figures, share, figures.values[slot])
+        return heading, "", [rows if math.isnan(share) else f"{percent(share)} of {rows}", adjusted]
+
+    def _number_words(self, box: Box, question: str, rows: str) -> Words:
+        figures = self._by_box[box]
+        adjustment = self.figures.adjustment
+        prediction = ", ".join(map(self._write, self._predictions[box]))
+        details = [rows]
+        is_known = len(figures.rates) == 1 and not math.isnan(figures.rates[0])
+        plain = self._write(figures.rates[0]) if is_known else ""
+        name = "mean"
+        if self.figures.exposure is not None:
+            name = "rate"
+            events = counted_rows(figures.totals[0], "event") if is_known else ""
+            details = [events, f"exposure {amount(figures.size)}", rows]
+        if question:
+            return question, f"{name} {plain}" if plain else "", details
+        if self._spread_name:
+            impurity = max(self._tree.nodes["impurity"][box.nodes[0]], 0)
+            spread = impurity**0.5 if self._model.criterion == "squared_error" else impurity
+            details.insert(0, f"± {number(spread, 3, True)}")
+        if not adjustment or plain == prediction:
+            return prediction, "", details
+        if plain and name == "rate":
+            return plain, "", [*details, f"{adjustment} {prediction}"]
+        return f"{adjustment} {prediction}", f"{name} {plain}" if plain else "", details

@@ -12,6 +12,7 @@ from hornbeam.export.picture.drawing import (
     PLAIN,
     RULE,
     SMALL,
+    STRONG,
     Drawing,
     flow,
     key,
@@ -32,6 +33,17 @@ class Series(NamedTuple):
     y: np.ndarray
     colour: str = COLOURS[0]
     error: np.ndarray | None = None
+
+
+def bulk_of(values: np.ndarray) -> tuple[float, float]:
+    """The least and the greatest value that is no outlier: within three times the spread of the middle half."""
+    for tail in (0.25, 0.05, 0.01):  # The middle half may all be one value.
+        first, last = np.quantile(values, [tail, 1 - tail], method="nearest")
+        if last > first:
+            reach = (last - first) * 12 * tail
+            values = values[(values >= first - reach) & (values <= last + reach)]
+            break
+    return float(values.min()), float(values.max())
 
 
 class Axis:
@@ -112,13 +124,39 @@ class Plane:
         )
         if len(known) <= 20:
             self.dots(x, y, series.colour)
-        self._keys += [key(series.colour, series.name)] * bool(series.name)
+        self.name(series)
+
+    def steps(self, edges: np.ndarray, series: Series) -> None:
+        """A level between each two neighbouring edges."""
+        points = self._points(edges.repeat(2)[1:-1], series.y.repeat(2))
+        self._area.add("polyline", points=points, fill="none", stroke=series.colour, stroke_width=2)
+        self.name(series)
+
+    def name(self, series: Series) -> None:
+        """Put it in the legend."""
+        if series.name:
+            self._keys.append(key(series.colour, series.name))
+
+    def ranges(self, x: np.ndarray, lows: np.ndarray, highs: np.ndarray, colour: str) -> None:
+        """An upright line at each x."""
+        for across, low, high in np.column_stack([self._x(x), self._up(lows), self._up(highs)]).tolist():
+            self._area.line(across, low, across, high, colour, stroke_width=1.5)
+
+    def diagonal(self, low: float, high: float) -> None:
+        """The line on which y equals x."""
+        ends = np.array([low, high])
+        self._area.add("polyline", points=self._points(ends, ends), stroke=GREY, stroke_dasharray="4 3")
+
+    def write_below_axis(self, x: float, label: Drawing) -> None:
+        self._area.place(label, float(self._x(x)) - label.width / 2, self._y.length + 5)
 
     def dots(
         self, x: np.ndarray, y: np.ndarray, colour: str = COLOURS[0], opacity: float | None = None
     ) -> None:
         for across, down in zip(self._x(x).tolist(), self._up(y).tolist(), strict=True):
-            self._area.add("circle", cx=across, cy=down, r=2.6, fill=colour, opacity=opacity)
+            self._area.add(
+                "circle", cx=across, cy=down, r=2.6 if opacity else 3.2, fill=colour, opacity=opacity
+            )
 
     def mark(self, x: float, text: str) -> None:
         at = float(self._x(x))
@@ -129,7 +167,7 @@ class Plane:
     def level(self, y: float) -> None:
         self._area.line(0, self._up(y).item(), self._x.length, self._up(y).item(), GREY)
 
-    def finish(self) -> Drawing:
+    def finish(self, heading: str = "") -> Drawing:
         drawing = Drawing()
         width = self._x.length + self._margin
         drawing.place(flow([paragraph(self._y.title, SMALL, width, "start"), *self._keys], 14, width), 0, 0)
@@ -137,7 +175,11 @@ class Plane:
         if self._x.title:
             title = paragraph(self._x.title, PLAIN, self._x.length)
             drawing.place(title, self._margin + (self._x.length - title.width) / 2, drawing.height + 2)
-        return drawing
+        return (
+            stack([paragraph(heading, STRONG, width, "start"), drawing], 4, centred=False)
+            if heading
+            else drawing
+        )
 
     def _up(self, values: np.ndarray | float) -> np.ndarray:
         return self._y.length - self._y(values)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 from hornbeam.export.listing import display_width
-from hornbeam.export.picture.fonts import FONT, WIDE_FONT, text_width, wrap
+from hornbeam.export.picture.fonts import FONT, WIDE_FONT, has_known_width, text_width, wrap
 from hornbeam.model.conditions import printable
 
 INK = "#1c2430"
@@ -49,7 +49,9 @@ class Drawing:
         self.add("line", x1=x1, y1=y1, x2=x2, y2=y2, stroke=stroke, **attributes)
 
     def text(self, x: float, y: float, text: str, style: Style, anchor: str = "middle") -> None:
-        """One line, whose middle is at the height `y`."""
+        """One line, whose middle is at the height `y`. A reader's other font is held to the width laid out."""
+        text = printable(text)
+        is_held = len(text) > 1 and has_known_width(text)
         self.add(
             "text",
             x=x,
@@ -59,7 +61,9 @@ class Drawing:
             font_size=style.size,
             font_weight="bold" if style.bold else None,
             font_family=WIDE_FONT if display_width(text) > len(text) else None,
-        ).text = printable(text)
+            textLength=text_width(text, style.size, style.bold) if is_held else None,
+            lengthAdjust="spacingAndGlyphs" if is_held else None,
+        ).text = text
 
     def place(self, part: "Drawing", x: float, y: float, **attributes: Any) -> None:
         """Put another drawing in this one, which grows to hold it."""

@@ -9,9 +9,9 @@ import numpy as np
 
 from hornbeam.data.schema import Kind
 from hornbeam.export.wording import check_count, counted
-from hornbeam.model.conditions import Condition, branch_conditions
+from hornbeam.model.conditions import Condition
 from hornbeam.model.model import Model
-from hornbeam.model.nodes import Route, extend
+from hornbeam.model.nodes import Branches, Route, extend
 
 _SHORT_LIST = 70
 _LONGEST_LIST = 240  # Characters.
@@ -63,13 +63,14 @@ class Limits:
 
 def outline(model: Model, limits: Limits, kept: Collection[int] = ()) -> list[Box]:
     """The boxes, a level at a time. Nodes that are `kept` are shown beyond the limits."""
+    branches = Branches(model)
     level = [Box([0])]
     shown = list(level)
     n_ends = 1
     cut = False
     while level:
         depth = level[0].depth
-        families = [_children(model, box, limits.branches, kept) for box in level]
+        families = [_children(model, branches, box, limits.branches, kept) for box in level]
         n_ends += sum(len(family) - 1 for family in families if family)
         if limits.depth is None:
             cut |= depth >= limits.deepest or (depth > 0 and n_ends > limits.ends)
@@ -83,11 +84,13 @@ def outline(model: Model, limits: Limits, kept: Collection[int] = ()) -> list[Bo
     return shown
 
 
-def _children(model: Model, parent: Box, most: int, kept: Collection[int]) -> Sequence[Box]:
+def _children(
+    model: Model, branches: Branches, parent: Box, most: int, kept: Collection[int]
+) -> Sequence[Box]:
     (tree,) = model.ensemble.trees
     if len(parent.nodes) > 1 or not (children := tree.children(parent.nodes[0])):
         return ()
-    conditions = branch_conditions(model.schema, tree, parent.nodes[0])
+    conditions = branches.of(parent.nodes[0])
     family = []
     for group in _groups(children, tree.nodes["weight"], most, kept):
         condition = _either([conditions[child - children.start] for child in group])
@@ -116,14 +119,16 @@ def _either(siblings: list[Condition]) -> Condition:
 def _edge_label(condition: Condition) -> str:
     """Such as `≤ 2.5`, or `Dream, Torgersen or missing`."""
     if condition.codes is None or condition.only_missing:
-        answer = condition.whole().answer().removeprefix("= ").removeprefix("is ")
+        answer = condition.answer().removeprefix("= ").removeprefix("is ")
         return answer.replace("<=", "≤").replace(">=", "≥")
-    levels, negated = condition.shortest_list(slack=2)
+    levels, negated = condition.shortest_list()
     names = [
         f'"{name}"' if "," in name and len(levels) > 1 else name for name in map(str, levels[:_LONGEST_LIST])
     ]
     ends = list(itertools.accumulate(len(name) + 2 for name in names))
-    if negated or not names or (condition.negated and len(names) > 1 and ends[-1] > _SHORT_LIST):
+    if negated and len(names) == 1 and ends[0] <= _SHORT_LIST:
+        listed = f"not {names[0]}"
+    elif negated or not names or (condition.negated and len(names) > 1 and ends[-1] > _SHORT_LIST):
         listed = "any other"  # Than those on the edge beside it.
     elif len(names) > (n_fitting := max(bisect.bisect_left(ends, _LONGEST_LIST), 1)) + 1:
         listed = f"{', '.join(names[:n_fitting])} and {counted(len(levels) - n_fitting, 'other')}"

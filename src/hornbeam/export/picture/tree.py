@@ -5,21 +5,21 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from hornbeam.data.table import Table
 from hornbeam.export.listing import display_width
 from hornbeam.export.picture.cards import TEXT_WIDTH, Cards
 from hornbeam.export.picture.drawing import PLAIN, SMALL, TITLE, Drawing, Style, framed, paragraph, stack
-from hornbeam.export.picture.histograms import Histograms
 from hornbeam.export.picture.layout import centres
 from hornbeam.export.picture.outline import Box, Limits, outline
 from hornbeam.export.picture.palette import tint
 from hornbeam.export.picture.picture import Picture
+from hornbeam.export.picture.split_charts import SplitCharts
 from hornbeam.export.wording import check_count, counted, target_name
 from hornbeam.model.conditions import printable
+from hornbeam.model.given_rows import GivenRows
 from hornbeam.model.model import Model
 
 _GAP = 12
-_WIDEST_EDGE = 26
+_WIDEST_EDGE = 18
 _FADED = 0.6
 
 Point = tuple[float, float]
@@ -36,13 +36,13 @@ class Highlight:
 
 def draw_tree(
     model: Model,
+    given: GivenRows | None,
+    highlight: Highlight | None,
+    *,
     max_depth: int | None,
     max_branches: int,
     digits: int | None,
-    criterion: str | None,
     title: str | None,
-    highlight: Highlight | None,
-    data: tuple[Table, np.ndarray | None] | None,
 ) -> Picture:
     (tree,) = model.ensemble.trees
     check_count("digits", 1 if digits is None else digits, 1)
@@ -50,20 +50,25 @@ def draw_tree(
     # What is nearly small enough for a slide is shown whole.
     limits = Limits(max_depth, max_branches, ends=24 if tree.n_leaves <= 24 else 16, deepest=12)
     boxes = outline(model, limits, highlight.nodes)
-    cards = Cards(model, boxes, criterion)
-    histograms = Histograms(model, cards.palette, *data) if data else None
+    cards = Cards(model, boxes)
+    charts = SplitCharts(model, cards, given) if given else None
 
     def card(box: Box) -> Drawing:
         marked = box.nodes[0] in highlight.nodes
         column = tree.nodes["column"][box.nodes[0]]
         remark = f"this row: {highlight.values[column]}" if marked and box.children else ""
-        return cards.draw(box, histograms.draw(box) if histograms else None, remark, marked)
+        return cards.draw(box, charts.draw(box) if charts else None, remark, marked)
 
     faded = {box for box in boxes if highlight.nodes and box.nodes[0] not in highlight.nodes}
     body = _arrange({b: card(b) for b in boxes}, {b: _label(b.answer(digits)) for b in boxes}, cards, faded)
     width = min(max(body.width, 420), 1400)
-    notes = cards.notes() + ["Histograms show the rows given; dashes mark the cut."] * bool(data)
-    notes += ["Thresholds are rounded."] * bool(digits)
+    notes = cards.notes()
+    if tree.node_count > 1 and cards.figures.rows[0]:
+        notes.append("Line width follows the rows.")
+    if charts and tree.node_count > 1:
+        notes.append(charts.note())
+    if digits:
+        notes.append("Thresholds are rounded.")
     heading = [paragraph(str(title), TITLE, width, "start")] if title else []
     header = stack([*heading, cards.palette.legend(width)], 6, centred=False)
     page = Drawing()
@@ -87,7 +92,7 @@ def _arrange(drawn: dict[Box, Drawing], labels: dict[Box, Drawing], cards: Cards
         if not (edges := [(parent, child) for parent in level for child in parent.children]):
             break
         bottom = tops[level[0]] + max(drawn[box].height for box in level)
-        landing = bottom + min(22 + max(abs(xs[parent] - xs[child]) for parent, child in edges) / 10, 80)
+        landing = bottom + min(22 + max(abs(xs[parent] - xs[child]) for parent, child in edges) / 12, 70)
         top = landing + max(labels[child].height for _, child in edges)
         for parent in level:
             widths = np.array([max(_WIDEST_EDGE * cards[child].share, 1.5) for child in parent.children])
@@ -95,7 +100,7 @@ def _arrange(drawn: dict[Box, Drawing], labels: dict[Box, Drawing], cards: Cards
             for child, x, width in zip(parent.children, starts, widths, strict=True):
                 start = x, tops[parent] + drawn[parent].height
                 ribbon = _ribbon(start, (xs[child], top - labels[child].height), bottom, landing, width)
-                lines.add("path", d=ribbon, fill=tint(cards[child].colour, 0.22 if child in faded else 0.65))
+                lines.add("path", d=ribbon, fill=tint(cards[child].edge, 0.35 if child in faded else 1))
                 tops[child] = top
     for box in boxes:
         card = drawn[box]

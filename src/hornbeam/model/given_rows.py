@@ -1,0 +1,52 @@
+"""The rows that a segment table, a picture or a report is asked to show."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from hornbeam.data.table import Table
+from hornbeam.data.targets import read_targets, refuse_misaligned
+from hornbeam.runtime.errors import InputError
+
+if TYPE_CHECKING:
+    from hornbeam.model.model import Model
+
+
+class GivenRows(NamedTuple):
+    table: Table
+    y: np.ndarray | None
+    """(rows, outputs): numbers or class slots. A class that the model lacks is -1."""
+    exposure: np.ndarray | None
+
+
+def read_given_rows(model: "Model", X: Any, y: Any, exposure: Any) -> GivenRows | None:
+    if X is None:
+        if y is not None or exposure is not None:
+            raise ValueError(f"{'exposure' if y is None else 'y'} was given without X.")
+        return None
+    refuse_misaligned(X, y=y, exposure=exposure)
+    table = model.read(X)
+    if not table.n_rows:
+        raise InputError("{X} has no rows.")
+    if y is None:
+        return GivenRows(table, None, None)
+    targets = read_targets(y, None, table.n_rows, bool(model.outputs.classes)).under(model.outputs)
+    return GivenRows(table, targets.y, _read_exposure(model, exposure, table.n_rows))
+
+
+def _read_exposure(model: "Model", exposure: Any, n_rows: int) -> np.ndarray | None:
+    if exposure is None:
+        if model.ensemble.trees[0].exposure is not None:
+            raise InputError("This model predicts a rate, so the counts in {y} need their {exposure}.")
+        return None
+    if not model.predicts_counts:
+        raise InputError("{exposure} is for a model of Poisson rates, which this is not.")
+    amounts = np.asarray(exposure, np.float64)
+    if amounts.shape != (n_rows,):
+        raise InputError(
+            "{exposure} has the shape {shape}, but {X} has {count:,} rows.", shape=amounts.shape, count=n_rows
+        )
+    if not (is_valid := np.isfinite(amounts) & (amounts > 0)).all():
+        row = np.argmin(is_valid)
+        raise InputError("{exposure} is {value} in {row}; it must be above 0.", value=amounts[row], row=row)
+    return amounts
