@@ -459,7 +459,7 @@ def test_the_commands_refuse_what_a_cluster_cannot_do(client):
     assert "C45Classifier is not supported" in refusal("fit rows --target four --workers 1 --model c45")
     assert "--validation is not" in refusal("fit rows --target four --workers 1 --validation whole.parquet")
     assert "name it with -o" in refusal("predict whole.parquet rows --workers 1")
-    assert "--pruning='cv' is not" in refusal(
+    assert "--pruning cv is not supported on a cluster. Use none or error-based." in refusal(
         f"fit rows --target four --scheduler {client.scheduler.address}"
     )
 

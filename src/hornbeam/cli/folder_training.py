@@ -84,13 +84,18 @@ def fit_folder(
 
     import dask.dataframe as dd  # isort: skip  # After ours, which says what to install.
 
-    check_estimator(Recipe(recipe.model).build("classification"))
     if roles.group or roles.time:
         raise ValueError("--group and --time are not supported on a cluster, where no rows are held out.")
     names, pieces = _cut(files)
     target = match_target(roles.target, names)
     sample = _sample(pieces, names, target)
     training = understand(sample, roles, reading, recipe, whole=False)
+    try:
+        foreseen = training.estimator(recipe)
+    except ValueError:
+        pass  # The sample may lack classes that a flag names, or suggest the wrong task. All rows will tell.
+    else:
+        check_estimator(foreseen)  # Before the cluster starts.
     text = match_names([*roles.text, *recipe.categorical(names)], names)
     weight = [] if training.weights is None else [training.weights.name]
     number = match_names([*roles.number, *weight, *[target] * (roles.task == "regression")], names)

@@ -9,7 +9,7 @@ from hornbeam.estimators.forests import Forest, RandomForestClassifier, RandomFo
 from hornbeam.estimators.gradient_boosting import GradientBoosting
 from hornbeam.learn.boosting.limits import most_leaves
 from hornbeam.learn.settings import BoostingSettings, CartSettings, ForestSettings
-from hornbeam.runtime.errors import InputError, Setting
+from hornbeam.runtime.errors import InputError, Phrase, Setting
 
 MAX_BINS = 4096
 MAX_LEAVES = 50_000_000  # In a whole model, which the driver must hold: some 7 GB.
@@ -36,21 +36,37 @@ def check_estimator(estimator: Any) -> None:
         )
     if getattr(estimator, "warm_start", False):
         raise InputError("{warm_start=} is not supported on a cluster.", warm_start=True)
+    if not isinstance(estimator, Forest):  # A forest's trees may yet be spread, and then anything goes.
+        _check_parameters(estimator)
 
 
 def check_binned(estimator: Any, partitions: Partitions) -> None:
     """For a fit in which the rows stay where they are."""
-    name, bagged = type(estimator).__name__, isinstance(estimator, Forest)
-    where = "on a cluster" + ", unless the table fits one worker and the trees are spread" * bagged
-    if bagged and not isinstance(estimator, RandomForestClassifier | RandomForestRegressor):
-        raise ValueError(f"{name} is not supported {where}.")
+    _check_parameters(estimator)
+    where = _where(estimator)
+    if partitions.n_outputs != 1:
+        raise InputError(
+            "{y} has {n_outputs} columns, but several outputs are not supported {where}.",
+            n_outputs=partitions.n_outputs,
+            where=where,
+        )
+    if partitions.is_sparse:
+        raise ValueError(f"A sparse X is not supported {where}.")
+
+
+def _check_parameters(estimator: Any) -> None:
+    where = _where(estimator)
+    if isinstance(estimator, Forest) and not isinstance(
+        estimator, RandomForestClassifier | RandomForestRegressor
+    ):
+        raise ValueError(f"{type(estimator).__name__} is not supported {where}.")
     for parameter, supported in (_FOR_CLASSES if isinstance(estimator, Classifier) else _FOR_NUMBERS).items():
         if (value := getattr(estimator, parameter, supported[0])) not in supported:
             raise InputError(
                 "{setting} is not supported {where}. Use {choices}.",
                 setting=Setting(parameter, value),
                 where=where,
-                choices=" or ".join(map(repr, supported)),
+                choices=Phrase(" or ".join(map(repr, supported)), " or ".join(map(str, supported)).lower()),
             )
     if isinstance(estimator, BinaryTree) and estimator.fit_plan().settings.shrinkage == "cv":
         raise InputError("{shrinkage=} is not supported {where}. Use a number.", shrinkage="cv", where=where)
@@ -66,14 +82,12 @@ def check_binned(estimator: Any, partitions: Partitions) -> None:
             where=where,
             limit=MAX_BINS,
         )
-    if partitions.n_outputs != 1:
-        raise InputError(
-            "{y} has {n_outputs} columns, but several outputs are not supported {where}.",
-            n_outputs=partitions.n_outputs,
-            where=where,
-        )
-    if partitions.is_sparse:
-        raise ValueError(f"A sparse X is not supported {where}.")
+
+
+def _where(estimator: Any) -> str:
+    if isinstance(estimator, Forest):
+        return "on a cluster, unless the table fits one worker and the trees are spread"
+    return "on a cluster"
 
 
 def check_model_size(settings: CartSettings | ForestSettings | BoostingSettings, n_rows: int) -> None:
@@ -81,6 +95,7 @@ def check_model_size(settings: CartSettings | ForestSettings | BoostingSettings,
     n_trees = 1 if isinstance(settings, CartSettings) else settings.n_estimators
     if isinstance(settings, BoostingSettings) and settings.early_stopping:
         n_trees = 1  # How many rounds it takes is not known.
+    assert isinstance(tree, CartSettings | BoostingSettings)
     n_leaves = most_leaves(tree, n_rows) * n_trees
     if n_leaves > MAX_LEAVES:
         raise InputError(
