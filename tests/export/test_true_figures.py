@@ -44,8 +44,8 @@ def test_a_weighted_figure_is_named_and_stands_beside_the_share_of_rows(kind):
     rule = tree.rules()[1]
     assert (rule.support, rule.confidence, rule.rate, rule.lift) == pytest.approx((0.1, 0.2, 0.2, 20 / 3))
     leaf = tree.nodes()[2]
-    assert leaf.counts == {"fraud": 20, "ok": 80}
-    assert leaf.weighted_counts["fraud"] / leaf.weight == pytest.approx(leaf.probabilities["fraud"])
+    assert leaf.row_counts == {"fraud": 20, "ok": 80}
+    assert leaf.counts["fraud"] / leaf.weight == pytest.approx(leaf.probabilities["fraud"])
     assert leaf.probabilities == pytest.approx(tree.predict_proba_one([1]))
 
 

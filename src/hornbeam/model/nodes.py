@@ -31,10 +31,10 @@ class Node:
     n_rows, weight : int, float
         The training rows that reach it, and their total weight.
     counts : dict or None
-        Those rows by class, whatever their weights. With several outputs, a list of dicts. In a tree of a
-        bootstrap sample, a row counts as often as it was drawn. None if the model holds no such counts.
-    weighted_counts : dict or None
-        Their weight by class.
+        That weight by class. With several outputs, a list of dicts.
+    row_counts : dict or None
+        Those rows by class, whatever their weights. In a tree of a bootstrap sample, a row counts as often as it
+        was drawn. None if the model holds no such counts.
     probabilities : dict or None
         What the node predicts for each class, after any weights and shrinkage.
     total, exposure : float or None
@@ -54,7 +54,7 @@ class Node:
     n_rows: int
     weight: float
     counts: Any
-    weighted_counts: Any
+    row_counts: Any
     probabilities: Any
     total: Any
     exposure: float | None
@@ -152,8 +152,8 @@ def describe_nodes(model: Model) -> Iterator[Node]:
     fields = tree.nodes[names].tolist()
     predictions = model.decide(tree.values).tolist()
     figures = NodeFigures(model)
-    counts = _by_class(model, figures.totals)
-    weighted_counts = _by_class(model, tree.observed * tree.nodes["weight"][:, None])
+    row_counts = _by_class(model, figures.totals)
+    counts = _by_class(model, tree.observed * tree.nodes["weight"][:, None])
     probabilities = _by_class(model, tree.values)
     absent = [None] * tree.node_count
     has_totals = tree.counts and model.objective and not model.outputs.classes
@@ -172,7 +172,7 @@ def describe_nodes(model: Model) -> Iterator[Node]:
             n_rows=n_rows,
             weight=weight,
             counts=counts[index],
-            weighted_counts=weighted_counts[index],
+            row_counts=row_counts[index],
             probabilities=probabilities[index],
             total=totals[index],
             exposure=exposures[index],
