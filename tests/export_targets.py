@@ -118,6 +118,8 @@ def _json_values(model, row):
                 [np.eye(len(part))[_first_of_best(part)] for part in _json_parts(model, value)]
             )
         scores[tree["first_score"] :][: len(value)] += tree["weight"] * value
+    if model["link"] == "sorted":
+        return np.sort(scores)
     if model["link"] == "sigmoid":
         return 1 / (1 + np.exp(-scores))
     if model["link"] in ("identity", "exp"):

@@ -183,6 +183,11 @@ CASES = {name: case(on_random_table, name, seed) for seed, name in enumerate(EST
     "two numbers": case(on_random_table, "RandomForestRegressor", 28, outputs=2, max_depth=3),
     "logistic": case(on_random_table, "GradientBoostingClassifier", 29, (-1, 1)),
     "poisson": case(on_random_table, "GradientBoostingRegressor", 30, loss="poisson"),
+    "two boosted amounts": case(on_random_table, "GradientBoostingRegressor", 42, outputs=2, loss="tweedie"),
+    "crossing quantiles": case(
+        on_random_table, "GradientBoostingRegressor", 43, loss="quantile", quantile=[0.48, 0.5, 0.52]
+    ),
+    "own loss": case(on_random_table, "GradientBoostingRegressor", 44, loss=lambda y, raw: (raw - y, y / y)),
     "one against the rest": case(
         on_random_table, "DecisionTreeRegressor", 31, categorical_split="one_vs_rest"
     ),

@@ -107,7 +107,7 @@ def test_a_warm_start_equals_one_fit_and_refuses_other_data(name):
     assert np.array_equal(
         outputs(model.set_params(n_estimators=6).fit(X, y), X), outputs(make(name).fit(X, y), X)
     )
-    others = [(X.rename(columns={"size": "width"}), y), (X.assign(colour="red"), y), (X, np.c_[y, y])]
+    others = [(X.rename(columns={"size": "width"}), y), (X.assign(colour=1.5), y), (X, np.c_[y, y])]
     for other in others + [(X, y + 1)] * hasattr(model, "classes_"):
         with pytest.raises(ValueError, match="warm start"):
             model.set_params(n_estimators=8).fit(*other)

@@ -43,7 +43,9 @@ def _settings(estimator: Any) -> Iterator[dict[str, Any]]:
     group: type = type(estimator)
     for name, declared in declarations(group).items():
         for allowed in declared.allowed:
-            yield from ({name: word} for word in allowed.words.split('"')[1::2] if word != declared.default)
+            needed = {"early_stopping": True} if name == "eval_metric" else {}
+            words = allowed.words.split('"')[1::2]
+            yield from ({name: word} | needed for word in words if word != declared.default)
     others = [
         ("max_bins", 16),
         ("max_bins", None),

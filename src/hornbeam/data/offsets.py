@@ -1,4 +1,4 @@
-"""Numbers that the user adds to a boosted model's raw scores."""
+"""Numbers that come with each row and shift its prediction: offsets and exposures."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -29,3 +29,16 @@ def read_offset(offset: ArrayLike, n_rows: int, n_scores: int, name: str = "offs
             row=wrong[0, 0],
         )
     return values
+
+
+def read_exposure(exposure: ArrayLike, n_rows: int, name: str = "exposure") -> np.ndarray:
+    """(rows,): how long, or over how much, each row's events were counted."""
+    amounts = read_offset(exposure, n_rows, 1, name)[:, 0]
+    if (empty := amounts <= 0).any():
+        raise InputError(
+            "{name} is {value} in {row}; it must be above 0. Leave out the rows that have none.",
+            name=Parameter(name),
+            value=amounts[empty.argmax()],
+            row=empty.argmax(),
+        )
+    return amounts

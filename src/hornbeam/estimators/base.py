@@ -41,7 +41,9 @@ def asks(
             options.setdefault("n_jobs", self.n_jobs)
         return method(self.model_, *arguments, **options)
 
-    shown = [parameter for name, parameter in signature.parameters.items() if name != "n_jobs"]
+    shown = [
+        parameter for name, parameter in signature.parameters.items() if name not in ("n_jobs", "offset")
+    ]
     vars(ask)["__signature__"] = signature.replace(parameters=shown)
     return ask
 

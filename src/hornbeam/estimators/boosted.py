@@ -29,10 +29,10 @@ class Boosted(TreeEnsemble):
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
         """`score` after each round."""
         refuse_misaligned(X, y=y, sample_weight=sample_weight)
-        outputs = self.model_.outputs
-        return (
-            score_predictions(outputs, predicted, y, sample_weight) for predicted in self.staged_predict(X)
-        )
+        return (self._score_predictions(predicted, y, sample_weight) for predicted in self.staged_predict(X))
+
+    def _score_predictions(self, predicted: np.ndarray, y: Any, sample_weight: Any) -> float:
+        return score_predictions(self.model_.outputs, predicted, y, sample_weight)
 
 
 class BoostedClassifier(Boosted, Classifier):

@@ -12,7 +12,7 @@ from hornbeam.data.targets import Targets
 from hornbeam.estimators.base import Classifier, Estimator, asks
 from hornbeam.estimators.single_tree import SingleTree
 from hornbeam.explain.curves import learning_curves
-from hornbeam.learn.warm_start import check_same_columns
+from hornbeam.learn.warm_start import carry_over
 from hornbeam.model.model import Model
 from hornbeam.parameters.declare import check_parameters
 from hornbeam.runtime.errors import InputError
@@ -63,12 +63,11 @@ class TreeEnsemble(Estimator):
     def __bool__(self) -> bool:
         return True  # Or `if model:` would ask an unfitted one for its length.
 
-    def _warm_start(self, table: Table, targets: Targets) -> Model | None:
-        """The model that this fit adds to."""
-        if not (getattr(self, "warm_start", False) and "model_" in vars(self)):
-            return None
-        check_same_columns(self.model_, table, targets)
-        return self.model_
+    def _warm_start(self, table: Table, targets: Targets) -> tuple[Model | None, Table, Targets]:
+        """The model that this fit adds to, if any, and the rows under its schema."""
+        if getattr(self, "warm_start", False) and "model_" in vars(self):
+            return carry_over(self.model_, table, targets)
+        return None, table, targets
 
     def _own_copy(self, tree: SingleTree) -> SingleTree:
         """Of the tree in an `estimator` parameter."""

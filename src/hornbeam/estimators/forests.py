@@ -30,9 +30,8 @@ class Forest(TreeEnsemble):
         Rows are drawn uniformly, and their weights apply inside each tree.
         """
         table, targets, plan = self._begin(X, y, sample_weight)
-        return self.set_model(
-            fit_forest(table, targets, plan.settings, plan.seed, self._warm_start(table, targets))
-        )
+        earlier, table, targets = self._warm_start(table, targets)
+        return self.set_model(fit_forest(table, targets, plan.settings, plan.seed, earlier))
 
     def make_tree(self) -> SingleTree:
         """An unfitted tree of the kind that the next fit would grow."""

@@ -1,49 +1,100 @@
 """Gradient boosting."""
 
+from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
+from hornbeam.data.targets import refuse_misaligned
 from hornbeam.estimators.base import Regressor
 from hornbeam.estimators.binary_trees import DecisionTreeRegressor
 from hornbeam.estimators.boosted import Boosted, BoostedClassifier
 from hornbeam.estimators.docstrings import documented
-from hornbeam.learn.boosting.checks import check_settings
+from hornbeam.learn.boosting.checks import check_callbacks, check_settings, check_validation_arguments
 from hornbeam.learn.boosting.fitting import HeldOut, fit_boosting
+from hornbeam.learn.boosting.offsets import total_offset
+from hornbeam.learn.boosting.rounds import Callback
 from hornbeam.learn.cart.learner import count_features
+from hornbeam.learn.scoring import score_quantiles
 from hornbeam.learn.settings import BoostingSettings
-from hornbeam.model.model import Floats
+from hornbeam.model.model import Floats, Model
 from hornbeam.parameters import boosting
+from hornbeam.parameters.other_libraries import naming_our_keywords
 from hornbeam.runtime.arrays import read_only
 
 
 class GradientBoosting(Boosted):
     max_features: Any
 
+    @naming_our_keywords
     def fit(
         self,
         X: Any,
         y: Any,
         sample_weight: Any = None,
         *,
+        offset: ArrayLike | None = None,
+        exposure: ArrayLike | None = None,
         X_val: Any = None,
         y_val: Any = None,
         sample_weight_val: Any = None,
+        offset_val: ArrayLike | None = None,
+        exposure_val: ArrayLike | None = None,
+        callbacks: Iterable[Callback] | None = None,
     ) -> Self:
         """Add trees in rounds, each stepping down the loss. X is any table or array, with text and gaps as they are.
 
-        Sets `train_score_`, the mean loss after each round, and `validation_score_`, the same on `X_val` and
-        `y_val` or on the rows held out for early stopping.
+        Parameters
+        ----------
+        offset : optional
+            Added to each row's raw score, before the link. Give `predict` the new rows' own.
+        exposure : optional
+            For the Poisson loss: y is a count over this much exposure, and `predict` gives the rate for one unit.
+        X_val, y_val, sample_weight_val, offset_val, exposure_val : optional
+            Rows on which `validation_score_` is measured after each round, and which early stopping watches.
+        callbacks : list of functions, optional
+            `f(round, scores)` is called after each round, counted from 0, and a true result ends the fit.
+            `scores` is a dict of the "train" loss and, if there are such rows, the "validation" metric.
         """
+        callbacks = check_callbacks(callbacks)
+        check_validation_arguments(
+            X_val, y_val, sample_weight_val, offset=(offset, offset_val), exposure=(exposure, exposure_val)
+        )
+        refuse_misaligned(X, offset=offset, exposure=exposure)
+        refuse_misaligned(X_val, offset_val=offset_val, exposure_val=exposure_val)
         table, targets, plan = self._begin(X, y, sample_weight)
-        earlier = self._warm_start(table, targets)
-        if (X_val is None) != (y_val is None):
-            raise ValueError("Give both X_val and y_val, or neither.")
+        earlier, table, targets = self._warm_start(table, targets)
         held_out = None
         if X_val is not None:
-            held_out = HeldOut(*plan.read_held_out(X_val, y_val, sample_weight_val, table, targets))
-        model = fit_boosting(table, targets, plan.settings, plan.seed, held_out=held_out, earlier=earlier)
+            rows, held = plan.read_held_out(X_val, y_val, sample_weight_val, table, targets)
+            held_out = HeldOut(
+                rows, held, total_offset(offset_val, exposure_val, held, plan.settings, "_val")
+            )
+        model = fit_boosting(
+            table,
+            targets,
+            plan.settings,
+            plan.seed,
+            offset=total_offset(offset, exposure, targets, plan.settings),
+            held_out=held_out,
+            earlier=earlier,
+            callbacks=callbacks,
+        )
         return self.set_model(model)
+
+    @naming_our_keywords
+    def predict(  # type: ignore[override]
+        self, X: Any, *, offset: ArrayLike | None = None, n_rounds: int | None = None
+    ) -> NDArray[Any]:
+        """The label or number for each row of X. A table's columns are matched by name.
+
+        `offset` is added to each row's raw score. `n_rounds` uses only the first so many.
+        """
+        return self._first(n_rounds).predict(X, offset=offset, n_jobs=self.n_jobs)
+
+    def _first(self, n_rounds: int | None) -> Model:
+        return self.model_ if n_rounds is None else self.model_.first_rounds(n_rounds)
 
     def make_tree(self) -> DecisionTreeRegressor:
         """An unfitted tree of the kind that holds a round's steps."""
@@ -81,7 +132,7 @@ class GradientBoosting(Boosted):
 
     @property
     def validation_score_(self) -> Floats:
-        """The same on the validation rows, and empty without any."""
+        """`eval_metric`, or else the loss, on the validation rows after each round. Empty without any."""
         return self._recorded("validation_loss", "a fit")
 
 
@@ -96,6 +147,20 @@ class GradientBoostingClassifier(boosting.BoostingClassifierParameters, Gradient
     >>> model = hb.GradientBoostingClassifier(500, early_stopping=True).fit(X, y)
     >>> model.predict_proba(X[:3])
     """
+
+    @naming_our_keywords
+    def predict_proba(  # type: ignore[override]
+        self, X: Any, *, offset: ArrayLike | None = None, n_rounds: int | None = None
+    ) -> Floats:
+        """Each class's probability for each row, in the order of `classes_`. The options are those of `predict`."""
+        return self._first(n_rounds).predict_proba(X, offset=offset, n_jobs=self.n_jobs)
+
+    @naming_our_keywords
+    def decision_function(  # type: ignore[override]
+        self, X: Any, *, offset: ArrayLike | None = None, n_rounds: int | None = None
+    ) -> Floats:
+        """A raw score for each row and class. With two classes, one score: the log-odds of the second."""
+        return self._first(n_rounds).decision_function(X, offset=offset, n_jobs=self.n_jobs)
 
     def apply(self, X: Any) -> np.ndarray:  # type: ignore[override]
         """(rows, rounds, scores): the id of the node that each row ends in."""
@@ -113,3 +178,14 @@ class GradientBoostingRegressor(boosting.BoostingRegressorParameters, GradientBo
     >>> model = hb.GradientBoostingRegressor(loss="quantile", quantile=0.9).fit(X, y)
     >>> model.predict(X[:3])
     """
+
+    _takes_several_outputs = True
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R squared or, for several quantiles, the mean share of a constant's pinball loss that they remove."""
+        return self._score_predictions(self.predict(X), y, sample_weight)
+
+    def _score_predictions(self, predicted: np.ndarray, y: Any, sample_weight: Any) -> float:
+        if levels := self.model_.quantile_levels:
+            return score_quantiles(levels, predicted, y, sample_weight)
+        return super()._score_predictions(predicted, y, sample_weight)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import numpy as np
 
+from hornbeam.learn.settings import custom_name
 from hornbeam.model.file import read_model
 from hornbeam.model.model import Model
 from hornbeam.model.parts import File, name_of
@@ -60,6 +61,11 @@ def describe(value: Any) -> dict[str, Any]:
         return {"class": None, "parameters": {"repr": repr(value)}}  # Its code cannot be saved.
     held = vars(value) | getattr(value, "cvargs", {})
     arguments = {key: held[key] for key in _parameter_names(kind) if key in held}
+    for key in arguments.keys() & ("loss", "eval_metric"):
+        if callable(
+            function := arguments[key]
+        ):  # Only its name is kept, so that a new fit cannot silently differ.
+            arguments[key] = custom_name(function)
     objects = {key: describe(item) for key, item in arguments.items() if _is_object(item)}
     plain = {key: _plain(item) for key, item in arguments.items() if key not in objects}
     return {"class": kind.__name__, "parameters": plain, "objects": objects}

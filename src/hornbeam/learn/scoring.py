@@ -17,6 +17,18 @@ def score_predictions(outputs: Outputs, predicted: np.ndarray, y: Any, sample_we
     return float(np.average(is_right.all(axis=1), weights=truth.weights))
 
 
+def score_quantiles(levels: tuple[float, ...], predicted: np.ndarray, y: Any, sample_weight: Any) -> float:
+    """Like R squared, with the pinball loss in place of squares, and averaged over the quantiles."""
+    truth = read_targets(y, sample_weight, len(predicted), False)
+    constants = np.quantile(truth.y[:, 0], levels, weights=truth.weights, method="inverted_cdf")
+
+    def loss(quantiles: np.ndarray) -> np.ndarray:
+        errors = truth.y - quantiles
+        return np.average(errors * (np.array(levels) - (errors < 0)), 0, truth.weights)
+
+    return _share_explained(loss(predicted), loss(constants))
+
+
 def r_squared(y: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = None) -> float:
     """The mean over the outputs. As in scikit-learn, a constant one scores 1 if it is met and 0 if not."""
     if len(y) < 2:
@@ -27,5 +39,9 @@ def r_squared(y: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None =
         raise ValueError(f"y has {y.shape[1]} outputs, but the model has {predicted.shape[1]}.")
     missed = np.average(np.square(y - predicted), 0, weights)
     variance = np.average(np.square(y - np.average(y, 0, weights)), 0, weights)
-    unexplained = np.divide(missed, variance, out=np.sign(missed), where=variance > 0)
+    return _share_explained(missed, variance)
+
+
+def _share_explained(missed: np.ndarray, by_a_constant: np.ndarray) -> float:
+    unexplained = np.divide(missed, by_a_constant, out=np.sign(missed), where=by_a_constant > 0)
     return float(np.mean(1 - unexplained))

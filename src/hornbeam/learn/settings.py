@@ -24,6 +24,11 @@ MetricFunction = Callable[..., float | tuple[str, float, bool]]
 """(y, prediction) -> a number that is better low, or (name, number, higher_is_better)"""
 
 
+def custom_name(function: Callable[..., object]) -> str:
+    """All that a model keeps of a user's function."""
+    return f"custom: {getattr(function, '__name__', type(function).__name__)}"
+
+
 @dataclass(frozen=True, kw_only=True)
 class TreeSettings:
     """How one tree is limited and pruned, whichever learner grows it."""
@@ -111,7 +116,7 @@ class AdaBoostSettings:
 class BoostingSettings:
     loss: str | LossFunction
     alpha: float = 0.9
-    quantile: float | None = None
+    quantile: float | Sequence[float] | None = None
     tweedie_power: float = 1.5
     n_estimators: int = 100
     learning_rate: float = 0.1

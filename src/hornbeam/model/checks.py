@@ -32,7 +32,11 @@ def check_parts(model: Model) -> None:
     require(all(isinstance(c, np.ndarray) and c.ndim == 1 and len(c) for c in outputs.classes), "classes")
     n_slots = outputs.first_slots[-1]
     require(len(ensemble.trees) > 0 and _floats(ensemble.weights, len(ensemble.trees)), "tree weights")
-    links = (Link.LOGISTIC, Link.SIGMOID, Link.SOFTMAX) if outputs.classes else (Link.EXP, Link.SIGMOID)
+    links = (
+        (Link.LOGISTIC, Link.SIGMOID, Link.SOFTMAX)
+        if outputs.classes
+        else (Link.EXP, Link.SIGMOID, Link.SORTED)
+    )
     plain = ensemble.link is Link.IDENTITY
     require(plain or (ensemble.link in links and len(outputs.classes) <= 1), "link and outputs")
     n_scores = n_slots - 1 if ensemble.link is Link.LOGISTIC and n_slots == 2 else n_slots

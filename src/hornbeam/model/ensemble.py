@@ -19,6 +19,7 @@ class Link(StrEnum):
     LOGISTIC = "logistic"  # One score: the log-odds of the second of two classes.
     SIGMOID = "sigmoid"  # Each score is the log-odds of its own slot.
     SOFTMAX = "softmax"
+    SORTED = "sorted"  # A row's scores in rising order, so that its quantiles cannot cross.
 
     def apply(self, scores: np.ndarray) -> np.ndarray:
         """From (rows, scores) to (rows, slots)."""
@@ -31,6 +32,8 @@ class Link(StrEnum):
         if self is Link.SOFTMAX:
             odds = np.exp(scores - scores.max(axis=1, keepdims=True))
             return odds / odds.sum(axis=1, keepdims=True)
+        if self is Link.SORTED:
+            return np.sort(scores, axis=1)
         return scores
 
 
@@ -87,8 +90,8 @@ class Ensemble:
 
     @property
     def n_rounds(self) -> int:
-        """Gradient boosting adds a tree for each score in a round."""
-        return len(self.trees) // len(self.base) if self.steps else len(self.trees)
+        """A round has one tree or, if a tree adds to only one score, a tree for each."""
+        return len(self.trees) * self.trees[0].values.shape[1] // len(self.base) if self.trees else 0
 
     @property
     def votes(self) -> bool:

@@ -13,9 +13,10 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from hornbeam.data.offsets import read_offset
 from hornbeam.data.schema import Schema
 from hornbeam.data.table import Table, scoring_table
-from hornbeam.data.targets import Outputs
+from hornbeam.data.targets import Outputs, refuse_misaligned
 from hornbeam.model.ensemble import Ensemble, Link, first_of_best
 from hornbeam.model.given_rows import read_given_rows
 from hornbeam.model.history import History, Objective
@@ -154,6 +155,11 @@ class Model:
         """Whether it is a single tree, and not an ensemble, which may happen to have only one."""
         return len(self.ensemble.trees) == 1 and self.ensemble.is_average and self.history.seeds is None
 
+    @property
+    def quantile_levels(self) -> tuple[float, ...]:
+        """If its outputs are several quantiles of one target, which."""
+        return self.objective.parameters if self.objective and self.ensemble.link is Link.SORTED else ()
+
     @cached_property
     def used_columns(self) -> list[int]:
         used = np.zeros(len(self.schema.columns), bool)
@@ -198,6 +204,18 @@ class Model:
         if event is None:
             return self
         return replace(self, history=replace(self.history, event=find_event(self, event)))
+
+    def first_rounds(self, n_rounds: int) -> "Model":
+        """A gradient-boosted model as it was after so many rounds."""
+        ensemble = self.ensemble
+        if not ensemble.steps:
+            raise ValueError("Only gradient boosting can be cut back to its first rounds.")
+        if not isinstance(n_rounds, numbers.Integral) or not 1 <= n_rounds <= ensemble.n_rounds:
+            raise ValueError(f"n_rounds must be an integer from 1 to {ensemble.n_rounds}, not {n_rounds!r}.")
+        kept = slice(len(ensemble.trees) // ensemble.n_rounds * n_rounds)
+        return replace(
+            self, ensemble=replace(ensemble, trees=ensemble.trees[kept], weights=ensemble.weights[kept])
+        )
 
     def with_tree(self, tree: Tree) -> "Model":
         """A one-tree model with another tree in its place."""
@@ -264,14 +282,30 @@ class Model:
             return X
         return scoring_table(X, self.schema, self.used_columns, n_jobs, self.name)
 
-    def predict(self, X: Any, *, n_jobs: int | None = None) -> NDArray[Any]:
+    def predict(self, X: Any, *, offset: Any = None, n_jobs: int | None = None) -> NDArray[Any]:
         """The label or number for each row of X. A table's columns are matched by name."""
+        if offset is not None:
+            return self.decide(self._values(X, offset, n_jobs))
         return self.predictor.predict(self.read(X, n_jobs), n_jobs)
 
-    def predict_proba(self, X: Any, *, n_jobs: int | None = None) -> Floats:
+    def predict_proba(self, X: Any, *, offset: Any = None, n_jobs: int | None = None) -> Floats:
         """Each class's probability for each row, in the order of `classes_`. Several outputs give a list."""
         self._require_classes()
-        return one_or_list(self.outputs.split(self.predictor.values(self.read(X, n_jobs), n_jobs)))
+        return one_or_list(self.outputs.split(self._values(X, offset, n_jobs)))
+
+    def _values(self, X: Any, offset: Any, n_jobs: int | None) -> np.ndarray:
+        if offset is None:
+            return self.predictor.values(self.read(X, n_jobs), n_jobs)
+        return self.ensemble.link.apply(self._scores(X, offset, n_jobs))
+
+    def _scores(self, X: Any, offset: Any, n_jobs: int | None) -> np.ndarray:
+        scores = self.predictor.scores(self.read(X, n_jobs), n_jobs)
+        if offset is None:
+            return scores
+        if not self.ensemble.steps:
+            raise ValueError("Only gradient boosting takes an offset.")
+        refuse_misaligned(X, offset=offset)
+        return scores + read_offset(offset, *scores.shape)
 
     def predict_one(self, row: Any) -> Any:
         """The prediction for one row, given as a dict or a sequence, with the least overhead."""
@@ -289,9 +323,9 @@ class Model:
         if not self.outputs.classes:
             raise ValueError("This model predicts numbers, so it has no probabilities. Use predict.")
 
-    def decision_function(self, X: Any, *, n_jobs: int | None = None) -> Floats:
+    def decision_function(self, X: Any, *, offset: Any = None, n_jobs: int | None = None) -> Floats:
         """A score for each row and class. With two classes, one score: above zero for the second."""
-        return self.as_shown(self.predictor.scores(self.read(X, n_jobs), n_jobs))
+        return self.as_shown(self._scores(X, offset, n_jobs))
 
     def predict_quantiles(self, X: Any, q: Any, *, n_jobs: int | None = None) -> Floats:
         """Quantiles of the target for each row: (rows, len(q)), or (rows,) if `q` is one number."""

@@ -1,20 +1,29 @@
 """Parameters of gradient boosting."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Sized
 from dataclasses import KW_ONLY
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
 from hornbeam.parameters import meanings
-from hornbeam.parameters.declare import Allowed, Meaning, parameters, real, whole
+from hornbeam.parameters.declare import A_LIST, Allowed, Meaning, parameters, real, whole
 
 _A_FUNCTION = Allowed("a function", callable)
+_SHARE = real("(0, 1)")
+
+
+def _are_rising_shares(value: Any) -> bool:
+    if not (A_LIST.accepts(value) and isinstance(value, Sized)):
+        return False
+    shares = list(cast(Iterable[float], value))
+    return bool(shares) and all(map(_SHARE.accepts, shares)) and shares == sorted(set(shares))
+
 
 RoundCount = Annotated[int, Meaning("How many rounds of trees to grow.", whole(1))]
 LeafRows = Annotated[
     float | Literal["auto"],
     Meaning(
-        'The fewest rows in a leaf, or their share of all rows. "auto" is 20, but at most a tenth of '
-        "the rows, or a fifth under log loss.",
+        'The fewest rows in a leaf, or their share of all rows. "auto" is 20, and less on a table of under 200 '
+        "rows, or 100 under log loss.",
         *meanings.LEAF_SIZES,
     ),
 ]
@@ -101,8 +110,12 @@ Alpha = Annotated[
     ),
 ]
 Quantile = Annotated[
-    float | None,
-    Meaning("For the quantile loss, the quantile to predict. It overrides alpha.", real("(0, 1)")),
+    float | Sequence[float] | None,
+    Meaning(
+        "For the quantile loss, the quantile to predict, or several, which never cross. It overrides alpha.",
+        _SHARE,
+        Allowed("a rising list of those", _are_rising_shares, lambda text: list(map(float, text.split(",")))),
+    ),
 ]
 
 

@@ -7,9 +7,11 @@ import math
 import numbers
 import types
 import typing
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import KW_ONLY
 from typing import Any, Literal, NamedTuple, TypeVar, dataclass_transform
+
+from hornbeam.parameters.other_libraries import our_way
 
 Group = TypeVar("Group", bound=type)
 
@@ -133,7 +135,9 @@ def declarations(group: type) -> dict[str, Parameter]:
     return dict(sorted(declared.items(), key=lambda item: not item[1].positional))
 
 
-def unknown_parameter(called: str, name: str, known: Iterable[str]) -> str:
+def unknown_parameter(called: str, name: str, known: Collection[str]) -> str:
+    if ours := our_way(name, known):
+        return f"{called} has no parameter {name!r}. Use {ours}."
     nearest = difflib.get_close_matches(name, list(known), n=1, cutoff=0.5)
     hint = f"The nearest is {nearest[0]!r}." if nearest else f"help({called}) lists those that it has."
     return f"{called} has no parameter {name!r}. {hint}"

@@ -32,6 +32,8 @@ class Progress:
         self._show_at = time.monotonic() + wait
         self._total = total
         self._unit = unit
+        self.note = ""
+        """Shown after the bar."""
         self._done = 0
         self._bar: Any = None
         self._lock = threading.Lock()
@@ -40,6 +42,7 @@ class Progress:
         with self._lock:
             self._done += 1
             if self._bar is not None:
+                self._bar.set_postfix_str(self.note, refresh=False)
                 self._bar.update()
             elif time.monotonic() >= self._show_at:
                 from tqdm import tqdm
@@ -49,7 +52,12 @@ class Progress:
                 # The monitor is a lasting thread.
                 unmonitored = type("Bar", (tqdm,), {"monitor_interval": 0})
                 self._bar = unmonitored(
-                    total=self._total, initial=self._done, unit=self._unit, leave=False, ncols=width
+                    total=self._total,
+                    initial=self._done,
+                    unit=self._unit,
+                    leave=False,
+                    ncols=width,
+                    postfix=self.note,
                 )
 
     def __enter__(self) -> Self:

@@ -5,10 +5,11 @@ from functools import cached_property
 import numpy as np
 
 from hornbeam.data.table import Table
+from hornbeam.explain.shap.crossing import shares_of_scores
 from hornbeam.explain.shap.median import MedianGame
 from hornbeam.explain.shap.walk import LANES, Grove, Term, plant
 from hornbeam.export.walk import addends
-from hornbeam.model.ensemble import Combination
+from hornbeam.model.ensemble import Combination, Link
 from hornbeam.model.model import Model
 from hornbeam.model.nodes import path_to
 from hornbeam.model.tree import Tree
@@ -21,6 +22,8 @@ _MOST_ROWS_A_CALL = 1024
 
 def make_explainer(model: Model) -> "SumGame | MedianGame":
     """Its `values` of a row add up to the row's scores less its `expected`."""
+    if model.ensemble.link is Link.SORTED:
+        return SortedGame(model)
     return MedianGame(model) if model.ensemble.combination is Combination.MEDIAN else SumGame(model)
 
 
@@ -84,6 +87,19 @@ class SumGame:
         for end in np.unique(ends).tolist():
             asked[np.ix_(rows[ends == end], tree.nodes["column"][path_to(tree, end)[:-1]])] = True
         found += (asked / np.maximum(asked.sum(axis=1, keepdims=True), 1))[:, :, None] * rest[:, None, :]
+
+
+class SortedGame(SumGame):
+    """For several quantiles: the values add up to the predictions, which are the scores in rising order."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        self._unsorted = self.expected
+        self.expected = np.sort(self.expected)
+
+    def values(self, table: Table, n_jobs: int | None = None) -> np.ndarray:
+        found = super().values(table, n_jobs)
+        return found @ shares_of_scores(self._unsorted, self._unsorted + found.sum(axis=1))
 
 
 def _leaf_mean(tree: Tree, values: np.ndarray) -> np.ndarray:

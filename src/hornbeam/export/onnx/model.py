@@ -52,6 +52,8 @@ def _link(graph: Graph, model: Model, sums: str) -> str:
         return graph("Reciprocal", graph("Sum", graph("Exp", graph("Neg", scores)), np.ones(1)))
     if ensemble.link is Link.SOFTMAX:
         return graph("Softmax", scores, axis=1)
+    if ensemble.link is Link.SORTED:
+        return graph.several(2, "TopK", scores, integers(len(ensemble.base)), axis=1, largest=0)[0]
     return graph("Exp", scores) if ensemble.link is Link.EXP else scores
 
 

@@ -59,6 +59,8 @@ def _values(row: Row) -> list[float]:
         return [math.exp(score) for score in scores]
     if LINK == "identity":
         return scores
+    if LINK == "sorted":
+        return sorted(scores)
     if LINK == "sigmoid":
         return [_softmax([0.0, score])[1] for score in scores]
     return _softmax([0.0, *scores] if LINK == "logistic" else scores)

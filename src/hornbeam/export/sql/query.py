@@ -169,7 +169,24 @@ class _Query:
             )
             (whole,) = self.steps.add({"all_odds": total(odds)})
             return self._step("p", [f"{part} / {whole}" for part in odds])
-        return scores
+        return self._sorted(scores) if link is Link.SORTED else scores
+
+    def _sorted(self, scores: list[str]) -> list[str]:
+        """A row cannot sort its own columns. So each score counts those before it, and each place picks its score."""
+        counts = [
+            total(
+                [
+                    f"CASE WHEN {other} {'<=' if j < i else '<'} {own} THEN 1 ELSE 0 END"
+                    for j, other in enumerate(scores)
+                    if j != i
+                ]
+            )
+            for i, own in enumerate(scores)
+        ]
+        names = self._step("ranked", [*counts, *scores])
+        pairs = list(zip(names[: len(scores)], names[len(scores) :], strict=True))
+        whens = " ".join(f"WHEN {count} THEN {score}" for count, score in pairs)
+        return [f"CASE {place} {whens} END" for place in range(len(scores))]
 
     def _median(self) -> list[str]:
         """A row cannot sort its own columns. So each tree gives the rank of its value among all the values that

@@ -1,8 +1,12 @@
 """Settings that contradict each other, the table, or an earlier fit."""
 
 import warnings
+from collections.abc import Iterable
+
+import numpy as np
 
 from hornbeam.learn.boosting.losses.choice import objective_of
+from hornbeam.learn.boosting.rounds import Callback
 from hornbeam.learn.settings import BoostingSettings
 from hornbeam.model.model import Model
 from hornbeam.runtime.errors import InputError, Setting
@@ -21,7 +25,7 @@ def check_settings(settings: BoostingSettings) -> None:
             most=MAX_ROUNDS,
         )
     for name, losses in _NEEDED_LOSSES.items():
-        if settings.loss not in losses:
+        if settings.loss not in losses and settings.eval_metric not in losses:
             _warn_if_set(name, settings, Setting("loss", losses[0]))
     if not settings.early_stopping:
         for name in _FOR_EARLY_STOPPING:
@@ -30,7 +34,7 @@ def check_settings(settings: BoostingSettings) -> None:
 
 def _warn_if_set(name: str, settings: BoostingSettings, needed: Setting) -> None:
     value = getattr(settings, name)
-    if value != getattr(BoostingSettings, name):
+    if not np.array_equal(value, getattr(BoostingSettings, name)):
         _warn(
             InputError("{given} has no effect without {needed}.", given=Setting(name, value), needed=needed)
         )
@@ -43,6 +47,36 @@ def check_metric_has_rows(settings: BoostingSettings, has_validation_rows: bool)
                 "{eval_metric} has no effect without {X_val} or {early_stopping=}.", early_stopping=True
             )
         )
+
+
+def check_validation_arguments(
+    X_val: object, y_val: object, sample_weight_val: object, **pairs: tuple[object, object]
+) -> None:
+    """Each pair is an argument for the training rows, and the same for the validation rows."""
+    if (X_val is None) != (y_val is None):
+        raise ValueError("Give both X_val and y_val, or neither.")
+    if X_val is None and sample_weight_val is not None:
+        raise ValueError("sample_weight_val needs X_val and y_val.")
+    for name, (for_training, for_validation) in pairs.items():
+        if for_validation is not None and (X_val is None or for_training is None):
+            raise ValueError(f"{name}_val needs {name}, X_val and y_val.")
+        if for_validation is None and X_val is not None and for_training is not None:
+            raise ValueError(f"With {name}, the rows of X_val need their own: give {name}_val.")
+
+
+def check_callbacks(callbacks: Iterable[Callback] | None) -> list[Callback]:
+    if callbacks is None:
+        return []
+    if isinstance(callbacks, Iterable) and all(map(callable, listed := list(callbacks))):
+        if foreign := [
+            f for f in listed if str(getattr(f, "__module__", "")).startswith(("lightgbm.", "xgboost."))
+        ]:
+            raise TypeError(
+                f"{foreign[0]!r} is another library's callback. Ours are functions f(round, scores), and "
+                "early_stopping and verbose are parameters."
+            )
+        return listed
+    raise TypeError(f"callbacks must be a list of functions f(round, scores), not {callbacks!r}.")
 
 
 def check_warm_start(earlier: Model, settings: BoostingSettings) -> None:

@@ -71,7 +71,8 @@ class ExactGrower:
         sizes = np.abs(self.gradients)
         weights = np.maximum(self.hessians, sizes / (_LONGEST_STEP * max(sizes.mean(), 1)))
         row_steps = np.divide(-self.gradients, weights, out=np.zeros(len(weights)), where=weights > 0)
-        tree = self._learner.grow_toward(row_steps, weights, seed, limits.min_leaf_hessian)
+        columns = None if self._columns.takes_all else self._columns.drawn(seed)
+        tree = self._learner.grow_toward(row_steps, weights, seed, limits.min_leaf_hessian, columns)
         if limits.min_gain:
             tree = tree.collapse(self._steps_and_gains(tree)[1] <= limits.min_gain)
         table = self._learner.table

@@ -40,9 +40,9 @@ def read_limits(
 def min_leaf_rows(settings: BoostingSettings | CartSettings, n_rows: int) -> int:
     if settings.min_samples_leaf != "auto":
         return count_of(settings.min_samples_leaf, n_rows)
-    # Small leaves of one class soon claim certainty, so a classifier's give way later.
+    # Small leaves of one class soon claim certainty, so a classifier's reach their usual size sooner.
     classifies = isinstance(settings, BoostingSettings) and settings.loss == "log_loss"
-    return max(min(_USUAL_LEAF_ROWS, n_rows // (5 if classifies else 10)), 1)
+    return int(np.interp(n_rows, [30, 100 if classifies else 200], [1, _USUAL_LEAF_ROWS]))
 
 
 def min_category_rows(settings: BoostingSettings, n_rows: int) -> int:

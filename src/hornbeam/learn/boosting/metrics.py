@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +37,11 @@ def make_metric(targets: Targets, link: Link, settings: BoostingSettings) -> Met
         return _of_loss("loss", make_loss(settings.loss, targets, settings), link)
     if not isinstance(chosen, str):
         return _of_function(chosen, targets, link)
+    if link is Link.SORTED and chosen != "quantile":
+        raise InputError(
+            "{eval_metric=} cannot judge several quantiles. Leave it out, or give a function.",
+            eval_metric=chosen,
+        )
     if chosen == "log_loss" or chosen in REGRESSION_LOSSES:
         return _of_loss(chosen, make_loss(chosen, targets, settings), link)
     if chosen in _RANKINGS:
@@ -61,11 +67,9 @@ def _of_loss(name: str, loss: Loss, link: Link) -> Metric:
     loss.check_targets(fitting=False)
 
     def measure(scores: np.ndarray) -> Measurement:
-        if link is not loss.link:  # The loss is of the predictions, on its own scale.
+        if link is not loss.link or link is Link.SORTED:  # The loss is of the predictions, on its own scale.
             scores = np.ascontiguousarray(link.apply(scores.T).T)
             scores = np.log(np.maximum(scores, _SMALLEST_MEAN)) if loss.link is Link.EXP else scores
-        if len(scores) != loss.n_scores:
-            raise InputError("{eval_metric=} needs a prediction for each {quantile}.", eval_metric=name)
         return Measurement(name, loss.move_to(scores))
 
     return measure
@@ -83,8 +87,8 @@ def _of_ranking(name: str, targets: Targets, link: Link) -> Metric:
             value = _RANKINGS[name](y == 1, scores[0], targets.weights)
         else:
             probabilities = link.apply(scores.T)
-            value = np.mean([_RANKINGS[name](y == k, probabilities[:, k], targets.weights) for k in present])
-        return Measurement(name, float(value), higher_is_better=True)
+            value = fmean(_RANKINGS[name](y == k, probabilities[:, k], targets.weights) for k in present)
+        return Measurement(name, value, higher_is_better=True)
 
     return measure
 

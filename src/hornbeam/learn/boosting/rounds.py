@@ -36,7 +36,10 @@ def model_of_no_trees(
     schema: Schema, outputs: Outputs, base: np.ndarray, link: Link, settings: BoostingSettings
 ) -> Model:
     ensemble = Ensemble((), np.ones(0), base, link, steps=True)
-    return Model(schema, outputs, ensemble, objective=objective_of(settings))
+    objective = objective_of(settings)
+    if link is Link.SORTED:
+        outputs = Outputs(tuple(f"{outputs.names[0] or 'y'}_q{level!r}" for level in objective.parameters))
+    return Model(schema, outputs, ensemble, objective=objective)
 
 
 def add_rounds(
@@ -68,6 +71,7 @@ def add_rounds(
                 best.consider(index + 1, measured)
                 validation_curve.append(measured.value)
                 scores["validation"] = float(measured.value)
+                progress.note = f"validation {measured.name} {measured.value:.6g}"
             progress.advance()
             stop_asked = [callback(index, scores.copy()) for callback in callbacks]
             has_stalled = settings.early_stopping and index + 1 - best.n_rounds >= settings.n_iter_no_change

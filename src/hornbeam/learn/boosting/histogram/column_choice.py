@@ -37,7 +37,7 @@ def choose_node_columns(work: Workspace, node: int, is_open: bool, chosen: np.nd
 @routine
 def _keep_some(chosen: np.ndarray, n_wanted: int, seed: int) -> None:
     """Each is kept with the chance of those still wanted among those left."""
-    n_left = np.int64(0)
+    n_left = 0
     for column in range(len(chosen)):
         n_left += chosen[column]
     for column in range(len(chosen)):

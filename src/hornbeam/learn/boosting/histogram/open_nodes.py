@@ -69,9 +69,9 @@ def queue_pending(work: Workspace) -> None:
     growth = work.growth[0]
     for turn in range(growth.n_pending):
         node = work.pending[turn]
-        _choose_split(work, node, turn)
         gradient = gradient_in(work, sums_of(node))
         rounding = TIE * (gradient * gradient / hessian_in(work, sums_of(node)))
+        _choose_split(work, node, turn, rounding)
         is_worth_splitting = node.gain > rounding and node.gain > work.limits.min_gain
         if not is_worth_splitting or growth.n_free < 2:  # Two must stay free for the next split.
             work.free_histograms[growth.n_free] = node.histogram
@@ -84,8 +84,8 @@ def queue_pending(work: Workspace) -> None:
 
 
 @inline
-def _choose_split(work: Workspace, node: Record, turn: int) -> None:
-    """The best of the columns' splits and, of equals, that of the first column in the table."""
+def _choose_split(work: Workspace, node: Record, turn: int, rounding: float) -> None:
+    """The best of the columns' splits and, of those equal but for `rounding`, that of the first column in the table."""
     columns = work.bins.columns
     node.gain = 0.0
     node.column = 0
@@ -94,7 +94,7 @@ def _choose_split(work: Workspace, node: Record, turn: int) -> None:
             continue
         found = work.best_splits[column, turn]
         comes_first = columns[column].position < columns[node.column].position
-        if found.gain > node.gain or (found.gain == node.gain and comes_first):
+        if found.gain > node.gain + rounding or (found.gain >= node.gain - rounding and comes_first):
             node.column = column
             node.gain = found.gain
             node.cut = found.cut

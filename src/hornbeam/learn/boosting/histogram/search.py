@@ -83,14 +83,14 @@ def gain_of(work: Workspace, node: Record, left: Sums, direction: int, plain: bo
 def rank_of(gain: float, cut: int) -> int:
     """One integer that is greater for a greater gain and, of equal gains, for the lower cut.
 
-    The bits of a positive float sort as it does. The lowest 17 are given over to the cut, counted down:
+    The bits of a positive float sort as it does. The lowest 17 are rounded away, and hold the cut, counted down:
 
         gain 1.5 at cut 3  ->  0x3FF8_0000_0001_FFFC
         gain 1.5 at cut 4  ->  0x3FF8_0000_0001_FFFB
 
     So a search is one running maximum, which is vectorised, and gains that differ only by rounding tie.
     """
-    return (signed(np.float64(gain).view(np.int64)) | _CUT_MASK) - cut
+    return (signed(np.float64(gain).view(np.int64)) + _CUT_MASK // 2 | _CUT_MASK) - cut
 
 
 @inline

@@ -11,9 +11,10 @@ from hornbeam.learn.boosting.losses.custom import Custom
 from hornbeam.learn.boosting.losses.deviance import Gamma, Poisson, Tweedie
 from hornbeam.learn.boosting.losses.regression import AbsoluteError, Huber, Quantile, SquaredError
 from hornbeam.learn.boosting.losses.stacked import Stacked
-from hornbeam.learn.settings import BoostingSettings, LossFunction
+from hornbeam.learn.settings import BoostingSettings, LossFunction, custom_name
 from hornbeam.model.ensemble import Link
 from hornbeam.model.history import Objective
+from hornbeam.runtime.errors import InputError
 
 REGRESSION_LOSSES: dict[str, Callable[..., Loss]] = {
     "squared_error": SquaredError,
@@ -41,7 +42,7 @@ def objective_of(settings: BoostingSettings) -> Objective:
     """What a model says of its loss. Of a function it keeps only the name."""
     if isinstance(settings.loss, str):
         return Objective(settings.loss, loss_parameters(settings.loss, settings))
-    return Objective(f"custom: {getattr(settings.loss, '__name__', type(settings.loss).__name__)}")
+    return Objective(custom_name(settings.loss))
 
 
 def make_loss(loss: str | LossFunction, targets: Targets, settings: BoostingSettings) -> Loss:
@@ -58,6 +59,12 @@ def make_loss(loss: str | LossFunction, targets: Targets, settings: BoostingSett
         )
     if not isinstance(loss, str):
         return Custom(y if len(by_output) == 1 else targets.y, weights, loss, Link.IDENTITY, len(by_output))
-    arguments = [(parameter,) for parameter in loss_parameters(loss, settings)] or [()]
+    arguments: list[tuple[float, ...]] = [(parameter,) for parameter in loss_parameters(loss, settings)] or [
+        ()
+    ]
     parts = [REGRESSION_LOSSES[loss](y, weights, *own) for y in by_output for own in arguments]
-    return parts[0] if len(parts) == 1 else Stacked(parts)
+    if len(arguments) > 1 and len(by_output) > 1:
+        raise InputError("{y} has several columns, so {quantile} must be a single number.")
+    if len(parts) == 1:
+        return parts[0]
+    return Stacked(parts, Link.SORTED if len(arguments) > 1 else parts[0].link)

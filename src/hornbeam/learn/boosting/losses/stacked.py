@@ -3,15 +3,16 @@
 import numpy as np
 
 from hornbeam.learn.boosting.losses.base import Loss
+from hornbeam.model.ensemble import Link
 
 
 class Stacked(Loss):
     """The mean of some losses on the same rows, each of which has one score to itself."""
 
-    def __init__(self, parts: list[Loss]) -> None:
+    def __init__(self, parts: list[Loss], link: Link) -> None:
         super().__init__(parts[0].y, parts[0].weights)
         self._parts = parts
-        self.link = parts[0].link
+        self.link = link
         self.n_scores = len(parts)
         self.scale = max(part.scale for part in parts)
 
