@@ -1,9 +1,11 @@
 """The report, and pictures as a real browser lays them out."""
 
+import calendar
 import itertools
 import os
 import re
 import shutil
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -197,3 +199,71 @@ def test_a_long_axis_of_times_is_marked_at_whole_days():
     page = hb.DecisionTreeRegressor(max_depth=2).fit(X, np.arange(200.0)).report(X).html
     ticks = re.findall(r">(20\d\d-[^<]*)</text>", page.partition('id="dependence"')[2])
     assert {len(tick) for tick in ticks} == {len("2020-01-01")}
+
+
+def staircase():
+    """Ten leaves, each a level below the last, with a rare event and long names."""
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.random((20_000, 9)), columns=[f"months_since_payment_{n}" for n in range(9)])
+    first_high = np.argmax(np.column_stack([X > 0.9, np.ones(len(X))]), axis=1)
+    return X.round(2), random.random(len(X)) < np.append(np.geomspace(0.4, 0.04, 9), 0)[first_high]
+
+
+@pytest.mark.parametrize("font", ["", "monospace", "'DejaVu Serif', serif"])
+def test_it_opens_on_the_whole_of_ten_leaves_and_clips_no_text(visit, font):
+    X, y = staircase()
+    page = hb.DecisionTreeClassifier(max_leaf_nodes=10).fit(X[::2], y[::2]).report(X[1::2], y[1::2]).html
+    driver = visit(page.replace("</style>", f"* {{ font-family: {font} !important }}</style>"))
+    outside = driver.execute_script("""
+        const within = (inner, outer) => inner.left >= outer.left - 1 && inner.right <= outer.right + 1
+            && inner.top >= outer.top - 1 && inner.bottom <= outer.bottom + 1;
+        const box = (element) => element.getBoundingClientRect();
+        const all = (selector) => [...document.querySelectorAll(selector)];
+        const screen = { left: 0, top: 0, right: innerWidth, bottom: innerHeight };
+        return [
+            ...all(".card").filter((card) => !within(box(card), screen) || !within(box(card), box(frame))),
+            ...all(".card > *").filter((line) => !within(box(line), box(line.parentNode))),
+            ...all("text").filter((text) => text.textContent && !within(box(text), box(text.closest("svg")))),
+        ].map((element) => element.textContent);""")
+    assert (n_visible(driver), outside) == (19, [])
+
+
+def test_it_has_the_segments_gains_and_calibration(visit):
+    X, y = staircase()
+    tree = hb.DecisionTreeClassifier(max_leaf_nodes=4).fit(X[::2], y[::2])
+    riskiest, *_ = leaves = tree.segments()["segment"].to_list()
+    driver = visit(tree.report(X[1::2], y[1::2] | (tree.apply(X[1::2]) == riskiest)).html)
+    lines = [line.text.split() for line in select(driver, ".rules tbody tr")]
+    assert [int(line[0]) for line in lines] == leaves
+    assert ["shifted" in line for line in lines] == [True, False, False, False]
+    charts = [chart.get_attribute("aria-label") for chart in select(driver, "#metrics svg")]
+    assert charts == ["the cumulative gains", "observed against predicted rates"]
+
+
+def dependence(report):
+    section = report.html.partition('id="dependence"')[2].partition("</section>")[0]
+    return [ElementTree.fromstring(chart) for chart in re.findall("<svg.*?</svg>", section)]
+
+
+def test_partial_dependence_has_one_scale_every_month_and_upright_steps():
+    random = np.random.default_rng(0)
+    months = list(calendar.month_abbr[1:])
+    X = pd.DataFrame({"x": random.random(3000), "month": random.choice(months, 3000)})
+    X.loc[X["month"] == "Feb", "month"] = "Mar"
+    X.loc[:1, "month"] = "Feb"
+    y = 10 * (X["x"] > 0.5) + X["month"].isin(months[::2])
+    steps, dots = dependence(hb.DecisionTreeRegressor().fit(X, y).report(X))
+    ticks = [[t.text for t in chart.findall(".//{*}text[@text-anchor='end']")] for chart in (steps, dots)]
+    assert ticks[0] == ticks[1] != []
+    assert set(months) <= {text.text for text in dots.findall(".//{*}text")}
+    points = np.array(
+        [point.split(",") for point in steps.find(".//{*}polyline").get("points").split()], float
+    )
+    assert (np.diff(points, axis=0) != 0).tolist() == [[True, False], [False, True], [True, False]]
+
+
+def test_partial_dependence_says_what_it_leaves_out():
+    X = pd.DataFrame({"shop": [f"shop {n % 200}" for n in range(1000)], "x": [*range(998), 1e9, np.nan]})
+    page = hb.DecisionTreeRegressor(max_depth=3).fit(X, np.arange(1000) % 2 + X["x"].gt(500)).report(X).html
+    for words in ("commonest of 200 categories", "Beyond the axis: 1 row", "If it is missing", "over 500 of"):
+        assert words in page

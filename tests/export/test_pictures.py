@@ -231,3 +231,65 @@ def test_the_command_line(tmp_path, monkeypatch):
     run("export m.hb -o a.png")
     assert (tmp_path / "a.png").read_bytes()[1:4] == b"PNG"
     assert "--max-depth applies only to" in run("export m.hb -o a.json --max-depth 1")
+
+
+def nodes_of(picture):
+    return ElementTree.fromstring(picture.svg).findall(".//{*}g[@class='node']")
+
+
+def test_every_node_shows_the_events_rate_and_is_darker_for_a_higher_one():
+    X = np.repeat([0, 1, 2, 3], 100)[:, None]
+    y = np.where(np.arange(400) % 100 < np.repeat([1, 4, 12, 41], 100), "yes", "no")
+    picture = hb.DecisionTreeClassifier().fit(X, y).plot()
+    rates = [float(re.search(r"([\d.]+)% yes", words)[1]) for words in groups(picture, "node")]
+    lightness = [sum(bytes.fromhex(node.find(".//{*}rect").get("fill")[1:])) for node in nodes_of(picture)]
+    assert {1, 4, 12, 41, 14.5} <= set(rates)
+    assert np.all(np.diff(np.array(lightness)[np.argsort(rates)]) < 0)
+    assert "Every leaf predicts no." in picture.svg
+
+
+def test_an_outlier_does_not_squash_a_histogram():
+    X = np.append(np.linspace(0, 10, 500), 1e6)[:, None]
+    root = nodes_of(hb.DecisionTreeClassifier().fit(X, X[:, 0] > 4).plot(X))[0]
+    assert sum("about" in tip.text for tip in root.findall(".//{*}title")) >= 20
+    assert "≥ 10" in [text.text for text in root.findall(".//{*}text")]
+
+
+def test_category_bars_have_names_and_rates():
+    X = pd.DataFrame({"job": np.repeat(["management", "blue-collar", "self-employed", "retired"], 10)})
+    y = np.arange(40) % 10 < np.repeat([1, 2, 3, 8], 10)
+    root = groups(hb.DecisionTreeClassifier(max_depth=1).fit(X, y).plot(X, y), "node")[0]
+    for line in ("management\n10%", "blue-collar\n20%", "self-employed\n30%", "retired\n80%"):
+        assert line in root
+
+
+def test_a_regression_split_shows_the_target_against_its_column():
+    X = np.arange(50.0)[:, None]
+    root = nodes_of(hb.DecisionTreeRegressor(max_depth=1).fit(X, 2 * X[:, 0]).plot(X, 2 * X[:, 0]))[0]
+    dots = np.array([[dot.get("cx"), dot.get("cy")] for dot in root.findall(".//{*}circle")], float)
+    assert len(dots) == 50
+    assert np.corrcoef(dots.T)[0, 1] < -0.999  # Heights count downward.
+
+
+def test_gains_and_calibration_follow_the_segments():
+    X, _, numbers = mixed(0, 600)
+    y = numbers + np.random.default_rng(0).normal(size=600) > np.quantile(numbers, 0.8)
+    tree = hb.DecisionTreeClassifier(max_leaf_nodes=5).fit(X, y)
+    segments = tree.segments()
+    _, curve = ElementTree.fromstring(tree.plot_gains().svg).findall(".//{*}polyline")
+    points = np.array([point.split(",") for point in curve.get("points").split()], float)
+    shares = (points[1:] - points[0]) / (points[-1] - points[0])
+    np.testing.assert_allclose(shares, segments["share_of_rows", "share_of_events"], atol=1e-3)
+    dots = ElementTree.fromstring(tree.plot_calibration(X, y).svg).findall(".//{*}circle")
+    for axis, sign in (("cx", 1), ("cy", -1)):
+        assert sign * np.corrcoef([float(dot.get(axis)) for dot in dots], segments["rate"])[0, 1] > 0.9999
+    with pytest.raises(ValueError, match="name one as the event"):
+        hb.DecisionTreeClassifier().fit(*penguins()).plot_gains()
+
+
+def test_a_notebook_shows_a_fitted_tree_and_its_rules():
+    tree = hb.DecisionTreeClassifier(max_depth=2)
+    assert "<svg" not in tree._repr_mimebundle_()["text/html"][:9]
+    tree.fit(*penguins())
+    assert tree._repr_mimebundle_()["text/html"] == tree.model_._repr_svg_() == tree.plot().svg
+    assert tree.rules()._repr_html_().count("<tr>") == 5

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.explain.intervals import Rates, Shares
-from hornbeam.export.picture.charts import Axis, Plane, Series
+from hornbeam.export.picture.charts import Axis, Plot, Series
 from hornbeam.export.picture.palette import COLOURS, EVENT_COLOUR
 from hornbeam.export.picture.picture import Picture
 from hornbeam.export.wording import event_name, percent, target_name
@@ -80,15 +80,15 @@ def gains_chart(model: Model, rankings: dict[str, Ranking], given: GivenRows | N
     across = Axis(
         f"share of {_size_name(model, given)}, highest predictions first", whole, _WIDTH, label=percent
     )
-    plane = Plane(across, Axis(f"share of all {_subject(model)} caught", whole, _HEIGHT, label=percent))
-    plane.diagonal(0, 1)
+    plot = Plot(across, Axis(f"share of all {_subject(model)} caught", whole, _HEIGHT, label=percent))
+    plot.diagonal(0, 1)
     for (name, ranking), colour in zip(rankings.items(), [COLOURS[0], EVENT_COLOUR], strict=False):
         if ranking.events.any():
             taken, caught = (
                 np.append(0, part.cumsum() / part.sum()) for part in (ranking.sizes, ranking.events)
             )
-            plane.curve(taken, Series(name, caught, colour))
-    return Picture(plane.finish("Gains"), "the cumulative gains")
+            plot.curve(taken, Series(name, caught, colour))
+    return Picture(plot.finish("Gains"), "the cumulative gains")
 
 
 def calibration_chart(model: Model, ranking: Ranking) -> Picture:
@@ -109,11 +109,11 @@ def calibration_chart(model: Model, ranking: Ranking) -> Picture:
     reach = np.array([0, min(max(highs.max(), largest), 1.25 * largest) or 1])
     label = percent if is_share else None
     title = f"observed rate of {_subject(model)}, with 95% intervals"
-    plane = Plane(Axis("predicted", reach, _WIDTH, label=label), Axis(title, reach, _HEIGHT, label=label))
-    plane.diagonal(*reach)
-    plane.ranges(predicted, lows, highs.clip(max=reach[1]), EVENT_COLOUR)
-    plane.dots(predicted, events / sizes, EVENT_COLOUR)
-    return Picture(plane.finish("Calibration"), "observed against predicted rates")
+    plot = Plot(Axis("predicted", reach, _WIDTH, label=label), Axis(title, reach, _HEIGHT, label=label))
+    plot.diagonal(*reach)
+    plot.ranges(predicted, lows, highs.clip(max=reach[1]), EVENT_COLOUR)
+    plot.dots(predicted, events / sizes, EVENT_COLOUR)
+    return Picture(plot.finish("Calibration"), "observed against predicted rates")
 
 
 def _size_name(model: Model, given: GivenRows | None) -> str:

@@ -23,6 +23,7 @@ from hornbeam.export.wording import (
 )
 from hornbeam.model.conditions import printable
 from hornbeam.model.ensemble import Combination, Link
+from hornbeam.model.figures import NodeFigures
 from hornbeam.model.model import Model
 from hornbeam.model.nodes import path_to, route_to
 from hornbeam.model.tree import SPREAD, STOP, slot_of
@@ -100,7 +101,8 @@ def _explain_sum(model: Model, row: Row, top: int) -> Explanation:
     digits = 4 if model.outputs.classes else digits_to_tell_apart(model)
     for slot in model.chosen_slots(values)[0] if model.outputs.classes else range(values.shape[1]):
         # The one score of a logistic model speaks for the second class.
-        score, sign = (0, 2 * slot - 1) if link is Link.LOGISTIC else (slot, 1)
+        score = 0 if link is Link.LOGISTIC else slot
+        sign = -1 if link is Link.LOGISTIC and slot == 0 else 1
         start = sign * explainer.expected[score]
         amounts = sign * found[:, score]
         order = np.argsort(-np.abs(amounts), kind="stable")[: np.count_nonzero(amounts)]
@@ -152,7 +154,9 @@ def _headline(model: Model, row: Row) -> tuple[Any, str]:
     prediction = model.decide(values).tolist()[0]
     text = f"Prediction: {printable(target_name(model))} = {prediction_speller(model)(prediction)}"
     if len(model.outputs.classes) == 1:
-        text += f", with probability {percent(values[0, model.choose(values[0])])}"
+        adjustment = NodeFigures(model).adjustment if is_lone_tree(model) else ""
+        name = f"{adjustment} probability".lstrip()
+        text += f", with {name} {percent(values[0, model.choose(values[0])])}"
         text += "" if model.costs is None else " and the least expected cost"
     return prediction, text + "."
 

@@ -21,7 +21,7 @@ from hornbeam.export.wording import (
     slot_names,
     target_name,
 )
-from hornbeam.model.conditions import printable
+from hornbeam.model.conditions import branch_tests, printable
 from hornbeam.model.figures import NodeFigures, ratio
 from hornbeam.model.model import Model
 from hornbeam.model.nodes import Branches, Route, extend, subtree_totals
@@ -193,14 +193,17 @@ def unsaid_values_note(model: Model) -> str:
     (tree,) = model.ensemble.trees
     nodes = tree.nodes
     had_missing = np.isin(nodes["column"], list(Branches(model).had_missing))
-    silent = np.flatnonzero(~tree.is_leaf & ~had_missing & (nodes["missing_slot"] >= 0))
-    if not len(silent):
+    unsaid = {}
+    if len(splits := np.flatnonzero(~tree.is_leaf & ~had_missing & (nodes["missing_slot"] >= 0))):
+        unsaid["a missing value that no condition mentions"] = splits, nodes["missing_slot"][splits]
+    if len(splits := np.flatnonzero(np.isnan(nodes["threshold"]) & (nodes["unlisted_slot"] >= 0))):
+        tests = (branch_tests(model.schema, tree, split) for split in splits.tolist())
+        slots = np.array([[test.unseen for test in branches].index(True) for branches in tests])
+        unsaid["a category that training never saw"] = splits, slots
+    if not unsaid:
         return ""
-    values = "A missing value that no condition mentions"
-    if np.isnan(nodes["threshold"]).any():
-        values += ", or a category that training never saw,"
-    branch = default_branch(tree, silent, nodes["missing_slot"][silent])
-    return f"{values} takes {branch}. The complete rules spell this out."
+    branch = default_branch(tree, *map(np.concatenate, zip(*unsaid.values(), strict=True)))
+    return f"At each split, {branch} takes {' and '.join(unsaid)}. The complete rules spell this out."
 
 
 def premises(

@@ -131,4 +131,4 @@ def default_branch(tree: Tree, splits: np.ndarray, slots: np.ndarray) -> str:
         whole = tree.nodes[field][splits]
         if whole.all() and np.all(taken[field] >= whole * (0.5 - 1e-9)):
             return f"the branch that had {size}"
-    return "the split's default branch"
+    return "the default branch"

@@ -8,7 +8,7 @@ from hornbeam.data.schema import Column, Kind
 from hornbeam.data.table import Table
 from hornbeam.explain.event_charts import has_events
 from hornbeam.export.columns import values_of
-from hornbeam.export.picture.charts import LARGEST, Axis, Plane, Series, bulk_of
+from hornbeam.export.picture.charts import LARGEST, Axis, Plot, Series, bulk_of
 from hornbeam.export.picture.drawing import GREY, SMALL, Drawing, Style, paragraph, stack
 from hornbeam.export.picture.fonts import shorten
 from hornbeam.export.picture.palette import COLOURS, EVENT_COLOUR, class_colours
@@ -165,16 +165,16 @@ def _number_grid(thresholds: np.ndarray, values: np.ndarray) -> Grid:
 
 def _chart(column: Column, grid: Grid, lines: list[Series], scale: Axis) -> Picture:
     if grid.edges is not None:
-        plane = _steps(column, grid.edges, lines, scale)
+        plot = _steps(column, grid.edges, lines, scale)
     else:
-        plane = _dots(column, grid.labels or [], lines, scale)
-    chart = plane.finish(column.name)
+        plot = _dots(column, grid.labels or [], lines, scale)
+    chart = plot.finish(column.name)
     if grid.notes:
         chart = stack([chart, paragraph(" ".join(grid.notes), SMALL, chart.width, "start")], 4, centred=False)
     return Picture(chart, "partial dependence")
 
 
-def _steps(column: Column, edges: np.ndarray, lines: list[Series], scale: Axis) -> Plane:
+def _steps(column: Column, edges: np.ndarray, lines: list[Series], scale: Axis) -> Plot:
     if column.kind in (Kind.INTEGER, Kind.DATE):  # A step lies between two whole values, and on neither.
         unit = 1 if column.kind is Kind.INTEGER else _TIME_UNITS[-1]
         edges = np.concatenate([edges[:1], (np.floor(edges[1:-1] / unit) + 0.5) * unit, edges[-1:]])
@@ -182,13 +182,13 @@ def _steps(column: Column, edges: np.ndarray, lines: list[Series], scale: Axis) 
         axis = Axis("", edges[[0, -1]], _WIDTH)
     else:
         axis = Axis("", edges, _WIDTH, label=lambda value: value_text(column, value), units=_TIME_UNITS)
-    plane = Plane(axis, scale)
+    plot = Plot(axis, scale)
     for line in lines:
-        plane.steps(edges, line)
-    return plane
+        plot.steps(edges, line)
+    return plot
 
 
-def _dots(column: Column, labels: list[Drawing], lines: list[Series], scale: Axis) -> Plane:
+def _dots(column: Column, labels: list[Drawing], lines: list[Series], scale: Axis) -> Plot:
     """Highest first, unless the categories have an order of their own."""
     order = np.arange(len(labels))
     if column.kind is Kind.CATEGORY and column.is_text:
@@ -196,10 +196,10 @@ def _dots(column: Column, labels: list[Drawing], lines: list[Series], scale: Axi
     width = _width_for(len(labels), max(label.width for label in labels))
     axis = Axis("", np.array([-0.5, len(labels) - 0.5]), width)
     axis.ticks = {}
-    plane = Plane(axis, scale)
+    plot = Plot(axis, scale)
     for x, place in enumerate(order.tolist()):
-        plane.write_below_axis(x, labels[place])
+        plot.write_below_axis(x, labels[place])
     for line in lines:
-        plane.dots(np.arange(len(labels)), line.y[order], line.colour)
-        plane.name(line)
-    return plane
+        plot.dots(np.arange(len(labels)), line.y[order], line.colour)
+        plot.name(line)
+    return plot

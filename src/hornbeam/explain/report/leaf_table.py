@@ -95,7 +95,8 @@ def _cells(
     def marked(text: str, small: str, flag: str) -> Cell:
         return Cell(text, small, bool(prefix and row.get(flag)))
 
-    rate, events = ("rate", "events") if "rate" in row else ("mean", "total")
+    rate = "rate" if "rate" in row else "mean"
+    events = "events" if "events" in row else "total"
     interval = f"{text('low', write)} – {text('high', write)}" if text("low", write) else ""
     cells = {"rows": marked(text("rows", amount), "", "size_shifted")}
     if prefix + rate not in row:
@@ -110,5 +111,5 @@ def _cells(
     cells["lift"] = Cell(text("lift", lambda lift: number(lift, 3)))
     sizes = "exposure" if "exposure" in row else "rows"
     taken = text(f"share_of_{sizes}", percent)
-    cells[f"{events} so far"] = Cell(text(f"share_of_{events}", percent), f"in {taken} of {sizes}")
+    cells[f"cumulative {events}"] = Cell(text(f"share_of_{events}", percent), f"in {taken} of {sizes}")
     return cells

@@ -15,8 +15,8 @@ _TREES_CHECKED = 10
 class Origin(Enum):
     TRAINING = "These are the training rows, so the model looks better here than it will on new rows."
     OVERLAPPING = (
-        "These rows may be, or include, the training rows: every leaf gets at least as many of them as it was "
-        "grown on. If so, the model looks better here than it will on new rows."
+        "The model cannot tell whether these include its training rows. If they do, it looks better here than it "
+        "will on new rows."
     )
     OTHER = (
         "These are not the training rows. If none of them was used in fitting, the figures show how the model "

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.explain import metrics
-from hornbeam.export.picture.charts import Axis, Plane
+from hornbeam.export.picture.charts import Axis, Plot
 from hornbeam.export.picture.palette import COLOURS, tint
 from hornbeam.export.picture.picture import Picture
 from hornbeam.export.wording import amount, number, percent
@@ -108,7 +108,7 @@ def _residuals(truth: np.ndarray, predicted: np.ndarray) -> Picture:
     x = predicted[chosen]
     y = (truth - predicted)[chosen]
     title = "true − predicted" + (f", for {len(x):,} of the rows" if len(x) < len(truth) else "")
-    plane = Plane(Axis("predicted", x, 440), Axis(title, np.append(y, 0.0), 230))
-    plane.level(0)
-    plane.dots(x, y, opacity=0.4)
-    return Picture(plane.finish(), "residuals against predictions")
+    plot = Plot(Axis("predicted", x, 440), Axis(title, np.append(y, 0.0), 230))
+    plot.level(0)
+    plot.dots(x, y, opacity=0.4)
+    return Picture(plot.finish(), "residuals against predictions")

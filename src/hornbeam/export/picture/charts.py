@@ -86,7 +86,7 @@ class Axis:
         return (self._transform(values) - self._low) / (self._high - self._low) * self.length
 
 
-class Plane:
+class Plot:
     """Two axes, and marks between them."""
 
     def __init__(self, x: Axis, y: Axis) -> None:
@@ -188,14 +188,14 @@ class Plane:
         return " ".join(f"{a:.1f},{b:.1f}" for a, b in zip(self._x(x), self._up(y), strict=True))
 
 
-def line_chart(x: np.ndarray, x_axis: Axis, lines: Sequence[Series], y_title: str, height: float) -> Plane:
+def line_chart(x: np.ndarray, x_axis: Axis, lines: Sequence[Series], y_title: str, height: float) -> Plot:
     reached = [
         line.y + side * (0 if line.error is None else line.error) for line in lines for side in (-1, 1)
     ]
-    plane = Plane(x_axis, Axis(y_title, np.concatenate(reached), height))
+    plot = Plot(x_axis, Axis(y_title, np.concatenate(reached), height))
     for line in lines:
-        plane.curve(x, line)
-    return plane
+        plot.curve(x, line)
+    return plot
 
 
 def bar_chart(

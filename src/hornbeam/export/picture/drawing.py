@@ -99,7 +99,7 @@ def stack(parts: list[Drawing], gap: float, centred: bool = True) -> Drawing:
     drawing = Drawing(max(part.width for part in parts))
     y = 0.0
     for part in parts:
-        drawing.place(part, (drawing.width - part.width) / 2 * centred, y)
+        drawing.place(part, (drawing.width - part.width) / 2 if centred else 0, y)
         y += part.height + gap
     return drawing
 

@@ -23,9 +23,9 @@ def pruning_curve(table: Listing, n_leaves: int, error_name: str) -> Picture:
         lines.append(Series(name, columns["cv_error"], COLOURS[1], columns["cv_standard_error"]))
     leaves = columns["leaves"]
     axis = Axis("leaves", leaves, _WIDTH, logarithmic=leaves.max() > 30)
-    plane = line_chart(leaves, axis, lines, error_name, _HEIGHT)
-    plane.mark(n_leaves, f"this tree: {counted(n_leaves, 'leaf', 'leaves')}")
-    return Picture(plane.finish(), "the error of each size of tree")
+    plot = line_chart(leaves, axis, lines, error_name, _HEIGHT)
+    plot.mark(n_leaves, f"this tree: {counted(n_leaves, 'leaf', 'leaves')}")
+    return Picture(plot.finish(), "the error of each size of tree")
 
 
 def loss_curve(losses: dict[str, np.ndarray], step_name: str, loss_name: str) -> Picture:
@@ -35,15 +35,15 @@ def loss_curve(losses: dict[str, np.ndarray], step_name: str, loss_name: str) ->
         Series(name if name != loss_name else "", loss, colour)
         for (name, loss), colour in zip(losses.items(), COLOURS, strict=False)
     ]
-    plane = line_chart(steps, Axis(step_name, steps, _WIDTH), lines, loss_name, _HEIGHT)
-    return Picture(plane.finish(), f"the {loss_name} by number of {step_name}")
+    plot = line_chart(steps, Axis(step_name, steps, _WIDTH), lines, loss_name, _HEIGHT)
+    return Picture(plot.finish(), f"the {loss_name} by number of {step_name}")
 
 
 def importance_bars(names: Sequence[str], amounts: np.ndarray, top: int, out_of_bag: bool = False) -> Picture:
     check_count("top", top, 1)
     order = np.argsort(-amounts, kind="stable")
     shown = order[: min(top, max(np.count_nonzero(amounts > 0), 1))]
-    title = "rise in out-of-bag error when shuffled" if out_of_bag else "share of the impurity removed"
+    title = "rise in out-of-bag error when shuffled" if out_of_bag else "share of what the splits gain"
     if len(shown) < len(order):
         title += f" ({len(shown)} of {len(order):,} columns)"
     labels = [number(amount, 3) if out_of_bag else percent(amount) for amount in amounts[shown]]
