@@ -1,12 +1,16 @@
 """Short thresholds."""
 
+import re
 from decimal import ROUND_CEILING, Decimal
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.base import clone
 
+import hornbeam as hb
 from hornbeam.learn.thresholds import CLOCK, DECIMAL, INTEGER, MIDPOINT, threshold_between
 from hornbeam.runtime.jit import kernel
 
@@ -56,3 +60,27 @@ def test_no_shorter_decimal_lies_well_inside_the_gap():
         step = Decimal(10) ** (found.as_tuple().exponent + 1)
         shorter = (Decimal(low + margin) / step).to_integral_value(ROUND_CEILING) * step
         assert not found or shorter >= high - margin
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"max_bins": 32}, {"splitter": "random"}, {"pruning": "cv", "cv": 3}]
+)
+def test_short_thresholds_part_the_training_rows_as_midpoints_do(options):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {
+            "age": random.uniform(18, 90, 300),
+            "visits": random.integers(0, 900, 300),
+            "seen": pd.Timestamp("2024-01-01") + pd.to_timedelta(random.uniform(0, 9, 300), "D"),
+        }
+    )
+    y = X["age"] / 20 + X["visits"] / 300 + X["seen"].dt.day / 3
+    short = hb.CARTRegressor(**{"pruning": None, "max_depth": 5} | options).fit(X, y)
+    plain = clone(short).set_params(short_thresholds=False).fit(X, y)
+    if "cv" not in options:  # Held-out rows can fall inside a gap.
+        np.testing.assert_array_equal(short.apply(X), plain.apply(X))
+    assert re.search(r"\.\d{9}", " ".join(rule.premise for rule in plain.rules()))
+    assert not re.search(r"\.\d{4}", " ".join(rule.premise for rule in short.rules()))
+    limits = {name: [node.threshold for node in short.nodes() if node.column == name] for name in X}
+    assert all(limit.is_integer() for limit in limits["visits"])
+    assert all(limit % 1e6 == 0 for limit in limits["seen"])

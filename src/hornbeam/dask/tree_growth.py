@@ -39,6 +39,7 @@ from hornbeam.learn.cart.split import GAP
 from hornbeam.learn.cart.workspace import allocate
 from hornbeam.learn.forest.sampling import tree_seeds
 from hornbeam.learn.settings import CartSettings
+from hornbeam.learn.thresholds import column_roundings
 from hornbeam.model.tree import NODE, PAIR, Tree
 from hornbeam.runtime.arrays import copy_records, with_room
 from hornbeam.runtime.errors import InputError
@@ -81,6 +82,7 @@ class Plan:
             rules=rules,
             columns=np.arange(codes.shape[1]),
             directions=self.directions,
+            roundings=column_roundings(self.table_summary.schema, self.settings.short_thresholds),
             n_outputs=1,
             n_classes=self.layout.n_classes,
             y_ranks=np.empty(0, np.uint32),

@@ -238,7 +238,7 @@ def _write(
         first_right = min(first_right, key) if right else first_right
     greatest = MISSING if column.has_missing and counts[0] else column.n_keys - 1
     write_split(problem, work, split, CutKeys(last_left, first_right, greatest), node, known.gaps[index])
-    place_thresholds(problem.keys, known.nodes[index:], known.gaps[index:], 1)
+    place_thresholds(problem, known.nodes[index:], known.gaps[index:], 1)
     if column.has_missing:
         goes_right[0] = node.missing_slot
 

@@ -62,6 +62,7 @@ class CartSettings(TreeSettings):
     monotonic_cst: Directions = None
     categorical_split: str = "subset"
     max_bins: int | None = None
+    short_thresholds: bool = False
     l2_regularization: float = 0.0
     keep_samples: bool = False
     """Whether each leaf keeps one training target, for a forest's quantiles."""

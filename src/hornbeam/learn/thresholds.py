@@ -36,10 +36,15 @@ def column_roundings(schema: Schema, short: bool) -> np.ndarray:
     return by_kind[np.frombuffer(schema.kinds, np.uint8)]
 
 
-@routine
+@inline
 def threshold_between(low: float, high: float, rounding: int) -> float:
     """At least `low`, and below `high`."""
-    if rounding == MIDPOINT or not 1e-300 < high - low < 1e300:
+    return midpoint(low, high) if rounding == MIDPOINT else _roundest(low, high, rounding)
+
+
+@routine
+def _roundest(low: float, high: float, rounding: int) -> float:
+    if not 1e-300 < high - low < 1e300:
         return midpoint(low, high)
     if rounding == CLOCK:
         return _roundest_time(low, high)

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from hornbeam.data.offsets import read_exposure
 from hornbeam.data.table import Table
 from hornbeam.data.targets import read_targets, refuse_misaligned
 from hornbeam.runtime.errors import InputError
@@ -41,12 +42,4 @@ def _read_exposure(model: "Model", exposure: Any, n_rows: int) -> np.ndarray | N
         return None
     if not model.predicts_counts:
         raise InputError("{exposure} is for a model of Poisson rates, which this is not.")
-    amounts = np.asarray(exposure, np.float64)
-    if amounts.shape != (n_rows,):
-        raise InputError(
-            "{exposure} has the shape {shape}, but {X} has {count:,} rows.", shape=amounts.shape, count=n_rows
-        )
-    if not (is_valid := np.isfinite(amounts) & (amounts > 0)).all():
-        row = np.argmin(is_valid)
-        raise InputError("{exposure} is {value} in {row}; it must be above 0.", value=amounts[row], row=row)
-    return amounts
+    return read_exposure(exposure, n_rows)

@@ -55,6 +55,12 @@ CostMatrix = Annotated[
         A_DICT,
     ),
 ]
+ShortThresholds = Annotated[
+    bool,
+    Meaning(
+        "Whether a threshold is the shortest decimal between two neighbouring training values, or their midpoint."
+    ),
+]
 
 MinGain = Annotated[
     float, Meaning("A node stays a leaf if its best split scores below this.", real("[0, inf)"))
@@ -101,6 +107,7 @@ class BinaryTreeParameters:
     categorical_split: meanings.CategoricalSplit = "subset"
     category_penalty: meanings.CategoryPenalty = 0.0
     max_bins: meanings.MaxBins = None
+    short_thresholds: ShortThresholds = False
     ccp_alpha: meanings.CcpAlpha = 0.0
     pruning: Pruning = None
     cv: Folds = 10
@@ -132,6 +139,7 @@ class CARTClassifierParameters(DecisionTreeClassifierParameters):
     _: KW_ONLY
     pruning: Pruning = "cv"
     shrinkage: Shrinkage = "cv"
+    short_thresholds: ShortThresholds = True
     category_penalty: meanings.CategoryPenalty = 1.0
     random_state: meanings.Seed = 0
 
@@ -141,6 +149,7 @@ class CARTRegressorParameters(DecisionTreeRegressorParameters):
     _: KW_ONLY
     pruning: Pruning = "cv"
     shrinkage: Shrinkage = "cv"
+    short_thresholds: ShortThresholds = True
     category_penalty: meanings.CategoryPenalty = 1.0
     random_state: meanings.Seed = 0
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam.data.keys import midpoint
 from hornbeam.data.table import Table
+from hornbeam.learn.thresholds import threshold_between
 from hornbeam.model.tree import NODE, PAIR, Tree
 from hornbeam.runtime.jit import kernel
 from hornbeam.runtime.threads import count_threads, thread_map
@@ -54,7 +54,9 @@ def join_branches(branches: list[tuple[int, Branch]]) -> Branch:
     return whole
 
 
-def place_dropped_thresholds(branch: Branch, table: Table, dropped: np.ndarray, n_jobs: int | None) -> None:
+def place_dropped_thresholds(
+    branch: Branch, table: Table, dropped: np.ndarray, roundings: np.ndarray, n_jobs: int | None
+) -> None:
     """Find again the values of the columns at these positions, and put their thresholds in the gaps."""
     if (gaps := branch.gaps) is None:
         return
@@ -62,7 +64,8 @@ def place_dropped_thresholds(branch: Branch, table: Table, dropped: np.ndarray, 
 
     def place(position: int) -> None:
         if len(here := np.flatnonzero(columns == position)):
-            _place(branch.nodes, gaps, here, np.unique(table.column(position)).astype(np.float64))
+            levels = np.unique(table.column(position)).astype(np.float64)
+            _place(branch.nodes, gaps, here, levels, int(roundings[position]))
 
     thread_map(place, dropped.tolist(), count_threads(n_jobs))
 
@@ -77,6 +80,8 @@ def _copy_nodes(branch: np.ndarray, nodes: np.ndarray, root: int, end: int, n_pa
 
 
 @kernel
-def _place(nodes: np.ndarray, gaps: np.ndarray, here: np.ndarray, levels: np.ndarray) -> None:
+def _place(nodes: np.ndarray, gaps: np.ndarray, here: np.ndarray, levels: np.ndarray, rounding: int) -> None:
     for index in here:
-        nodes[index].threshold = midpoint(levels[gaps[index].below], levels[gaps[index].above])
+        nodes[index].threshold = threshold_between(
+            levels[gaps[index].below], levels[gaps[index].above], rounding
+        )

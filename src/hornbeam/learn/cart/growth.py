@@ -120,7 +120,7 @@ def _grow(problem_fields: Problem, work_fields: Workspace, builder: Builder, onc
             work.constant[position, 1] = 0
     grow_open_nodes(problem, builder, 1 if once else _ROWS_BETWEEN_PAUSES, _examine_rows, work)
     if once or not counts.n_open:
-        place_thresholds(problem.keys, builder.nodes, builder.gaps, 1 if once else counts.n_nodes)
+        place_thresholds(problem, builder.nodes, builder.gaps, 1 if once else counts.n_nodes)
 
 
 @inline

@@ -20,6 +20,7 @@ from hornbeam.learn.cart.problem import Problem, Rules
 from hornbeam.learn.cart.sample import list_sample
 from hornbeam.learn.criteria import CRITERIA, SQUARED
 from hornbeam.learn.settings import CartSettings, Directions, Size
+from hornbeam.learn.thresholds import column_roundings
 from hornbeam.model.tree import TIE, Tree
 from hornbeam.runtime.errors import InputError
 from hornbeam.runtime.threads import count_threads, thread_map
@@ -40,6 +41,7 @@ class CartLearner:
         self._settings = settings
         self._many = many
         self._directions = read_directions(settings.monotonic_cst, table.schema, targets)
+        self._roundings = column_roundings(table.schema, settings.short_thresholds)
         self._all_columns = np.arange(len(self._directions))
         self._n_classes = sum(map(len, targets.outputs.classes))
         self._y = targets.y.ravel()
@@ -72,7 +74,7 @@ class CartLearner:
         del problem
         self._keys = None
         whole = join_branches(branches)
-        place_dropped_thresholds(whole, self.table, dropped, n_jobs)
+        place_dropped_thresholds(whole, self.table, dropped, self._roundings, n_jobs)
         return self._finish(whole)
 
     def grow_toward(
@@ -135,7 +137,15 @@ class CartLearner:
         needs_total = self._settings.min_weight_fraction_leaf or self._settings.min_impurity_decrease
         rules = self._rules(n_rows, len(columns), float(weights.sum()) if needs_total else 0.0)
         problem = Problem(
-            self._keys, rules, columns, self._directions, n_outputs, self._n_classes, self._y_ranks, *sample
+            self._keys,
+            rules,
+            columns,
+            self._directions,
+            self._roundings,
+            n_outputs,
+            self._n_classes,
+            self._y_ranks,
+            *sample,
         )
         return problem, n_rows
 

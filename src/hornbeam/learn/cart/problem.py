@@ -37,6 +37,7 @@ class Problem(NamedTuple):
     rules: Rules
     columns: np.ndarray  # Those that may be split on.
     directions: np.ndarray  # By column: see `learn.monotonic`.
+    roundings: np.ndarray  # By column: see `learn.thresholds`.
     n_outputs: int
     n_classes: int  # Over all outputs; 0 for regression.
     y_ranks: np.ndarray  # By row of the table and output. Only medians need them.

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from hornbeam.data.keys import MISSING, Keys, gather, midpoint
+from hornbeam.data.keys import MISSING, gather
 from hornbeam.learn.cart.batch import copy_lane
 from hornbeam.learn.cart.partition import CutKeys, partition_rows
 from hornbeam.learn.cart.problem import Problem
 from hornbeam.learn.cart.sample import sample_of
 from hornbeam.learn.cart.workspace import SplitInfo, Workspace
 from hornbeam.learn.sorting import item_of, key_of, sort_entries
+from hornbeam.learn.thresholds import MIDPOINT, threshold_between
 from hornbeam.model.tree import TIE
 from hornbeam.runtime.jit import Record, inline, unsigned
 from hornbeam.runtime.lanes import where
@@ -51,7 +52,7 @@ def write_split(
         node.n_pairs = node.unlisted_slot = 0
     elif column.categorical:
         node.threshold = np.nan
-    elif problem.rules.random_cuts:
+    elif problem.rules.random_cuts and problem.roundings[split.column] == MIDPOINT:
         node.threshold = split.threshold
         if problem.keys.binned:  # No threshold may pass through a bin.
             node.threshold = max(node.threshold, problem.keys.highs[column.first_level + cut_keys.last_left])
@@ -71,16 +72,18 @@ def clear_split(node: Record, gap: Record) -> None:
 
 
 @inline
-def place_thresholds(keys: Keys, nodes: np.ndarray, gaps: np.ndarray, n_nodes: int) -> None:
-    """Put each threshold in the middle of its gap, in the columns whose values were kept."""
-    for index in range(n_nodes):  # Without a branch, so that the loads overlap.
+def place_thresholds(problem: Problem, nodes: np.ndarray, gaps: np.ndarray, n_nodes: int) -> None:
+    """Put each threshold in its gap, in the columns whose values were kept."""
+    keys = problem.keys
+    for index in range(n_nodes):  # With no branch that is hard to foresee, so that the loads overlap.
         node = nodes[index]
         gap = gaps[index]
         first = keys.columns[node.column].first_level
         waiting = (gap.above > 0) & (first >= 0)
         low = keys.highs[unsigned(where(waiting, first + gap.below, 0))]
         high = keys.lows[unsigned(where(waiting, first + gap.above, 0))]
-        node.threshold = where(waiting, midpoint(low, high), node.threshold)
+        threshold = threshold_between(low, high, problem.roundings[node.column])
+        node.threshold = where(waiting, threshold, node.threshold)
 
 
 @inline
