@@ -54,6 +54,8 @@ def test_every_row_takes_the_same_leaves(seed, gaps, categories, parameters, for
     theirs = booster.predict(matrix(rows[::5]), pred_contribs=True)
     assert_close(model.shap_values(rows[::5]), theirs[:, :-1], FLOAT32)
     assert_close(model.expected_value_, theirs[0, -1], FLOAT32)
+    theirs = booster.predict(matrix(rows[::50]), pred_interactions=True)
+    assert_close(model.shap_interaction_values(rows[::50]), theirs[:, :-1, :-1], FLOAT32)
 
 
 @pytest.mark.parametrize(

@@ -59,7 +59,18 @@ def test_each_figure_is_a_plain_count(tree):
 def test_its_columns():
     X, y = risky(0)
     tree = hb.DecisionTreeClassifier(max_depth=2).fit(X, y)
-    columns = ["segment", "rule", "rows", "events", "rate", "low", "high", "lift", "share_of_rows", "share_of_events"]
+    columns = [
+        "segment",
+        "rule",
+        "rows",
+        "events",
+        "rate",
+        "low",
+        "high",
+        "lift",
+        "share_of_rows",
+        "share_of_events",
+    ]
     assert tree.segments().columns == columns
     assert tree.segments(X).columns == [*columns, "new_rows", "new_share_of_rows", "size_shifted"]
     weighted = tree.set_params(class_weight="balanced").fit(X, y).segments().sort("segment")

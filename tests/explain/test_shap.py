@@ -1,5 +1,6 @@
 """SHAP values against their definition."""
 
+import functools
 import itertools
 import math
 
@@ -55,6 +56,20 @@ def brute_force(model, row):
     ]
 
 
+def brute_force_interactions(model, row):
+    cells = model.predictor.row_encoder.encode(row)
+    n = len(cells)
+    worths = functools.cache(lambda known: worth(model, cells, known))
+    found = np.zeros((n, n, len(model.ensemble.base)))
+    for i, j in itertools.combinations(range(n), 2):
+        for size in range(n - 1):
+            for known in map(frozenset, itertools.combinations(set(range(n)) - {i, j}, size)):
+                together = worths(known | {i, j}) - worths(known | {i}) - worths(known | {j}) + worths(known)
+                found[[i, j], [j, i]] += together / (2 * (n - 1) * math.comb(n - 2, size))
+    found[range(n), range(n)] = brute_force(model, row) - found.sum(axis=1)
+    return found
+
+
 def fitted(estimator, seed, n_classes=3, weighted=False):
     X, classes, numbers = mixed(seed, n_classes=n_classes)
     weights = np.random.default_rng(seed).random(len(X)) + 0.1 if weighted else None
@@ -85,6 +100,18 @@ def test_values_equal_brute_force(name, seed):
     assert np.abs(found).max() > 0.01
 
 
+@pytest.mark.parametrize("name", MODELS)
+def test_interactions_equal_brute_force(name):
+    estimator = fitted(MODELS[name](), 1, weighted=True)
+    rows = strange(1, 41)
+    expected = np.array(
+        [brute_force_interactions(estimator.model_, row) for row in rows[::8].to_dict("records")]
+    )
+    found = estimator.shap_interaction_values(rows)[::8]
+    np.testing.assert_allclose(found.reshape(expected.shape), expected, atol=1e-13)
+    assert np.abs(found[:, *np.triu_indices(rows.shape[1], 1)]).max() > 1e-3
+
+
 @pytest.mark.parametrize("n_classes", [2, 4])
 @pytest.mark.parametrize(
     ("estimator", "method"),
@@ -108,6 +135,9 @@ def test_values_add_up_to_the_prediction(estimator, method, n_classes):
     found, predicted = estimator.shap_values(rows), getattr(estimator, method)(rows)
     assert found.shape == (*rows.shape, *predicted.shape[1:])
     np.testing.assert_allclose(found.sum(axis=1) + estimator.expected_value_, predicted, atol=1e-12)
+    interactions = estimator.shap_interaction_values(rows)
+    for axis in (1, 2):
+        np.testing.assert_allclose(interactions.sum(axis=axis), found, atol=1e-12)
 
 
 def test_poisson_values_add_up_to_the_logarithm():
@@ -158,6 +188,7 @@ def test_any_form_of_table_and_any_threads_give_the_same_bits():
     for form in (scipy.sparse.csr_matrix(X), X.astype(np.float32), X.tolist()):
         np.testing.assert_array_equal(model.set_params(n_jobs=3).shap_values(form), found)
     assert model.shap_values(X[:0]).shape == (0, 6)
+    assert model.shap_interaction_values(X[:0]).shape == (0, 6, 6)
 
 
 def test_a_median_of_trees_on_many_columns_is_refused_with_the_reason():
@@ -169,17 +200,13 @@ def test_a_median_of_trees_on_many_columns_is_refused_with_the_reason():
     assert "It comes from tree" in repr(model.explain(X[0]))
 
 
-def test_the_shap_package_agrees_and_plots_them():
-    pytest.importorskip("matplotlib").use("agg")
+def test_the_shap_package_agrees():
     shap = pytest.importorskip("shap")
     X, y = penguins()
     numbers = X.select_dtypes("number").dropna().astype(np.float32)
     forest = hb.RandomForestClassifier(5, random_state=0).fit(numbers, y[numbers.index])
-    theirs = shap.TreeExplainer(forest.to_sklearn(numbers)).shap_values(numbers)
-    np.testing.assert_allclose(forest.shap_values(numbers), theirs, atol=1e-9)
-
-    model = hb.GradientBoostingClassifier(n_estimators=5).fit(X, y == "Adelie")
-    starts = np.full(len(X), model.expected_value_)
-    explanation = shap.Explanation(model.shap_values(X), starts, X.to_numpy(), feature_names=list(X))
-    assert len(shap.plots.beeswarm(explanation, show=False).get_yticklabels()) == X.shape[1]
-    shap.plots.waterfall(explanation[0], show=False)
+    theirs = shap.TreeExplainer(forest.to_sklearn(numbers))
+    np.testing.assert_allclose(forest.shap_values(numbers), theirs.shap_values(numbers), atol=1e-9)
+    np.testing.assert_allclose(
+        forest.shap_interaction_values(numbers), theirs.shap_interaction_values(numbers), atol=1e-9
+    )

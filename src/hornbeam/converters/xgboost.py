@@ -34,6 +34,7 @@ _LINKS = {
 }
 _WITH_CLASSES = ("binary:logistic", "multi:softprob", "multi:softmax")
 _KINDS = {"int": Kind.INTEGER, "i": Kind.BOOLEAN}
+_FIRST_TO_SORT_QUANTILES = [3, 3]
 _FIRST_WITH_WHOLE_TEXT = [3, 3]  # Earlier versions count a category's characters, and save as many bytes.
 
 
@@ -77,12 +78,19 @@ def from_xgboost(
     sources = _restate_all([forest["trees"][index] for index in chosen])
     columns = _columns(document, forest, sources, example, missing)
     dropped = booster.get("weight_drop", forest.get("weight_drop", []))  # DART's weights.
+    link = _LINKS[objective]
+    if (
+        objective == "reg:quantileerror"
+        and n_scores > 1
+        and list(document["version"]) >= _FIRST_TO_SORT_QUANTILES
+    ):
+        link = Link.SORTED
     return boosted_model(
         columns.schema,
         lay_out(sources, columns, average_splits=True),
         weights=_floats(dropped)[chosen] if len(dropped) else np.ones(len(chosen)),
-        base=_base(shape["base_score"], n_scores, _LINKS[objective]),
-        link=_LINKS[objective],
+        base=_base(shape["base_score"], n_scores, link),
+        link=link,
         objective=objective,
         classifies=estimator == "classifier" if estimator else objective in _WITH_CLASSES,
     )

@@ -132,6 +132,8 @@ class Estimator(BaseEstimator):
     predict = asks(Model.predict)
     predict_one = asks(Model.predict_one)
     shap_values = asks(Model.shap_values)
+    shap_interaction_values = asks(Model.shap_interaction_values)
+    shap_explanation = asks(Model.shap_explanation)
     explain = asks(Model.explain)
     rules = asks(Model.rules)
     plot = asks(Model.plot)

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from hornbeam.explain.report.page import Report
     from hornbeam.explain.rules import Rules
     from hornbeam.explain.segments import Segments
-    from hornbeam.explain.shap.values import MedianGame, SumGame
+    from hornbeam.explain.shap.explainers import Explainer
     from hornbeam.export.picture.picture import Picture
     from hornbeam.learn.pruning.cost_complexity import Subtrees
     from hornbeam.serve.predictor import Predictor
@@ -349,8 +349,8 @@ class Model:
     # Explaining.
 
     @cached_property
-    def explainer(self) -> "SumGame | MedianGame":
-        from hornbeam.explain.shap.values import make_explainer
+    def explainer(self) -> "Explainer":
+        from hornbeam.explain.shap.explainers import make_explainer
 
         return make_explainer(self)
 
@@ -361,6 +361,21 @@ class Model:
         else `predict_proba` or `predict`, or the logarithm of a boosted rate.
         """
         return self.as_shown(self.explainer.values(self.read(X, n_jobs), n_jobs))
+
+    def shap_interaction_values(self, X: Any, *, n_jobs: int | None = None) -> Floats:
+        """Exact SHAP interactions: (rows, columns, columns), with a last axis where `shap_values` has one.
+
+        Each pair's interaction is split between its two cells, and a sum over either axis gives `shap_values`.
+        """
+        from hornbeam.explain.shap.explainers import interaction_values
+
+        return self.as_shown(interaction_values(self.explainer, self.read(X, n_jobs), n_jobs))
+
+    def shap_explanation(self, X: Any, *, n_jobs: int | None = None) -> Any:
+        """The SHAP values as a `shap.Explanation`, which shap's plots accept. It needs the shap package."""
+        from hornbeam.explain.shap.explanation import make_explanation
+
+        return make_explanation(self, X, n_jobs)
 
     @property
     def expected_value_(self) -> Any:

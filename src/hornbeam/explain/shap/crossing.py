@@ -9,6 +9,24 @@ its place on the straight way from the expected scores to the row's, for as long
 
 import numpy as np
 
+from hornbeam.data.table import Table
+from hornbeam.explain.shap.sums import SumExplainer
+from hornbeam.model.model import Model
+
+
+class SortedExplainer(SumExplainer):
+    """The values add up to the predictions, which are the scores in rising order."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        self._unsorted = self.expected
+        self.expected = np.sort(self.expected)
+
+    def _explain(self, table: Table, with_pairs: bool, n_jobs: int | None) -> tuple[np.ndarray, np.ndarray]:
+        values, pairs = super()._explain(table, with_pairs, n_jobs)
+        shares = shares_of_scores(self._unsorted, self._unsorted + values.sum(axis=1))
+        return values @ shares, pairs @ shares[:, None]
+
 
 def shares_of_scores(expected: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """(rows, scores, sorted places): for how much of the way each score holds each place."""

@@ -1,5 +1,6 @@
 """SHAP values of a weighted median of trees, which is no sum: every set of known columns must be tried."""
 
+import functools
 import math
 
 import numpy as np
@@ -14,49 +15,69 @@ from hornbeam.serve.predictor import weighted_median
 MOST_COLUMNS = 16
 
 
-class MedianGame:
+class MedianExplainer:
     """With some columns known, the prediction is the median of what each tree then expects."""
 
     def __init__(self, model: Model) -> None:
         self._model = model
         nothing_known = np.zeros(len(model.schema.columns), np.int64)
-        self.expected = self._worth(np.zeros(len(nothing_known)), nothing_known, 1)
+        self.expected = self._predict(np.zeros(len(nothing_known)), nothing_known, 1)
 
     def values(self, table: Table, n_jobs: int | None = None) -> np.ndarray:
         """(rows, columns, 1)."""
-        used, n_used = self._model.used_columns, len(self._model.used_columns)
-        if n_used > MOST_COLUMNS:
+        return self._explain(table, False, n_jobs)[0]
+
+    def values_and_pairs(self, table: Table, n_jobs: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Also (rows, columns, columns, 1): half of each interaction. The diagonal is left to the caller."""
+        return self._explain(table, True, n_jobs)
+
+    def _explain(self, table: Table, with_pairs: bool, n_jobs: int | None) -> tuple[np.ndarray, np.ndarray]:
+        used = self._model.used_columns
+        if len(used) > MOST_COLUMNS:
             raise ValueError(
                 "This model predicts the median of its trees, not their sum, so exact SHAP values must try "
-                f"every set of its {n_used} columns. The limit is {MOST_COLUMNS} columns. Use `explain`, "
+                f"every set of its {len(used)} columns. The limit is {MOST_COLUMNS} columns. Use `explain`, "
                 "which shows the deciding tree, or fit GradientBoostingRegressor."
             )
-        # A set of columns is a number with a bit for each.
-        bits, sets = np.zeros(len(table.schema.columns), np.int64), np.arange(2**n_used)
-        bits[used] = 2 ** np.arange(n_used)
-        chances = np.array([1 / (n_used * math.comb(n_used - 1, size)) for size in range(n_used)])
-        lacking = [sets[sets & bit == 0] for bit in bits[used]]
-        found = np.zeros((table.n_rows, len(bits), 1))
+        n_columns = len(table.schema.columns)
+        bits = np.zeros(n_columns, np.int64)  # A set of columns is a number with a bit for each.
+        bits[used] = 2 ** np.arange(len(used))[::-1]
+        values = np.zeros((table.n_rows, n_columns, 1))
+        pairs = np.zeros((table.n_rows, n_columns, n_columns if with_pairs else 0, 1))
 
         def fill(row: int) -> None:
             cells = table.take(np.array([row])).as_matrix(used).values[0].copy()
-            worth = self._worth(cells, bits, len(sets))
-            for column, others in zip(used, lacking, strict=True):
-                found[row, column] = chances[np.bitwise_count(others)] @ (
-                    worth[others | bits[column]] - worth[others]
-                )
+            by_known = self._predict(cells, bits, 2 ** len(used)).reshape([2] * len(used))
+            for axis, column in enumerate(used):
+                gains = np.diff(by_known, axis=axis)
+                values[row, column] = _shapley_mean(gains)
+                for other_axis, other in enumerate(used[:axis] if with_pairs else []):
+                    half = _shapley_mean(np.diff(gains, axis=other_axis)) / 2
+                    pairs[row, column, other] = pairs[row, other, column] = half
 
         thread_map(fill, range(table.n_rows), count_threads(n_jobs))
-        return found
+        return values, pairs
 
-    def _worth(self, cells: np.ndarray, bits: np.ndarray, n_sets: int) -> np.ndarray:
+    def _predict(self, cells: np.ndarray, bits: np.ndarray, n_sets: int) -> np.ndarray:
         """The prediction for one row under each set of known columns."""
         ensemble = self._model.ensemble
         expected = np.empty((len(ensemble.trees), n_sets))
         for tree, means in zip(ensemble.trees, expected, strict=True):
-            nodes, scratch = tree.nodes, np.empty(tree.node_count)
+            nodes = tree.nodes
+            scratch = np.empty(tree.node_count)
             _expect(nodes, tree.pairs, tree.values, cells, bits, scratch, means)
         return weighted_median(expected.T, ensemble.weights)
+
+
+def _shapley_mean(by_known: np.ndarray) -> float:
+    """Over the sets of the other columns, each size being as likely as any other."""
+    return float(_chances(by_known.size.bit_length() - 1) @ by_known.ravel())
+
+
+@functools.cache
+def _chances(n_others: int) -> np.ndarray:
+    by_size = np.array([1 / ((n_others + 1) * math.comb(n_others, size)) for size in range(n_others + 1)])
+    return by_size[np.bitwise_count(np.arange(2**n_others))]
 
 
 @kernel
@@ -78,7 +99,8 @@ def _expect(
             means[known] = means[known & tested]
             continue
         for index in range(len(nodes) - 1, -1, -1):
-            node, slot = nodes[index], STOP
+            node = nodes[index]
+            slot = STOP
             if node.n_children:
                 slot = slot_of(node, pairs, cells[node.column]) if known & bits[node.column] else SPREAD
             if slot == SPREAD:
