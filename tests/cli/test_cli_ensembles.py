@@ -103,3 +103,24 @@ def test_the_other_commands_take_a_boosted_model(model, task):
     run("export m.hb -o m.py")
     assert Path("m.py").read_text(encoding="utf-8") == fitted.to_python()
     assert "rows" in run("evaluate m.hb penguins.csv").stdout
+
+
+def test_several_quantiles_are_scored_by_their_own_loss():
+    lines, fitted = fit("--model boosting --n-estimators 9 --loss quantile --quantile 0.1,0.5,0.9")
+    assert fitted.quantile == [0.1, 0.5, 0.9]
+    assert any("pinball loss" in line for line in lines)
+    table = hb.read_table(PENGUINS).drop_nulls("body_mass_g")
+    low, _, high = fitted.predict(table).T
+    within = np.mean((low <= table["body_mass_g"].to_numpy()) & (table["body_mass_g"].to_numpy() <= high))
+    assert f"outer quantiles {within:.4f}" in run("evaluate m.hb penguins.csv").stdout
+    assert "prediction_body_mass_g_q0.9" in run("predict m.hb penguins.csv").stdout
+
+
+def test_a_metric_is_named_and_interactions_are_sets_of_columns():
+    lines, fitted = fit(
+        "--model boosting --no-score --early-stopping --eval-metric auc "
+        "--interaction-cst island,species --interaction-cst body_mass_g",
+        "sex",
+    )
+    assert fitted.interaction_cst == [["island", "species"], ["body_mass_g"]]
+    assert any("validation auc" in line for line in lines)

@@ -25,6 +25,7 @@ import hornbeam.dask as hd
 from hornbeam.cli.cluster import local_cluster
 from hornbeam.dask import boosting as cluster_boosting
 from hornbeam.dask import shards, spreading, support
+from hornbeam.data.binning import sample_places
 from hornbeam.learn.boosting.histogram import workspace
 
 TABLE = mixed_table(6000)
@@ -273,6 +274,27 @@ def test_the_model_is_an_ordinary_one(tmp_path):
     )
 
 
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {"loss": "gamma", "l1_regularization": 2, "min_split_gain": 0.5, "max_features_per_tree": 3},
+        {"loss": "tweedie", "min_child_weight": 400, "interaction_cst": [[0, 1], [1, 2]]},
+    ],
+)
+def test_boosting_amounts_under_constraints_equals_the_local_fit(parameters):
+    check_equals_local(
+        hb.GradientBoostingRegressor(3, **parameters), "count", TABLE.assign(count=TABLE["count"] + 1)
+    )
+
+
+def test_a_rare_code_that_the_sample_misses_gets_its_bin_here_too():
+    x = np.random.default_rng(0).uniform(0, 100, 200_000)
+    x[np.setdiff1d(np.arange(len(x)), sample_places(len(x), 255))[-40:]] = -999
+    rows = dd.from_pandas(pd.DataFrame({"x": x, "y": 50.0 * (x < 0)}), 3)
+    model = hd.fit(hb.GradientBoostingRegressor(1, learning_rate=1), rows[["x"]], rows["y"])
+    assert model.predict(pd.DataFrame({"x": [-999, 0.1]})) == pytest.approx([50, 0], abs=1e-9)
+
+
 def never_computed(frame=TABLE):
     def fail(_):
         raise AssertionError("A partition was computed.")
@@ -302,6 +324,10 @@ def never_computed(frame=TABLE):
         (hb.GradientBoostingRegressor(warm_start=True), "warm_start=True"),
         (hb.GradientBoostingRegressor(loss="huber"), "loss='huber'"),
         (hb.GradientBoostingRegressor(max_bins=None), "max_bins=None"),
+        (hb.GradientBoostingRegressor(loss=divmod), "loss=<built-in function divmod>"),
+        (hb.GradientBoostingClassifier(loss=divmod), "loss=<built-in function divmod>"),
+        (hb.GradientBoostingRegressor(loss="quantile", quantile=[0.1, 0.9]), "Several quantiles"),
+        (hb.GradientBoostingClassifier(eval_metric="auc", early_stopping=True), "eval_metric='auc'"),
     ],
     ids=lambda value: name_of(value)[:40],
 )

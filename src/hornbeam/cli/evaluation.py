@@ -16,6 +16,7 @@ from hornbeam.explain.worksheet import Figure
 from hornbeam.export.listing import Listing
 from hornbeam.export.wording import counted
 from hornbeam.model.conditions import printable
+from hornbeam.model.given_rows import target_outputs
 from hornbeam.model.model import Model
 
 _MOST_CLASSES_IN_A_MATRIX = 30
@@ -28,20 +29,21 @@ Pairs = Iterable[tuple[pl.Series, np.ndarray]]
 def measure(
     model: Model, path: str, target: str | None, reading: ReadOptions, cluster: Cluster
 ) -> metrics.Metrics:
-    names = model.outputs.names
+    outputs = target_outputs(model)
+    names = outputs.names
     if len(names) > 1 and (target is None or target not in names):
         raise ValueError(f"The model has several outputs, {list(names)}: choose one with --target.")
     output = names.index(target) if len(names) > 1 else 0
     if (target := target or names[0]) is None:
         raise ValueError("The model does not know its target's name: give it with --target.")
-    column = target_column(target, model.outputs, output)
+    column = target_column(target, outputs, output)
     labels = column.levels
     files, counts = cluster.files(path), {"rows": 0, "rows_without_target": 0}
 
     def score(model: Model, path: str) -> Iterator[tuple[Any, np.ndarray]]:
         predictor = model.predictor
         for rows in read_rows(path, predictor, reading, column):
-            yield rows.target, model.outputs.split(predictor.values(rows.table))[output]
+            yield rows.target, outputs.split(predictor.values(rows.table))[output]
 
     def pairs() -> Iterator[tuple[pl.Series, np.ndarray]]:
         for truth, values in collect(cluster, files, score, model) if files else score(model, path):
@@ -52,16 +54,18 @@ def measure(
         if not counts["rows"]:
             raise ValueError(f"The table has no row with a value of {target!r}.")
 
-    results = _measure_classes(model, column, pairs()) if labels else _measure_numbers(column, pairs())
+    results = _measure_classes(model, column, pairs()) if labels else _measure_numbers(model, column, pairs())
     return {"target": target, "task": "classification" if labels else "regression", **counts, **results}
 
 
-def _measure_numbers(target: Column, pairs: Pairs) -> metrics.Metrics:
-    parts = [(truth.cast(pl.Float64).to_numpy(), values[:, 0]) for truth, values in pairs]
+def _measure_numbers(model: Model, target: Column, pairs: Pairs) -> metrics.Metrics:
+    parts = [(truth.cast(pl.Float64).to_numpy(), values) for truth, values in pairs]
     truth, predicted = map(np.concatenate, zip(*parts, strict=True))
     if not np.isfinite(truth).all():
         raise ValueError(f"The target {target.name!r} holds infinity.")
-    return metrics.regression_metrics(truth, predicted)
+    if model.quantile_levels:
+        return metrics.quantile_metrics(truth, predicted, model.quantile_levels)
+    return metrics.regression_metrics(truth, predicted[:, 0])
 
 
 def _measure_classes(model: Model, target: Column, pairs: Pairs) -> metrics.Metrics:
@@ -94,7 +98,7 @@ def as_text(results: metrics.Metrics) -> str:
     heading = f"{printable(results['target'])}: {counted(results['rows'], 'row')}."
     if results["rows_without_target"]:
         heading += f" Left out: {counted(results['rows_without_target'], 'row')} with no target."
-    parts = [heading, "\n".join(f"{title:19}{value}" for title, value in metrics.in_words(results))]
+    parts = [heading, "\n".join(f"{title:18} {value}" for title, value in metrics.in_words(results))]
     if classes := results.get("classes"):
         rounded = (
             {k: Figure(v, 4) if k != "class" and isinstance(v, float) else v for k, v in c.items()}

@@ -10,12 +10,14 @@ from hornbeam.cli.scoring import read_rows, target_column
 from hornbeam.data.files.options import ReadOptions
 from hornbeam.data.table import Table
 from hornbeam.export.wording import counted
+from hornbeam.model.given_rows import target_outputs
 from hornbeam.model.model import Model
 
 
 def read_labelled(model: Model, path: str, target: str | None, reading: ReadOptions) -> tuple[Table, Any]:
     """The rows that have a true value, and those values. Without a target's name, all rows."""
-    outputs, column = model.outputs, None
+    outputs = target_outputs(model)
+    column = None
     if len(outputs.names) == 1 and (name := target or outputs.names[0]):
         column = target_column(name, outputs)
     batches = list(read_rows(path, model.predictor, reading, column))

@@ -19,6 +19,7 @@ _ENTRIES = {
     "categorical_features": "COLUMN,...",
     "class_weight": "LABEL=WEIGHT,...",
     "cost_matrix": "TRUE:PREDICTED=COST,...",
+    "interaction_cst": "COLUMN,... for each set",
     "monotonic_cst": "COLUMN=1|-1,...",
     "ordered_features": "COLUMN=LOWEST,...,HIGHEST",
 }
@@ -91,6 +92,8 @@ def _parse_entries(name: str, words: Sequence[str], columns: Sequence[str], labe
 
     if name == "categorical_features":
         return match_names(_entries(words, columns), columns)
+    if name == "interaction_cst":
+        return [match_names(_entries([word], columns), columns) for word in words]
     if name == "ordered_features":
         return dict(_order(word, columns) for word in words)
     amounts = {}

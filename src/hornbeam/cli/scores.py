@@ -70,7 +70,11 @@ class FoldModels:
         for model, test in self:
             used = model if leaves is None else prune_to_leaves(model, leaves)
             parts.append((test, *self._predict(used, test)))
-        return measure(self._training, *map(np.concatenate, zip(*parts, strict=True)))
+        rows, values, predicted = map(np.concatenate, zip(*parts, strict=True))
+        if levels := self._models[0].quantile_levels:
+            targets = self._training.targets
+            return metrics.quantile_metrics(targets.y[rows, 0], values, levels, targets.weights[rows])
+        return measure(self._training, rows, values, predicted)
 
     def importances(self) -> np.ndarray:
         """How much shuffling each column adds to the squared error, as a share of a constant guess's."""
@@ -85,6 +89,8 @@ class FoldModels:
                 truth = 1.0 * (truth == self._places(model))
             weights = training.targets.weights[rows]
             rises += shuffling_losses(model, model.read(training.X[rows]), truth, weights)
+            if model.quantile_levels:
+                truth = truth.repeat(len(model.quantile_levels), axis=1)
             constant += np.square(truth - np.average(truth, 0, weights)).sum(axis=1) @ weights
             if not (n_left := n_left - len(rows)):
                 break

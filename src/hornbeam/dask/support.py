@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from hornbeam.dask.partitions import Partitions
 from hornbeam.estimators.base import Classifier
 from hornbeam.estimators.binary_trees import BinaryTree
@@ -71,6 +73,10 @@ def _check_parameters(estimator: Any) -> None:
     if isinstance(estimator, BinaryTree) and estimator.fit_plan().settings.shrinkage == "cv":
         raise InputError("{shrinkage=} is not supported {where}. Use a number.", shrinkage="cv", where=where)
     if isinstance(estimator, GradientBoosting):
+        if np.size(quantile := vars(estimator).get("quantile", 0)) > 1:
+            raise InputError(
+                "Several quantiles, {quantile=}, are not supported on a cluster.", quantile=quantile
+            )
         if vars(estimator)["max_bins"] is None:
             raise InputError(
                 "{max_bins=} is not supported on a cluster, where splits are binned.", max_bins=None

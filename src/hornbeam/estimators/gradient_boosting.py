@@ -77,6 +77,7 @@ class GradientBoosting(Boosted):
             plan.settings,
             plan.seed,
             offset=total_offset(offset, exposure, targets, plan.settings),
+            per_exposure=exposure is not None,
             held_out=held_out,
             earlier=earlier,
             callbacks=callbacks,

@@ -6,6 +6,7 @@ import numpy as np
 
 from hornbeam.export.listing import Listing
 from hornbeam.learn.pruning.choice import pruning_columns
+from hornbeam.model.history import History, Objective
 from hornbeam.model.model import Model
 
 if TYPE_CHECKING:
@@ -28,11 +29,7 @@ def learning_curves(model: Model) -> LearningCurves | None:
     """An ensemble's, if its fit measured any."""
     history = model.history
     if history.train_loss is not None and model.objective:
-        losses = {"training loss": history.train_loss, "validation loss": history.validation_loss}
-        measured = {name: curve for name, curve in losses.items() if curve is not None and len(curve)}
-        return LearningCurves(
-            "Loss by round", "rounds", f"loss ({model.objective.name.replace('_', ' ')})", measured
-        )
+        return _boosting_curves(history, model.objective)
     if history.errors is not None:
         measure = "weighted error of the round's tree"
         return LearningCurves(
@@ -42,6 +39,16 @@ def learning_curves(model: Model) -> LearningCurves | None:
         measure = "out-of-bag " + ("share of mistakes" if model.outputs.classes else "mean squared error")
         return LearningCurves("Out-of-bag error", "trees", measure, {measure: history.oob_errors})
     return None
+
+
+def _boosting_curves(history: History, objective: Objective) -> LearningCurves:
+    # Of a user's function only the derivatives are known.
+    loss = "change in loss" if objective.name.startswith("custom:") else "loss"
+    metric = history.validation_metric
+    curves = {f"training {loss}": history.train_loss, f"validation {metric or loss}": history.validation_loss}
+    measured = {name: curve for name, curve in curves.items() if curve is not None and len(curve)}
+    measure = f"{loss} ({objective.name.replace('_', ' ')})" + (f", and {metric}" if metric else "")
+    return LearningCurves("Loss by round", "rounds", measure, measured)
 
 
 def pruning_table(model: Model) -> Listing:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from hornbeam.learn.ranking_metrics import roc_auc
+from hornbeam.learn.scoring import pinball_losses
 
 Metrics = dict[str, Any]
 
@@ -19,6 +20,8 @@ _TITLES = {
     "mae": "MAE",
     "deviance_explained": "deviance explained",
     "mean_deviance": "mean deviance",
+    "pinball_loss": "pinball loss",
+    "coverage": "share within the outer quantiles",
 }
 
 
@@ -32,6 +35,17 @@ def regression_metrics(
         "r2": float(1 - squared / variance) if np.ptp(truth) and variance else None,
         "rmse": squared**0.5,
         "mae": float(np.average(np.abs(errors), weights=weights)),
+    }
+
+
+def quantile_metrics(
+    truth: np.ndarray, predicted: np.ndarray, levels: tuple[float, ...], weights: np.ndarray | None = None
+) -> Metrics:
+    """Of (rows, levels) predictions. The loss is the mean over the levels."""
+    within = (predicted[:, 0] <= truth) & (truth <= predicted[:, -1])
+    return {
+        "pinball_loss": float(pinball_losses(truth, predicted, levels, weights).mean()),
+        "coverage": float(np.average(within, weights=weights)),
     }
 
 
@@ -114,5 +128,6 @@ def in_words(metrics: Metrics) -> list[tuple[str, str]]:
     """The title and rounded value of each metric that has one."""
     shown = {name: value for name, value in metrics.items() if name in _TITLES and value is not None}
     return [
-        (_TITLES[name], f"{v:.6g}" if name in ("rmse", "mae") else f"{v:.4f}") for name, v in shown.items()
+        (_TITLES[name], f"{v:.6g}" if name in ("rmse", "mae", "pinball_loss") else f"{v:.4f}")
+        for name, v in shown.items()
     ]

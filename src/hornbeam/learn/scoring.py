@@ -20,13 +20,18 @@ def score_predictions(outputs: Outputs, predicted: np.ndarray, y: Any, sample_we
 def score_quantiles(levels: tuple[float, ...], predicted: np.ndarray, y: Any, sample_weight: Any) -> float:
     """Like R squared, with the pinball loss in place of squares, and averaged over the quantiles."""
     truth = read_targets(y, sample_weight, len(predicted), False)
-    constants = np.quantile(truth.y[:, 0], levels, weights=truth.weights, method="inverted_cdf")
+    y = truth.y[:, 0]
+    constants = np.quantile(y, levels, weights=truth.weights, method="inverted_cdf")
+    missed = pinball_losses(y, predicted, levels, truth.weights)
+    return _share_explained(missed, pinball_losses(y, constants, levels, truth.weights))
 
-    def loss(quantiles: np.ndarray) -> np.ndarray:
-        errors = truth.y - quantiles
-        return np.average(errors * (np.array(levels) - (errors < 0)), 0, truth.weights)
 
-    return _share_explained(loss(predicted), loss(constants))
+def pinball_losses(
+    y: np.ndarray, predicted: np.ndarray, levels: tuple[float, ...], weights: np.ndarray | None = None
+) -> np.ndarray:
+    """The mean loss at each level, of (rows, levels) predictions."""
+    errors = y[:, None] - predicted
+    return np.average(errors * (np.array(levels) - (errors < 0)), 0, weights)
 
 
 def r_squared(y: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = None) -> float:

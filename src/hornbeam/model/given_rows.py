@@ -6,7 +6,7 @@ import numpy as np
 
 from hornbeam.data.offsets import read_exposure
 from hornbeam.data.table import Table
-from hornbeam.data.targets import read_targets, refuse_misaligned
+from hornbeam.data.targets import Outputs, read_targets, refuse_misaligned
 from hornbeam.runtime.errors import InputError
 
 if TYPE_CHECKING:
@@ -31,13 +31,27 @@ def read_given_rows(model: "Model", X: Any, y: Any, exposure: Any) -> GivenRows 
         raise InputError("{X} has no rows.")
     if y is None:
         return GivenRows(table, None, None)
-    targets = read_targets(y, None, table.n_rows, bool(model.outputs.classes)).under(model.outputs)
-    return GivenRows(table, targets.y, _read_exposure(model, exposure, table.n_rows))
+    targets = read_targets(y, None, table.n_rows, bool(model.outputs.classes)).under(target_outputs(model))
+    by_output = targets.y.repeat(len(model.quantile_levels) or 1, axis=1)
+    return GivenRows(table, by_output, _read_exposure(model, exposure, table.n_rows))
+
+
+def target_outputs(model: "Model") -> Outputs:
+    """The columns of y. They are the model's outputs, unless those are quantiles, named like `price_q0.9`."""
+    if not model.quantile_levels:
+        return model.outputs
+    return Outputs((str(model.outputs.names[0]).rpartition("_q")[0] or None,))
+
+
+def needs_exposure(model: "Model") -> bool:
+    """Whether it predicts a rate for one unit of exposure."""
+    boosted = model.objective is not None and model.objective.per_exposure
+    return boosted or model.ensemble.trees[0].exposure is not None
 
 
 def _read_exposure(model: "Model", exposure: Any, n_rows: int) -> np.ndarray | None:
     if exposure is None:
-        if model.ensemble.trees[0].exposure is not None:
+        if needs_exposure(model):
             raise InputError("This model predicts a rate, so the counts in {y} need their {exposure}.")
         return None
     if not model.predicts_counts:

@@ -13,6 +13,8 @@ class Objective:
     name: str
     parameters: tuple[float, ...] = ()
     """Such as the quantile of the quantile loss."""
+    per_exposure: bool = False
+    """Whether boosting was fitted to counts over an exposure. A tree of rates holds its own `exposure`."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,8 @@ class History:
     seed: int | None = None
     train_loss: np.ndarray | None = None
     validation_loss: np.ndarray | None = None
+    validation_metric: str | None = None
+    """What `validation_loss` holds, if that is not the loss."""
 
 
 RECORDS = {record.__name__: record for record in (Objective, RowSampling, SubtreeFigures, History)}

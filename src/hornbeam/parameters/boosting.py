@@ -114,7 +114,11 @@ Quantile = Annotated[
     Meaning(
         "For the quantile loss, the quantile to predict, or several, which never cross. It overrides alpha.",
         _SHARE,
-        Allowed("a rising list of those", _are_rising_shares, lambda text: list(map(float, text.split(",")))),
+        Allowed(
+            "a rising list of such numbers",
+            _are_rising_shares,
+            lambda text: list(map(float, text.split(","))),
+        ),
     ),
 ]
 

@@ -230,6 +230,10 @@ def test_with_an_exposure_the_prediction_is_a_rate():
     model = Regressor(loss="poisson").fit(col(x), y, exposure=exposure)
     rates = [y[x == side].sum() / exposure[x == side].sum() for side in (0, 1)]
     assert model.predict(col([0, 1])) == pytest.approx(rates, rel=1e-3)
+    with pytest.raises(ValueError, match="need their exposure"):
+        model.report(col(x), y)
+    with pytest.raises(ValueError, match="poisson with an exposure"):
+        model.set_params(warm_start=True, n_estimators=101).fit(col(x), y)
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from hornbeam.learn.boosting.losses.choice import objective_of
 from hornbeam.learn.boosting.rounds import Callback
 from hornbeam.learn.settings import BoostingSettings
+from hornbeam.model.history import Objective
 from hornbeam.model.model import Model
 from hornbeam.runtime.errors import InputError, Setting
 
@@ -79,7 +79,7 @@ def check_callbacks(callbacks: Iterable[Callback] | None) -> list[Callback]:
     raise TypeError(f"callbacks must be a list of functions f(round, scores), not {callbacks!r}.")
 
 
-def check_warm_start(earlier: Model, settings: BoostingSettings) -> None:
+def check_warm_start(earlier: Model, objective: Objective, settings: BoostingSettings) -> None:
     n_rounds = earlier.ensemble.n_rounds
     if settings.n_estimators < n_rounds:
         raise InputError(
@@ -87,8 +87,9 @@ def check_warm_start(earlier: Model, settings: BoostingSettings) -> None:
             n_estimators=settings.n_estimators,
             n_rounds=n_rounds,
         )
-    if (first := earlier.objective) and objective_of(settings) != first:
-        raise ValueError(f"A warm start needs the loss of the first fit, {(first.name, *first.parameters)}.")
+    if (first := earlier.objective) and objective != first:
+        words = [first.name, *map(str, first.parameters), "with an exposure" if first.per_exposure else ""]
+        raise ValueError(f"A warm start needs the loss of the first fit: {' '.join(words).strip()}.")
     if settings.n_estimators == n_rounds:
         _warn(
             InputError(

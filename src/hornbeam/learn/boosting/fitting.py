@@ -11,7 +11,7 @@ from hornbeam.data.targets import Targets
 from hornbeam.learn.boosting.booster import Booster
 from hornbeam.learn.boosting.checks import check_metric_has_rows, check_warm_start
 from hornbeam.learn.boosting.growers import make_growers
-from hornbeam.learn.boosting.losses.choice import make_loss
+from hornbeam.learn.boosting.losses.choice import make_loss, objective_of
 from hornbeam.learn.boosting.metrics import make_metric
 from hornbeam.learn.boosting.rounds import Callback, add_rounds, model_of_no_trees
 from hornbeam.learn.boosting.validation import TableValidation, choose_held_out
@@ -35,14 +35,19 @@ def fit_boosting(
     seed: int,
     *,
     offset: np.ndarray | None = None,
+    per_exposure: bool = False,
     held_out: HeldOut | None = None,
     earlier: Model | None = None,
     callbacks: Sequence[Callback] = (),
 ) -> Model:
-    """An offset is (rows, scores). The rounds of `earlier`, which has the table's schema, are kept."""
+    """An offset is (rows, scores), and `per_exposure` says that it includes the logarithm of an exposure.
+
+    The rounds of `earlier`, which has the table's schema, are kept.
+    """
     check_metric_has_rows(settings, held_out is not None)
+    objective = replace(objective_of(settings), per_exposure=per_exposure)
     if earlier:
-        check_warm_start(earlier, settings)
+        check_warm_start(earlier, objective, settings)
         seed = earlier.history.seed or 0
     if settings.early_stopping and not held_out:
         rows = choose_held_out(table, targets, settings.validation_fraction, seed)
@@ -57,6 +62,7 @@ def fit_boosting(
     else:
         base = loss.best_constant() if offset is None else loss.best_constant_beside(offset.T)
         start = model_of_no_trees(table.schema, targets.outputs, base, loss.link, settings)
+        start = replace(start, objective=objective)
 
     validation = None
     if held_out:

@@ -56,8 +56,13 @@ def add_rounds(
     train_curve = _kept_curve(start.history.train_loss, n_kept)
     validation_curve = _kept_curve(start.history.validation_loss, n_kept) if validation else []
     best = BestRound(settings.tol)
+    metric = "loss"
     if validation and n_kept:
-        best.consider(n_kept, validation.measure_after([]))
+        measured = validation.measure_after([])
+        best.consider(n_kept, measured)
+        metric = measured.name
+        if metric != (start.history.validation_metric or "loss"):
+            validation_curve = _kept_curve(None, n_kept)
 
     with Progress(settings.n_estimators - n_kept, "round", bool(settings.verbose)) as progress:
         for index, round_seed in enumerate(round_seeds(seed, n_kept, settings.n_estimators), n_kept):
@@ -71,7 +76,8 @@ def add_rounds(
                 best.consider(index + 1, measured)
                 validation_curve.append(measured.value)
                 scores["validation"] = float(measured.value)
-                progress.note = f"validation {measured.name} {measured.value:.6g}"
+                metric = measured.name
+                progress.note = f"validation {metric} {measured.value:.6g}"
             progress.advance()
             stop_asked = [callback(index, scores.copy()) for callback in callbacks]
             has_stalled = settings.early_stopping and index + 1 - best.n_rounds >= settings.n_iter_no_change
@@ -81,7 +87,12 @@ def add_rounds(
     if settings.early_stopping:
         del trees[best.n_rounds * len(start.ensemble.base) :]
     ensemble = replace(start.ensemble, trees=tuple(trees), weights=np.ones(len(trees)))
-    history = History(seed=seed, train_loss=np.array(train_curve), validation_loss=np.array(validation_curve))
+    history = History(
+        seed=seed,
+        train_loss=np.array(train_curve),
+        validation_loss=np.array(validation_curve),
+        validation_metric=None if metric == "loss" else metric,
+    )
     return replace(start, ensemble=ensemble, history=history)
 
 
