@@ -30,19 +30,12 @@ def search_groups(problem: Problem, work: Workspace, n: int, seed: int) -> None:
     If one leads, leave each key's side in `work.category_sides`.
     """
     summary = work.summary[0]
-    search = work.search[0]
-    best = work.best[0]
-    entries = work.entries
     rules = problem.rules
     if n == 1:
         return
-    penalty = 0.0
-    if not (rules.random_cuts or rules.one_vs_rest):
-        penalty = subset_penalty(n, rules.category_penalty * summary.cost / max(summary.n_rows - 2, 1))
-    if penalty:
-        search.to_beat = max(search.to_beat, summary.tie) + penalty
+    penalty = charge_penalty(problem, work, n)
     plain_squares = not (needs_logs(problem) or summary.by_rows or summary.n_slots or rules.l2)
-    if plain_squares and _gain_if_all_apart(work, n) <= search.to_beat:
+    if plain_squares and _gain_if_all_apart(work, n) <= work.search[0].to_beat:
         return
     _sort_by_key(work, n)
     if rules.random_cuts:
@@ -54,8 +47,30 @@ def search_groups(problem: Problem, work: Workspace, n: int, seed: int) -> None:
         if summary.by_rows:
             _scan_rows(problem, work, n)
         else:
-            scan(problem, work, entries, n)
-    if search.leading:
+            scan(problem, work, work.entries, n)
+    keep_sides(work, n, penalty)
+
+
+@inline
+def charge_penalty(problem: Problem, work: Workspace, n: int) -> float:
+    """Raise the gain to beat by the penalty of a subset of `n` categories, and return that."""
+    summary = work.summary[0]
+    search = work.search[0]
+    rules = problem.rules
+    if rules.random_cuts or rules.one_vs_rest:
+        return 0.0
+    penalty = subset_penalty(n, rules.category_penalty * summary.cost / max(summary.n_rows - 2, 1))
+    if penalty:
+        search.to_beat = max(search.to_beat, summary.tie) + penalty
+    return penalty
+
+
+@inline
+def keep_sides(work: Workspace, n: int, penalty: float) -> None:
+    """If the column leads, note the side that the best cut gives each of its entries."""
+    best = work.best[0]
+    entries = work.entries
+    if work.search[0].leading:
         best.gain -= penalty
         best.n_categories = n
         for i in range(n):
@@ -170,15 +185,23 @@ def _draw_subset(problem: Problem, work: Workspace, n: int, seed: int) -> None:
     first = draw_below(seed, 0, n_present)
     second = draw_below(seed, 1, n - 1)
     second += int(second >= first)
+    for i in range(n):
+        tossed = 0 if problem.rules.one_vs_rest else draw(seed, 2 + i) & 1
+        goes_left = (tossed | (i == first)) & (i != second)
+        entries[i] = entry(1 - goes_left, item_of(entries[i]))
+    offer_sides(problem, work, n)
+
+
+@inline
+def offer_sides(problem: Problem, work: Workspace, n: int) -> None:
+    """Offer the groups whose entries are keyed 0 against those keyed 1. Both sides must have some."""
     clear_left(work)
     left = quad(0.0, 0.0, 0.0, 0.0)
     for i in range(n):
-        group = item_of(entries[i])
-        tossed = 0 if problem.rules.one_vs_rest else draw(seed, 2 + i) & 1
-        goes_left = (tossed | (i == first)) & (i != second)
-        entries[i] = entry(1 - goes_left, group)
-        left += load(work.item_stats, 4 * group) * float(goes_left)
-        move_left(problem, work, group, float(goes_left))
+        group = item_of(work.entries[i])
+        taken = float(1 - key_of(work.entries[i]))
+        left += load(work.item_stats, 4 * group) * taken
+        move_left(problem, work, group, taken)
     _offer_subset(problem, work, n, left)
 
 

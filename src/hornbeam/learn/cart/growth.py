@@ -13,7 +13,7 @@ from hornbeam.learn.cart.sample import draw_target, sample_of
 from hornbeam.learn.cart.search import Source, find_split
 from hornbeam.learn.cart.split import GAP, apply_split, clear_split, place_thresholds
 from hornbeam.learn.cart.summary import summarise
-from hornbeam.learn.cart.workspace import Workspace, allocate
+from hornbeam.learn.cart.workspace import SplitInfo, Workspace, allocate
 from hornbeam.learn.heap import move_best_last, sift_up
 from hornbeam.learn.stored import note_places
 from hornbeam.model.tree import NODE, PAIR
@@ -35,6 +35,7 @@ class Builder(NamedTuple):
     values: np.ndarray
     samples: np.ndarray
     gaps: np.ndarray
+    gains: np.ndarray  # Of the splits, less any penalty.
     pairs: np.ndarray
     open_nodes: np.ndarray
 
@@ -47,6 +48,7 @@ class Builder(NamedTuple):
             values=np.empty((n_nodes, n_slots)),
             samples=np.empty(n_nodes),
             gaps=np.empty(n_nodes, GAP),
+            gains=np.empty(n_nodes),
             pairs=np.empty(4 * pairs_a_node, PAIR),
             open_nodes=np.empty(64, OPEN_NODE),
         )
@@ -62,6 +64,7 @@ class Builder(NamedTuple):
             values=with_room(self.values, n_nodes),
             samples=with_room(self.samples, n_nodes),
             gaps=with_room(self.gaps, n_nodes),
+            gains=with_room(self.gains, n_nodes),
             pairs=with_room(self.pairs, n_pairs + self.pairs_a_node),
             open_nodes=with_room(self.open_nodes, n_open),
         )
@@ -82,12 +85,12 @@ class Grower:
 
     def __init__(self, problem: Problem, n_rows: int) -> None:
         self.n_rows = n_rows
-        self._work = allocate(problem, n_rows)
-        self._gain = self._work.best["gain"]
+        self.work = allocate(problem, n_rows)
+        self._gain = self.work.best["gain"]
         self._lacks_values = bool(problem.keys.columns["first_level"].min() < 0)
         n_slots = problem.n_classes or problem.n_outputs
         n_nodes = min(2 * n_rows + 1, 2**20 // n_slots + 3)
-        self._builder = Builder.empty(n_nodes, n_slots, len(self._work.category_sides))
+        self.builder = Builder.empty(n_nodes, n_slots, len(self.work.category_sides))
 
     @property
     def last_gain(self) -> float:
@@ -96,18 +99,27 @@ class Grower:
 
     def grow(self, problem: Problem, root: OpenNode, whole: bool = True) -> tuple[Branch, list[OpenNode]]:
         """The branch below a node. Unless `whole`, it is split only once, and its children are returned open."""
-        self._builder.begin(root)
+        self.builder.begin(root)
+        self.go_on(problem, whole)
+        return self.result(problem)
+
+    def go_on(self, problem: Problem, whole: bool = True) -> None:
+        """Work through the builder's open nodes: all of them, or else one."""
         while True:
-            _grow(problem, self._work, self._builder, not whole)
-            n_nodes, n_pairs, n_open = self._builder.counts.item()
+            _grow(problem, self.work, self.builder, not whole)
+            n_nodes, n_pairs, n_open = self.builder.counts.item()
             if not (whole and n_open):
-                break
+                return
             stop_if_cancelled()
-            self._builder = self._builder.with_room(n_nodes + 2, n_pairs, n_open + 2)
-        branch = self._builder.branch(n_nodes, n_pairs, problem.rules.keep_samples, self._lacks_values)
+            self.builder = self.builder.with_room(n_nodes + 2, n_pairs, n_open + 2)
+
+    def result(self, problem: Problem) -> tuple[Branch, list[OpenNode]]:
+        """What the builder holds: the branch, and the nodes that are still open."""
+        n_nodes, n_pairs, n_open = self.builder.counts.item()
+        branch = self.builder.branch(n_nodes, n_pairs, problem.rules.keep_samples, self._lacks_values)
         if not n_open:
             return branch, []
-        return branch, [OpenNode(*fields) for fields in self._builder.open_nodes[:n_open].tolist()]
+        return branch, [OpenNode(*fields) for fields in self.builder.open_nodes[:n_open].tolist()]
 
 
 @kernel
@@ -148,6 +160,7 @@ def grow_open_nodes(
             if not examine(problem, builder, open_node, may_split, source):
                 continue
             counts.n_pairs += node.n_pairs
+            builder.gains[open_node.node] = open_node.gain
             if max_leaves:  # It waits for its turn.
                 _push(problem, builder)
                 continue
@@ -161,6 +174,27 @@ def grow_open_nodes(
 def _examine_rows(
     problem: Problem, builder: Builder, open_node: Record, may_split: bool, work: Workspace
 ) -> bool:
+    return examine_node(problem, work, builder, open_node, may_split, _best_split, open_node.seed)
+
+
+@inline
+def _best_split(problem: Problem, work: Workspace, seed: int) -> SplitInfo:
+    if problem.keys.zero_key >= 0:
+        note_places(work, sample_of(problem, work, 0).rows)
+    return find_split(problem, work, seed, search_rows, seed)
+
+
+@inline
+def examine_node(
+    problem: Problem,
+    work: Workspace,
+    builder: Builder,
+    open_node: Record,
+    may_split: bool,
+    choose_split: Callable[[Problem, Workspace, Source], SplitInfo],
+    source: Source,
+) -> bool:
+    """Write a node from its rows and, if it may be split, the chosen split. Returns whether there is one."""
     index = open_node.node
     node = builder.nodes[index]
     value = builder.values[index]
@@ -171,9 +205,7 @@ def _examine_rows(
     may_split &= write_leaf(problem, work, open_node, node, value)
     has_split = False
     if may_split:
-        if problem.keys.zero_key >= 0:
-            note_places(work, sample_of(problem, work, 0).rows)
-        split = find_split(problem, work, open_node.seed, search_rows, open_node.seed)
+        split = choose_split(problem, work, source)
         has_split = split.column >= 0
         if has_split:
             node.first_pair = builder.counts[0].n_pairs

@@ -66,7 +66,7 @@ class CartLearner:
         columns = self._all_columns if columns is None else columns
         if self._many and n_jobs != 1 and self._is_large_stump(len(columns)):
             return self._grow_stump(weights, seed, count_threads(n_jobs), columns)
-        problem, n_rows = self._pose(self._y, weights, columns)
+        problem, n_rows = self.pose(self._y, weights, columns)
         if self._many:
             return self._grow_alone(problem, n_rows, seed)[0]
         branches = grow_branches(problem, n_rows, seed, n_jobs)
@@ -75,7 +75,7 @@ class CartLearner:
         self._keys = None
         whole = join_branches(branches)
         place_dropped_thresholds(whole, self.table, dropped, self._roundings, n_jobs)
-        return self._finish(whole)
+        return self.finish(whole)
 
     def grow_toward(
         self,
@@ -86,7 +86,7 @@ class CartLearner:
         columns: np.ndarray | None = None,
     ) -> Tree:
         """One of many regression trees, on other targets than the learner's own."""
-        problem, n_rows = self._pose(y, weights, self._all_columns if columns is None else columns)
+        problem, n_rows = self.pose(y, weights, self._all_columns if columns is None else columns)
         rules = problem.rules._replace(min_leaf_weight=min_leaf_weight, plain=False)
         return self._grow_alone(problem._replace(rules=rules), n_rows, seed)[0]
 
@@ -99,9 +99,9 @@ class CartLearner:
         branch, _ = grower.grow(problem, OpenNode(stop=n_rows, seed=seed))
         gain = grower.last_gain
         self._idle.append(grower)
-        return self._finish(branch), gain
+        return self.finish(branch), gain
 
-    def _finish(self, branch: Branch) -> Tree:
+    def finish(self, branch: Branch) -> Tree:
         tree = branch.tree()
         if self._settings.max_leaf_nodes:  # Drop the pairs of the splits that never had their turn.
             return tree.collapse(tree.is_leaf)
@@ -118,7 +118,7 @@ class CartLearner:
         """A stump has no branches to share out, so each thread finds the best among some of the columns."""
 
         def grow(part: np.ndarray) -> tuple[Tree, float]:
-            return self._grow_alone(*self._pose(self._y, weights, part), seed)
+            return self._grow_alone(*self.pose(self._y, weights, part), seed)
 
         parts = np.array_split(columns, min(n_threads, len(columns)))
         (best, greatest), *others = thread_map(grow, parts, n_threads)
@@ -129,7 +129,7 @@ class CartLearner:
                 greatest = gain
         return best
 
-    def _pose(self, y: np.ndarray, weights: np.ndarray, columns: np.ndarray) -> tuple[Problem, int]:
+    def pose(self, y: np.ndarray, weights: np.ndarray, columns: np.ndarray) -> tuple[Problem, int]:
         """The problem of a tree on the rows that have weight, and how many these are."""
         assert self._keys is not None, "This learner was made for one tree."
         n_outputs = len(y) // len(weights)

@@ -31,10 +31,8 @@ def find_split(
     """
     summary = work.summary[0]
     batch = work.batch[0]
-    best = work.best[0]
+    best = begin_search(problem, work)
     rules = problem.rules
-    best.column = -1
-    best.gain = rules.min_gain / summary.unit - 2 * summary.tie - TINY
     n_drawn = 0
     any_varied = False
     while n_drawn < len(problem.columns) and (n_drawn < rules.max_features or not any_varied):
@@ -47,6 +45,16 @@ def find_split(
         if best.column >= 0 and best.gain >= summary.cost - summary.tie and not rules.l2:
             break  # Nothing can beat pure children.
     undo_draws(problem, work, n_drawn)
+    return best
+
+
+@inline
+def begin_search(problem: Problem, work: Workspace) -> SplitInfo:
+    """No split yet, with a gain just below the least that is allowed."""
+    summary = work.summary[0]
+    best = work.best[0]
+    best.column = -1
+    best.gain = problem.rules.min_gain / summary.unit - 2 * summary.tie - TINY
     return best
 
 
