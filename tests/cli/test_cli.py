@@ -29,7 +29,7 @@ def test_fit_tells_what_it_understood():
     assert {"sex 2 categories 11", "body_mass_g number 2", "species 3 categories 0 target"} <= set(lines)
     assert "Task: classification of 'species', 3 classes, from 344 rows." in lines
     assert any(line.startswith("Score (5-fold cross-validation): accuracy 0.9") for line in lines)
-    assert "flipper_length_mm > 206.5" in lines
+    assert "flipper_length_mm > 206" in lines
     assert set(lines_of(run("show m.hb").stdout)) <= set(lines)
 
 

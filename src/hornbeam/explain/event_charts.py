@@ -10,7 +10,7 @@ from hornbeam.export.picture.palette import COLOURS, EVENT_COLOUR
 from hornbeam.export.picture.picture import Picture
 from hornbeam.export.wording import event_name, percent, target_name
 from hornbeam.model.figures import NodeFigures, event_of
-from hornbeam.model.given_rows import GivenRows
+from hornbeam.model.given_rows import GivenRows, needs_exposure
 from hornbeam.model.model import Model
 from hornbeam.runtime.errors import InputError
 
@@ -117,7 +117,7 @@ def calibration_chart(model: Model, ranking: Ranking) -> Picture:
 
 
 def _size_name(model: Model, given: GivenRows | None) -> str:
-    has_exposure = model.ensemble.trees[0].exposure is not None or (given and given.exposure is not None)
+    has_exposure = needs_exposure(model) or (given and given.exposure is not None)
     return "exposure" if has_exposure else "rows"
 
 

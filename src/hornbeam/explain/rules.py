@@ -158,7 +158,9 @@ class Rules(Sequence[Rule]):
         result = f"{printable(target_name(self._model))} = {self._spell(rule.prediction)}"
         if self._figures.adjustment and not self._model.outputs.classes:
             result += f" ({self._figures.adjustment})"
-        return "\n".join([f"{title}: {heading}".rstrip(), *(lines or ["  always"]), f"  then {result}"])
+        return "\n".join(
+            [f"{title}: {heading}" if heading else title, *(lines or ["  always"]), f"  then {result}"]
+        )
 
     def _grounds(self, rule: Rule) -> Iterator[str]:
         figures = self._figures

@@ -27,7 +27,8 @@ def outcomes(model: Model, nodes: Sequence[int]) -> list[str]:
     figures = NodeFigures(model)
     predictions = map(prediction_speller(model), model.decide(figures.values[nodes]).tolist())
     if len(model.outputs.names) > 1:
-        grounds = _rows(figures, nodes)
+        adjustment = "" if model.outputs.classes else figures.adjustment
+        grounds = ["; ".join(filter(None, [adjustment, rows])) for rows in _rows(figures, nodes)]
     elif model.outputs.classes:
         grounds = _shares(model, figures, nodes)
     else:

@@ -32,6 +32,9 @@ def assess(
     model: Model, values: np.ndarray, y: np.ndarray, exposure: np.ndarray | None
 ) -> Iterator[Performance]:
     """For each output. `y` holds numbers or class slots, with -1 for a class that the model lacks."""
+    if model.quantile_levels:
+        yield _of_quantiles(y[:, 0], values, model.quantile_levels)
+        return
     outputs = model.outputs
     for output, (truth, part) in enumerate(zip(y.T, outputs.split(values), strict=True)):
         if model.predicts_counts and truth.min() >= 0:
@@ -42,6 +45,13 @@ def assess(
             labels = list(map(str, outputs.classes[output].tolist()))
             places = np.where(truth < 0, len(labels), truth - outputs.first_slots[output]).astype(np.intp)
             yield _of_classes(labels, places, model.choose(part), part)
+
+
+def _of_quantiles(truth: np.ndarray, predicted: np.ndarray, levels: tuple[float, ...]) -> Performance:
+    shown = {"pinball loss": amount(metrics.quantile_metrics(truth, predicted, levels)["pinball_loss"])}
+    for level, quantile in zip(levels, predicted.T, strict=True):
+        shown[f"at or below the {percent(level)} quantile"] = percent(np.mean(truth <= quantile))
+    return Performance(shown)
 
 
 def _of_counts(counts: np.ndarray, rates: np.ndarray, exposure: np.ndarray) -> Performance:
