@@ -25,13 +25,13 @@ from hornbeam.dask.tree_search import (
     replay_growth,
     search_node,
 )
-from hornbeam.dask.tree_shard import EXTENT, ROW, WEIGHT, Layout
+from hornbeam.dask.tree_shard import AMOUNT, EXTENT, ROW, WEIGHT, Layout
 from hornbeam.data.keys import Keys
 from hornbeam.data.packing import Block, pack_keys
 from hornbeam.data.targets import Outputs, Targets, class_factors
 from hornbeam.learn.cart.branch import Branch, join_branches
 from hornbeam.learn.cart.growth import Builder, Grower
-from hornbeam.learn.cart.learner import resolve_rules
+from hornbeam.learn.cart.learner import allows_eventless_leaves, event_size, resolve_rules
 from hornbeam.learn.cart.open_nodes import OPEN_NODE, OpenNode
 from hornbeam.learn.cart.problem import Problem, Rules
 from hornbeam.learn.cart.sample import list_sample
@@ -153,6 +153,9 @@ class Growth:
 
         n_codes = self._layout.n_codes
         rules = resolve_rules(plan.settings, n_rows, len(n_codes), float(weights.sum()))
+        if allows_eventless_leaves(plan.settings):
+            events = totals[0, AMOUNT] * units["amount"][0]
+            rules = rules._replace(event_size=event_size(events, self._known.extents["n_positive"][0]))
         self._problem = plan.pose(rules, np.empty((0, len(n_codes)), np.uint8), np.empty(0), np.empty(0))
         self._work = allocate(self._problem, 0, int(n_codes.max()))
         # A node is small if its rows take fewer bytes than its histograms.

@@ -22,6 +22,7 @@ COST = 0
 EXTENT = np.dtype(
     [
         ("n_rows", np.int64),
+        ("n_positive", np.int64),  # Rows whose target is above zero.
         ("least", np.float64),  # Of the targets.
         ("most", np.float64),
         ("heaviest", np.float64),
@@ -63,6 +64,7 @@ class Extents:
         theirs = other.of_nodes
         both = np.where(theirs["wait"] < ours["wait"], theirs, ours)
         both["n_rows"] = ours["n_rows"] + theirs["n_rows"]
+        both["n_positive"] = ours["n_positive"] + theirs["n_positive"]
         both["least"] = np.minimum(ours["least"], theirs["least"])
         both["most"] = np.maximum(ours["most"], theirs["most"])
         both["heaviest"] = np.maximum(ours["heaviest"], theirs["heaviest"])
@@ -202,6 +204,7 @@ def _extend(view: _View, places: np.ndarray, seed: int, sampled: bool, extents: 
         y = float(view.y[row])
         weight = _weight(view, row)
         extent.n_rows += 1
+        extent.n_positive += int(y > 0)
         extent.heaviest = max(extent.heaviest, weight)
         extent.least = min(extent.least, y)
         extent.most = max(extent.most, y)

@@ -48,6 +48,8 @@ class Targets:
     y: np.ndarray
     """(rows, outputs) floats: the number itself, or the slot of the class."""
     weights: np.ndarray
+    exposure: np.ndarray | None = None
+    """By row, if y holds rates. The weights then include it."""
 
     @property
     def rows(self) -> np.ndarray:
@@ -55,7 +57,31 @@ class Targets:
         return np.flatnonzero(self.weights).astype(np.uint32)
 
     def take(self, rows: np.ndarray) -> "Targets":
-        return Targets(self.outputs, self.y[rows], self.weights[rows])
+        exposure = None if self.exposure is None else self.exposure[rows]
+        return Targets(self.outputs, self.y[rows], self.weights[rows], exposure)
+
+    def per_exposure(self, exposure: np.ndarray) -> "Targets":
+        """Counts as rates. Weighted by their exposure, these have the same Poisson deviance."""
+        with np.errstate(over="ignore"):
+            rates = self.y / exposure[:, None]
+        if not np.abs(rates).max() <= MAX_TARGET:
+            raise InputError(
+                "{y} over {exposure} is beyond the limit {limit} in {row}.",
+                limit=MAX_TARGET,
+                row=np.abs(rates).max(axis=1).argmax(),
+            )
+        weights = self.weights * exposure
+        _refuse_spread(weights, "{exposure} and {sample_weight}")
+        return Targets(self.outputs, rates, _rescale(weights), np.ascontiguousarray(exposure))
+
+    @property
+    def amounts(self) -> np.ndarray:
+        """y as it was given: rates are counts again, and whole ones exactly so."""
+        if self.exposure is None:
+            return self.y
+        counts = self.y * self.exposure[:, None]
+        whole = np.rint(counts)
+        return np.where(np.abs(counts - whole) <= 1e-14 * whole, whole, counts)
 
     def under(self, outputs: Outputs) -> "Targets":
         """The same rows with their classes numbered as in a fitted model. One that it lacks is -1."""
@@ -64,7 +90,7 @@ class Targets:
                 f"y has {len(self.outputs.names)} outputs, but the model has {len(outputs.names)}."
             )
         if not outputs.classes:
-            return Targets(outputs, self.y, self.weights)
+            return Targets(outputs, self.y, self.weights, self.exposure)
         slots = []
         for own, fitted, first in zip(
             self.outputs.classes, outputs.classes, outputs.first_slots, strict=False

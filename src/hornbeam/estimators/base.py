@@ -16,9 +16,10 @@ from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets, refuse_misaligned
 from hornbeam.estimators.saving import build, describe
 from hornbeam.learn.plan import FitPlan
-from hornbeam.learn.scoring import score_predictions
+from hornbeam.learn.scoring import score_predictions, score_rates
 from hornbeam.learn.settings import Settings
 from hornbeam.model.file import write_model
+from hornbeam.model.given_rows import read_given_exposure
 from hornbeam.model.model import Floats, Model, one_or_list
 from hornbeam.model.parts import File
 from hornbeam.parameters.declare import check_parameters, declarations, unknown_parameter
@@ -104,9 +105,11 @@ class Estimator(BaseEstimator):
             return int(self.random_state)
         return int(check_random_state(self.random_state).randint(2**31 - 1))
 
-    def _begin(self, X: Any, y: Any, sample_weight: Any) -> tuple[Table, Targets, FitPlan[Any]]:
+    def _begin(
+        self, X: Any, y: Any, sample_weight: Any, exposure: Any = None
+    ) -> tuple[Table, Targets, FitPlan[Any]]:
         plan = self.fit_plan()
-        table, targets = plan.read(X, y, sample_weight)
+        table, targets = plan.read(X, y, sample_weight, exposure)
         if not self._takes_several_outputs:
             if (n_outputs := len(targets.outputs.names)) > 1:
                 name = type(self).__name__
@@ -149,9 +152,12 @@ class Estimator(BaseEstimator):
     to_sklearn = asks(Model.to_sklearn)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of rows that a classifier gets right, or a regressor's R squared."""
+        """The share of rows that are predicted rightly."""
         refuse_misaligned(X, y=y, sample_weight=sample_weight)
-        return score_predictions(self.model_.outputs, self.predict(X), y, sample_weight)
+        return self._score_predictions(self.predict(X), y, sample_weight)
+
+    def _score_predictions(self, predicted: np.ndarray, y: Any, sample_weight: Any) -> float:
+        return score_predictions(self.model_.outputs, predicted, y, sample_weight)
 
     @functools.wraps(Model.save, assigned=["__doc__"])
     def save(self, file: File, keep_grown: bool = False) -> None:
@@ -232,4 +238,10 @@ class Classifier(ClassifierMixin, Estimator):
 
 
 class Regressor(RegressorMixin, Estimator):
-    score = Estimator.score
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, exposure: Any = None) -> float:
+        """R squared or, for counts with an `exposure`, the share of a constant rate's deviance that it removes."""
+        refuse_misaligned(X, y=y, sample_weight=sample_weight, exposure=exposure)
+        predicted = self.predict(X)
+        if (amounts := read_given_exposure(self.model_, exposure, len(predicted))) is not None:
+            return score_rates(predicted, y, sample_weight, amounts)
+        return self._score_predictions(predicted, y, sample_weight)

@@ -65,6 +65,10 @@ class DecisionTreeRegressor(trees.DecisionTreeRegressorParameters, BinaryTree, R
     >>> print(model.to_text())
     """
 
+    def _settings(self) -> CartSettings:
+        """Unless rates are shrunk, every Poisson leaf has events, as in scikit-learn."""
+        return self._fill(CartSettings, eventless_leaves=bool(self.shrinkage))
+
 
 @documented
 class CARTClassifier(trees.CARTClassifierParameters, PrunedTree, Classifier):

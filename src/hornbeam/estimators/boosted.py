@@ -8,7 +8,6 @@ import numpy as np
 from hornbeam.data.targets import refuse_misaligned
 from hornbeam.estimators.base import Classifier, asks
 from hornbeam.estimators.ensemble import TreeEnsemble
-from hornbeam.learn.scoring import score_predictions
 from hornbeam.model.model import Floats, Model
 from hornbeam.serve.staged import staged_scores
 
@@ -30,9 +29,6 @@ class Boosted(TreeEnsemble):
         """`score` after each round."""
         refuse_misaligned(X, y=y, sample_weight=sample_weight)
         return (self._score_predictions(predicted, y, sample_weight) for predicted in self.staged_predict(X))
-
-    def _score_predictions(self, predicted: np.ndarray, y: Any, sample_weight: Any) -> float:
-        return score_predictions(self.model_.outputs, predicted, y, sample_weight)
 
 
 class BoostedClassifier(Boosted, Classifier):

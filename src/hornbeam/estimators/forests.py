@@ -24,12 +24,13 @@ class Forest(TreeEnsemble):
 
     _splitter: ClassVar[Literal["best", "random"]] = "best"
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, exposure: Any = None) -> Self:
         """Grow the trees. X is any table or array, with text and missing values as they are.
 
-        Rows are drawn uniformly, and their weights apply inside each tree.
+        Rows are drawn uniformly, and their weights apply inside each tree. With `criterion="poisson"`, y may be
+        a count over some `exposure`, and `predict` then gives the rate for one unit.
         """
-        table, targets, plan = self._begin(X, y, sample_weight)
+        table, targets, plan = self._begin(X, y, sample_weight, exposure)
         earlier, table, targets = self._warm_start(table, targets)
         return self.set_model(fit_forest(table, targets, plan.settings, plan.seed, earlier))
 

@@ -182,9 +182,12 @@ class GradientBoostingRegressor(boosting.BoostingRegressorParameters, GradientBo
 
     _takes_several_outputs = True
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R squared or, for several quantiles, the mean share of a constant's pinball loss that they remove."""
-        return self._score_predictions(self.predict(X), y, sample_weight)
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, exposure: Any = None) -> float:
+        """R squared, or else the share of a constant's loss that the model removes.
+
+        That is the pinball loss for several quantiles, and the deviance for counts with an `exposure`.
+        """
+        return super().score(X, y, sample_weight, exposure=exposure)
 
     def _score_predictions(self, predicted: np.ndarray, y: Any, sample_weight: Any) -> float:
         if levels := self.model_.quantile_levels:

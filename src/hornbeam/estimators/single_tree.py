@@ -25,7 +25,9 @@ if TYPE_CHECKING:
 
 
 class SingleTree(Estimator):
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, exposure: Any = None
+    ) -> Self:
         """Grow the tree, and prune it if asked to.
 
         Parameters
@@ -38,9 +40,12 @@ class SingleTree(Estimator):
         groups : column, optional
             Rows of one group, such as a patient's visits, are held out together in pruning. By default,
             copies of a row are.
+        exposure : column of numbers, optional
+            With `criterion="poisson"`: y is a count over this much exposure, and `predict` gives the rate for
+            one unit.
         """
         refuse_misaligned(X, y=y, groups=groups)
-        table, targets, plan = self._begin(X, y, sample_weight)
+        table, targets, plan = self._begin(X, y, sample_weight, exposure)
         return self.set_model(fit_tree(table, targets, plan.settings, plan.seed, groups))
 
     to_text = asks(Model.to_text)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from hornbeam.learn.ranking_metrics import roc_auc
-from hornbeam.learn.scoring import pinball_losses
+from hornbeam.learn.scoring import pinball_losses, poisson_deviances
 
 Metrics = dict[str, Any]
 
@@ -47,12 +47,6 @@ def quantile_metrics(
         "pinball_loss": float(pinball_losses(truth, predicted, levels, weights).mean()),
         "coverage": float(np.average(within, weights=weights)),
     }
-
-
-def poisson_deviances(counts: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    """Each row's."""
-    surprise = np.log(np.where(counts > 0, counts, 1)) - np.log(np.maximum(expected, np.finfo(float).tiny))
-    return 2 * (counts * surprise - counts + expected)
 
 
 def poisson_metrics(counts: np.ndarray, rates: np.ndarray, exposure: np.ndarray | None = None) -> Metrics:

@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from hornbeam.explain.intervals import Means, Rates, Sample, Shares, beyond_chance
-from hornbeam.explain.metrics import poisson_deviances
 from hornbeam.explain.rules import one_line, premises
 from hornbeam.export.listing import Listing
 from hornbeam.export.walk import stops
 from hornbeam.export.wording import amount, number, percent
+from hornbeam.learn.scoring import poisson_deviances
 from hornbeam.model.conditions import printable
 from hornbeam.model.figures import NodeFigures, rarest_class, ratio
 from hornbeam.model.given_rows import GivenRows

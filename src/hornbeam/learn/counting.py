@@ -6,6 +6,7 @@ import numpy as np
 
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
+from hornbeam.learn.cart.learner import allows_eventless_leaves
 from hornbeam.learn.criteria import CRITERIA
 from hornbeam.learn.settings import CartSettings, TreeSettings
 from hornbeam.model.model import Model
@@ -23,6 +24,11 @@ def holds_means(settings: TreeSettings) -> bool:
     return settings.monotonic_cst is None and not CRITERIA[settings.criterion].uses_median
 
 
+def _may_lack_events(settings: TreeSettings) -> bool:
+    """Such a leaf's rate is not its rows' own."""
+    return isinstance(settings, CartSettings) and allows_eventless_leaves(settings)
+
+
 def is_unweighted(weights: np.ndarray) -> bool:
     return bool(np.all((weights == 1) | (weights == 0)))
 
@@ -31,7 +37,8 @@ def with_totals(
     tree: Tree, table: Table, targets: Targets, settings: TreeSettings, n_jobs: int | None
 ) -> Tree:
     """The tree that was grown under the weights of `targets`, made able to give its `counts`."""
-    if holds_means(settings) and (tree.has_pure_leaves or is_unweighted(targets.weights)):
+    values_tell = holds_means(settings) and targets.exposure is None and not _may_lack_events(settings)
+    if values_tell and (tree.has_pure_leaves or is_unweighted(targets.weights)):
         return tree
     if not table.n_rows:  # They are on a cluster.
         return tree
@@ -40,7 +47,11 @@ def with_totals(
 
 
 def count_arrivals(tree: Tree, targets: Targets, arrivals: Arrivals) -> Tree:
-    """The tree with the `totals` of the rows that have weight."""
+    """The tree with the `totals` of the rows that have weight, and their `exposure` if they have one."""
+    if targets.exposure is not None:
+        exposure = sum_arrivals(tree, replace(targets, y=targets.exposure[:, None]), arrivals)
+        tree = replace(tree, exposure=tree.add_up(exposure)[:, 0])
+        targets = replace(targets, y=targets.amounts)
     return replace(tree, totals=tree.add_up(sum_arrivals(tree, targets, arrivals)))
 
 

@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from hornbeam.data.offsets import read_exposure
 from hornbeam.data.table import MAX_ROWS, Table, scoring_table, training_table
 from hornbeam.data.targets import Targets, class_factors, read_targets, refuse_misaligned
-from hornbeam.learn.settings import MAX_BOOSTED_ROWS, BoostingSettings, Settings
+from hornbeam.learn.criteria import CRITERIA
+from hornbeam.learn.settings import MAX_BOOSTED_ROWS, BoostingSettings, CartSettings, ForestSettings, Settings
+from hornbeam.runtime.errors import InputError
 
 AnySettings = TypeVar("AnySettings", bound=Settings)
 
@@ -19,13 +22,21 @@ class FitPlan(Generic[AnySettings]):
     class_weight: Any = None
     ordered_features: Any = None
 
-    def read(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Table, Targets]:
+    def read(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> tuple[Table, Targets]:
         max_rows = MAX_BOOSTED_ROWS if isinstance(self.settings, BoostingSettings) else MAX_ROWS
         table = training_table(
             X, self.categorical_features, self.settings.n_jobs, self.ordered_features, max_rows
         )
-        refuse_misaligned(X, y=y, sample_weight=sample_weight)
-        return table, read_targets(y, sample_weight, table.n_rows, self.classify, self.class_weight)
+        refuse_misaligned(X, y=y, sample_weight=sample_weight, exposure=exposure)
+        targets = read_targets(y, sample_weight, table.n_rows, self.classify, self.class_weight)
+        if exposure is None:
+            return table, targets
+        tree = self.settings.tree if isinstance(self.settings, ForestSettings) else self.settings
+        if not (isinstance(tree, CartSettings) and CRITERIA[tree.criterion].predicts_rates):
+            raise InputError("{exposure} needs a regression with {criterion=}.", criterion="poisson")
+        if len(targets.outputs.names) > 1:
+            raise InputError("With {exposure}, {y} must be one column of counts.")
+        return table, targets.per_exposure(read_exposure(exposure, table.n_rows))
 
     def read_held_out(
         self, X: Any, y: Any, sample_weight: Any, table: Table, targets: Targets

@@ -1,10 +1,11 @@
-"""The one figure that `score` gives: accuracy, or R squared."""
+"""The one figure that `score` gives: accuracy, R squared, or its like for another loss."""
 
 from typing import Any
 
 import numpy as np
 
 from hornbeam.data.targets import Outputs, read_targets
+from hornbeam.runtime.errors import InputError
 
 
 def score_predictions(outputs: Outputs, predicted: np.ndarray, y: Any, sample_weight: Any) -> float:
@@ -24,6 +25,30 @@ def score_quantiles(levels: tuple[float, ...], predicted: np.ndarray, y: Any, sa
     constants = np.quantile(y, levels, weights=truth.weights, method="inverted_cdf")
     missed = pinball_losses(y, predicted, levels, truth.weights)
     return _share_explained(missed, pinball_losses(y, constants, levels, truth.weights))
+
+
+def score_rates(rates: np.ndarray, y: Any, sample_weight: Any, exposure: np.ndarray) -> float:
+    """Like R squared, with the Poisson deviance of the counts `y` in place of squares."""
+    truth = read_targets(y, sample_weight, len(rates), False)
+    if truth.y.shape[1] != 1 or truth.y.min() < 0:
+        raise InputError("With {exposure}, {y} must be one column of counts, none of them negative.")
+    return deviance_explained(truth.y[:, 0], rates, exposure, truth.weights)
+
+
+def deviance_explained(
+    counts: np.ndarray, rates: np.ndarray, exposure: np.ndarray, weights: np.ndarray | None = None
+) -> float:
+    constant = np.average(counts, weights=weights) / np.average(exposure, weights=weights)
+    missed, by_a_constant = (
+        np.average(poisson_deviances(counts, own * exposure), weights=weights) for own in (rates, constant)
+    )
+    return _share_explained(np.array([missed]), np.array([by_a_constant]))
+
+
+def poisson_deviances(counts: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """Each row's."""
+    surprise = np.log(np.where(counts > 0, counts, 1)) - np.log(np.maximum(expected, np.finfo(float).tiny))
+    return 2 * (counts * surprise - counts + expected)
 
 
 def pinball_losses(

@@ -63,6 +63,8 @@ class CartSettings(TreeSettings):
     categorical_split: str = "subset"
     max_bins: int | None = None
     short_thresholds: bool = False
+    eventless_leaves: bool = True
+    """For rates: whether a leaf may have no events, where it would be expected to have several."""
     l2_regularization: float = 0.0
     keep_samples: bool = False
     """Whether each leaf keeps one training target, for a forest's quantiles."""

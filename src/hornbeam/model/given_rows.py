@@ -33,7 +33,7 @@ def read_given_rows(model: "Model", X: Any, y: Any, exposure: Any) -> GivenRows 
         return GivenRows(table, None, None)
     targets = read_targets(y, None, table.n_rows, bool(model.outputs.classes)).under(target_outputs(model))
     by_output = targets.y.repeat(len(model.quantile_levels) or 1, axis=1)
-    return GivenRows(table, by_output, _read_exposure(model, exposure, table.n_rows))
+    return GivenRows(table, by_output, read_given_exposure(model, exposure, table.n_rows))
 
 
 def target_outputs(model: "Model") -> Outputs:
@@ -49,7 +49,7 @@ def needs_exposure(model: "Model") -> bool:
     return boosted or model.ensemble.trees[0].exposure is not None
 
 
-def _read_exposure(model: "Model", exposure: Any, n_rows: int) -> np.ndarray | None:
+def read_given_exposure(model: "Model", exposure: Any, n_rows: int) -> np.ndarray | None:
     if exposure is None:
         if needs_exposure(model):
             raise InputError("This model predicts a rate, so the counts in {y} need their {exposure}.")

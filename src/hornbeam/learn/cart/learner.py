@@ -136,6 +136,9 @@ class CartLearner:
         sample, n_rows = list_sample(y, weights, n_outputs)
         needs_total = self._settings.min_weight_fraction_leaf or self._settings.min_impurity_decrease
         rules = self._rules(n_rows, len(columns), float(weights.sum()) if needs_total else 0.0)
+        if allows_eventless_leaves(self._settings) and n_outputs == 1:
+            events = weights * y
+            rules = rules._replace(event_size=event_size(float(events.sum()), np.count_nonzero(events)))
         problem = Problem(
             self._keys,
             rules,
@@ -155,13 +158,21 @@ def _are_uneven(weights: np.ndarray, rows: np.ndarray) -> bool:
     return bool(len(counted) and counted.max() > _UNEVEN_WEIGHTS * counted.min())
 
 
+def allows_eventless_leaves(settings: CartSettings) -> bool:
+    return settings.eventless_leaves and CRITERIA[settings.criterion].predicts_rates
+
+
+def event_size(weighted_events: float, n_rows_with_events: int) -> float:
+    """What one event counts for, in whatever units the weights and targets have."""
+    return float(weighted_events / max(n_rows_with_events, 1))
+
+
 def resolve_rules(
     settings: CartSettings,
     n_rows: int,
     n_columns: int,
     total_weight: float,
     uneven_weights: bool = False,
-    event_size: float = 0.0,
 ) -> Rules:
     criterion = CRITERIA[settings.criterion]
     monotonic = settings.monotonic_cst is not None
@@ -185,7 +196,7 @@ def resolve_rules(
         min_gain=float(settings.min_impurity_decrease) * total_weight,
         category_penalty=float(settings.category_penalty),
         l2=float(settings.l2_regularization),
-        event_size=event_size,
+        event_size=0.0,
     )
 
 
