@@ -2,6 +2,7 @@ import inspect
 
 import numpy as np
 import pytest
+import scipy.sparse
 from kinds import col, mixed_table, outputs
 from sklearn import metrics
 
@@ -175,3 +176,19 @@ def test_every_name_that_we_give_for_theirs_exists():
     assert "n_rounds" in inspect.signature(Regressor.predict).parameters
     with pytest.raises(TypeError, match="n_rounds"):
         Regressor(1).fit(X, y).predict(X, num_iteration=1)
+
+
+@pytest.mark.parametrize("max_bins", [255, None])
+@pytest.mark.parametrize("form", ["table", "float32", "sparse"])
+def test_validation_rows_are_scored_as_predict_scores_them(form, max_bins):
+    random = np.random.default_rng(0)
+    values = random.integers([40, 3, 300, 9], size=(3000, 4)) / 3
+    target = np.sin(9 * values).sum(axis=1) + random.normal(size=3000)
+    values[2000::7] += 0.1  # New categories, and values between the old.
+    values[random.random(values.shape) < [0.1, 0.3, 0.1, 0]] = values[2000::5, 3] = np.nan
+    rows = {"table": np.asarray, "float32": np.float32, "sparse": scipy.sparse.csr_array}[form](values)
+    model = Regressor(20, max_bins=max_bins, categorical_features=[0, 1] if form == "table" else None)
+    seen = []
+    model.set_params(eval_metric=lambda y, predicted: seen.append(predicted) or 0)
+    model.fit(rows[:2000], target[:2000], X_val=rows[2000:], y_val=target[2000:])
+    assert np.array(seen) == pytest.approx(np.array(list(model.staged_predict(rows[2000:]))))

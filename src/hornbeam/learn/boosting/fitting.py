@@ -11,6 +11,7 @@ from hornbeam.data.targets import Targets
 from hornbeam.learn.boosting.booster import Booster
 from hornbeam.learn.boosting.checks import check_metric_has_rows, check_warm_start
 from hornbeam.learn.boosting.growers import make_growers
+from hornbeam.learn.boosting.held_out_scores import HeldOutScores
 from hornbeam.learn.boosting.losses.choice import make_loss, objective_of
 from hornbeam.learn.boosting.metrics import make_metric
 from hornbeam.learn.boosting.rounds import Callback, add_rounds, model_of_no_trees
@@ -68,7 +69,7 @@ def fit_boosting(
     if held_out:
         metric = make_metric(held_out.targets, loss.link, settings)
         scores = _scores_under(start, held_out.table, held_out.offset, settings.n_jobs)
-        validation = TableValidation(held_out.table, metric, scores, start)
+        validation = TableValidation(HeldOutScores(held_out.table, scores, start), metric)
     directions = read_directions(settings.monotonic_cst, table.schema, targets)
     growers = make_growers(table, loss, directions, settings)
     booster = Booster(

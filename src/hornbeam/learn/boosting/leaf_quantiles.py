@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from hornbeam.runtime.jit import kernel, routine, signed, unsigned
+from hornbeam.runtime.jit import inline, kernel, routine, signed, unsigned
+from hornbeam.runtime.lanes import lane_sum, quad, where
 from hornbeam.runtime.random import draw_below
+from hornbeam.runtime.simd import load
 
 SLACK = 1e-13  # Of the total weight: sums this close differ only by rounding.
 
@@ -53,18 +55,13 @@ def _select_by_leaf(
 def _select(values: np.ndarray, weights: np.ndarray, level: float) -> float:
     """Quickselect. Each pass weighs the values around a pivot, and keeps only the side that holds the answer."""
     n = len(values)
-    total = 0.0
-    for i in range(n):
-        total += weights[i]
+    total = _weigh_around(values, weights, n, np.inf)[1]
     wanted = level * total
     slack = SLACK * total
     next_above = np.inf
     while True:
-        pivot = values[draw_below(0, n, n)]
-        below = through = 0.0
-        for i in range(n):
-            below += weights[i] * (values[i] < pivot)
-            through += weights[i] * (values[i] <= pivot)
+        pivot = _choose_pivot(values, n, wanted / total)
+        below, through = _weigh_around(values, weights, n, pivot)
         go_down = below > 0 and below >= wanted - slack
         n_kept = unsigned(0)
         for i in range(n):  # Each is written, and then kept or not, to spare a branch.
@@ -73,6 +70,7 @@ def _select(values: np.ndarray, weights: np.ndarray, level: float) -> float:
             weights[n_kept] = weights[i]
             n_kept += unsigned(value < pivot if go_down else value > pivot)
         n = signed(n_kept)
+        total = below if go_down else total - through
         if go_down:
             next_above = pivot
         elif n and through < wanted - slack:
@@ -81,3 +79,29 @@ def _select(values: np.ndarray, weights: np.ndarray, level: float) -> float:
             for i in range(n):
                 next_above = min(next_above, values[i])
             return (pivot + next_above) / 2 if through <= wanted + slack and next_above < np.inf else pivot
+
+
+@inline
+def _choose_pivot(values: np.ndarray, n: int, share: float) -> float:
+    """Of three values at random, the least, the middle or the greatest: whichever is likely nearest the answer."""
+    a = values[draw_below(0, n, n)]
+    b = values[draw_below(1, n, n)]
+    c = values[draw_below(2, n, n)]
+    if share < 0.25:
+        return min(a, b, c)
+    return max(a, b, c) if share > 0.75 else max(min(a, b), min(max(a, b), c))
+
+
+@routine
+def _weigh_around(values: np.ndarray, weights: np.ndarray, n: int, pivot: float) -> tuple[float, float]:
+    """Among the first n values, the weight below the pivot, and that below or at it."""
+    below_quad = through_quad = quad(0.0, 0.0, 0.0, 0.0)
+    for i in range(0, n - 3, 4):
+        below_quad += where(load(values, i) < pivot, load(weights, i), 0.0)
+        through_quad += where(load(values, i) <= pivot, load(weights, i), 0.0)
+    below = lane_sum(below_quad)
+    through = lane_sum(through_quad)
+    for i in range(n & ~3, n):
+        below += weights[i] if values[i] < pivot else 0.0
+        through += weights[i] if values[i] <= pivot else 0.0
+    return below, through

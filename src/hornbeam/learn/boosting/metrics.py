@@ -67,7 +67,11 @@ def _of_loss(name: str, loss: Loss, link: Link) -> Metric:
     loss.check_targets(fitting=False)
 
     def measure(scores: np.ndarray) -> Measurement:
-        if link is not loss.link or link is Link.SORTED:  # The loss is of the predictions, on its own scale.
+        if link is Link.SORTED:
+            crossed = np.flatnonzero((scores[1:] < scores[:-1]).any(axis=0))  # Few, and sorting is slow.
+            scores = scores.copy()
+            scores[:, crossed] = np.sort(scores[:, crossed], axis=0)
+        elif link is not loss.link:  # The loss is of the predictions, on its own scale.
             scores = np.ascontiguousarray(link.apply(scores.T).T)
             scores = np.log(np.maximum(scores, _SMALLEST_MEAN)) if loss.link is Link.EXP else scores
         return Measurement(name, loss.move_to(scores))

@@ -1,17 +1,16 @@
 """Following a metric on held-out rows, round by round."""
 
 import math
-from dataclasses import replace
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
+from hornbeam.learn.boosting.held_out_scores import HeldOutScores
 from hornbeam.learn.boosting.metrics import Measurement, Metric
 from hornbeam.learn.copies import find_copies
 from hornbeam.learn.pruning.folds import hold_out
-from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
 from hornbeam.runtime.errors import InputError
 
@@ -35,21 +34,14 @@ class Validation(Protocol):
         """Take in a round's trees, or none to measure the rows as they stand."""
 
 
-class TableValidation:
-    """Starts from the rows' `scores` under the model `start`."""
-
-    def __init__(self, table: Table, metric: Metric, scores: np.ndarray, start: Model) -> None:
-        self._table = table
-        self._metric = metric
-        self._scores = scores
-        self._start = start
+class TableValidation(NamedTuple):
+    rows: HeldOutScores
+    metric: Metric
 
     def measure_after(self, trees: list[Tree]) -> Measurement:
         if trees:
-            ones = np.ones(len(trees))
-            added = replace(self._start.ensemble, trees=tuple(trees), weights=ones, base=0 * ones)
-            self._scores += replace(self._start, ensemble=added).predictor.scores(self._table, 1).T
-        return self._metric(self._scores)
+            self.rows.add_round(trees)
+        return self.metric(self.rows.scores)
 
 
 class BestRound:

@@ -12,7 +12,6 @@ from hornbeam.runtime.lanes import lane_sum, quad
 from hornbeam.runtime.simd import load
 
 SMALLEST_HESSIAN = 1e-16  # A row with none would not be counted.
-LARGEST_EXPONENT = 700.0
 _NEWTON_TRIES = 30
 _SETTLED = 1e-9
 

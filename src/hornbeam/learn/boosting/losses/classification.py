@@ -3,15 +3,12 @@
 import numpy as np
 
 from hornbeam.learn.boosting.losses.base import (
-    LARGEST_EXPONENT,
     SMALLEST_HESSIAN,
     ExponentialLoss,
-    weighted_sum,
 )
+from hornbeam.learn.boosting.losses.exponential import exp, weighted_sum_of_logs
 from hornbeam.model.ensemble import Link
 from hornbeam.runtime.jit import kernel
-
-_CACHED_ROWS = 2**13
 
 
 class Logistic(ExponentialLoss):
@@ -23,13 +20,9 @@ class Logistic(ExponentialLoss):
         return np.diff(_log_priors(self.y, self.weights, 2))
 
     def move_to(self, scores: np.ndarray) -> float:
-        _write_log_odds_against(self.y, scores[0], self._scratch)
-        self._odds_against = np.exp(self._scratch, out=self._scratch)
-        total = 0.0
-        for start in range(0, len(self.y), _CACHED_ROWS):
-            rows = slice(start, start + _CACHED_ROWS)
-            total += weighted_sum(np.log(self._odds_against[rows] + 1), self.weights[rows])
-        return total / self._total_weight
+        self._odds_against = self._scratch
+        _write_odds_against(self.y, scores[0], self._odds_against)
+        return weighted_sum_of_logs(self._odds_against, 1.0, self.weights) / self._total_weight
 
     def derive(self, score: int, weights: np.ndarray, gradients: np.ndarray, hessians: np.ndarray) -> None:
         _derive_logistic(self.y, self._odds_against, weights, gradients, hessians)
@@ -61,16 +54,15 @@ class Softmax(ExponentialLoss):
 
     def move_to(self, scores: np.ndarray) -> float:
         """The scores are not copied: a class's own must stay as it is until its derivatives are taken."""
-        top = scores.max(axis=0)
-        sums = np.zeros(len(self.y))
-        for of_class in scores:
-            sums += np.exp(np.subtract(of_class, top, out=self._scratch), out=self._scratch)
         self._scores = scores
-        self._log_sums = top + np.log(sums)
-        return self._mean(self._log_sums - scores.take(self._true_class))
+        self._top = scores.max(axis=0)
+        self._sums = self._scratch
+        _sum_odds(scores, self._top, self._sums)
+        log_sums = weighted_sum_of_logs(self._sums, 0.0, self.weights) / self._total_weight
+        return log_sums + self._mean(self._top - scores.take(self._true_class))
 
     def derive(self, score: int, weights: np.ndarray, gradients: np.ndarray, hessians: np.ndarray) -> None:
-        np.exp(np.subtract(self._scores[score], self._log_sums, out=gradients), out=gradients)
+        _write_probabilities(self._scores[score], self._top, self._sums, gradients)
         factor = self.n_scores / max(self.n_scores - 1, 1)
         _derive_softmax(self.y, score, factor, weights, gradients, hessians)
 
@@ -81,9 +73,9 @@ def _log_priors(y: np.ndarray, weights: np.ndarray, n_classes: int) -> np.ndarra
 
 
 @kernel
-def _write_log_odds_against(y: np.ndarray, scores: np.ndarray, log_odds: np.ndarray) -> None:
+def _write_odds_against(y: np.ndarray, scores: np.ndarray, odds: np.ndarray) -> None:
     for row in range(len(y)):
-        log_odds[row] = min((1 - 2 * y[row]) * scores[row], LARGEST_EXPONENT)
+        odds[row] = exp((1 - 2 * y[row]) * scores[row])
 
 
 @kernel
@@ -95,6 +87,24 @@ def _derive_logistic(
         wrong = odds_against[row] * right
         gradients[row] = weights[row] * wrong * (1 - 2 * y[row])
         hessians[row] = weights[row] * max(right * wrong, SMALLEST_HESSIAN)
+
+
+@kernel
+def _sum_odds(scores: np.ndarray, top: np.ndarray, sums: np.ndarray) -> None:
+    """The odds are against each row's most probable class, so that none overflows."""
+    for row in range(len(sums)):
+        sums[row] = 0.0
+    for of_class in scores:
+        for row in range(len(sums)):
+            sums[row] += exp(of_class[row] - top[row])
+
+
+@kernel
+def _write_probabilities(
+    scores: np.ndarray, top: np.ndarray, sums: np.ndarray, probabilities: np.ndarray
+) -> None:
+    for row in range(len(sums)):
+        probabilities[row] = exp(scores[row] - top[row]) / sums[row]
 
 
 @kernel

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from hornbeam.learn.boosting.losses.base import LARGEST_EXPONENT, SMALLEST_HESSIAN, ExponentialLoss
+from hornbeam.learn.boosting.losses.base import SMALLEST_HESSIAN, ExponentialLoss, weighted_sum
+from hornbeam.learn.boosting.losses.exponential import write_exp
 from hornbeam.model.ensemble import Link
 from hornbeam.runtime.errors import InputError
 from hornbeam.runtime.jit import kernel
@@ -36,8 +37,8 @@ class Deviance(ExponentialLoss):
 
     def best_constant_beside(self, offset: np.ndarray) -> np.ndarray:
         middle = self._mean(offset[0])
-        observed = self._mean(self.y * bounded_exp((1 - self.power) * (offset[0] - middle)))
-        expected = self._mean(bounded_exp((2 - self.power) * (offset[0] - middle)))
+        observed = self._mean(self.y * _exp(1 - self.power, offset[0] - middle))
+        expected = self._mean(_exp(2 - self.power, offset[0] - middle))
         return np.log([observed / expected]) - middle
 
 
@@ -48,10 +49,11 @@ class Poisson(Deviance):
     def _take_rows(self, y: np.ndarray, weights: np.ndarray, scratch: np.ndarray) -> None:
         super()._take_rows(y, weights, scratch)
         self._constant = self._mean(y * np.log(np.where(y > 0, y, 1)) - y)
+        self._weighted_y = y * (weights / self._total_weight)
 
     def move_to(self, scores: np.ndarray) -> float:
-        self._means = bounded_exp(scores[0])
-        return self._mean(self._means - self.y * scores[0]) + self._constant
+        self._means = _exp(1, scores[0], self._scratch)
+        return self._mean(self._means) - weighted_sum(scores[0], self._weighted_y) + self._constant
 
     def derive(self, score: int, weights: np.ndarray, gradients: np.ndarray, hessians: np.ndarray) -> None:
         least = SMALLEST_HESSIAN * self._typical_hessian
@@ -69,11 +71,13 @@ class Tweedie(Deviance):
 
     def _take_rows(self, y: np.ndarray, weights: np.ndarray, scratch: np.ndarray) -> None:
         super()._take_rows(y, weights, scratch)
+        self._expected = np.empty(len(y))
         self._constant = self._mean(np.abs(y) ** (2 - self.power)) / ((1 - self.power) * (2 - self.power))
 
     def move_to(self, scores: np.ndarray) -> float:
-        self._observed = self.y * bounded_exp((1 - self.power) * scores[0])
-        self._expected = bounded_exp((2 - self.power) * scores[0])
+        self._observed = _exp(1 - self.power, scores[0], self._scratch)
+        self._observed *= self.y
+        _exp(2 - self.power, scores[0], self._expected)
         varying = self._mean(self._observed) / (self.power - 1) + self._mean(self._expected) / (
             2 - self.power
         )
@@ -102,16 +106,18 @@ class Gamma(Deviance):
             )
 
     def move_to(self, scores: np.ndarray) -> float:
-        self._ratios = self.y * bounded_exp(-scores[0])
+        self._ratios = _exp(-1, scores[0], self._scratch)
+        self._ratios *= self.y
         return self._mean(self._ratios) + self._mean(scores[0]) + self._constant
 
     def derive(self, score: int, weights: np.ndarray, gradients: np.ndarray, hessians: np.ndarray) -> None:
         _derive(self._ratios, self._ones, self.power, SMALLEST_HESSIAN, 1.0, weights, gradients, hessians)
 
 
-def bounded_exp(exponents: np.ndarray) -> np.ndarray:
-    bounded = np.minimum(exponents, LARGEST_EXPONENT)
-    return np.exp(bounded, out=bounded)
+def _exp(factor: float, exponents: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    out = np.empty(len(exponents)) if out is None else out
+    write_exp(exponents, float(factor), out)
+    return out
 
 
 @kernel

@@ -1,0 +1,56 @@
+"""exp and log of whole arrays. Without AVX-512, NumPy takes their floats one at a time, four times as slowly."""
+
+import math
+
+import numpy as np
+
+from hornbeam.runtime.jit import inline, kernel
+from hornbeam.runtime.lanes import lane_sum, log, quad
+from hornbeam.runtime.simd import load
+
+LARGEST_EXPONENT = 700.0
+
+_LOG_2_HIGH = 0.693147180369123816490  # Its multiples are exact.
+_LOG_2_LOW = 1.90821492927058770002e-10
+_ROUNDER = 1.5 * 2**52  # Adding it leaves the nearest integer in a float's low bits.
+_PER_LOG_2 = 1 / math.log(2)
+
+
+@inline
+def exp(x: float) -> float:
+    """e^x = 2^k e^r, where k is the nearest multiple of log 2. It has no branch, so loops over it are vectorised.
+
+    x counts as no further from 0 than LARGEST_EXPONENT.
+    """
+    x = x if x < LARGEST_EXPONENT else LARGEST_EXPONENT
+    x = x if x > -LARGEST_EXPONENT else -LARGEST_EXPONENT
+    rounded = x * _PER_LOG_2 + _ROUNDER
+    k = rounded - _ROUNDER
+    r = x - k * _LOG_2_HIGH - k * _LOG_2_LOW
+    r2 = r * r
+    # Taylor's series, as two halves that can be worked out side by side.
+    even = 1 / 2 + r2 * (
+        1 / 24 + r2 * (1 / 720 + r2 * (1 / 40320 + r2 * (1 / 3628800 + r2 * (1 / 479001600))))
+    )
+    odd = 1 / 6 + r2 * (1 / 120 + r2 * (1 / 5040 + r2 * (1 / 362880 + r2 * (1 / 39916800))))
+    two_to_the_k = np.int64(np.float64(rounded).view(np.int64) + 1023 << 52).view(np.float64)
+    return (1 + (r + r2 * (even + r * odd))) * two_to_the_k
+
+
+@kernel
+def write_exp(exponents: np.ndarray, factor: float, out: np.ndarray) -> None:
+    """out = exp(factor * exponents)"""
+    for row in range(len(out)):
+        out[row] = exp(factor * exponents[row])
+
+
+@kernel
+def weighted_sum_of_logs(values: np.ndarray, added: float, weights: np.ndarray) -> float:
+    """The sum of weights * log(values + added)."""
+    sums = quad(0.0, 0.0, 0.0, 0.0)
+    for row in range(0, len(values) - 3, 4):
+        sums += log(load(values, row) + added) * load(weights, row)
+    rest = 0.0
+    for row in range(len(values) & ~3, len(values)):
+        rest += np.log(values[row] + added) * weights[row]
+    return rest + lane_sum(sums)
