@@ -56,7 +56,7 @@ def test_samme_is_scikit_learns(n_classes):
     )
     for attribute in ("estimator_errors_", "estimator_weights_", "feature_importances_"):
         assert getattr(ours, attribute) == pytest.approx(getattr(theirs, attribute))
-    for method in ("predict_proba", "decision_function"):
+    for method in ("predict", "decision_function"):
         assert getattr(ours, method)(X) == pytest.approx(getattr(theirs, method)(X))
         staged = [np.array(list(getattr(model, f"staged_{method}")(X))) for model in (ours, theirs)]
         assert staged[0] == pytest.approx(staged[1])

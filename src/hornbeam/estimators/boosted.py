@@ -9,7 +9,7 @@ from hornbeam.data.targets import refuse_misaligned
 from hornbeam.estimators.base import Classifier, asks
 from hornbeam.estimators.ensemble import TreeEnsemble
 from hornbeam.model.model import Floats, Model
-from hornbeam.serve.staged import staged_scores
+from hornbeam.serve.staged import staged_scores, staged_values
 
 
 class Boosted(TreeEnsemble):
@@ -19,7 +19,7 @@ class Boosted(TreeEnsemble):
         return staged_scores(self.model_, self.model_.read(X, self.n_jobs), self.n_jobs)
 
     def _staged_values(self, X: Any) -> Iterator[Floats]:
-        return map(self.model_.ensemble.link.apply, self._staged_scores(X))
+        return staged_values(self.model_, self.model_.read(X, self.n_jobs), self.n_jobs)
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """`predict` after each round."""

@@ -1,5 +1,6 @@
 """AdaBoost: SAMME for classes (Zhu, Zou, Rosset and Hastie, 2009) and R2 for numbers (Drucker, 1997)."""
 
+import contextlib
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -9,9 +10,12 @@ import numpy as np
 
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
+from hornbeam.learn.copies import find_copies
 from hornbeam.learn.counting import count_arrivals
 from hornbeam.learn.forest.sampling import round_seeds
+from hornbeam.learn.pruning.folds import hold_out
 from hornbeam.learn.settings import AdaBoostSettings
+from hornbeam.learn.sharpness import fit_sharpness
 from hornbeam.learn.tree import find_groups, grow_member, make_learner
 from hornbeam.model.ensemble import Ensemble, first_of_best
 from hornbeam.model.history import History
@@ -26,6 +30,9 @@ Grow = Callable[[np.ndarray, int], Model]
 """From row weights and a seed to a one-tree model."""
 
 _GREATEST_RATE = 1e100
+_ROWS_A_SPLIT = 20  # With fewer, the training rows flatter the model.
+_HELD_OUT_SHARE = 0.25
+_ROWS_FOR_SHARPNESS = 10_000
 _LIGHTEST = 1e-100  # Beside a total of 1. No row may drop out of sight, or its mistakes would go unseen.
 _R2_LOSSES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "linear": lambda errors: errors,
@@ -43,6 +50,34 @@ class Round(NamedTuple):
 
 
 def fit_adaboost(table: Table, targets: Targets, settings: AdaBoostSettings, seed: int) -> Model:
+    model = _boost(table, targets, settings, seed)
+    if not targets.outputs.classes or not model.ensemble.weights.any():
+        return model
+    return replace(
+        model, ensemble=model.ensemble.sharpened(_sharpness(model, table, targets, settings, seed))
+    )
+
+
+def _sharpness(model: Model, table: Table, targets: Targets, settings: AdaBoostSettings, seed: int) -> float:
+    """Shares of the vote are far too flat for probabilities. The training rows tell by how much, unless the
+    trees can learn them by heart. Then a second fit is tested on rows that it leaves out."""
+    rows = targets.rows
+    n_splits = [tree.n_leaves - 1 for tree in model.ensemble.trees]
+    if max(n_splits) > 1 and sum(n_splits) * _ROWS_A_SPLIT > len(rows):
+        held = hold_out(targets, _HELD_OUT_SHARE, seed, find_copies(table, targets))
+        weights = targets.weights.copy()
+        weights[held] = 0
+        with contextlib.suppress(InputError):  # On fewer rows, the first tree may be no better than chance.
+            if len(held):
+                model = _boost(table, replace(targets, weights=weights), replace(settings, verbose=0), seed)
+                rows = held
+    if len(rows) > _ROWS_FOR_SHARPNESS:
+        rows = np.sort(np.random.default_rng(seed).choice(rows, _ROWS_FOR_SHARPNESS, replace=False))
+    scores = Predictor(model).scores(table.take(rows), settings.n_jobs)
+    return fit_sharpness(scores, targets.y[rows, 0].astype(np.intp), targets.weights[rows])
+
+
+def _boost(table: Table, targets: Targets, settings: AdaBoostSettings, seed: int) -> Model:
     trees = []
     errors = np.ones(settings.n_estimators)
     coefficients = np.zeros(settings.n_estimators)

@@ -1,6 +1,6 @@
 """Trees combined into one prediction."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import Any
@@ -83,10 +83,18 @@ class Ensemble:
         """A weighted median for numbers. For K classes, scores of (K * share of the votes - 1) / (K - 1)^2."""
         if not n_classes:
             return cls(trees, coefficients, np.zeros(1), combination=Combination.MEDIAN)
-        unit = 1 / max(n_classes - 1, 1) ** 2
+        unit = _vote_unit(n_classes)
         weights = coefficients / (coefficients.sum() or 1) * n_classes * unit
         base = np.full(n_classes, -unit * coefficients.any())
         return cls(trees, weights, base, Link.SOFTMAX, Combination.VOTES)
+
+    @property
+    def sharpness(self) -> float:
+        """Of AdaBoost's classifier: how many times its scores have been multiplied, to give true probabilities."""
+        return -self.base[0] / _vote_unit(len(self.base)) or 1.0
+
+    def sharpened(self, times: float) -> "Ensemble":
+        return replace(self, weights=self.weights * times, base=self.base * times)
 
     @property
     def n_rounds(self) -> int:
@@ -126,6 +134,10 @@ class Ensemble:
         width = self.trees[index].values.shape[1]
         first = index * width % len(self.base)
         return slice(first, first + width)
+
+
+def _vote_unit(n_classes: int) -> float:
+    return 1 / max(n_classes - 1, 1) ** 2
 
 
 def _shares(amounts: np.ndarray) -> np.ndarray:

@@ -263,6 +263,7 @@ class Model:
         """Amounts whose last axis is the ensemble's scores, in the form of `decision_function` or the prediction."""
         n_scores = scores.shape[-1]
         if self.ensemble.votes and self.ensemble.link is Link.SOFTMAX:  # SAMME's own scale.
+            scores = scores / self.ensemble.sharpness
             return (scores[..., 1] - scores[..., 0])[()] if n_scores == 2 else scores * (n_scores - 1)
         if n_scores == 1 and (self.ensemble.steps or not self.outputs.classes):
             return scores[..., 0][()]

@@ -24,6 +24,18 @@ def staged_scores(model: Model, table: Table, n_jobs: int | None) -> Iterator[np
     return (ensemble.base + added for added in itertools.islice(sums, trees_a_round - 1, None, trees_a_round))
 
 
+def staged_values(model: Model, table: Table, n_jobs: int | None) -> Iterator[np.ndarray]:
+    """(rows, slots) probabilities or numbers after each round."""
+    ensemble = model.ensemble
+    scores = staged_scores(model, table, n_jobs)
+    if ensemble.votes and ensemble.sharpness != 1 and model.history.coefficients is not None:
+        # A few votes are not yet as sure as all. In theory the scores are the sums of their coefficients.
+        so_far = np.cumsum(model.history.coefficients[: len(ensemble.trees)])
+        sureness = np.minimum(so_far / min(ensemble.weights.sum(), so_far[-1]), 1)
+        scores = map(np.multiply, scores, sureness)
+    return map(ensemble.link.apply, scores)
+
+
 def _staged_medians(model: Model, table: Table, n_jobs: int | None) -> Iterator[np.ndarray]:
     ensemble = model.ensemble
     leaves = model.predictor.leaves(table, n_jobs)

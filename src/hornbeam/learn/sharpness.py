@@ -1,0 +1,36 @@
+"""The factor that turns a classifier's scores into probabilities that can be believed (temperature scaling)."""
+
+import numpy as np
+
+from hornbeam.model.ensemble import Link
+
+_FLATTEST = 1e-3  # Above zero, so that the most probable class stays the same.
+_MOST_STEPS = 50
+
+
+def fit_sharpness(scores: np.ndarray, classes: np.ndarray, weights: np.ndarray) -> float:
+    """The multiple of the (rows, classes) scores whose softmax has the least log loss, by Newton's method.
+
+    As in Platt's scaling, the labels are doubted by about one row's worth, so that no mistakes is not certainty.
+    """
+    weights = weights / weights.sum()
+    doubt = 2 / (len(scores) + 2)
+    wanted = weights @ ((1 - doubt) * scores[np.arange(len(scores)), classes] + doubt * scores.mean(axis=1))
+    low = _FLATTEST
+    high = np.inf
+    factor = 1.0
+    for _ in range(_MOST_STEPS):
+        weighted = Link.SOFTMAX.apply(scores * factor) * scores
+        expected = weighted.sum(axis=1)
+        slope = weights @ expected - wanted
+        curvature = weights @ ((weighted * scores).sum(axis=1) - expected**2)
+        if curvature <= 1e-300 or abs(slope) <= 1e-3 * factor * curvature:
+            break
+        if slope < 0:
+            low = factor
+        else:
+            high = factor
+        factor -= slope / curvature
+        if not low < factor < high:
+            factor = (low + high) / 2
+    return float(factor)
