@@ -106,13 +106,16 @@ def grow_rounds(
             learning_rate=settings.learning_rate,
             most=_GREATEST_RATE,
         )
+    # Only a tree's votes count, so cross-validation judges those, and has no probabilities to shrink.
+    shrinkage = 0.0 if settings.tree.shrinkage == "cv" else settings.tree.shrinkage
+    member = replace(settings.tree, cv_metric="error", shrinkage=shrinkage)
     table = _for_routing(table, n_rounds)
-    learner = make_learner(table, targets, settings.tree, many=True)
-    groups = find_groups(table, targets, settings.tree)
+    learner = make_learner(table, targets, member, many=True)
+    groups = find_groups(table, targets, member)
     seeds = round_seeds(seed, 0, n_rounds)
 
     def grow(weights: np.ndarray, seed: int) -> Model:
-        tree = grow_member(learner, settings.tree, weights, seed, settings.n_jobs, groups=groups)
+        tree = grow_member(learner, member, weights, seed, settings.n_jobs, groups=groups)
         return Model.of_tree(table.schema, targets.outputs, tree)
 
     if targets.outputs.classes:
