@@ -59,15 +59,12 @@ def test_the_grown_tree_is_kept_on_request_and_in_a_copy(copied):
 
 
 @pytest.mark.parametrize("name", REGRESSORS)
-def test_only_a_model_with_quantiles_holds_training_targets(name):
+def test_large_leaves_hold_no_training_targets(name):
     model = make(name)
     large_leaves = {"min_samples_leaf": 60}
     if hasattr(model, "estimator"):
         large_leaves = {"estimator": hb.DecisionTreeRegressor(min_samples_leaf=30)}
     model.set_params(**large_leaves).fit(X, SALARIES)
-    if hasattr(model, "predict_quantiles"):
-        assert not any(repr(float(salary)) in model.to_json() for salary in SALARIES)
-        model = model.estimators_[0]
     assert salaries_in(model) == salaries_in(reloaded(model)) == 0
 
 

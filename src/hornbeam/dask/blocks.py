@@ -69,6 +69,7 @@ class RowSampler(NamedTuple):
 
     chances: np.ndarray  # Of being drawn at most 0, 1, 2, ... times.
     stream: int  # A position in the seed's random numbers.
+    skips_every: int = 0  # If set, the rows at its multiples are never drawn.
 
     @classmethod
     def once(cls, fraction: float, stream: int) -> "RowSampler":
@@ -85,7 +86,21 @@ class RowSampler(NamedTuple):
         counts = np.ones(len(block.y), np.uint16)
         if self.chances[-1] > 0:
             _draw_counts(np.array(self.chances), seed, self.stream, block.start, counts)
+        if self.skips_every:
+            counts[-block.start % self.skips_every :: self.skips_every] = 0
         return counts
+
+    def left_out(self, seed: int, positions: np.ndarray) -> np.ndarray:
+        left_out = np.empty(len(positions), bool)
+        _mark_left_out(self.chances[0], seed, self.stream, positions, left_out)
+        return left_out
+
+
+@kernel
+def _mark_left_out(chance: float, seed: int, stream: int, positions: np.ndarray, left_out: np.ndarray) -> None:
+    seed = draw(seed, stream)
+    for at in range(len(positions)):
+        left_out[at] = draw_fraction(seed, positions[at]) < chance
 
 
 @kernel

@@ -15,9 +15,11 @@ from hornbeam.dask.partitions import Partitions
 from hornbeam.dask.shards import list_workers
 from hornbeam.data.table import is_sparse
 from hornbeam.learn.forest.fitting import ForestGrower, average
+from hornbeam.learn.forest.intervals import has_quantiles
 from hornbeam.learn.forest.sampling import tree_seeds
 from hornbeam.learn.plan import FitPlan
 from hornbeam.learn.settings import ForestSettings
+from hornbeam.model.calibration import Calibration
 from hornbeam.model.history import History
 from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
@@ -71,10 +73,12 @@ def spread_trees(plan: Plan, client: Client, table: Future) -> Model:
             for _ in own:
                 progress.advance()
     history = History(seeds=seeds, sampling=sampling)
-    if settings.oob_score or settings.oob_importance:  # The trees are still on the workers.
-        history = client.submit(_history, table, seeds, *grown, pure=False).result()
+    calibration = None
+    if settings.oob_score or settings.oob_importance or has_quantiles(outputs):
+        # The trees are still on the workers.
+        history, calibration = client.submit(_measure, table, seeds, *grown, pure=False).result()
     trees = [tree for future in grown for tree in found[future.key]]
-    return replace(average(schema, outputs, trees, settings), history=history)
+    return replace(average(schema, outputs, trees, settings), history=history, calibration=calibration)
 
 
 def _count_rows(_: None, y: Any, weights: Any = None) -> int:
@@ -105,8 +109,7 @@ def _grow(grower: ForestGrower, seeds: np.ndarray) -> list[Tree]:
     return list(map(grower.grow, seeds.tolist()))
 
 
-def _history(grower: ForestGrower, seeds: np.ndarray, *batches: list[Tree]) -> History:
+def _measure(grower: ForestGrower, seeds: np.ndarray, *batches: list[Tree]) -> tuple[History, Calibration | None]:
     trees = list(itertools.chain(*batches))
-    return grower.history(
-        average(grower.table.schema, grower.targets.outputs, trees, grower.settings), seeds, 1
-    )
+    model = grower.measured(average(grower.table.schema, grower.targets.outputs, trees, grower.settings), seeds, 1)
+    return model.history, model.calibration

@@ -9,6 +9,7 @@ import numpy as np
 
 from hornbeam.dask.blocks import RowSampler, encode
 from hornbeam.dask.column_summary import TableSummary
+from hornbeam.dask.intervals import calibrate_on_cluster
 from hornbeam.dask.partitions import Partitions
 from hornbeam.dask.shards import Shards
 from hornbeam.dask.target_summary import TargetSummary
@@ -18,7 +19,8 @@ from hornbeam.data.binning import find_bins
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
 from hornbeam.learn.cart.learner import read_directions
-from hornbeam.learn.forest.fitting import MAX_DRAWS_A_ROW, average, count_draws, member_settings
+from hornbeam.learn.forest.fitting import MAX_DRAWS_A_ROW, average, count_draws
+from hornbeam.learn.forest.intervals import has_quantiles
 from hornbeam.learn.forest.sampling import ROW_DRAWS, tree_seeds
 from hornbeam.learn.settings import CartSettings, ForestSettings
 from hornbeam.learn.tree import grow_and_prune, grow_member
@@ -51,7 +53,7 @@ def fit_forest(
     target_summary: TargetSummary,
     table_summary: TableSummary,
 ) -> Model:
-    member = member_settings(settings, target_summary.reader.outputs)
+    member = settings.tree
     assert isinstance(member, CartSettings)
     plan = _plan(member, target_summary, table_summary, settings.balance_each_tree)
     n_rows = int(target_summary.counted.sum())
@@ -65,12 +67,21 @@ def fit_forest(
         )
     sampler = (RowSampler.with_replacement if settings.bootstrap else RowSampler.once)(rate, ROW_DRAWS)
     seeds = tree_seeds(seed, settings.n_estimators)
-    trees = []
-    with Progress(len(seeds), "tree", bool(settings.verbose)) as progress:
-        for grown in _grow(plan, partitions, target_summary, sampler, seeds.tolist()):
-            trees.append(grow_member(grown, member, grown.targets.weights, 0, 1))
-            progress.advance()
-    return replace(average(table_summary.schema, plan.outputs, trees, settings), history=History(seeds=seeds))
+    drawn = settings.bootstrap and not (target_summary.weighted or settings.balance_each_tree)
+
+    def grow(sampler: RowSampler, seeds: list[int]) -> list[Tree]:
+        trees = []
+        with Progress(len(seeds), "tree", bool(settings.verbose)) as progress:
+            for grown in _grow(plan, partitions, target_summary, sampler, seeds):
+                trees.append(replace(grow_member(grown, member, grown.targets.weights, 0, 1), drawn=drawn))
+                progress.advance()
+        return trees
+
+    model = average(table_summary.schema, plan.outputs, grow(sampler, seeds.tolist()), settings)
+    calibration = None
+    if has_quantiles(model.outputs):
+        calibration = calibrate_on_cluster(model, sampler, seeds.tolist(), grow, partitions, target_summary)
+    return replace(model, calibration=calibration, history=History(seeds=seeds))
 
 
 @dataclass

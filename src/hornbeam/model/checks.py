@@ -20,6 +20,7 @@ def check_model(model: Model) -> None:
     try:
         check_parts(model)
         check_trees(directory([*model.ensemble.trees, *filter(None, [model.grown])]), model.schema)
+        check_calibration(model)
     except ValueError as error:
         raise ValueError(f"The model is not sound: {error}") from None
 
@@ -53,6 +54,24 @@ def check_parts(model: Model) -> None:
         require((tree.samples is not None) == sampled, "samples")
         for name, array in tree.optional_arrays.items():
             require(_floats(array, *tree.values.shape[: OPTIONAL_ARRAYS[name]]), name)
+
+
+def check_calibration(model: Model) -> None:
+    """Of a model whose trees are sound."""
+    if (found := model.calibration) is None:
+        return
+    size = len(found.levels)
+    require(size > 0 and _floats(found.levels, size) and _floats(found.errors, size), "error quantiles")
+    require(found.bounds.shape == (2,) and found.bounds[0] <= found.bounds[1], "bounds")
+    require(
+        found.columns.dtype.kind == "i" and set(found.columns.tolist()) <= set(model.used_columns), "scale"
+    )
+    if scale := found.log_scale:
+        require(
+            len(scale.schema.columns) == len(found.columns) + 1 and scale.outputs.first_slots == [0, 1],
+            "scale",
+        )
+        require(not scale.outputs.classes, "scale")
 
 
 def check_trees(trees: np.ndarray, schema: Schema) -> None:

@@ -1,5 +1,6 @@
 """The model file. docs/file-format.md describes it."""
 
+import io
 import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -11,7 +12,8 @@ from hornbeam.data.schema import Schema
 from hornbeam.data.targets import Outputs
 from hornbeam.model import plain_data, version_1
 from hornbeam.model.byte_planes import from_planes, to_planes
-from hornbeam.model.checks import check_model, check_parts, check_trees
+from hornbeam.model.calibration import Calibration
+from hornbeam.model.checks import check_calibration, check_model, check_parts, check_trees
 from hornbeam.model.directory import directory
 from hornbeam.model.ensemble import Ensemble
 from hornbeam.model.model import Model
@@ -62,6 +64,7 @@ def _parts(model: Model, estimator: dict[str, Any] | None) -> Iterator[bytes]:
         "samples_follow_values": sampled,
         "node_arrays": _node_arrays(trees),
         "drawn": all(tree.drawn for tree in trees),
+        "calibration": _pack_calibration(model.calibration),
         "history": model.history,
         "estimator": estimator,
     }
@@ -74,6 +77,25 @@ def _parts(model: Model, estimator: dict[str, Any] | None) -> Iterator[bytes]:
         if len(part) > group["n_nodes"] @ (_MOST_BYTES_A_NODE + _MOST_BYTES_A_VALUE * group["n_slots"]):
             part = _compress_by_plane(thorough, data, ends)
         yield part
+
+
+def _pack_calibration(calibration: Calibration | None) -> dict[str, Any] | None:
+    """Its trees are a model file of their own."""
+    if calibration is None:
+        return None
+    if calibration.log_scale is None:
+        return vars(calibration)
+    file = io.BytesIO()
+    calibration.log_scale.save(file)
+    return vars(calibration) | {"log_scale": np.frombuffer(file.getvalue(), np.uint8)}
+
+
+def _unpack_calibration(fields: dict[str, Any] | None) -> Calibration | None:
+    if fields is None:
+        return None
+    if fields["log_scale"] is not None:
+        fields["log_scale"] = Model.load(io.BytesIO(fields["log_scale"].tobytes()))
+    return Calibration(**fields)
 
 
 def _node_arrays(trees: Sequence[Tree]) -> dict[str, tuple[np.ndarray, np.ndarray]]:
@@ -117,12 +139,14 @@ def _parse(schema: Schema, header: dict[str, Any], parts: Iterator[bytes]) -> Mo
         header["costs"],
         objective=header["objective"],
         grown=trees[-1] if len(trees) > n_members else None,
+        calibration=_unpack_calibration(header["calibration"]),
         history=header["history"],
     )
     check_parts(model)
     for group, words in _groups(directory(trees)):
         from_words(words, from_planes(next(parts), words), group, bool(header["samples_follow_values"]))
         check_trees(group, schema)
+    check_calibration(model)
     return model
 
 

@@ -17,6 +17,7 @@ from hornbeam.data.offsets import read_offset
 from hornbeam.data.schema import Schema
 from hornbeam.data.table import Table, scoring_table
 from hornbeam.data.targets import Outputs, refuse_misaligned
+from hornbeam.model.calibration import Calibration
 from hornbeam.model.ensemble import Ensemble, Link, first_of_best
 from hornbeam.model.given_rows import read_given_rows
 from hornbeam.model.history import History, Objective
@@ -59,6 +60,8 @@ class Model:
     objective: Objective | None = None
     grown: Tree | None = None
     """The tree before cross-validation pruned it, so that another of its subtrees can still be chosen."""
+    calibration: Calibration | None = None
+    """How far off its predictions are, if it has quantiles."""
     history: History = field(default=History())
 
     # Making, saving and loading.
@@ -87,7 +90,7 @@ class Model:
         """Write the model to a path or a binary file object. An earlier file at the path stays whole if this fails.
 
         The file holds only the trees in use, unless `keep_grown` adds a single tree as it was before pruning.
-        A model that predicts quantiles also holds one training target from each leaf.
+        For its intervals, a regressor may also hold some quantiles of its errors and a few small trees.
         """
         from hornbeam.model.file import write_model
 

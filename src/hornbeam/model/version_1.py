@@ -36,6 +36,7 @@ def upgrade_header(header: dict[str, Any]) -> dict[str, Any]:
         "samples_follow_values": header["sampled"],
         "node_arrays": {},
         "drawn": False,
+        "calibration": None,
         "history": _history(estimator, fitted),
         "estimator": None,
     }

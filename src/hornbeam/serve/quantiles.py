@@ -1,4 +1,4 @@
-"""Quantiles of the target, from the training targets that a forest's leaves keep (Meinshausen, 2006)."""
+"""Quantiles of the target: by a model's calibration or, in a file of format version 1, its leaves' samples."""
 
 from typing import Any
 
@@ -18,14 +18,18 @@ def predict_quantiles(model: Model, table: Table, q: Any, n_jobs: int | None) ->
         raise ValueError(f"q must be a number or a list of numbers from 0 to 1, not {q!r}.")
     if len(model.outputs.names) > 1:
         raise ValueError("Quantiles need a model with one output.")
-    if model.ensemble.trees[0].samples is None:
+    if model.calibration:
+        predicted = model.predictor.predict(table, n_jobs)
+        quantiles = model.calibration.quantiles(table, predicted, levels.reshape(-1), n_jobs)
+    elif model.ensemble.trees[0].samples is not None:
+        quantiles = _of_samples(model.predictor, table, levels.reshape(-1), n_jobs)
+    else:
         raise ValueError("Quantiles need a regression forest or bagging.")
-    quantiles = _of_samples(model.predictor, table, levels.reshape(-1), n_jobs)
     return quantiles if levels.ndim else quantiles[:, 0]
 
 
 def _of_samples(predictor: Predictor, table: Table, q: np.ndarray, n_jobs: int | None) -> np.ndarray:
-    """Each tree gives one draw from a row's distribution: the sample in the row's leaf."""
+    """Each tree gives one draw from a row's distribution: the sample in the row's leaf (Meinshausen, 2006)."""
     trees = predictor.model.ensemble.trees
     samples = [tree.samples for tree in trees if tree.samples is not None]
     quantiles = np.empty((table.n_rows, len(q)))

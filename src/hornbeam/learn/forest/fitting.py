@@ -11,12 +11,14 @@ import numpy as np
 from hornbeam.data.schema import Schema
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Outputs, Targets, class_factors
+from hornbeam.learn.copies import find_copies
 from hornbeam.learn.counting import holds_means, is_unweighted, with_totals
+from hornbeam.learn.forest.intervals import calibrate_forest, has_quantiles
 from hornbeam.learn.forest.out_of_bag import out_of_bag_score, permutation_importances, score_out_of_bag
 from hornbeam.learn.forest.sampling import COLUMN_DRAWS, Sampler, row_sampler, tree_seeds
 from hornbeam.learn.learner import Learner
 from hornbeam.learn.pruning.errors import read_costs
-from hornbeam.learn.settings import CartSettings, ForestSettings, Size, TreeSettings
+from hornbeam.learn.settings import ForestSettings, Size
 from hornbeam.learn.tree import find_groups, grow_member, make_learner
 from hornbeam.model.ensemble import Ensemble
 from hornbeam.model.history import History, RowSampling
@@ -40,7 +42,7 @@ def fit_forest(
     kept: tuple[Tree, ...] = ()
     if earlier:
         _check_warm_start(earlier, grower.sampling, settings)
-        kept = earlier.ensemble.trees
+        kept = tuple(replace(tree, samples=None) for tree in earlier.ensemble.trees)
         seeds[: len(kept)] = earlier.history.seeds
     is_large = table.n_rows * len(table.schema.columns) >= _CELLS_WORTH_THREADS
     n_threads = count_threads(settings.n_jobs) if is_large else 1
@@ -54,23 +56,17 @@ def fit_forest(
     with Progress(settings.n_estimators - len(kept), "tree", bool(settings.verbose)) as progress:
         trees = (*kept, *thread_map(grow, seeds[len(kept) :].tolist(), n_threads))
     model = average(table.schema, targets.outputs, trees, settings)
-    history = grower.history(model, seeds, n_threads)
     if earlier and earlier.history.sampling != grower.sampling:
-        history = replace(history, sampling=None)  # The first trees' rows can no longer be drawn again.
-    return replace(model, history=history)
+        model = grower.measured(model, seeds, n_threads, len(kept))
+        history = replace(model.history, sampling=None)  # The first trees' rows can no longer be drawn again.
+        return replace(model, history=history)
+    return grower.measured(model, seeds, n_threads)
 
 
 def average(schema: Schema, outputs: Outputs, trees: Sequence[Tree], settings: ForestSettings) -> Model:
     ensemble = Ensemble.average(tuple(trees), votes=settings.voting == "hard")
     costs = read_costs(settings.tree.cost_matrix, outputs)
     return Model(schema, outputs, ensemble, costs, objective=settings.tree.objective)
-
-
-def member_settings(settings: ForestSettings, outputs: Outputs) -> TreeSettings:
-    """Quantiles need a sample in each leaf, and only a single number has them."""
-    if isinstance(settings.tree, CartSettings) and len(outputs.names) == 1 and not outputs.classes:
-        return replace(settings.tree, keep_samples=True)
-    return settings.tree
 
 
 class ForestGrower:
@@ -87,7 +83,6 @@ class ForestGrower:
             replace=bool(settings.bootstrap),
             checksum=zlib.crc32(targets.y.tobytes()),
         )
-        self._tree = member_settings(settings, targets.outputs)
         self._weighs_draws_only = is_unweighted(targets.weights) and not settings.balance_each_tree
         self._rows = row_sampler(self.sampling)
         self._columns = column_sampler(settings, len(table.schema.columns))
@@ -105,33 +100,55 @@ class ForestGrower:
 
     @cached_property
     def _learner(self) -> Learner:
-        return make_learner(self.table, self.targets, self._tree, many=True)
+        return make_learner(self.table, self.targets, self.settings.tree, many=True)
 
     @cached_property
     def _groups(self) -> np.ndarray | None:
-        return find_groups(self.table, self.targets, self._tree)
+        return find_groups(self.table, self.targets, self.settings.tree)
 
-    def grow(self, seed: int) -> Tree:
-        """Threads may call this at once."""
+    @cached_property
+    def copies(self) -> np.ndarray | None:
+        return find_copies(self.table, self.targets)
+
+    def _with_copies(self, marked: np.ndarray) -> np.ndarray:
+        """A mask of rows, with their copies marked too."""
+        return marked if self.copies is None else np.bincount(self.copies, marked)[self.copies] > 0
+
+    def left_out(self, seed: int) -> np.ndarray:
+        """A mask of the rows that this seed's tree never sees, not even as a copy."""
+        return ~self._with_copies(self._rows.counts(seed) > 0)
+
+    def grow(self, seed: int, without: np.ndarray | None = None) -> Tree:
+        """Threads may call this at once. The rows in `without` are kept from the tree, and so are their copies."""
         weights = self._rows.counts(seed)
+        if without is not None:
+            allowed = ~self._with_copies(np.bincount(without, minlength=len(weights)) > 0)
+            weights = weights * allowed if weights[allowed].any() else allowed * 1.0
         weights *= self.targets.weights
         if self.settings.balance_each_tree:
             weights *= class_factors("balanced", self.targets, weights)
         columns = None if self._columns.takes_all else np.flatnonzero(self._columns.counts(seed))
-        tree = grow_member(self._learner, self._tree, weights, seed, 1, columns, self._groups)
+        tree = grow_member(self._learner, self.settings.tree, weights, seed, 1, columns, self._groups)
         if tree.totals is not None:
             return tree
-        if self._weighs_draws_only and holds_means(self._tree):
+        if self._weighs_draws_only and holds_means(self.settings.tree):
             return replace(tree, drawn=self.settings.bootstrap)
-        return with_totals(tree, self.table, replace(self.targets, weights=weights), self._tree, 1)
+        return with_totals(tree, self.table, replace(self.targets, weights=weights), self.settings.tree, 1)
 
-    def history(self, model: Model, seeds: np.ndarray, n_threads: int) -> History:
+    def measured(self, model: Model, seeds: np.ndarray, n_threads: int, n_foreign: int = 0) -> Model:
+        """The forest with its history and its calibration. So many of its first trees are from other rows."""
+        model = replace(model, history=self._history(model, seeds, n_threads))
+        if not has_quantiles(model.outputs):
+            return model
+        return replace(model, calibration=calibrate_forest(self, model, seeds.tolist(), n_threads, n_foreign))
+
+    def _history(self, model: Model, seeds: np.ndarray, n_threads: int) -> History:
         """Of the model whose trees have these seeds, with the out-of-bag figures that were asked for."""
         history = History(seeds=seeds, sampling=self.sampling)
         listed = seeds.tolist()
 
         def left_out(index: int) -> np.ndarray:
-            return np.flatnonzero(self._rows.counts(listed[index]) == 0)
+            return np.flatnonzero(self.left_out(listed[index]))
 
         if self.settings.oob_importance:
             importances = permutation_importances(

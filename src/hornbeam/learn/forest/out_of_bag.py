@@ -81,18 +81,26 @@ def permutation_importances(
         predictor = Predictor(member)
         y = targets.y[rows]
         order = np.random.default_rng(seeds[index]).permutation(len(rows))
-        before = _losses(model, predictor.values(part, 1), y).mean()
+        before = _squared_error(model, predictor.values(part, 1), y)
         found = np.zeros(len(table.schema.columns))
         for column in member.used_columns:
             stop_if_cancelled()
             cells = part.values[:, column].copy()
             part.values[:, column] = cells[order]
-            found[column] = _losses(model, predictor.values(part, 1), y).mean() - before
+            found[column] = _squared_error(model, predictor.values(part, 1), y) - before
             part.values[:, column] = cells
         return found
 
     by_tree = [found for found in thread_map(rises, range(len(seeds)), n_threads) if found is not None]
     return np.mean(by_tree, axis=0) if by_tree else np.full(len(table.schema.columns), np.nan)
+
+
+def _squared_error(model: Model, values: np.ndarray, y: np.ndarray) -> float:
+    """For classes, half the Brier score. Where leaves are pure, that is the share of mistakes."""
+    if not model.outputs.classes:
+        return float(np.square(values - y).mean())
+    of_true_class = np.take_along_axis(values, y.astype(np.intp), axis=1)
+    return float(0.5 + np.square(values).sum() / (2 * y.size) - of_true_class.mean())
 
 
 def _losses(model: Model, values: np.ndarray, y: np.ndarray) -> np.ndarray:
