@@ -52,7 +52,10 @@ def test_copies_do_not_narrow_the_intervals(kind):
 
 @pytest.mark.parametrize(
     "as_given",
-    [scipy.sparse.csr_array, lambda X: pd.DataFrame({"x": X[:, 0], "kind": np.where(X[:, 1] > 0.5, "b", "a")})],
+    [
+        scipy.sparse.csr_array,
+        lambda X: pd.DataFrame({"x": X[:, 0], "kind": np.where(X[:, 1] > 0.5, "b", "a")}),
+    ],
 )
 def test_any_table_is_calibrated(as_given):
     X, y = uneven(0, 4000)
@@ -112,7 +115,9 @@ def test_out_of_bag_importances_see_a_rare_event(min_samples_leaf):
     rng = np.random.default_rng(0)
     X = rng.random((5000, 3))
     y = rng.random(5000) < np.where(X[:, 0] > 0.8, 0.2, 0.01)
-    forest = hb.RandomForestClassifier(50, min_samples_leaf=min_samples_leaf, oob_importance=True, random_state=0)
+    forest = hb.RandomForestClassifier(
+        50, min_samples_leaf=min_samples_leaf, oob_importance=True, random_state=0
+    )
     first, *others = forest.fit(X, y).oob_importances_
     assert first > 3 * np.abs(others).max()
     assert first > 0.005

@@ -97,7 +97,9 @@ class RowSampler(NamedTuple):
 
 
 @kernel
-def _mark_left_out(chance: float, seed: int, stream: int, positions: np.ndarray, left_out: np.ndarray) -> None:
+def _mark_left_out(
+    chance: float, seed: int, stream: int, positions: np.ndarray, left_out: np.ndarray
+) -> None:
     seed = draw(seed, stream)
     for at in range(len(positions)):
         left_out[at] = draw_fraction(seed, positions[at]) < chance

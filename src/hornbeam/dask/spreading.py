@@ -109,7 +109,11 @@ def _grow(grower: ForestGrower, seeds: np.ndarray) -> list[Tree]:
     return list(map(grower.grow, seeds.tolist()))
 
 
-def _measure(grower: ForestGrower, seeds: np.ndarray, *batches: list[Tree]) -> tuple[History, Calibration | None]:
+def _measure(
+    grower: ForestGrower, seeds: np.ndarray, *batches: list[Tree]
+) -> tuple[History, Calibration | None]:
     trees = list(itertools.chain(*batches))
-    model = grower.measured(average(grower.table.schema, grower.targets.outputs, trees, grower.settings), seeds, 1)
+    model = grower.measured(
+        average(grower.table.schema, grower.targets.outputs, trees, grower.settings), seeds, 1
+    )
     return model.history, model.calibration
