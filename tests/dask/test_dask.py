@@ -164,6 +164,15 @@ def test_constant_tables_give_leaves(estimator, n_rows):
     assert found.predict(np.ones((1, 2))).tolist() == [19]
 
 
+@pytest.mark.parametrize("spread_trees", [False, True])
+@pytest.mark.parametrize("bootstrap", [False, True])
+def test_intervals_are_calibrated(bootstrap, spread_trees):
+    forest = hb.RandomForestRegressor(8, bootstrap=bootstrap, max_features=0.5, max_depth=8, random_state=0)
+    found = on_cluster(forest, "number", spread_trees=spread_trees)
+    new = mixed_table(4000, 1)
+    assert new["number"].between(*found.predict_interval(new).T).mean() == pytest.approx(0.9, abs=0.03)
+
+
 def test_a_bootstrap_forest_scores_like_the_local_one_however_the_rows_are_cut():
     forest = hb.RandomForestRegressor(12, max_features=0.5, min_samples_leaf=3, max_bins=64, random_state=0)
     found, expected = on_cluster(forest, "number", spread_trees=False), locally(forest, "number")

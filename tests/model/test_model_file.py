@@ -17,7 +17,7 @@ from hornbeam.model import file, parts
 
 
 def as_bytes(tree):
-    return {name: array.tobytes() for name, array in tree.__getstate__().items()}
+    return {name: np.asarray(array).tobytes() for name, array in tree.__getstate__().items()}
 
 
 def plain(history):

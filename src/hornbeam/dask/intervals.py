@@ -14,6 +14,7 @@ from hornbeam.data.table import Table, scoring_table
 from hornbeam.data.targets import Targets
 from hornbeam.learn.calibration import ENOUGH_ROWS, find_bounds, values_by_tree
 from hornbeam.learn.forest.intervals import TREES_A_FOLD, calibrate_by_trees, list_unseen, with_trees
+from hornbeam.learn.forest.sampling import tree_seeds
 from hornbeam.model.calibration import Calibration
 from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
@@ -32,7 +33,8 @@ def calibrate_on_cluster(
     """Out of bag if possible, or else by a few more trees. None if no row that has weight can be held out."""
     n_rows = int(summary.sizes.sum())
     positions = _sample(n_rows, seeds[0])
-    unseen = list_unseen((sampler.left_out(seed, positions) for seed in seeds), len(positions))
+    row_seeds = (int(tree_seeds(seed, 1)[0]) for seed in seeds)  # Those of each tree's first draw of rows.
+    unseen = list_unseen((sampler.left_out(seed, positions) for seed in row_seeds), len(positions))
     if unseen is not None:
         trees: Sequence[Tree] = model.ensemble.trees[: len(unseen)]
     elif summary.counted.sum() > _HELD_OUT_EVERY:

@@ -25,6 +25,7 @@ ENOUGH_ROWS = 8192
 _LEVELS = np.array([0, *map(NormalDist().cdf, np.linspace(-3.6, 3.6, 145)), 1])
 _FEWEST_ROWS_FOR_A_SCALE = 100
 _MOST_COLUMNS = 100
+_MOST_UNUSED_CATEGORIES = 20
 _COLUMNS_A_SPLIT = 16
 _PAIRS_OF_TREES = 8
 _PARTS_BY_SCALE = 4
@@ -84,11 +85,14 @@ def calibrate(
             forest, ensemble=replace(forest.ensemble, weights=forest.ensemble.weights * power)
         )
     quantiles = _quantiles(errors / np.exp(power * logs), targets.weights, _LEVELS)
-    return Calibration(_LEVELS, quantiles, bounds, columns, log_scale)
+    return Calibration(_LEVELS, quantiles, bounds, columns if log_scale else columns[:0], log_scale)
 
 
 def _choose_columns(model: Model) -> np.ndarray:
-    columns = np.array(model.used_columns, np.int64)
+    """Noise may depend on a column that the mean does not. But unused categories that may be ids stay unsaved."""
+    is_eligible = model.schema.n_levels <= _MOST_UNUSED_CATEGORIES
+    is_eligible[model.used_columns] = True
+    columns = np.flatnonzero(is_eligible)
     if len(columns) <= _MOST_COLUMNS:
         return columns
     return np.sort(columns[np.argsort(-model.feature_importances_[columns], kind="stable")[:_MOST_COLUMNS]])
@@ -106,7 +110,7 @@ def _fit_log_scale(
         min_samples_leaf=int(np.sqrt(len(errors))),
         max_features=_COLUMNS_A_SPLIT,
         category_penalty=1.0,
-        max_bins=64,
+        max_bins=255,
         n_jobs=1,
     )
     learner = CartLearner(inputs, targets, settings, many=True)

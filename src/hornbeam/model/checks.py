@@ -3,6 +3,7 @@
 import numpy as np
 
 from hornbeam.data.schema import Schema
+from hornbeam.model.calibration import Calibration
 from hornbeam.model.directory import directory, nodes_at, pairs_at, values_at
 from hornbeam.model.ensemble import Combination, Link
 from hornbeam.model.history import History, Objective
@@ -20,7 +21,6 @@ def check_model(model: Model) -> None:
     try:
         check_parts(model)
         check_trees(directory([*model.ensemble.trees, *filter(None, [model.grown])]), model.schema)
-        check_calibration(model)
     except ValueError as error:
         raise ValueError(f"The model is not sound: {error}") from None
 
@@ -48,6 +48,8 @@ def check_parts(model: Model) -> None:
     require(model.costs is None or _floats(model.costs, n_slots, n_slots), "costs")
     require(ensemble.combination is not Combination.MEDIAN or (n_slots == 1 and plain), "ways of combining")
     require(isinstance(model.history, History) and isinstance(model.objective, Objective | None), "records")
+    if model.calibration:
+        _check_calibration(model.calibration, len(model.schema.columns))
     sampled = ensemble.trees[0].samples is not None
     for tree in [*ensemble.trees, *filter(None, [model.grown])]:
         require(tree.values.shape == (tree.node_count, width) and tree.node_count > 0, "node values")
@@ -56,22 +58,15 @@ def check_parts(model: Model) -> None:
             require(_floats(array, *tree.values.shape[: OPTIONAL_ARRAYS[name]]), name)
 
 
-def check_calibration(model: Model) -> None:
-    """Of a model whose trees are sound."""
-    if (found := model.calibration) is None:
-        return
-    size = len(found.levels)
-    require(size > 0 and _floats(found.levels, size) and _floats(found.errors, size), "error quantiles")
-    require(found.bounds.shape == (2,) and found.bounds[0] <= found.bounds[1], "bounds")
-    require(
-        found.columns.dtype.kind == "i" and set(found.columns.tolist()) <= set(model.used_columns), "scale"
-    )
-    if scale := found.log_scale:
-        require(
-            len(scale.schema.columns) == len(found.columns) + 1 and scale.outputs.first_slots == [0, 1],
-            "scale",
-        )
-        require(not scale.outputs.classes, "scale")
+def _check_calibration(calibration: Calibration, n_columns: int) -> None:
+    size = len(calibration.levels)
+    require(size > 0 and _floats(calibration.levels, size) and _floats(calibration.errors, size), "quantiles")
+    require(calibration.bounds.shape == (2,) and calibration.bounds[0] <= calibration.bounds[1], "bounds")
+    columns = calibration.columns
+    require(columns.dtype.kind == "i" and set(columns.tolist()) <= set(range(n_columns)), "scale's columns")
+    if scale := calibration.log_scale:
+        require(len(scale.schema.columns) == len(columns) + 1, "scale's columns")
+        require(len(scale.outputs.names) == 1 and not scale.outputs.classes, "scale's outputs")
 
 
 def check_trees(trees: np.ndarray, schema: Schema) -> None:

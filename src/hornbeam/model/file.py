@@ -13,7 +13,7 @@ from hornbeam.data.targets import Outputs
 from hornbeam.model import plain_data, version_1
 from hornbeam.model.byte_planes import from_planes, to_planes
 from hornbeam.model.calibration import Calibration
-from hornbeam.model.checks import check_calibration, check_model, check_parts, check_trees
+from hornbeam.model.checks import check_model, check_parts, check_trees
 from hornbeam.model.directory import directory
 from hornbeam.model.ensemble import Ensemble
 from hornbeam.model.model import Model
@@ -146,7 +146,6 @@ def _parse(schema: Schema, header: dict[str, Any], parts: Iterator[bytes]) -> Mo
     for group, words in _groups(directory(trees)):
         from_words(words, from_planes(next(parts), words), group, bool(header["samples_follow_values"]))
         check_trees(group, schema)
-    check_calibration(model)
     return model
 
 

@@ -172,6 +172,11 @@ class Model:
                 break
         return np.flatnonzero(used).tolist()
 
+    @cached_property
+    def needed_columns(self) -> list[int]:
+        """Those that the trees use, and those that the width of its intervals depends on."""
+        return sorted({*self.used_columns, *(self.calibration.columns.tolist() if self.calibration else ())})
+
     @property
     def feature_importances_(self) -> Floats:
         """Each column's share of what the splits gain."""
@@ -284,7 +289,7 @@ class Model:
         """X as the numbers that the trees compare. Any method takes the result in place of X."""
         if isinstance(X, Table):
             return X
-        return scoring_table(X, self.schema, self.used_columns, n_jobs, self.name)
+        return scoring_table(X, self.schema, self.needed_columns, n_jobs, self.name)
 
     def predict(self, X: Any, *, offset: Any = None, n_jobs: int | None = None) -> NDArray[Any]:
         """The label or number for each row of X. A table's columns are matched by name."""

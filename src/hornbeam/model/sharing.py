@@ -17,7 +17,7 @@ def without_unused_categories(model: "Model") -> "Model":
     if not model.schema.levels:
         return model
     used = np.zeros(len(model.schema.columns), bool)
-    used[model.used_columns] = True
+    used[model.needed_columns] = True
     if model.grown:
         model.grown.mark_columns(used)
     levels = {
