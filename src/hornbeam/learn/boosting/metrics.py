@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.data.targets import Targets
-from hornbeam.learn.boosting.losses.base import Loss
+from hornbeam.learn.boosting.losses.base import Loss, weighted_sum
 from hornbeam.learn.boosting.losses.choice import REGRESSION_LOSSES, make_loss
+from hornbeam.learn.boosting.losses.exponential import write_exp
 from hornbeam.learn.ranking_metrics import average_precision, roc_auc
 from hornbeam.learn.settings import BoostingSettings, MetricFunction
 from hornbeam.model.ensemble import Link, first_of_best
@@ -46,19 +47,36 @@ def make_metric(targets: Targets, link: Link, settings: BoostingSettings) -> Met
         return _of_loss(chosen, make_loss(chosen, targets, settings), link)
     if chosen in _RANKINGS:
         return _of_ranking(chosen, targets, link)
-    y = targets.y
-    weights = targets.weights / targets.weights.sum()
+    if chosen == "accuracy":
+        return _of_accuracy(targets, link)
+    return _of_errors(chosen, targets, link)
 
-    def mean(values: np.ndarray) -> float:
-        return float(np.einsum("ij,i->", values, weights)) / values.shape[1]
+
+def _of_accuracy(targets: Targets, link: Link) -> Metric:
+    def measure(scores: np.ndarray) -> Measurement:
+        right = first_of_best(link.apply(scores.T)) == targets.y[:, 0]
+        return Measurement(
+            "accuracy", float(np.average(right, weights=targets.weights)), higher_is_better=True
+        )
+
+    return measure
+
+
+def _of_errors(name: str, targets: Targets, link: Link) -> Metric:
+    """MAE or RMSE, over all outputs."""
+    y = np.ascontiguousarray(targets.y.T)
+    weights = np.tile(targets.weights / (targets.weights.sum() * len(y)), len(y))
+    errors = np.empty(y.size)
 
     def measure(scores: np.ndarray) -> Measurement:
-        predicted = link.apply(scores.T)
-        if chosen == "accuracy":
-            return Measurement(chosen, mean(first_of_best(predicted)[:, None] == y), higher_is_better=True)
-        if chosen == "mae":
-            return Measurement(chosen, mean(np.abs(predicted - y)))
-        return Measurement(chosen, mean(np.square(predicted - y)) ** 0.5)
+        predicted = scores.ravel()
+        if link is Link.EXP:
+            write_exp(predicted, 1.0, errors)
+            predicted = errors
+        np.subtract(predicted, y.ravel(), out=errors)
+        if name == "mae":
+            return Measurement(name, weighted_sum(np.abs(errors, out=errors), weights))
+        return Measurement(name, weighted_sum(np.square(errors, out=errors), weights) ** 0.5)
 
     return measure
 

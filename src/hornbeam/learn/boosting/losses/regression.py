@@ -7,6 +7,8 @@ import numpy as np
 from hornbeam.learn.boosting.leaf_quantiles import leaf_quantiles
 from hornbeam.learn.boosting.losses.base import Loss
 from hornbeam.runtime.jit import inline, kernel
+from hornbeam.runtime.lanes import Lanes, lane_sum, maximum, quad
+from hornbeam.runtime.simd import load
 
 
 class ErrorLoss(Loss):
@@ -26,12 +28,11 @@ class SquaredError(ErrorLoss):
         return np.array([self.y[0] + self._mean(self.y - self.y[0])])  # Exact for a constant y.
 
     def move_to(self, scores: np.ndarray) -> float:
-        self._gradients = np.subtract(scores[0], self.y, out=self._scratch)
-        return self._mean(np.square(self._gradients)) / 2
+        self._scores = scores[0]  # Not copied: they stay as they are until their derivatives are taken.
+        return _sum_squared_errors(self.y, self._scores, self.weights) / (2 * self._total_weight)
 
     def derive(self, score: int, weights: np.ndarray, gradients: np.ndarray, hessians: np.ndarray) -> None:
-        np.multiply(self._gradients, weights, out=gradients)
-        hessians[:] = weights
+        _derive_squared(self.y, self._scores, weights, gradients, hessians)
 
 
 class Quantile(ErrorLoss):
@@ -99,6 +100,32 @@ class Huber(ErrorLoss):
         return rate * (medians + sums / np.maximum(np.bincount(leaves, weights, n_nodes), 1e-300))
 
 
+@kernel
+def _sum_squared_errors(y: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> float:
+    sums = quad(0.0, 0.0, 0.0, 0.0)
+    for row in range(0, len(y) - 3, 4):
+        errors = load(y, row) - load(scores, row)
+        sums += errors * errors * load(weights, row)
+    rest = 0.0
+    for row in range(len(y) & ~3, len(y)):
+        rest += (y[row] - scores[row]) ** 2 * weights[row]
+    return rest + lane_sum(sums)
+
+
+@kernel
+def _derive_squared(
+    y: np.ndarray, scores: np.ndarray, weights: np.ndarray, gradients: np.ndarray, hessians: np.ndarray
+) -> None:
+    for row in range(len(y)):
+        gradients[row] = (scores[row] - y[row]) * weights[row]
+        hessians[row] = weights[row]
+
+
+@inline
+def _pinball(error: Lanes, level: float) -> Lanes:
+    return maximum(error * (2 * level), error * (2 * level - 2))
+
+
 @inline
 def _pinball_slope(error: float, level: float) -> float:
     """Twice the derivative by the error."""
@@ -108,10 +135,14 @@ def _pinball_slope(error: float, level: float) -> float:
 
 @kernel
 def _sum_pinball(errors: np.ndarray, weights: np.ndarray, level: float) -> float:
-    total = 0.0
-    for row in range(len(errors)):
-        total += weights[row] * max(2 * level * errors[row], (2 * level - 2) * errors[row])
-    return total
+    """Twice the weighted sum of the losses."""
+    sums = quad(0.0, 0.0, 0.0, 0.0)
+    for row in range(0, len(errors) - 3, 4):
+        sums += _pinball(load(errors, row), level) * load(weights, row)
+    rest = 0.0
+    for row in range(len(errors) & ~3, len(errors)):
+        rest += _pinball(errors[row], level) * weights[row]
+    return rest + lane_sum(sums)
 
 
 @kernel
