@@ -155,3 +155,38 @@ def test_it_shows_whole_and_as_text():
     assert all(rule in repr(table) for rule in table["rule"])
     assert table._repr_html_().count("<tr>") == table.height + 1
     assert "<script" not in table._repr_html_()
+
+
+def claims(seed, n_rows=4000):
+    random = np.random.default_rng(seed)
+    X = pd.DataFrame({"young": random.random(n_rows) < 0.3})
+    years = random.uniform(0.1, 3, n_rows)
+    return X, random.poisson(np.where(X["young"], 0.4, 0.1) * years), years
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_tree_of_rates_shows_events_and_exposure(weighted):
+    X, counts, years = claims(0)
+    weights = np.random.default_rng(0).uniform(1, 9, len(X)) if weighted else None
+    tree = hb.DecisionTreeRegressor(criterion="poisson").fit(X, counts, weights, exposure=years)
+    X_new, new_counts, new_years = claims(1)
+    top = tree.segments(X_new, new_counts, exposure=new_years).row(0, named=True)
+    for prefix, young, y, exposure in [
+        ("", X["young"], counts, years),
+        ("new_", X_new["young"], new_counts, new_years),
+    ]:
+        events, size = y[young].sum(), exposure[young].sum()
+        found = [top[prefix + name] for name in ("rows", "events", "exposure", "rate")]
+        assert found == pytest.approx([young.sum(), events, size, events / size])
+        assert top[prefix + "low"] == pytest.approx(stats.chi2.ppf(0.025, 2 * events) / 2 / size, rel=0.01)
+    assert not top["shifted"]
+    assert tree.segments(X_new, new_counts, exposure=new_years / 2)["shifted"].all()
+    for text in (tree.to_text(), repr(tree.rules()), tree.plot().svg, tree.to_dot()):
+        assert f"{counts[X['young']].sum():,} events" in text
+        assert f"exposure {years[X['young']].sum():,.0f}" in text
+        assert ("weighted" in text) == weighted
+    page = tree.report(X_new, new_counts, exposure=new_years).html
+    assert f"<dt>deviance explained</dt><dd>{tree.score(X_new, new_counts, exposure=new_years):.1%}<" in page
+    assert "R²" not in page
+    with pytest.raises(ValueError, match="need their exposure"):
+        tree.segments(X_new, new_counts)

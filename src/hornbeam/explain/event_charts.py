@@ -9,7 +9,7 @@ from hornbeam.export.picture.charts import Axis, Plot, Series
 from hornbeam.export.picture.palette import COLOURS, EVENT_COLOUR
 from hornbeam.export.picture.picture import Picture
 from hornbeam.export.wording import event_name, percent, target_name
-from hornbeam.model.figures import NodeFigures, event_of
+from hornbeam.model.figures import event_of
 from hornbeam.model.given_rows import GivenRows, needs_exposure
 from hornbeam.model.model import Model
 from hornbeam.runtime.errors import InputError
@@ -54,7 +54,7 @@ def rank_training_rows(model: Model) -> Ranking | None:
     _require_events(model)
     if not model.is_one_tree:
         return None
-    figures = NodeFigures(model)
+    figures = model.figures
     leaves = model.ensemble.trees[0].is_leaf
     slot = figures.event or 0
     if np.isnan(figures.rates[0, slot]):

@@ -9,6 +9,7 @@ from hornbeam.model.figures import ratio
 
 _TAIL = 0.025
 _FALSE_ALARMS = 0.05
+_RARE = 0.005
 
 Interval = tuple[np.ndarray, np.ndarray]
 
@@ -29,12 +30,16 @@ class Shares(NamedTuple):
         return low, np.where((others == 0) & (self.totals > 0), 1.0, middle + reach)
 
     def p_values(self, new: "Shares") -> np.ndarray:
-        """Fisher's exact test."""
+        """Fisher's exact test. For rare events the test of two rates is as good, and far quicker."""
         from scipy.stats import hypergeom  # It is slow to import.
 
-        old_events, old_rows, events, rows = np.round([*self, *new])
+        ones = np.ones(len(self.sizes))
+        p_values = Rates(*self, ones).p_values(Rates(*new, ones))
+        common = self.totals + new.totals > _RARE * (self.sizes + new.sizes)
+        old_events, old_rows, events, rows = np.round([*self, *new])[:, common]
         shape = old_rows + rows, old_events + events, rows
-        return 2 * np.minimum(hypergeom.cdf(events, *shape), hypergeom.sf(events - 1, *shape))
+        p_values[common] = 2 * np.minimum(hypergeom.cdf(events, *shape), hypergeom.sf(events - 1, *shape))
+        return p_values
 
 
 class Rates(NamedTuple):

@@ -23,7 +23,6 @@ from hornbeam.export.wording import (
 )
 from hornbeam.model.conditions import printable
 from hornbeam.model.ensemble import Combination, Link
-from hornbeam.model.figures import NodeFigures
 from hornbeam.model.model import Model
 from hornbeam.model.nodes import path_to, route_to
 from hornbeam.model.tree import SPREAD, STOP, slot_of
@@ -154,7 +153,7 @@ def _headline(model: Model, row: Row) -> tuple[Any, str]:
     prediction = model.decide(values).tolist()[0]
     text = f"Prediction: {printable(target_name(model))} = {prediction_speller(model)(prediction)}"
     if len(model.outputs.classes) == 1:
-        adjustment = NodeFigures(model).adjustment if is_lone_tree(model) else ""
+        adjustment = model.figures.adjustment if is_lone_tree(model) else ""
         name = f"{adjustment} probability".lstrip()
         text += f", with {name} {percent(values[0, model.choose(values[0])])}"
         text += "" if model.costs is None else " and the least expected cost"

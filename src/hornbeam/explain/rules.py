@@ -85,7 +85,7 @@ class Rules(Sequence[Rule]):
     def __init__(self, model: Model, complete: bool = False, most: int | None = None) -> None:
         (tree,) = model.ensemble.trees
         self._model = model
-        self._figures = NodeFigures(model)
+        self._figures = model.figures
         self._spell = prediction_speller(model)
         event = self._figures.event
         self._event = None if event is None else printable(slot_names(model)[event])

@@ -58,10 +58,17 @@ def _format(name: str, is_share: bool) -> Callable[[float], str]:
 
 def find_segments(model: Model, given: GivenRows | None) -> Segments:
     """For a one-tree model with one output."""
+    table = segment_figures(model, given)
+    rules = _rules(model, table["segment"].to_numpy())
+    return Segments(table.insert_column(1, pl.Series("rule", rules, pl.String)))
+
+
+def segment_figures(model: Model, given: GivenRows | None) -> pl.DataFrame:
+    """The table without its rules."""
     if len(model.outputs.names) > 1:
         raise ValueError(f"Segments are ranked by one target, but this tree has {len(model.outputs.names)}.")
     (tree,) = model.ensemble.trees
-    figures = NodeFigures(model)
+    figures = model.figures
     if not figures.rows[0] and given is None:
         raise InputError("This model holds no counts of its training rows, so its segments need {X} and {y}.")
     slot = _shown_slot(model)
@@ -90,13 +97,11 @@ def find_segments(model: Model, given: GivenRows | None) -> Segments:
     if not model.outputs.classes and tree.exposure is None:
         columns = {_name_for_means(name): column for name, column in columns.items()}
 
-    rules = _rules(model, is_segment)
-    labels = {"segment": tree.ids[nodes].astype(np.int64), "rule": [rules[node] for node in nodes.tolist()]}
-    table = pl.DataFrame(labels | columns, nan_to_null=True)
+    table = pl.DataFrame({"segment": tree.ids[nodes].astype(np.int64)} | columns, nan_to_null=True)
     if not tree.spreads:
         counts = ["rows", "new_rows", *(["events", "new_events"] if model.outputs.classes else [])]
         table = table.with_columns(pl.col(name).round().cast(pl.Int64) for name in counts if name in columns)
-    return Segments(table)
+    return table
 
 
 def adjusted_name(figures: NodeFigures, rate: str) -> str:
@@ -200,12 +205,12 @@ def _name_for_means(name: str) -> str:
     return name.replace("events", "total").replace("rate", "mean")
 
 
-def _rules(model: Model, is_segment: np.ndarray) -> dict[int, str]:
+def _rules(model: Model, ids: np.ndarray) -> list[str]:
     (tree,) = model.ensemble.trees
     rules = {}
-    for node, conditions in premises(model, is_segment):
+    for node, conditions in premises(model, np.isin(tree.ids, ids)):
         if tree.children(node):
             column = printable(model.schema.names[tree.nodes["column"][node]])
             conditions = (*conditions, f"{column} has no branch")
         rules[node] = one_line(conditions)
-    return rules
+    return [rules[node] for node in tree.preorder[ids].tolist()]

@@ -7,6 +7,8 @@ from hornbeam.export.picture.fonts import wrap
 from hornbeam.export.picture.outline import Limits, outline
 from hornbeam.model.model import Model
 
+_SURELY_FITS = 12  # Characters.
+
 
 def to_dot(model: Model, max_depth: int | None = None) -> str:
     """Nodes are numbered as in `nodes()`."""
@@ -33,8 +35,9 @@ def to_dot(model: Model, max_depth: int | None = None) -> str:
     return "\n".join([*lines, "}", ""])
 
 
-@functools.lru_cache(1024)
+@functools.lru_cache(4096)
 def _label(text: str) -> str:
     """Graphviz reads entities in any label."""
-    escaped = "\n".join(wrap(text, 220, 14)).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
+    lines = [text] if len(text) <= _SURELY_FITS and text.isprintable() else wrap(text, 220, 14)
+    escaped = "\n".join(lines).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
     return escaped.replace("\n", "\\n")

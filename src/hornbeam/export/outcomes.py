@@ -24,7 +24,7 @@ from hornbeam.model.model import Model
 
 def outcomes(model: Model, nodes: Sequence[int]) -> list[str]:
     """For these nodes of a one-tree model, such as `Adelie (96.7% of 151 rows)`."""
-    figures = NodeFigures(model)
+    figures = model.figures
     predictions = map(prediction_speller(model), model.decide(figures.values[nodes]).tolist())
     if len(model.outputs.names) > 1:
         adjustment = "" if model.outputs.classes else figures.adjustment
@@ -51,13 +51,6 @@ def events_in_exposure(events: float, exposure: float) -> str:
     return where if math.isnan(events) else f"{counted_rows(events, 'event')} in {where}"
 
 
-def has_mixed_leaves(model: Model) -> bool:
-    """Whether some leaf holds more than one class. If none does, there are no rates to compare."""
-    (tree,) = model.ensemble.trees
-    leaves = tree.is_leaf & (tree.nodes["weight"] > 0)
-    return bool((tree.values[leaves].max(axis=1) < 1).any())
-
-
 def _rows(figures: NodeFigures, nodes: Sequence[int]) -> list[str]:
     if not figures.rows[0]:
         return [""] * len(nodes)
@@ -66,7 +59,7 @@ def _rows(figures: NodeFigures, nodes: Sequence[int]) -> list[str]:
 
 def _shares(model: Model, figures: NodeFigures, nodes: Sequence[int]) -> list[str]:
     """Of the event, as in `20% of 100 rows are fraud; weighted 89%`, or else of the predicted class."""
-    if figures.event is not None and has_mixed_leaves(model):
+    if figures.event is not None and figures.has_mixed_leaves:
         slots = np.full(len(nodes), figures.event)
         event = printable(slot_names(model)[figures.event])
     else:

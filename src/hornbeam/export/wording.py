@@ -31,6 +31,7 @@ def check_count(name: str, value: Any, least: int) -> None:
         raise ValueError(f"{name} must be an integer of at least {least}, not {value!r}.")
 
 
+@functools.lru_cache(4096)  # The leaves of a large tree repeat a few shares and counts.
 def percent(share: float) -> str:
     """Only all is 100%, and only none is 0%."""
     if 0 < share < 0.001:
@@ -119,6 +120,7 @@ def amount(value: float) -> str:
     return number(value, 4, commas=True)
 
 
+@functools.lru_cache(4096)
 def counted_rows(rows: float, row_name: str = "row") -> str:
     """C4.5 counts fractions of rows."""
     return f"{amount(rows)} {row_name}{'' if rows == 1 else 's'}"

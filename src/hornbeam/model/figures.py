@@ -34,11 +34,9 @@ class NodeFigures:
         self.event = event_of(model)
         self.adjustment = _adjustment(model, self.rates, self.sizes)
         """How `values` differ from `rates`, such as "weighted". Empty if they do not."""
-
-    @property
-    def best_known(self) -> np.ndarray:
-        """`rates`, or `values` where those are not known."""
-        return np.where(np.isnan(self.rates), self.values, self.rates)
+        leaves = tree.values[tree.is_leaf & (tree.nodes["weight"] > 0)]
+        self.has_mixed_leaves = bool(model.outputs.classes) and bool(((leaves > 0) & (leaves < 1)).any())
+        """Whether some leaf is not sure of its class. If all are, there are no rates to compare."""
 
 
 def ratio(above: Any, below: Any) -> np.ndarray:

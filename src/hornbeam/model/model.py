@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from hornbeam.explain.shap.explainers import Explainer
     from hornbeam.export.picture.picture import Picture
     from hornbeam.learn.pruning.cost_complexity import Subtrees
+    from hornbeam.model.figures import NodeFigures
     from hornbeam.serve.predictor import Predictor
 
 Floats = NDArray[np.float64]
@@ -176,6 +177,13 @@ class Model:
     def needed_columns(self) -> list[int]:
         """Those that the trees use, and those that the width of its intervals depends on."""
         return sorted({*self.used_columns, *(self.calibration.columns.tolist() if self.calibration else ())})
+
+    @cached_property
+    def figures(self) -> "NodeFigures":
+        """Of a one-tree model: the training rows at each node, beside what it predicts."""
+        from hornbeam.model.figures import NodeFigures
+
+        return NodeFigures(self)
 
     @property
     def feature_importances_(self) -> Floats:

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from hornbeam.model.conditions import Condition, branch_conditions
-from hornbeam.model.figures import NodeFigures
 from hornbeam.model.model import Model, one_or_list
 from hornbeam.model.tree import Tree
 
@@ -151,7 +150,7 @@ def describe_nodes(model: Model) -> Iterator[Node]:
     names = ["first_child", "n_children", "column", "threshold", "n_rows", "weight", "impurity"]
     fields = tree.nodes[names].tolist()
     predictions = model.decide(tree.values).tolist()
-    figures = NodeFigures(model)
+    figures = model.figures
     row_counts = _by_class(model, figures.totals)
     counts = _by_class(model, tree.observed * tree.nodes["weight"][:, None])
     probabilities = _by_class(model, tree.values)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from hornbeam.explain.rules import Rules
-from hornbeam.explain.segments import adjusted_name, find_segments
+from hornbeam.explain.segments import adjusted_name, segment_figures
 from hornbeam.export.listing import Listing
 from hornbeam.export.wording import amount, number, percent
 from hornbeam.model.figures import NodeFigures
@@ -46,7 +46,7 @@ class LeafTable(NamedTuple):
 def leaf_table(model: Model, new_rows: GivenRows | None, can_rank: bool) -> LeafTable:
     """For a one-tree model."""
     (tree,) = model.ensemble.trees
-    figures = NodeFigures(model)
+    figures = model.figures
     rules = Rules(model, most=_MOST_LEAVES)
     notes = [rules.note]
     if len(rules) < tree.n_leaves:
@@ -71,7 +71,7 @@ def _segments(
     model: Model, figures: NodeFigures, rules: Rules, new_rows: GivenRows | None
 ) -> tuple[list[Group], list[Line]]:
     conditions = {rule.node: rule.conditions for rule in [*rules, *rules.fallbacks]}
-    table = find_segments(model, new_rows).filter(pl.col("segment").is_in(list(conditions)))
+    table = segment_figures(model, new_rows).filter(pl.col("segment").is_in(list(conditions)))
     write = percent if model.outputs.classes else amount
     by_heading = {"Training rows": ""} | ({"Rows given": "new_"} if new_rows else {})
     groups = []

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam.export.outcomes import adjusted_share, has_mixed_leaves
+from hornbeam.export.outcomes import adjusted_share
 from hornbeam.export.picture.drawing import INK, PLAIN, STRONG, Drawing, Style, framed, paragraph, stack
 from hornbeam.export.picture.outline import Box
 from hornbeam.export.picture.palette import ClassPalette, Palette, event_palette, number_palette
@@ -14,7 +14,7 @@ from hornbeam.export.wording import amount, brief, counted_rows, digits_to_tell_
 from hornbeam.model.figures import NodeFigures, ratio
 from hornbeam.model.model import Model
 from hornbeam.model.nodes import subtree_totals
-from hornbeam.model.tree import SPREAD, STOP
+from hornbeam.model.tree import SPREAD, STOP, Tree
 
 TEXT_WIDTH = 150
 _LEAST_WIDTH = 56
@@ -35,9 +35,9 @@ class BoxFigures(NamedTuple):
 
     rows: float
     size: float
-    totals: np.ndarray
-    rates: np.ndarray
-    values: np.ndarray
+    totals: list[float]
+    rates: list[float]
+    values: list[float]
 
 
 class Card(NamedTuple):
@@ -69,9 +69,11 @@ class Cards(dict[Box, Card]):
     def __init__(self, model: Model, boxes: list[Box]) -> None:
         self._model = model
         (self._tree,) = model.ensemble.trees
-        self.figures = NodeFigures(model)
-        self._by_box = {box: self._add_up(box) for box in boxes}
-        self._is_mixed = bool(model.outputs.classes) and has_mixed_leaves(model)
+        self.figures = model.figures
+        self._by_box = _figures_by_box(self._tree, self.figures, boxes)
+        self._ids = self._tree.ids.tolist()
+        self._is_leaf = self._tree.is_leaf.tolist()
+        self._columns = self._tree.nodes["column"].tolist()
         self._write = functools.partial(number, digits=digits_to_tell_apart(model), commas=True)
         has_spread = len(model.outputs.names) == 1 and self._tree.nodes["impurity"][self._tree.is_leaf].any()
         self._spread_name = _SPREADS.get(model.criterion or "") if has_spread else None
@@ -79,6 +81,7 @@ class Cards(dict[Box, Card]):
         self._predictions = dict(
             zip(boxes, model.decide(values).reshape(len(boxes), -1).tolist(), strict=True)
         )
+        self._event_suffix = _event_suffix(model)
         self._only_prediction = self._find_only_prediction()
         self.palette, colours = self._colour(values)
 
@@ -125,9 +128,9 @@ class Cards(dict[Box, Card]):
     def class_bar(self, box: Box, width: float) -> Drawing | None:
         """The classes' shares of the rows, where a box is not shaded by one of them."""
         rates = self._by_box[box].rates
-        if not isinstance(self.palette, ClassPalette) or np.isnan(rates[0]):
+        if not isinstance(self.palette, ClassPalette) or math.isnan(rates[0]):
             return None
-        return self.palette.bar(rates, width, 5 if box.children else 8)
+        return self.palette.bar(np.array(rates), width, 5 if box.children else 8)
 
     def notes(self) -> list[str]:
         """How to read the cards, and what they leave out."""
@@ -153,20 +156,9 @@ class Cards(dict[Box, Card]):
             notes.append(f"A row that lacks the value {fate}.")
         return notes
 
-    def _add_up(self, box: Box) -> BoxFigures:
-        figures = self.figures
-        first = box.nodes[0]
-        if len(box.nodes) == 1 or not (weights := self._tree.nodes["weight"][box.nodes]).any():
-            row = figures.totals[first], figures.rates[first], figures.values[first]
-            return BoxFigures(figures.rows.item(first), figures.sizes.item(first), *row)
-        size = figures.sizes[box.nodes].sum()
-        totals = figures.totals[box.nodes].sum(axis=0)
-        values = np.average(figures.values[box.nodes], 0, weights)
-        return BoxFigures(figures.rows[box.nodes].sum(), size, totals, ratio(totals, size), values)
-
     def _find_only_prediction(self) -> str | None:
         """With a rare event every leaf may predict the other class, which is then said once."""
-        if self.figures.event is None or not self._is_mixed or self._tree.node_count == 1:
+        if self.figures.event is None or not self.figures.has_mixed_leaves or self._tree.node_count == 1:
             return None
         labels = set(self._model.decide(self._tree.values[self._tree.is_leaf]).tolist())
         return str(labels.pop()) if len(labels) == 1 else None
@@ -186,13 +178,13 @@ class Cards(dict[Box, Card]):
     def _number(self, box: Box) -> str:
         if len(box.nodes) > 1:
             return ""
-        kind = "node" if self._tree.children(box.nodes[0]) else "leaf"
-        return f"{kind} {self._tree.ids[box.nodes[0]]}"
+        kind = "leaf" if self._is_leaf[box.nodes[0]] else "node"
+        return f"{kind} {self._ids[box.nodes[0]]}"
 
     def _words(self, box: Box, hidden: int) -> Words:
         question = ""
         if box.children:
-            question = self._model.schema.names[self._tree.nodes["column"][box.nodes[0]]]
+            question = self._model.schema.names[self._columns[box.nodes[0]]]
         elif hidden and len(box.nodes) > 1:
             question = f"{len(box.nodes):,} branches"
         rows = counted_rows(self._by_box[box].rows, self.figures.row_name) if self.figures.rows[0] else ""
@@ -208,13 +200,10 @@ class Cards(dict[Box, Card]):
         (prediction,) = self._predictions[box]
         if rows and not figures.rows:
             return str(prediction), "", [rows]
-        label = self._model.outputs.classes[0][event]
-        suffix = f" {label}" if isinstance(label, str) and 0 < len(label) <= _LONGEST_EVENT else ""
-        suffix = "" if suffix[1:2].isdigit() else suffix
         adjusted = adjusted_share(self.figures, rate, figures.values[event])
-        figure = (adjusted if math.isnan(rate) else percent(rate)) + suffix
+        figure = (adjusted if math.isnan(rate) else percent(rate)) + self._event_suffix
         details = [rows] if question or math.isnan(rate) else [rows, adjusted]
-        if question or not self._is_mixed:
+        if question or not self.figures.has_mixed_leaves:
             return question or str(prediction), figure, details
         return figure, "", [*details, f"predicts {prediction}" if self._only_prediction is None else ""]
 
@@ -223,7 +212,7 @@ class Cards(dict[Box, Card]):
         heading = ", ".join(map(str, self._predictions[box]))
         if len(self._model.outputs.classes) > 1 or (rows and not figures.rows):
             return heading, "", [rows]
-        slot = self._model.choose(figures.values)
+        slot = self._model.choose(np.array(figures.values)).item()
         share = figures.rates[slot]
         adjusted = adjusted_share(self.figures, share, figures.values[slot])
         return heading, "", [rows if math.isnan(share) else f"{percent(share)} of {rows}", adjusted]
@@ -251,3 +240,27 @@ class Cards(dict[Box, Card]):
         if plain and name == "rate":
             return plain, "", [*details, f"{adjustment} {prediction}"]
         return f"{adjustment} {prediction}", f"{name} {plain}" if plain else "", details
+
+
+def _event_suffix(model: Model) -> str:
+    """What follows a rate. A label that is long, or would read as part of the number, is left to the legend."""
+    label = None if model.figures.event is None else model.outputs.classes[0][model.figures.event]
+    return (
+        f" {label}"
+        if isinstance(label, str) and len(label) <= _LONGEST_EVENT and not label[0].isdigit()
+        else ""
+    )
+
+
+def _figures_by_box(tree: Tree, figures: NodeFigures, boxes: list[Box]) -> dict[Box, BoxFigures]:
+    firsts = [box.nodes[0] for box in boxes]
+    sums = [figures.rows[firsts], figures.sizes[firsts], figures.totals[firsts]]
+    values = figures.values[firsts]
+    for place, box in enumerate(boxes):
+        if len(box.nodes) > 1 and (weights := tree.nodes["weight"][box.nodes]).any():
+            for by_box, by_node in zip(sums, (figures.rows, figures.sizes, figures.totals), strict=True):
+                by_box[place] = by_node[box.nodes].sum(axis=0)
+            values[place] = np.average(figures.values[box.nodes], 0, weights)
+    _, sizes, totals = sums
+    columns = (column.tolist() for column in (*sums, ratio(totals, sizes[:, None]), values))
+    return dict(zip(boxes, map(BoxFigures, *columns), strict=True))

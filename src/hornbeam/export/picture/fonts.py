@@ -50,7 +50,7 @@ _WORD_PART = re.compile(r"[^_/-]+[_/-]*|.")
 
 
 def text_width(text: str, size: float, bold: bool = False) -> float:
-    return size * sum(_character_width(character, bold) for character in text)
+    return size * sum(map(_character_width, text, itertools.repeat(bold)))
 
 
 def has_known_width(text: str) -> bool:
