@@ -19,7 +19,8 @@ _TOP_COLUMNS = 15
 
 def describe(estimator: Any, max_depth: int | None = None) -> str:
     """A single tree down to `max_depth`, or else as deep as is readable. For an ensemble, how it did and why."""
-    name, model = type(estimator).__name__, estimator.model_
+    name = type(estimator).__name__
+    model = estimator.model_
     if hasattr(estimator, "get_n_leaves"):
         text, cut = _tree(name, model, max_depth)
         return f"{text}\n\n{_importances(estimator)}".rstrip() if cut else text
@@ -39,7 +40,8 @@ def _tree(name: str, model: Model, max_depth: int | None) -> tuple[str, bool]:
     if max_depth is None:
         lines_down_to = np.cumsum(np.bincount(tree.depths)) - 1
         max_depth = max(int(np.searchsorted(lines_down_to, _READABLE_LINES, "right")) - 1, 1)
-    leaves, cut = counted(tree.n_leaves, "leaf", "leaves"), max_depth < tree.max_depth
+    leaves = counted(tree.n_leaves, "leaf", "leaves")
+    cut = max_depth < tree.max_depth
     text = f"{name}: {leaves}, depth {tree.max_depth}.\n\n{to_text(model, max_depth)}"
     return text + f"\n\nCut at depth {max_depth}: `hornbeam show MODEL --full` prints it all." * cut, cut
 
@@ -48,7 +50,8 @@ def _course(estimator: Any) -> Iterator[str]:
     """How the error or the loss went as trees were added, and why that ended."""
     if not (course := learning_curves(estimator.model_)):
         return
-    curves, kept = course.curves, getattr(estimator, "n_estimators_", len(estimator.model_.ensemble.trees))
+    curves = course.curves
+    kept = getattr(estimator, "n_estimators_", len(estimator.model_.ensemble.trees))
     if adaptive := hasattr(estimator, "estimator_weights_"):
         curves["coefficient"] = estimator.estimator_weights_
     yield _curves(course.steps, curves, kept)

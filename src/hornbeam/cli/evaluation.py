@@ -38,7 +38,8 @@ def measure(
         raise ValueError("The model does not know its target's name: give it with --target.")
     column = target_column(target, outputs, output)
     labels = column.levels
-    files, counts = cluster.files(path), {"rows": 0, "rows_without_target": 0}
+    files = cluster.files(path)
+    counts = {"rows": 0, "rows_without_target": 0}
 
     def score(model: Model, path: str) -> Iterator[tuple[Any, np.ndarray]]:
         predictor = model.predictor
@@ -71,7 +72,8 @@ def _measure_numbers(model: Model, target: Column, pairs: Pairs) -> metrics.Metr
 def _measure_classes(model: Model, target: Column, pairs: Pairs) -> metrics.Metrics:
     """A label that the model never saw is a further class, of which it gets every row wrong."""
     places: dict[Any, int] = {label: place for place, label in enumerate(target.levels)}
-    n_known, parts = len(places), []
+    n_known = len(places)
+    parts = []
     for labels, values in pairs:
         truth = np.array([places.setdefault(label, len(places)) for label in labels.to_list()], np.intp)
         chances = np.where(truth < n_known, values[np.arange(len(truth)), truth % n_known], 0)

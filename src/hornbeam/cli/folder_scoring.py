@@ -20,7 +20,8 @@ def write_folder(
     score: Scorer, model: Model, files: list[Path], data: str, output: str, cluster: Cluster
 ) -> None:
     """A Parquet file for each of the input's, under the same name. The folder appears whole or not at all."""
-    root, target = Path(data).absolute(), Path(output).resolve()
+    root = Path(data).absolute()
+    target = Path(output).resolve()
     if target.exists() and (target.is_file() or not all(map(is_draft, target.iterdir()))):
         raise ValueError(f"{output} exists. On a cluster, -o names a new or empty folder.")
     if target.is_relative_to(root.resolve()):

@@ -26,7 +26,8 @@ from hornbeam.export.wording import counted
 from hornbeam.runtime.errors import InputError
 
 _CELLS_A_PIECE = 2**23
-_SAMPLED_PIECES, _SAMPLED_CELLS = 8, 2**21
+_SAMPLED_PIECES = 8
+_SAMPLED_CELLS = 2**21
 
 
 class _Piece(NamedTuple):
@@ -100,10 +101,8 @@ def fit_folder(
     weight = [] if training.weights is None else [training.weights.name]
     number = match_names([*roles.number, *weight, *[target] * (roles.task == "regression")], names)
     reading = replace(reading, lower=match_names(reading.lower, names))
-    reader, columns = (
-        _Reader(reading, target, text, number),
-        list(dict.fromkeys([*training.X.columns, *weight, target])),
-    )
+    reader = _Reader(reading, target, text, number)
+    columns = list(dict.fromkeys([*training.X.columns, *weight, target]))
     with cluster.connect() as client:
         training, n_rows = _settle_task(client, reader, pieces, training, roles)
         estimator = training.estimator(recipe)
@@ -119,11 +118,13 @@ def fit_folder(
 
 def _cut(files: list[Path]) -> tuple[list[str], list[_Piece]]:
     """The first file's columns, which all must have, and pieces that a worker can hold many of."""
-    names, pieces = list[str](), list[_Piece]()
+    names = list[str]()
+    pieces = list[_Piece]()
     for path in files:
         with _naming(path):
             scan = scan_parquet(path)
-            own, n_rows = scan.collect_schema().names(), scan.select(pl.len()).collect().item()
+            own = scan.collect_schema().names()
+            n_rows = scan.select(pl.len()).collect().item()
             if differing := sorted(set(own) ^ set(names := names or own)):
                 raise ValueError(f"Of it and {files[0].name}, only one has the column {differing[0]!r}.")
         n_pieces = min(-(-n_rows * len(names) // _CELLS_A_PIECE), n_rows)
@@ -136,7 +137,8 @@ def _cut(files: list[Path]) -> tuple[list[str], list[_Piece]]:
 
 def _sample(pieces: list[_Piece], names: list[str], target: str) -> Batch:
     """The first rows that have a target, in some pieces from all over the table."""
-    n_rows, parts = max(_SAMPLED_CELLS // _SAMPLED_PIECES // len(names), 100), list[pl.DataFrame]()
+    n_rows = max(_SAMPLED_CELLS // _SAMPLED_PIECES // len(names), 100)
+    parts = list[pl.DataFrame]()
     stride = max(len(pieces) // _SAMPLED_PIECES, 1)
     for first in range(stride):  # Further ones only until a target is found.
         for piece in pieces[first::stride]:
@@ -160,7 +162,8 @@ def _settle_task(
     recurring = sum(counts, Counter[Any]()).items()
     stand_ins = [value for value, n in recurring for _ in range(min(n, 2 * MOST_NUMBERED_CLASSES))]
     y = pl.Series(reader.target, stand_ins, strict=False)
-    task, n_unlabelled = roles.task or choose_task(y), sum(piece.n_rows for piece in pieces) - sum(sizes)
+    task = roles.task or choose_task(y)
+    n_unlabelled = sum(piece.n_rows for piece in pieces) - sum(sizes)
     y = narrow(y) if task == "classification" else y
     return replace(training, y=y, task=task, n_unlabelled=n_unlabelled), sum(sizes)
 

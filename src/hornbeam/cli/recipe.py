@@ -77,7 +77,8 @@ def _having(name: str, task: str) -> str:
 
 
 def _parse(declared: Parameter, words: tuple[str, ...], columns: Sequence[str], labels: Sequence[Any]) -> Any:
-    name, word = declared.name, words[-1]
+    name = declared.name
+    word = words[-1]
     for spelling, allowed in itertools.product([word, word.lower()], declared.allowed):
         with contextlib.suppress(ValueError, KeyError):
             if allowed.parse and allowed.accepts(value := allowed.parse(spelling)):

@@ -66,7 +66,8 @@ def read_rows(
     extra = [replace(target, name=match_target(target.name, filled))] if target else []
     found = _find_inputs(schema, [name for name in names if not extra or name != extra[0].name])
     inputs = [replace(column, name=name) for column, name in zip(schema.columns, found, strict=True)]
-    converter, unseen = Converter(inputs + extra, reading), _Unseen(schema, predictor.model.used_columns)
+    converter = Converter(inputs + extra, reading)
+    unseen = _Unseen(schema, predictor.model.used_columns)
     converted = ((batch, converter.convert(batch)) for batch in itertools.chain([first], batches))
     for batch, values in ahead(converted, path, 1):
         X = values[found].rename(dict(zip(found, schema.names, strict=True)))

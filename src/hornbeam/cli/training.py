@@ -210,7 +210,8 @@ def read_validation(path: str, training: Training, reading: ReadOptions) -> tupl
     with training.reworded():
         inputs = training_table(training.X).schema.columns
     target = target_column(training.y.name, training.targets.outputs)
-    batch, columns = read_cells(path, reading), [*inputs, target]
+    batch = read_cells(path, reading)
+    columns = [*inputs, target]
     names = match_names([column.name for column in columns], batch.cells.columns)
     spelt = [replace(column, name=name) for column, name in zip(columns, names, strict=True)]
     table = Converter(spelt, reading).convert(batch)
@@ -218,7 +219,8 @@ def read_validation(path: str, training: Training, reading: ReadOptions) -> tupl
     labelled = table.filter(has_target := ~missing(table[target.name]))
     if labelled.is_empty():
         raise ValueError(f"The table has no row with a value of {target.name!r}.")
-    y, numbers = labelled[target.name], batch.row_numbers.filter(has_target)
+    y = labelled[target.name]
+    numbers = batch.row_numbers.filter(has_target)
     if target.levels and (
         new := [label for label in y.unique(maintain_order=True) if label not in target.levels]
     ):

@@ -34,7 +34,8 @@ def explain(model_file: str, data: str, row: int, top: int, reading: ReadOptions
     from hornbeam.explain.row import Row
     from hornbeam.model.model import Model
 
-    model, ends = Model.load(model_file), list[int]()
+    model = Model.load(model_file)
+    ends = list[int]()
     for rows in read_rows(data, model.predictor, reading):
         if len(place := np.flatnonzero(rows.numbers.to_numpy() == row)):
             table = rows.table.take(place).as_matrix(model.used_columns)

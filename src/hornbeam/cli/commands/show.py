@@ -32,7 +32,8 @@ def show(
     from hornbeam.export.listing import Listing
 
     estimator: Any = load(model_file)
-    n_trees, depth = len(estimator.model_.ensemble.trees), sys.maxsize if full else max_depth
+    n_trees = len(estimator.model_.ensemble.trees)
+    depth = sys.maxsize if full else max_depth
     if tree is not None and tree >= n_trees:
         raise ValueError(f"--tree must be from 0 to {n_trees - 1}, not {tree}.")
     if tree is None and (rules or depth) and not hasattr(estimator, "get_n_leaves"):
