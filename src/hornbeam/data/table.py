@@ -73,7 +73,7 @@ def training_table(
     refuse_repeats(names or [])
     unread = Schema.alike(Kind.NUMBER, n_columns, names)
     categorical = _categorical_positions(categorical_features, unread)
-    ordered = _ordered_columns(ordered_features or {}, unread)
+    ordered = ordered_columns(ordered_features or {}, unread)
     if both := categorical & ordered.keys():
         raise InputError(
             "{column} is in both {categorical_features} and {ordered_features}.",
@@ -125,6 +125,23 @@ def scoring_table(X: Any, schema: Schema, needed: Sequence[int], n_jobs: int | N
     n_threads = _threads(n_rows, n_jobs)
     values = thread_map(encode, needed, n_threads) if n_threads > 1 else map(encode, needed)
     return Table(schema, n_rows, dict(zip(needed, values, strict=True)))
+
+
+def categories_in(X: Any, schema: Schema) -> dict[int, Column]:
+    """By position, each column of a fitted schema that has levels, as X alone would describe it."""
+    positions = np.flatnonzero(schema.has_levels).tolist()
+    if not positions:
+        return {}
+    source, names = _open(X, schema)
+    frame = _by_columns(source, schema)
+    by_name = names is not None and schema.named
+    places = find_columns(schema.names, frame.names, "The table") if by_name else range(len(schema.names))
+    columns = {}
+    for position in positions:
+        is_unordered = bool(schema.categorical[position])
+        cells = frame.cells(places[position], is_unordered).coded()
+        columns[position] = cells.describe(schema.names[position], is_unordered)
+    return columns
 
 
 def _mark_missing(matrix: Any, schema: Schema) -> Any:
@@ -236,7 +253,7 @@ def _categorical_positions(chosen: Any, schema: Schema) -> set[int]:
     return set(_positions(chosen, names, "categorical_features"))
 
 
-def _ordered_columns(orders: Mapping[Any, Iterable[Any]], schema: Schema) -> dict[int, Column]:
+def ordered_columns(orders: Mapping[Any, Iterable[Any]], schema: Schema) -> dict[int, Column]:
     """The columns that `ordered_features` declares, by position."""
     if not orders:
         return {}

@@ -1,6 +1,6 @@
 """What every single tree does, however it was grown."""
 
-import copy
+import dataclasses
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -8,25 +8,41 @@ import scipy.sparse
 from sklearn.base import clone
 from sklearn.utils import Bunch, estimator_html_repr
 
-from hornbeam.data.targets import read_targets, refuse_misaligned
-from hornbeam.estimators.base import Estimator, asks
+from hornbeam.data.offsets import read_exposure
+from hornbeam.data.table import Table
+from hornbeam.data.targets import Targets, read_targets, refuse_misaligned
+from hornbeam.estimators.base import asks
+from hornbeam.estimators.editable_tree import EditableTree
 from hornbeam.estimators.tree_views import path_matrix, view_of
 from hornbeam.explain import curves
 from hornbeam.explain.worksheet import Worksheet
 from hornbeam.export.listing import Listing
+from hornbeam.learn.editing.rows import is_uneven
+from hornbeam.learn.plan import FitPlan
 from hornbeam.learn.pruning import choice
+from hornbeam.learn.pruning.validation import BY_VALIDATION, Validation
 from hornbeam.learn.tree import fit_tree
 from hornbeam.model.model import Floats, Model
 from hornbeam.model.nodes import Node, describe_nodes
 from hornbeam.model.tree import Tree
+from hornbeam.runtime.errors import InputError, Setting
 
 if TYPE_CHECKING:
     from hornbeam.export.picture.picture import Picture
 
 
-class SingleTree(Estimator):
+class SingleTree(EditableTree):
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, exposure: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        exposure: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        exposure_val: Any = None,
     ) -> Self:
         """Grow the tree, and prune it if asked to.
 
@@ -43,10 +59,16 @@ class SingleTree(Estimator):
         exposure : column of numbers, optional
             With `criterion="poisson"`: y is a count over this much exposure, and `predict` gives the rate for
             one unit.
+        X_val, y_val, exposure_val : optional
+            The rows that `pruning="reduced-error"` or `"pre-pruning"` goes by, in place of a third of X.
         """
         refuse_misaligned(X, y=y, groups=groups)
         table, targets, plan = self._begin(X, y, sample_weight, exposure)
-        return self.set_model(fit_tree(table, targets, plan.settings, plan.seed, groups))
+        validation = _read_validation(plan, X_val, y_val, exposure_val, table, targets)
+        model = fit_tree(table, targets, plan.settings, plan.seed, groups, validation=validation)
+        if is_uneven(sample_weight):
+            model = dataclasses.replace(model, history=dataclasses.replace(model.history, weighted=True))
+        return self.set_model(model)
 
     to_text = asks(Model.to_text)
     segments = asks(Model.segments)
@@ -133,12 +155,6 @@ class SingleTree(Estimator):
         targets = read_targets(y, weights, table.n_rows, bool(model.outputs.classes)).under(model.outputs)
         return self._holding(choice.prune_on_rows(model, table, targets, self.n_jobs))
 
-    def _holding(self, model: Model) -> Self:
-        """A copy with another tree."""
-        other = copy.copy(self)
-        other.model_ = model
-        return other
-
     def trace(
         self,
         X: Any,
@@ -146,6 +162,10 @@ class SingleTree(Estimator):
         sample_weight: Any = None,
         *,
         groups: Any = None,
+        exposure: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        exposure_val: Any = None,
         max_nodes: int = 30,
         max_candidates: int = 10,
         decimals: int = 6,
@@ -169,8 +189,10 @@ class SingleTree(Estimator):
 
         view = View(max_nodes, max_candidates, decimals)
         refuse_misaligned(X, y=y, groups=groups)
-        table, targets, plan = self._begin(X, y, sample_weight)
-        return trace_tree(type(self).__name__, table, targets, plan, groups, vars(self).get("model_"), view)
+        table, targets, plan = self._begin(X, y, sample_weight, exposure)
+        validation = _read_validation(plan, X_val, y_val, exposure_val, table, targets)
+        fitted = vars(self).get("model_")
+        return trace_tree(type(self).__name__, table, targets, plan, groups, validation, fitted, view)
 
     @property
     def tree_(self) -> Tree:
@@ -196,3 +218,25 @@ class SingleTree(Estimator):
     def cv_standard_errors_(self) -> Floats:
         """The standard error of each of `cv_errors_`."""
         return self._recorded("cv_standard_errors", "pruning by cross-validation")
+
+
+def _read_validation(
+    plan: FitPlan[Any], X_val: Any, y_val: Any, exposure_val: Any, table: Table, targets: Targets
+) -> Validation | None:
+    if X_val is None and y_val is None:
+        return None
+    if X_val is None or y_val is None:
+        raise ValueError("Give X_val and y_val together.")
+    if plan.settings.pruning not in BY_VALIDATION:
+        raise InputError(
+            "Validation rows are for {before} or {after}, not {pruning=}.",
+            before=Setting("pruning", "pre-pruning"),
+            after=Setting("pruning", "reduced-error"),
+            pruning=plan.settings.pruning,
+        )
+    if (exposure_val is None) != (targets.exposure is None):
+        raise ValueError("Give exposure and exposure_val together.")
+    rows, truth = plan.read_held_out(X_val, y_val, None, table, targets)
+    if exposure_val is not None:
+        truth = truth.per_exposure(read_exposure(exposure_val, rows.n_rows, "exposure_val"))
+    return rows, truth

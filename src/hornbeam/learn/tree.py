@@ -12,10 +12,11 @@ from hornbeam.learn.copies import find_copies
 from hornbeam.learn.counting import with_totals
 from hornbeam.learn.learner import Learner
 from hornbeam.learn.multiway.learner import MultiwayLearner
-from hornbeam.learn.pruning.bottom_up import error_based, reduced_error
+from hornbeam.learn.pruning.bottom_up import error_based
 from hornbeam.learn.pruning.cross_validation import choose_size, cross_validate, fold_threads, fold_weights
 from hornbeam.learn.pruning.errors import BRIER, loss_of, read_costs
 from hornbeam.learn.pruning.folds import Fold, deal_folds, read_folds, read_groups
+from hornbeam.learn.pruning.validation import BY_VALIDATION, Validation
 from hornbeam.learn.settings import CartSettings, MultiwaySettings, TreeSettings
 from hornbeam.learn.shrinkage import MILD, Trial, choose_strength, shrink
 from hornbeam.model.ensemble import Ensemble
@@ -29,11 +30,21 @@ CROSS_VALIDATED = ("cv", "cv-1se")
 _HELD_OUT_FOLDS = 3
 
 
-def fit_tree(table: Table, targets: Targets, settings: TreeSettings, seed: int, groups: Any = None) -> Model:
+def fit_tree(
+    table: Table,
+    targets: Targets,
+    settings: TreeSettings,
+    seed: int,
+    groups: Any = None,
+    columns: np.ndarray | None = None,
+    validation: Validation | None = None,
+) -> Model:
     """Rows of one of the `groups` are held out together, wherever pruning holds any out."""
     groups = find_groups(table, targets, settings, groups)
     learner = make_learner(table, targets, settings, many=_uses_folds(settings))
-    return grow_and_prune(learner, settings, targets.weights, seed, settings.n_jobs, groups)
+    return grow_and_prune(
+        learner, settings, targets.weights, seed, settings.n_jobs, groups, columns, validation
+    )
 
 
 def find_groups(
@@ -43,7 +54,7 @@ def find_groups(
     if given is not None:
         return read_groups(given, table.n_rows)
     deals_folds = _uses_folds(settings) and isinstance(settings.cv, int | np.integer)
-    holds_out_a_third = settings.pruning == "reduced-error" and not _uses_folds(settings)
+    holds_out_a_third = settings.pruning in BY_VALIDATION and not _uses_folds(settings)
     return find_copies(table, targets) if deals_folds or holds_out_a_third else None
 
 
@@ -82,6 +93,7 @@ def grow_and_prune(
     n_jobs: int | None,
     groups: np.ndarray | None = None,
     columns: np.ndarray | None = None,
+    validation: Validation | None = None,
 ) -> Model:
     """The model under these row weights. The `groups` are those of `find_groups`."""
     targets = replace(learner.targets, weights=weights)
@@ -89,7 +101,7 @@ def grow_and_prune(
         raise InputError(
             '{pruning=} counts mistakes, so it needs a classifier. Use "cv".', pruning=settings.pruning
         )
-    fit = _Fit(learner, targets, settings, seed, groups, columns)
+    fit = _Fit(learner, targets, settings, seed, groups, columns, validation)
     if settings.pruning in CROSS_VALIDATED:
         return fit.by_cross_validation(n_jobs)
     strength = fit.fixed_strength
@@ -114,6 +126,7 @@ class _Fit:
     seed: int
     groups: np.ndarray | None
     columns: np.ndarray | None
+    validation: Validation | None
 
     @property
     def fixed_strength(self) -> float | None:
@@ -170,16 +183,15 @@ class _Fit:
         """The tree under any pruning but cross-validation, not yet shrunk."""
         settings = self.settings
         targets = replace(self.targets, weights=weights)
-        test = None
-        if settings.pruning == "reduced-error" and len(targets.rows) >= _HELD_OUT_FOLDS:
+        validation = self.validation
+        if settings.pruning in BY_VALIDATION and not validation and len(targets.rows) >= _HELD_OUT_FOLDS:
             train, test = deal_folds(targets, _HELD_OUT_FOLDS, self.seed, self.groups)[-1]
             weights = fold_weights(targets, train)
+            validation = self.learner.table.take(test), targets.take(test)
         model = self.grow(weights, n_jobs)
         model = model.with_tree(self.counted(model.ensemble.trees[0], weights, n_jobs))
-        if test is not None:
-            model = model.pruned(
-                reduced_error(model, self.learner.table.take(test), targets.take(test), n_jobs).mask
-            )
+        if validation:
+            model = model.pruned(BY_VALIDATION[settings.pruning](model, *validation, n_jobs).mask)
         # Raising subtrees needs the training rows, so then the learner has done the pruning.
         raised = isinstance(settings, MultiwaySettings) and settings.subtree_raising
         if settings.pruning == "error-based" and not raised:

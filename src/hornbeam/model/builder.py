@@ -22,6 +22,14 @@ class Split:
     missing_slot: int = 0
     saw_missing: bool = False
 
+    @classmethod
+    def at(cls, tree: Tree, node: int) -> "Split":
+        """The test of a tree's node."""
+        fields = ["column", "threshold", "unlisted_slot", "missing_slot", "saw_missing"]
+        column, threshold, unlisted_slot, missing_slot, saw_missing = tree.nodes[fields].item(node)
+        slots = dict(tree.pairs_of(node).tolist())
+        return cls(column, threshold, slots, unlisted_slot, missing_slot, bool(saw_missing))
+
 
 class TreeBuilder:
     """Add the nodes in any order, join each split to its children, and `build` from the root.

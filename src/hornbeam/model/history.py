@@ -48,6 +48,11 @@ class History:
     event: int | None = None
     """The class whose rate is shown, if one was chosen."""
 
+    roles: dict[str, str] | None = None
+    """The columns that `hornbeam fit` was given as "weight", "exposure" or "group"."""
+    weighted: bool | None = None
+    """Whether a single tree was given a `sample_weight`, which editing then needs too."""
+
     held_out_importances: np.ndarray | None = None
     """By column, if `hornbeam fit` measured them."""
 
@@ -78,6 +83,17 @@ class History:
     seed: int | None = None
     train_loss: np.ndarray | None = None
     validation_loss: np.ndarray | None = None
+
+    def without_figures(self) -> "History":
+        """What still holds of a single tree once it has been changed: its settings, and none of its scores."""
+        return History(
+            estimator=self.estimator,
+            event=self.event,
+            roles=self.roles,
+            weighted=self.weighted,
+            shrinkage=self.shrinkage,
+        )
+
     validation_metric: str | None = None
     """What `validation_loss` holds, if that is not the loss."""
 

@@ -16,10 +16,11 @@ Splitter = Annotated[
     Literal["best", "random"], Meaning("Take each column's best threshold, or one drawn at random.")
 ]
 Pruning = Annotated[
-    Literal["cv", "cv-1se", "reduced-error", "error-based"] | None,
+    Literal["cv", "cv-1se", "reduced-error", "pre-pruning", "error-based"] | None,
     Meaning(
         "How the grown tree is cut back: to the least cross-validated error, to within one standard error of "
-        "it, by a held-out third of the rows, or by a pessimistic estimate of its mistakes."
+        "it, by validation rows after growth or before each split, or by a pessimistic estimate of its "
+        "mistakes. The validation rows are a held-out third, unless others are given."
     ),
 ]
 Folds = Annotated[

@@ -110,6 +110,10 @@ class InputError(ValueError):
         return message
 
 
+class InputWarning(InputError, UserWarning):
+    """For `warnings.warn`, where the work can go on. It is worded for each interface as the error is."""
+
+
 def _parts(template: str, values: dict[str, Any]) -> Iterator[str | Term]:
     formatter = string.Formatter()
     for text, field, specification, conversion in formatter.parse(template):

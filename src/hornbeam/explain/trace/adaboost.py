@@ -43,7 +43,8 @@ class AdaBoostTrace:
         # Each round overwrites the weights of the one before.
         kept = itertools.chain((found._replace(weights=found.weights.copy()) for found in rounds), [None])
         pairs = itertools.islice(itertools.pairwise(kept), self.settings.n_estimators)
-        summary, details = Listing(), []
+        summary = Listing()
+        details = []
         for number, (found, following) in enumerate(pairs, 1):
             assert found is not None
             model = Model.of_tree(self.table.schema, self.targets.outputs, found.tree)
@@ -83,7 +84,8 @@ class AdaBoostTrace:
             )
 
     def _summary(self, number: int, model: Model, found: Round) -> dict[str, Any]:
-        figure, rows = self.view.figure, self.targets.rows
+        figure = self.view.figure
+        rows = self.targets.rows
         line = {"round": number, "error": figure(found.error), "coefficient": figure(found.coefficient)}
         if len(self._labels) == 2:
             line["alpha"] = figure(found.coefficient / 2)
@@ -95,7 +97,8 @@ class AdaBoostTrace:
     def _detail(
         self, number: int, model: Model, found: Round, following: Round | None, predicted: np.ndarray
     ) -> Section:
-        figure, rows = self.view.figure, self.targets.rows
+        figure = self.view.figure
+        rows = self.targets.rows
         verdict = f"Error {figure(found.error)}, coefficient {figure(found.coefficient)}"
         verdict += f", alpha {figure(found.coefficient / 2)}." if len(self._labels) == 2 else "."
         section = Section(f"Round {number}", [tree_text(model, self.view), verdict])
@@ -125,7 +128,8 @@ class AdaBoostTrace:
         return section
 
     def _closing(self, summary: Listing) -> Section:
-        section, last = Section(f"The model: {counted(len(summary), 'round')}", [summary]), summary[-1]
+        section = Section(f"The model: {counted(len(summary), 'round')}", [summary])
+        last = summary[-1]
         if self._labels:
             section.parts.append(
                 "Mistakes so far are the rows that the trees up to that round get wrong together."

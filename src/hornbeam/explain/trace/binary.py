@@ -16,6 +16,7 @@ from hornbeam.export.columns import values_of
 from hornbeam.export.listing import Listing
 from hornbeam.export.wording import brief
 from hornbeam.learn.cart.learner import CartLearner, count_features, count_of, read_directions
+from hornbeam.learn.editing.search import stump_settings
 from hornbeam.learn.learner import Learner
 from hornbeam.learn.settings import CartSettings
 from hornbeam.model.conditions import Condition, branch_conditions
@@ -53,8 +54,12 @@ class BinaryScorer:
     def __init__(
         self, learner: Learner, weights: np.ndarray, tree: Tree, settings: CartSettings, view: View
     ) -> None:
-        self._table, self._targets, self._weights = learner.table, learner.targets, weights
-        self._tree, self._settings, self._view = tree, settings, view
+        self._table = learner.table
+        self._targets = learner.targets
+        self._weights = weights
+        self._tree = tree
+        self._settings = settings
+        self._view = view
         self._name, meaning, self._value = _CRITERIA[settings.criterion]
         self._n_rows = int(np.count_nonzero(weights))
         self._learner = functools.lru_cache(1)(self._make_learner)  # Keying the table is the slow part.
@@ -75,13 +80,15 @@ class BinaryScorer:
         return f"{self._name[0].upper()}{self._name[1:]} {shown}."
 
     def weigh(self, visit: Visit) -> tuple[list[str | Listing], str]:
-        settings, node = self._settings, self._tree.nodes[visit.node]
+        settings = self._settings
+        node = self._tree.nodes[visit.node]
         if len(visit.rows) < (least := count_of(settings.min_samples_split, self._n_rows)):
             return [], f"it has fewer rows than min_samples_split={least}"
         # The weight limit is a share of the whole tree's weight, but a stump would take it of the node's.
         fraction = settings.min_weight_fraction_leaf * self._tree.nodes["weight"][0] / node["weight"]
         winners = [self._read_test(self._tree, visit.node, visit.rows)] if node["n_children"] else []
-        every, best = self._every_test(visit.rows, fraction), self._best_by_column(visit.rows, fraction)
+        every = self._every_test(visit.rows, fraction)
+        best = self._best_by_column(visit.rows, fraction)
         tests = list(every)
         for test in winners + best:
             tests += [] if any(map(test.repeats, tests)) else [test]
@@ -98,13 +105,7 @@ class BinaryScorer:
 
     def _stump_settings(self, fraction: float) -> CartSettings:
         return replace(
-            self._settings,
-            max_depth=1,
-            max_leaf_nodes=None,
-            max_features=None,
-            splitter="best",
-            min_impurity_decrease=0.0,
-            min_samples_split=2,
+            stump_settings(self._settings),
             min_samples_leaf=count_of(self._settings.min_samples_leaf, self._n_rows),
             min_weight_fraction_leaf=fraction,
         )
@@ -114,7 +115,8 @@ class BinaryScorer:
 
     def _best_by_column(self, rows: np.ndarray, fraction: float) -> list[_Test]:
         """The best test of all, then the best of the other columns, and so on."""
-        weights, columns = np.zeros(len(self._weights)), np.arange(len(self._table.schema.columns))
+        weights = np.zeros(len(self._weights))
+        columns = np.arange(len(self._table.schema.columns))
         weights[rows] = self._weights[rows]
         tests: list[_Test] = []
         while len(columns) and len(tests) < self._view.max_candidates:
@@ -126,9 +128,11 @@ class BinaryScorer:
         return tests
 
     def _read_test(self, tree: Tree, index: int, rows: np.ndarray) -> _Test:
-        conditions, first = branch_conditions(self._table.schema, tree, index), tree.children(index)[0]
+        conditions = branch_conditions(self._table.schema, tree, index)
+        first = tree.children(index)[0]
         slot = int(conditions[0].negated)
-        sides, passes = [first + slot, first + 1 - slot], slots_of(tree, index, self._table, rows) == slot
+        sides = [first + slot, first + 1 - slot]
+        passes = slots_of(tree, index, self._table, rows) == slot
         column = int(tree.nodes["column"][index])
         return _Test(column, brief(conditions[slot]), passes, tree.nodes[sides], tree.values[sides])
 
@@ -139,7 +143,8 @@ class BinaryScorer:
             return []
         positions, names, answers = zip(*questions, strict=True)
         schema = Schema.alike(Kind.NUMBER, len(names))
-        settings, targets = self._stump_settings(fraction), self._targets.take(rows)
+        settings = self._stump_settings(fraction)
+        targets = self._targets.take(rows)
         directions = read_directions(settings.monotonic_cst, self._table.schema, targets)
         settings = replace(settings, monotonic_cst=directions[list(positions)].tolist())
         learner = CartLearner(
@@ -153,7 +158,8 @@ class BinaryScorer:
         ]
 
     def _questions(self, rows: np.ndarray, most: int) -> list[tuple[int, str, np.ndarray]]:
-        schema, questions = self._table.schema, list[tuple[int, str, np.ndarray]]()
+        schema = self._table.schema
+        questions = list[tuple[int, str, np.ndarray]]()
         if self._settings.max_bins or len(schema.columns) > most:
             return []
         for position, column in enumerate(schema.columns):
@@ -172,7 +178,8 @@ class BinaryScorer:
         return questions
 
     def _row(self, test: _Test, node: Any, winners: list[_Test]) -> dict[str, Any]:
-        figure, before = self._view.figure, node["weight"] * node["impurity"]
+        figure = self._view.figure
+        before = node["weight"] * node["impurity"]
         unit = 1.0 if self._value else node["weight"]
         row: dict[str, Any] = {"test": test.name}
         if heading := tallied(self._targets.outputs):
@@ -184,7 +191,8 @@ class BinaryScorer:
         if self._value and test.values.shape[1] == 1:
             row[f"{self._value} passing"], row[f"{self._value} of others"] = map(figure, test.values[:, 0])
         row[self._name] = figure(test.cost / unit, before / unit)
-        row["gain"], row["note"] = figure((before - test.cost) / unit, before / unit), ""
+        row["gain"] = figure((before - test.cost) / unit, before / unit)
+        row["note"] = ""
         for winner in winners:
             if test.repeats(winner):
                 row["note"] = "<- chosen"
@@ -210,7 +218,9 @@ class BinaryScorer:
                 ("category_penalty", 0),
             ]
             if getattr(settings, name) != free
-        ] + ["monotonic_cst"] * (settings.monotonic_cst is not None)
+        ]
+        if settings.monotonic_cst is not None:
+            limits.append("monotonic_cst")
         within = f" within the limits ({', '.join(limits)})" if limits else ""
         return (
             "no test that was tried is allowed" + within

@@ -47,7 +47,8 @@ class MultiwayScorer:
         return f"Entropy {self._view.figure(self._tree.nodes['impurity'][node])}."
 
     def weigh(self, visit: Visit) -> tuple[list[str | Listing], str]:
-        rules, view = self._problem.rules, self._view
+        rules = self._problem.rules
+        view = self._view
         node = self._tree.nodes[visit.node]
         if not node["n_children"] and visit.shares.sum() < 2 * rules.min_leaf_size - SIZE_ROUNDING:
             return [], f"it has too few rows for two branches of min_samples_leaf={rules.min_leaf_size:g}"
@@ -56,7 +57,8 @@ class MultiwayScorer:
             return [], "no column tells its rows apart"
         winner = int(node["column"]) if node["n_children"] else -1
         shown = self._best_few(found, winner)
-        penalised, tallies = bool(found["penalty"][shown].any()), self._tallies(visit, found, shown)
+        penalised = bool(found["penalty"][shown].any())
+        tallies = self._tallies(visit, found, shown)
         rows = Listing(
             {"test": self._name(position, found[position]), **counts}
             | self._scores(node, found, position, winner, penalised)
@@ -91,7 +93,9 @@ class MultiwayScorer:
     def _scores(
         self, node: Any, found: np.ndarray, position: int, winner: int, penalised: bool
     ) -> dict[str, Any]:
-        test, figure, rules = found[position], self._view.figure, self._problem.rules
+        test = found[position]
+        figure = self._view.figure
+        rules = self._problem.rules
         gain = test["gain"] if test["possible"] else math.nan
         information, score = (
             test[name] if test["admitted"] else math.nan for name in ("split_information", "score")
@@ -129,8 +133,10 @@ class MultiwayScorer:
 
     def _tally(self, visit: Visit, position: int, test: Any) -> str:
         """Each branch's weight by class, from which a reader can work out the scores."""
-        problem, values = self._problem, values_of(self._table, position, visit.rows)
-        column, missing = self._table.schema.columns[position], np.isnan(values)
+        problem = self._problem
+        values = values_of(self._table, position, visit.rows)
+        column = self._table.schema.columns[position]
+        missing = np.isnan(values)
         if self._table.schema.categorical[position]:
             codes = np.unique(values[~missing])
             branches = [(printable(column.decode(code)), values == code) for code in codes]
@@ -139,7 +145,8 @@ class MultiwayScorer:
             branches = [("<=", values <= threshold), (">", values > threshold)]
         else:
             return ""
-        y, weights = problem.y[visit.rows], problem.weights[visit.rows] * visit.shares
+        y = problem.y[visit.rows]
+        weights = problem.weights[visit.rows] * visit.shares
         return ", ".join(
             f"{name} {tally(np.bincount(y[inside], weights[inside], problem.n_classes))}"
             for name, inside in [*branches, ("missing", missing)]

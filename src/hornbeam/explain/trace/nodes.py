@@ -1,7 +1,7 @@
 """A section for each node: its rows, the tests that were weighed, and the winner or why there was none."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -12,11 +12,11 @@ from hornbeam.explain.worksheet import Section
 from hornbeam.export.columns import values_of
 from hornbeam.export.listing import Listing
 from hornbeam.export.wording import brief, counted
+from hornbeam.learn.editing.descent import find_slots
 from hornbeam.learn.settings import TreeSettings
 from hornbeam.model.conditions import branch_conditions, printable
 from hornbeam.model.model import Model
-from hornbeam.model.tree import SPREAD, Tree, slot_of
-from hornbeam.runtime.jit import kernel
+from hornbeam.model.tree import SPREAD, Tree
 
 _MOST_LISTED = 6  # Classes, branches and conditions, in one line.
 
@@ -44,9 +44,15 @@ class Scorer(Protocol):
 
 
 def node_sections(
-    model: Model, table: Table, weights: np.ndarray, scorer: Scorer, settings: TreeSettings, view: View
+    model: Model,
+    table: Table,
+    weights: np.ndarray,
+    scorer: Scorer,
+    settings: TreeSettings,
+    view: View,
+    stopped: Mapping[int, str],
 ) -> list[Section]:
-    """The nodes nearest the root, in preorder."""
+    """The nodes nearest the root, in preorder. `stopped` says why pre-pruning made some of them leaves."""
     (tree,) = model.ensemble.trees
     sections = {}
     for visit in _visits(model, table, np.flatnonzero(weights), view.max_nodes):
@@ -57,6 +63,7 @@ def node_sections(
         if not (why := _plain_reason(tree, visit, settings)):
             parts, why = scorer.weigh(visit)
             section.parts += parts
+            why = stopped.get(index, why)
         section.parts.append(
             _describe_split(model, index)
             if tree.children(index)
@@ -68,22 +75,13 @@ def node_sections(
 
 def slots_of(tree: Tree, index: int, table: Table, rows: np.ndarray) -> np.ndarray:
     """Where each row goes from a node."""
-    slots = np.empty(len(rows), np.int64)
-    _find_slots(tree.nodes, index, tree.pairs, values_of(table, tree.nodes["column"][index], rows), slots)
-    return slots
-
-
-@kernel
-def _find_slots(
-    nodes: np.ndarray, index: int, pairs: np.ndarray, values: np.ndarray, slots: np.ndarray
-) -> None:
-    for i in range(len(values)):
-        slots[i] = slot_of(nodes[index], pairs, values[i])
+    return find_slots(tree, index, values_of(table, tree.nodes["column"][index], rows))
 
 
 def _visits(model: Model, table: Table, rows: np.ndarray, max_nodes: int) -> Iterator[Visit]:
     (tree,) = model.ensemble.trees
-    waiting, room = deque([Visit(0, (), rows, np.ones(len(rows)))]), max_nodes - 1
+    waiting = deque([Visit(0, (), rows, np.ones(len(rows)))])
+    room = max_nodes - 1
     while waiting:
         yield (visit := waiting.popleft())
         if not (room and (children := tree.children(visit.node))):
@@ -102,18 +100,19 @@ def _visits(model: Model, table: Table, rows: np.ndarray, max_nodes: int) -> Ite
 
 def _describe_rows(model: Model, visit: Visit, view: View) -> str:
     (tree,) = model.ensemble.trees
-    size, weight = float(visit.shares.sum()), tree.nodes["weight"][visit.node]
+    size = float(visit.shares.sum())
+    weight = tree.nodes["weight"][visit.node]
     text = "1 row" if amount(size) == "1" else f"{amount(size)} rows"
     text += f" of weight {amount(weight)}" if amount(weight) != amount(size) else ""
     if len(model.outputs.classes) != 1:
         return f"{text}, value {_prediction(model, visit.node, view)}."
-    counts, labels = tree.values[visit.node] * weight, model.outputs.classes[0].tolist()
+    counts = tree.values[visit.node] * weight
+    labels = model.outputs.classes[0].tolist()
     heaviest = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
     listed = [f"{printable(labels[i])}: {amount(counts[i])}" for i in sorted(heaviest[:_MOST_LISTED])]
-    rest = [counted(len(heaviest) - _MOST_LISTED, "more class", "more classes")] * (
-        len(heaviest) > len(listed)
-    )
-    return f"{text} ({', '.join(listed + rest)})." if listed else f"{text}."
+    if len(heaviest) > _MOST_LISTED:
+        listed.append(counted(len(heaviest) - _MOST_LISTED, "more class", "more classes"))
+    return f"{text} ({', '.join(listed)})." if listed else f"{text}."
 
 
 def _prediction(model: Model, index: int, view: View) -> str:
@@ -141,10 +140,10 @@ def _describe_split(model: Model, index: int) -> str:
     children = tree.children(index)
     pairs = zip(branch_conditions(model.schema, tree, index)[:_MOST_LISTED], children, strict=False)
     branches = [f"{brief(condition)} -> node {tree.ids[child]}" for condition, child in pairs]
-    branches += [f"and {len(children) - _MOST_LISTED:,} more"] * (len(children) > _MOST_LISTED)
+    if len(children) > _MOST_LISTED:
+        branches.append(f"and {len(children) - _MOST_LISTED:,} more")
+    text = f"Split: {'; '.join(branches)}."
     node = tree.nodes[index]
-    spread = node["saw_missing"] and node["missing_slot"] == SPREAD
-    return (
-        f"Split: {'; '.join(branches)}."
-        + " Rows that lack the value are shared among the branches." * int(spread)
-    )
+    if node["saw_missing"] and node["missing_slot"] == SPREAD:
+        text += " Rows that lack the value are shared among the branches."
+    return text

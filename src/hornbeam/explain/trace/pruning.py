@@ -5,15 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam.data.table import Table
-from hornbeam.data.targets import Targets
 from hornbeam.explain.trace.view import View, name_test
 from hornbeam.explain.worksheet import Section
 from hornbeam.export.listing import Listing
 from hornbeam.export.wording import counted
 from hornbeam.learn.multiway.learner import MultiwayLearner
 from hornbeam.learn.multiway.raising import KEPT, MADE_LEAF, VERDICT
-from hornbeam.learn.pruning.bottom_up import Judgement, error_based, reduced_error
+from hornbeam.learn.pruning.bottom_up import Judgement, error_based
 from hornbeam.learn.pruning.cost_complexity import Subtrees
 from hornbeam.learn.pruning.errors import BRIER, loss_of
 from hornbeam.learn.settings import TreeSettings
@@ -22,13 +20,11 @@ from hornbeam.model.tree import Tree
 
 _FEW_SPLITS = 6  # Then each step shows the g(t) of every split, and not only the least.
 _OUTCOMES = ("kept", "made a leaf", "largest branch raised")
-_EXPLANATIONS = {
-    "error-based": "A leaf's errors are estimated as its mistakes at their upper confidence limit "
+_ESTIMATES = (
+    "A leaf's errors are estimated as its mistakes at their upper confidence limit "
     "(confidence={confidence:g}), and a subtree's as the sum over its leaves. From the leaves up, the smaller "
-    "tree is taken unless its estimate is more than 0.1 greater.",
-    "reduced-error": "The tree was grown on two thirds of the rows, and these are its errors on the others. From "
-    "the leaves up, a subtree becomes a leaf unless that makes more of them.",
-}
+    "tree is taken unless its estimate is more than 0.1 greater."
+)
 
 
 class Pruned(NamedTuple):
@@ -54,23 +50,25 @@ def replay_estimates(grown: Model, confidence: float) -> Pruned:
     return _judged(grown, error_based(grown, confidence))
 
 
-def replay_held_out(grown: Model, table: Table, targets: Targets) -> Pruned:
-    return _judged(grown, reduced_error(grown, table, targets, 1))
-
-
 def _judged(grown: Model, judgement: Judgement) -> Pruned:
     (tree,), (mask, as_leaf, as_subtree) = grown.ensemble.trees, judgement
     columns = np.arange(len(mask)), np.where(mask, MADE_LEAF, KEPT), as_leaf, as_subtree, mask * math.nan
     upward = tree.preorder[::-1]
     verdicts = np.array(np.rec.fromarrays(columns, VERDICT))[upward[~tree.is_leaf[upward]]]
-    ids = Tree(tree.nodes, tree.ids[:, None], tree.pairs).collapse(mask).values[:, 0]
-    return Pruned(grown, grown.pruned(mask), ids, verdicts)
+    return Pruned(grown, grown.pruned(mask), tree.ids[kept_nodes(tree, mask)], verdicts)
+
+
+def kept_nodes(tree: Tree, mask: np.ndarray) -> np.ndarray:
+    """For each node of `tree.collapse(mask)`, the node that it was."""
+    numbered = Tree(tree.nodes, np.arange(tree.node_count)[:, None], tree.pairs)
+    return numbered.collapse(mask).values[:, 0].astype(np.intp)
 
 
 def verdict_section(pruned: Pruned, settings: TreeSettings, view: View) -> Section:
     (grown,), (left,), verdicts = pruned.grown.ensemble.trees, pruned.left.ensemble.trees, pruned.verdicts
     shown = np.sort(np.argsort(grown.depths[verdicts["node"]], kind="stable")[: view.max_nodes])
-    raising, rows = not np.isnan(verdicts["raised"]).all(), Listing()
+    raising = not np.isnan(verdicts["raised"]).all()
+    rows = Listing()
     for node, verdict, as_leaf, as_subtree, raised in verdicts[shown].tolist():
         row = {"node": int(grown.ids[node]), "test": name_test(pruned.grown, node)}
         row |= {"as a leaf": view.figure(as_leaf), "as a subtree": view.figure(as_subtree)}
@@ -78,7 +76,7 @@ def verdict_section(pruned: Pruned, settings: TreeSettings, view: View) -> Secti
         rows.append(row | {"verdict": _OUTCOMES[verdict]})
     section = Section(f"Pruning: {settings.pruning}")
     section.parts += [
-        _EXPLANATIONS[str(settings.pruning)].format(confidence=settings.confidence),
+        _ESTIMATES.format(confidence=settings.confidence),
         rows,
     ]
     if len(np.unique(verdicts["node"][shown])) < len(shown):
@@ -95,18 +93,20 @@ def weakest_link_section(
     subtrees = Subtrees(pruned.left)
     links, removed = subtrees.steps()
     prunes = bool(alpha) or cv_errors is not None
-    n_taken = int(subtrees.mask(alpha)[links].sum()) * prunes
+    n_taken = int(subtrees.mask(alpha)[links].sum()) if prunes else 0
     # The steps around the last one taken say the most. If none is, those near the root do.
     first = max(min((n_taken or len(links)) - view.max_nodes // 2, len(links) - view.max_nodes), 0)
     steps = range(len(links))[first : first + view.max_nodes]
-    leaves, rows = subtrees.tree.n_leaves - np.cumsum(removed), Listing()
+    leaves = subtrees.tree.n_leaves - np.cumsum(removed)
+    rows = Listing()
     for step in steps:
         weakest = int(links[step]), int(removed[step]) + 1, subtrees.node_alphas[links[step]] * removed[step]
         outcome = (
             f"{'cut' if step < n_taken else 'would be cut'}: {counted(leaves[step], 'leaf', 'leaves')} left"
         )
         for node, n_leaves, saving in _standing_splits(subtrees, links[:step]) or [weakest]:
-            cost, is_weakest = subtrees.costs[node], node == links[step]
+            cost = subtrees.costs[node]
+            is_weakest = node == links[step]
             row = {"step": step + 1, "node t": int(pruned.ids[node]), "test": name_test(pruned.left, node)}
             row |= {"C(t)": view.figure(cost), "C(Tt)": view.figure(cost - saving, cost), "|Tt|": n_leaves}
             row["g(t)"] = view.figure(saving / (n_leaves - 1), cost)
@@ -138,7 +138,9 @@ def weakest_link_section(
 
 def _standing_splits(subtrees: Subtrees, cut: np.ndarray) -> list[tuple[int, int, float]]:
     """Of a small tree, each split that is left once these are cut: its node, its leaves, and the cost they save."""
-    tree, costs, splits = subtrees.tree, subtrees.costs, []
+    tree = subtrees.tree
+    costs = subtrees.costs
+    splits = []
 
     def leaves_below(node: int) -> list[int]:
         if node in cut or not tree.children(node):

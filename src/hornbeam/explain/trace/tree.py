@@ -11,12 +11,14 @@ from hornbeam.explain.trace import pruning
 from hornbeam.explain.trace.binary import BinaryScorer
 from hornbeam.explain.trace.multiway import MultiwayScorer
 from hornbeam.explain.trace.nodes import Scorer, node_sections
+from hornbeam.explain.trace.validation import after_growth, before_growth
 from hornbeam.explain.trace.view import View, tree_text
 from hornbeam.explain.worksheet import Section, Worksheet
 from hornbeam.export.wording import counted
 from hornbeam.learn.learner import Learner
 from hornbeam.learn.multiway.learner import MultiwayLearner
 from hornbeam.learn.plan import FitPlan
+from hornbeam.learn.pruning.validation import Validation
 from hornbeam.learn.settings import CartSettings, TreeSettings
 from hornbeam.learn.tree import CROSS_VALIDATED, find_groups, grow_and_prune, make_learner
 from hornbeam.model.model import Model
@@ -27,7 +29,9 @@ class _Witness:
     """A learner that remembers its last tree, and the weights that it was grown under."""
 
     def __init__(self, learner: Learner) -> None:
-        self.table, self.targets, self._learner = learner.table, learner.targets, learner
+        self.table = learner.table
+        self.targets = learner.targets
+        self._learner = learner
 
     def grow(
         self, weights: np.ndarray, seed: int, n_jobs: int | None, columns: np.ndarray | None = None
@@ -43,6 +47,7 @@ def trace_tree(
     targets: Targets,
     plan: FitPlan[TreeSettings],
     groups: Any,
+    validation: Validation | None,
     fitted: Model | None,
     view: View,
 ) -> Worksheet:
@@ -52,27 +57,43 @@ def trace_tree(
     witness = _Witness(learner)
     grower = learner if settings.pruning in CROSS_VALIDATED else witness
     groups = find_groups(table, targets, settings, groups)
-    final = grow_and_prune(grower, settings, targets.weights, plan.seed, settings.n_jobs, groups)
+    final = grow_and_prune(
+        grower, settings, targets.weights, plan.seed, settings.n_jobs, groups, validation=validation
+    )
     tree, weights = (final.grown, learner.targets.weights) if final.grown else witness.last
     tree = replace(tree, values=tree.observed, unshrunk=None)
-    pruned = _prune_upward(learner, replace(final.with_tree(tree), grown=None), weights, settings)
+    grown = replace(final.with_tree(tree), grown=None)
+    if len(held_out := np.flatnonzero(targets.weights > weights)):
+        validation = table.take(held_out), targets.take(held_out)
+    decisions = None
+    if validation:
+        decide = before_growth if settings.pruning == "pre-pruning" else after_growth
+        decisions = decide(grown, validation, view)
+    pruned = decisions.pruned if decisions else _prune_by_estimates(learner, grown, settings)
     (tree,) = pruned.grown.ensemble.trees
     if isinstance(settings, CartSettings):
         scorer: Scorer = BinaryScorer(learner, weights, tree, settings, view)
     else:
         assert isinstance(learner, MultiwayLearner)
         scorer = MultiwayScorer(learner, weights, tree, view)
-    nodes = node_sections(pruned.grown, learner.table, weights, scorer, settings, view)
+    stopped = decisions.stopped if decisions else {}
+    nodes = node_sections(pruned.grown, learner.table, weights, scorer, settings, view, stopped)
 
     size = (
         f"{counted(int(np.count_nonzero(weights)), 'row')} and {counted(len(final.schema.columns), 'column')}"
     )
     opening = Section(f"{name} on {size}", [scorer.rule])
+    if len(held_out):
+        opening.parts.append(
+            "The tree is grown on two thirds of the rows. The others are the validation rows."
+        )
     if len(nodes) < tree.node_count:
         opening.parts.append(
             f"Of the {tree.node_count:,} nodes grown, {len(nodes):,} near the root are shown."
         )
     sections = [opening, *nodes]
+    if decisions:
+        sections.append(decisions.section)
     if len(pruned.verdicts):
         sections.append(pruning.verdict_section(pruned, settings, view))
     if pruned.left.ensemble.trees[0].node_count > 1:
@@ -83,15 +104,11 @@ def trace_tree(
     return Worksheet([*sections, _result(final, fitted, view)])
 
 
-def _prune_upward(
-    learner: Learner, grown: Model, weights: np.ndarray, settings: TreeSettings
-) -> pruning.Pruned:
+def _prune_by_estimates(learner: Learner, grown: Model, settings: TreeSettings) -> pruning.Pruned:
     if isinstance(learner, MultiwayLearner) and learner.raises:
         return pruning.replay_raising(learner, grown, float(settings.confidence), settings.n_jobs)
     if settings.pruning == "error-based":
         return pruning.replay_estimates(grown, float(settings.confidence))
-    if len(held_out := np.flatnonzero(learner.targets.weights > weights)):
-        return pruning.replay_held_out(grown, learner.table.take(held_out), learner.targets.take(held_out))
     return pruning.not_pruned(grown)
 
 

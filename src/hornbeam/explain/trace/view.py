@@ -30,6 +30,10 @@ class View:
         """`scale` is the size of the numbers that the value is a difference of: their rounding shows as 0."""
         return Figure(0.0 if abs(value) < 1e-12 * scale else value, self.decimals)
 
+    def count(self, value: float) -> Figure:
+        """Without decimals, if it is whole."""
+        return Figure(value, 0 if float(value).is_integer() else self.decimals)
+
 
 def amount(value: float) -> str:
     """A count, which may be fractional or weighted."""
@@ -56,7 +60,9 @@ def tree_text(model: Model, view: View) -> Verbatim:
         line if len(line) <= 2 * _LINE_END else f"{line[:_LINE_END]} ... {line[-_LINE_END:]}"
         for line in to_text(model, max(depth, 1)).split("\n")
     ]
-    return Verbatim("\n".join(lines[: view.max_nodes] + ["..."] * (len(lines) > view.max_nodes)))
+    if len(lines) > view.max_nodes:
+        lines[view.max_nodes :] = ["..."]
+    return Verbatim("\n".join(lines))
 
 
 def name_test(model: Model, index: int) -> str:

@@ -39,9 +39,9 @@ def may_lack_events(problem: Problem, expected: Lanes) -> Lanes:
 
 
 @inline
-def rate_without_events(problem: Problem, parent_rate: float, weight: float) -> float:
+def rate_without_events(parent_rate: float, weight: float, event_size: float) -> float:
     """The rate that is left of the parent's, held as firmly as one event, when this weight has had none."""
-    return parent_rate / (1 + weight * parent_rate / problem.rules.event_size)
+    return parent_rate / (1 + weight * parent_rate / event_size)
 
 
 @inline

@@ -47,7 +47,7 @@ def write_leaf(problem: Problem, work: Workspace, open_node: Record, node: Recor
     node.impurity = summary.cost * summary.unit / summary.weight
     own = wanted = value[-1]
     if rules.event_size and not own:
-        wanted = rate_without_events(problem, open_node.parent_mean, summary.weight)
+        wanted = rate_without_events(open_node.parent_mean, summary.weight, rules.event_size)
     wanted = clip(wanted, open_node.lower, open_node.upper)
     if wanted != own:
         node.impurity = _impurity_about(problem, work, node.impurity, own, wanted)

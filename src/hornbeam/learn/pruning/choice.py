@@ -8,7 +8,7 @@ import numpy as np
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
 from hornbeam.learn.pruning.bottom_up import reduced_error
-from hornbeam.model.history import History, SubtreeFigures
+from hornbeam.model.history import SubtreeFigures
 from hornbeam.model.model import Model
 from hornbeam.runtime.errors import InputError
 
@@ -54,11 +54,7 @@ def prune_on_rows(model: Model, table: Table, targets: Targets, n_jobs: int | No
     """The smallest subtree with the least error on these rows, which are read under `model.subtrees.model`."""
     whole = model.subtrees.model
     pruned = whole.pruned(reduced_error(whole, table, targets, n_jobs).mask)
-    return replace(
-        pruned,
-        grown=None,
-        history=History(estimator=model.history.estimator, shrinkage=model.history.shrinkage),
-    )
+    return replace(pruned, grown=None, history=model.history.without_figures())
 
 
 def _figures(model: Model) -> SubtreeFigures:

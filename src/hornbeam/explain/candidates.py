@@ -1,0 +1,54 @@
+"""Each column's best split at a node, as a table to choose from."""
+
+import math
+from typing import Any
+
+from hornbeam.export.listing import Listing
+from hornbeam.export.wording import brief, counted
+from hornbeam.learn.editing.recount import recount
+from hornbeam.learn.editing.rows import EditRows, find_node
+from hornbeam.learn.editing.search import Candidate, find_candidates
+from hornbeam.learn.editing.surgery import stump
+from hornbeam.model.conditions import printable
+from hornbeam.model.figures import NodeFigures, event_of
+from hornbeam.model.nodes import Branches
+
+
+def list_candidates(given: EditRows, node_id: int) -> Listing:
+    """The figures are of the rows that pass the split, and then of the node's others."""
+    here = given.at(find_node(given.tree, node_id))
+    found = find_candidates(here, range(len(here.table.schema.columns)))
+    is_penalised = any(candidate.penalty for candidate in found)
+    rows = Listing()
+    for candidate in found:
+        row: dict[str, Any] = {
+            "column": here.table.schema.names[candidate.split.column],
+            "gain": candidate.gain,
+        }
+        if is_penalised:
+            row["penalty"] = candidate.penalty
+        if candidate.gain_ratio is not None:
+            row["gain_ratio"] = candidate.gain_ratio
+        rows.append(row | _describe_sides(here, candidate))
+    return rows
+
+
+def _describe_sides(here: EditRows, candidate: Candidate) -> dict[str, Any]:
+    tree = recount(stump(candidate.split, here.tree.values.shape[1]), here)
+    model = here.model.with_tree(tree)
+    figures = NodeFigures(model)
+    sides = {"rows": figures.rows if tree.spreads else figures.rows.astype(int)}
+    if (event := event_of(here.model)) is not None:
+        sides["rate"] = figures.rates[:, event]
+    elif not model.outputs.classes and len(model.outputs.names) == 1:
+        sides["mean" if tree.exposure is None else "rate"] = figures.rates[:, 0]
+
+    conditions = Branches(model).of(0)
+    if len(conditions) > 2:
+        name = printable(conditions[0].column.name)
+        blanks = dict.fromkeys([*sides, *(f"other_{figure}" for figure in sides)])
+        return blanks | {"split": f"{name}, in {counted(len(conditions), 'branch', 'branches')}"}
+    first = 1 if conditions[0].negated or candidate.split.threshold == math.inf else 0
+    passing = {name: by_node.item(1 + first) for name, by_node in sides.items()}
+    others = {f"other_{name}": by_node.item(2 - first) for name, by_node in sides.items()}
+    return passing | others | {"split": brief(conditions[first])}
