@@ -81,12 +81,13 @@ def test_boosting_and_out_of_bag_rows_are_scored_by_deviance_too():
     forest.fit(X, claims, exposure=years)
     for score, rates in [
         (boosted.score(X, claims, exposure=years), boosted.predict(X)),
+        (forest.oob_score_, forest.oob_prediction_),
     ]:
         assert score == pytest.approx(d2_tweedie_score(claims / years, rates, sample_weight=years, power=1))
 
 
 @pytest.mark.parametrize("name", TREES + FORESTS)
-@pytest.mark.parametrize("equal", [False])
+@pytest.mark.parametrize("equal", [False, True])
 def test_each_node_holds_its_events_and_exposure(name, equal):
     X, claims, years, _ = policies()
     years = np.full(len(X), 12.0) if equal else years

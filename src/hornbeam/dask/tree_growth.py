@@ -127,11 +127,8 @@ class Growth:
 
     def _top_branch(self) -> Branch:
         nodes = copy_records(self._known.nodes[: self._n_nodes])
-        samples = None
-        if self._problem.rules.keep_samples:
-            samples = np.where(nodes["n_children"], 0.0, self._known.extents["sample"][: self._n_nodes])
         values = self._known.values[: self._n_nodes].copy()
-        return Branch(nodes, values, self._known.pairs[: self._n_pairs].copy(), samples, None)
+        return Branch(nodes, values, self._known.pairs[: self._n_pairs].copy(), None)
 
     def _draw_rows(self) -> Asking[None]:
         """Draw the rows, and settle the rules that depend on how many there are and what they weigh."""

@@ -27,7 +27,7 @@ EXTENT = np.dtype(
         ("most", np.float64),
         ("heaviest", np.float64),
         ("wait", np.float64),  # Each row waits a random time, in inverse proportion to its weight,
-        ("sample", np.float64),  # so the target of the first is one drawn by weight.
+        ("sample", np.float64),  # so the first one's target is typical. Sums are measured from it.
     ]
 )
 UNITS = np.dtype([(name, np.float64) for name in ("weight", "amount", "cost", "centre", "most")])

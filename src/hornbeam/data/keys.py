@@ -3,7 +3,14 @@
 A value's key is its rank in its column, or its bin. So every column is sorted once, and no comparison loses
 a digit. A cell holds a *code*, which is its key plus one or 0 if it is missing, in as few bits as its column
 needs. Neighbouring columns share 64-bit words, and a row's words lie side by side in *tiles*, so that one load
-reads many columns.
+reads many columns:
+
+    column   its values in order     this row's   key       code   bits
+    age      19, 23, 40, 41, 67      40           2         3      011
+    colour   blue, red               missing      MISSING   0      00
+    size     0.5, 1.2, 3.0           3.0          2         3      11
+
+    this row's word:  ... 11 00 011      size has the shift 5 and the mask 11
 """
 
 from typing import NamedTuple
@@ -53,13 +60,18 @@ def key_of_code(code: int) -> int:
 @routine
 def gather(keys: Keys, position: int, rows: np.ndarray, found: np.ndarray) -> None:
     """Write the keys that these rows have in a column. For a sparse table they must ascend or descend."""
-    column, words, stride = keys.columns[position], keys.words, keys.stride
-    at, shift, mask = column.start, column.shift & 63, column.mask
+    column = keys.columns[position]
+    words = keys.words
+    stride = keys.stride
+    at = column.start
+    shift = column.shift & 63
+    mask = column.mask
     if keys.zero_key < 0:
         for i in range(len(rows)):
             found[i] = key_of_code(words[unsigned(at + rows[i] * stride)] >> shift & mask)
         return
-    stop, descending = at + column.n_stored, len(rows) > 0 and rows[0] > rows[-1]
+    stop = at + column.n_stored
+    descending = len(rows) > 0 and rows[0] > rows[-1]
     for turn in range(len(rows)):
         i = unsigned(len(rows) - 1 - turn if descending else turn)
         at = seek(keys.sparse_rows, at, stop, rows[i])

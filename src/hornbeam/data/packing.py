@@ -20,7 +20,9 @@ _CACHED_LEVELS = 2**14  # In a column.
 _CELLS_WITH_LEVELS = 2**23
 _CELLS_WORTH_THREADS = 50_000
 # Each step takes about as much at a time as stays in cache.
-_CELLS_A_BLOCK, _CELLS_TURNED, _ROWS_PACKED = 2**17, 2**13, 2**13
+_CELLS_A_BLOCK = 2**17
+_CELLS_TURNED = 2**13
+_ROWS_PACKED = 2**13
 
 
 class Block(NamedTuple):
@@ -58,7 +60,9 @@ def key_table(
     """
     if table.is_sparse:
         return _key_sparse(table, max_bins)
-    n_rows, n_columns, categorical = table.n_rows, len(table.schema.columns), table.schema.categorical
+    n_rows = table.n_rows
+    n_columns = len(table.schema.columns)
+    categorical = table.schema.categorical
     most_kept = n_rows if keep_levels or n_rows * n_columns <= _CELLS_WITH_LEVELS else n_rows // 8
     n_threads = count_threads(n_jobs) if n_rows * n_columns >= _CELLS_WORTH_THREADS else 1
 
@@ -85,7 +89,8 @@ def with_values(keys: Keys, table: Table, n_jobs: int | None) -> Keys:
     """For random cuts. Where the levels outgrow the cache, a few rows' own values are quicker to reach."""
     if table.is_sparse or keys.columns["n_keys"].max() < _CACHED_LEVELS:
         return keys
-    values, step = np.empty((table.n_rows, len(keys.columns))), max(_CELLS_A_BLOCK // len(keys.columns), 1)
+    values = np.empty((table.n_rows, len(keys.columns)))
+    step = max(_CELLS_A_BLOCK // len(keys.columns), 1)
 
     def copy(start: int) -> None:
         rows = slice(start, start + step)
@@ -127,7 +132,8 @@ def _float_columns(table: Table, start: int, stop: int) -> np.ndarray:
 def _rank_block(values: np.ndarray, most_kept: np.ndarray) -> Block:
     codes, levels, starts, counts = rank_columns(values)
     has_missing = np.isnan(levels[starts])
-    n_keys, first_levels = counts - has_missing, starts + has_missing
+    n_keys = counts - has_missing
+    first_levels = starts + has_missing
     if not (kept := n_keys <= most_kept).all():
         sizes = n_keys * kept
         levels = np.concatenate(
@@ -151,13 +157,20 @@ def _bin_block(values: np.ndarray, rows: np.ndarray, max_bins: int, categorical:
 def pack_keys(
     blocks: list[Block], categorical: np.ndarray, n_threads: int = 1, tile_words: int = _TILE_WORDS
 ) -> Keys:
-    n_rows, columns = blocks[0].codes.shape[1], np.empty(len(categorical), COLUMN)
-    columns["n_stored"], columns["categorical"], parts, position, n_levels = n_rows, categorical, [], 0, 0
+    n_rows = blocks[0].codes.shape[1]
+    columns = np.empty(len(categorical), COLUMN)
+    columns["n_stored"] = n_rows
+    columns["categorical"] = categorical
+    parts = []
+    position = 0
+    n_levels = 0
     for block in blocks:
         parts.append(own := columns[position : position + len(block.codes)])
-        own["has_missing"], own["n_keys"] = block.has_missing, block.n_keys
+        own["has_missing"] = block.has_missing
+        own["n_keys"] = block.n_keys
         own["first_level"] = block.first_levels + n_levels * (block.first_levels >= 0)
-        position, n_levels = position + len(own), n_levels + len(block.lows)
+        position = position + len(own)
+        n_levels = n_levels + len(block.lows)
     stride, n_words = _lay_out(columns, n_rows, tile_words)
     words = aligned(n_words + 4, np.int64, np.zeros)  # A batch reads four at a time.
 
@@ -181,11 +194,17 @@ def _join_levels(parts: Sequence[Block | Codes]) -> tuple[np.ndarray, np.ndarray
 @kernel
 def _lay_out(columns: np.ndarray, n_rows: int, tile_words: int) -> tuple[int, int]:
     """Give each column its bits. Returns the stride, and the number of words in all."""
-    word, used = 0, 0
+    word = 0
+    used = 0
     for column in columns:
         bits = 64 - leading_zeros(column.n_keys)
-        word, used = (word + 1, 0) if used + bits > 64 else (word, used)
-        column.start, column.shift, column.mask, used = word, used, (1 << bits) - 1, used + bits
+        if used + bits > 64:
+            word += 1
+            used = 0
+        column.start = word
+        column.shift = used
+        column.mask = (1 << bits) - 1
+        used = used + bits
     n_tiles = word // tile_words + 1
     stride = word // n_tiles + 1
     for column in columns:
@@ -196,7 +215,9 @@ def _lay_out(columns: np.ndarray, n_rows: int, tile_words: int) -> tuple[int, in
 @kernel
 def _pack(codes: np.ndarray, columns: np.ndarray, words: np.ndarray, stride: int) -> None:
     for place in range(len(codes)):
-        start, shift, more = columns[place].start, columns[place].shift, 1 - columns[place].has_missing
+        start = columns[place].start
+        shift = columns[place].shift
+        more = 1 - columns[place].has_missing
         for row in range(codes.shape[1]):
             words[unsigned(start + row * stride)] |= (codes[place, row] + more) << shift
 
@@ -205,11 +226,14 @@ def _key_sparse(table: Table, max_bins: int | None) -> Keys:
     """All stored values are ranked as one column: keys need only be in order, and columns may be millions."""
     matrix = table.values.tocsc(copy=True)
     matrix.sum_duplicates()
-    values, columns = np.append(matrix.data, 0).astype(np.float64), np.empty(matrix.shape[1], COLUMN)
+    values = np.append(matrix.data, 0).astype(np.float64)
+    columns = np.empty(matrix.shape[1], COLUMN)
     coded = (
         bin_columns(values[None], np.arange(len(values)), max_bins)[0] if max_bins else rank_column(values)
     )
     columns[:] = (0, 0, MISSING, 0, coded.has_missing, len(coded.lows), 0, 0)
-    columns["start"], columns["n_stored"] = matrix.indptr[:-1], np.diff(matrix.indptr)
-    words, rows = coded.codes + np.int64(1 - coded.has_missing), matrix.indices.astype(np.uint32)
+    columns["start"] = matrix.indptr[:-1]
+    columns["n_stored"] = np.diff(matrix.indptr)
+    words = coded.codes + np.int64(1 - coded.has_missing)
+    rows = matrix.indices.astype(np.uint32)
     return Keys(columns, table.n_rows, words, 1, *_join_levels([coded]), rows, int(words[-1]) - 1)

@@ -33,7 +33,8 @@ def rank_columns(values: np.ndarray) -> Ranks:
     if values.shape[1] < _WORTH_HASHING:
         return _rank_by_sorting(values)
     # Hashing is four times quicker than sorting, while the table stays in cache.
-    ranks, counts = np.empty(values.shape, np.uint32), np.empty(len(values), np.int64)
+    ranks = np.empty(values.shape, np.uint32)
+    counts = np.empty(len(values), np.int64)
     distinct = np.empty((len(values), min(_FEW, values.shape[1] // 4)), np.int64)
     _number_as_met(values.view(np.int64), np.empty(1 << _HASH_BITS, np.int16), distinct, ranks, counts)
     if not counts.any():
@@ -43,30 +44,40 @@ def rank_columns(values: np.ndarray) -> Ranks:
     if counts.all():
         return hashed._replace(ranks=ranks)
     others = _rank_by_sorting(values[rest := np.flatnonzero(counts == 0)])
-    ranks[rest], hashed.counts[rest] = others.ranks, others.counts
+    ranks[rest] = others.ranks
+    hashed.counts[rest] = others.counts
     hashed.starts[rest] = others.starts + len(hashed.levels)
     return hashed._replace(ranks=ranks, levels=np.concatenate([hashed.levels, others.levels]))
 
 
 def _rank_by_sorting(values: np.ndarray) -> Ranks:
     """NumPy sorts plain integers with SIMD, several times faster than it argsorts. So the low bits of each
-    value give way to its row, and the few values that this leaves out of order are mended after."""
-    row_mask, counts = (1 << values.shape[1].bit_length()) - 1, np.empty(len(values), np.int64)
-    order, levels = np.empty(values.shape, np.int64), np.empty(values.shape)
+    value give way to its row, and the few values that this leaves out of order are mended after:
+
+        value   2.5          -1.0         2.5000001
+        packed  [2.5 | 0]    [-1.0 | 1]   [2.5 | 2]      sorted, the low bits give the rows 1, 0, 2
+    """
+    row_mask = (1 << values.shape[1].bit_length()) - 1
+    counts = np.empty(len(values), np.int64)
+    order = np.empty(values.shape, np.int64)
+    levels = np.empty(values.shape)
     _pack(values.view(np.int64), row_mask, order)
     order.sort()
     _unpack(values, row_mask, order, levels, counts)
     for place in counts.nonzero()[0]:
         order[place] = np.roll(np.argsort(values[place]), np.count_nonzero(np.isnan(values[place])))
         levels[place] = values[place, order[place]]
-    ranks, starts, flat = np.empty(values.shape, np.uint32), np.empty_like(counts), levels.ravel()
+    ranks = np.empty(values.shape, np.uint32)
+    starts = np.empty_like(counts)
+    flat = levels.ravel()
     return Ranks(ranks, flat[: _number_in_order(order, flat, ranks, starts, counts)], starts, counts)
 
 
 @kernel
 def _relabel(all_codes: np.ndarray, all_new_codes: np.ndarray, counts: np.ndarray) -> None:
     for place in range(len(counts)):
-        codes, new_codes = all_codes[place], all_new_codes[place]
+        codes = all_codes[place]
+        new_codes = all_new_codes[place]
         for row in range(len(codes) if counts[place] else 0):
             codes[row] = new_codes[codes[row]]
 
@@ -81,7 +92,10 @@ def _number_as_met(
 ) -> None:
     """Fill a column's `distinct`, with repeats after its count, and point its codes into it. Too many count as 0."""
     for column in range(len(counts)):
-        bits, distinct, codes, count = all_bits[column], all_distinct[column], all_codes[column], 0
+        bits = all_bits[column]
+        distinct = all_distinct[column]
+        codes = all_codes[column]
+        count = 0
         for place in range(len(table)):
             table[place] = -1
         for row in range(len(bits)):
@@ -95,7 +109,8 @@ def _number_as_met(
                 if count == len(distinct):
                     count = 0
                     break
-                table[place], distinct[count] = count, value
+                table[place] = count
+                distinct[count] = value
                 count += 1
             codes[row] = table[place]
         counts[column] = count
@@ -118,7 +133,9 @@ def _unpack(
 ) -> None:
     """Turn each order into rows and finish it by insertion sort, unless that would take long."""
     for column in range(len(values)):
-        order, ordered, patience = orders[column], all_ordered[column], 4 * values.shape[1]
+        order = orders[column]
+        ordered = all_ordered[column]
+        patience = 4 * values.shape[1]
         for i in range(len(order)):
             order[i] &= row_mask
             ordered[i] = values[column, unsigned(order[i])]
@@ -136,13 +153,17 @@ def _number_in_order(
     order: np.ndarray, ordered: np.ndarray, ranks: np.ndarray, starts: np.ndarray, counts: np.ndarray
 ) -> int:
     """Write each row's rank, and move the distinct values to the front of `ordered`. Returns how many there are."""
-    n_rows, start = order.shape[1], 0
+    n_rows = order.shape[1]
+    start = 0
     for column in range(len(order)):
-        last, previous = 0, ordered[column * n_rows]
+        last = 0
+        previous = ordered[column * n_rows]
         for i in range(n_rows):
             value = ordered[unsigned(column * n_rows + i)]
             last += (value != previous) & (value == value)
             ordered[unsigned(start + last)] = previous = value
             ranks[column, unsigned(order[column, i])] = last
-        starts[column], counts[column], start = start, last + 1, start + last + 1
+        starts[column] = start
+        counts[column] = last + 1
+        start = start + last + 1
     return start

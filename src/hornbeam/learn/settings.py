@@ -66,12 +66,15 @@ class CartSettings(TreeSettings):
     eventless_leaves: bool = True
     """For rates: whether a leaf may have no events, where it would be expected to have several."""
     l2_regularization: float = 0.0
-    keep_samples: bool = False
-    """Whether each leaf keeps one training target, for a forest's quantiles."""
 
     @property
     def objective(self) -> Objective:
         return Objective(self.criterion)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SmallTreeSettings(CartSettings):
+    """For a search within `max_leaf_nodes`."""
 
 
 @dataclass(frozen=True, kw_only=True)

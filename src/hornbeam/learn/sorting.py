@@ -1,6 +1,6 @@
 """Entries, and sorting them. An entry is a key and an item in one integer, so that entries sort by key."""
 
-from typing import Any
+from typing import Protocol
 
 import numpy as np
 
@@ -11,6 +11,18 @@ from hornbeam.runtime.simd import count_below
 SORT_PADDING = 8
 RADIX_BITS = 11
 _FEW = 72
+
+
+class SortSpace(Protocol):
+    """The part of a learner's workspace that sorting uses."""
+
+    @property
+    def spare_entries(self) -> np.ndarray:
+        """SORT_PADDING more than are sorted."""
+
+    @property
+    def digits(self) -> np.ndarray:
+        """2**RADIX_BITS counters."""
 
 
 @inline
@@ -29,12 +41,10 @@ def item_of(entry: int) -> int:
 
 
 @routine
-def sort_entries(work: Any, entries: np.ndarray, n: int, low: int, high: int) -> None:
-    """Sort the first `n` entries by key. Keys lie in low..high, or are all equal and above it.
-
-    `work` lends `spare_entries`, of length n + SORT_PADDING, and `digits`, of length 2**RADIX_BITS.
-    """
-    source, target = entries, work.spare_entries
+def sort_entries(work: SortSpace, entries: np.ndarray, n: int, low: int, high: int) -> None:
+    """Sort the first `n` entries by key. Keys lie in low..high, or are all equal and above it."""
+    source = entries
+    target = work.spare_entries
     if n <= _FEW:
         # An entry's place is the number of smaller ones: quadratic, but vectorised and without a branch.
         for i in range(n):
@@ -48,10 +58,12 @@ def sort_entries(work: Any, entries: np.ndarray, n: int, low: int, high: int) ->
             source[place] = target[i]
         return
 
-    n_bits, most = bit_length(high + 1 - low), min(bit_length(n), RADIX_BITS)
+    n_bits = bit_length(high + 1 - low)
+    most = min(bit_length(n), RADIX_BITS)
     n_passes = (n_bits + most - 1) // most
     digit_bits = (n_bits + n_passes - 1) // n_passes
-    digits, mask = work.digits, (1 << digit_bits) - 1
+    digits = work.digits
+    mask = (1 << digit_bits) - 1
     for shift in range(0, n_passes * digit_bits, digit_bits):
         for digit in range(mask + 1):
             digits[digit] = 0
@@ -59,7 +71,9 @@ def sort_entries(work: Any, entries: np.ndarray, n: int, low: int, high: int) ->
             digits[(min(key_of(source[i]), high + 1) - low) >> shift & mask] += 1
         total = 0
         for digit in range(mask + 1):
-            digits[digit], total = total, total + digits[digit]
+            count = digits[digit]
+            digits[digit] = total
+            total += count
         for i in range(n):
             digit = (min(key_of(source[i]), high + 1) - low) >> shift & mask
             target[digits[digit]] = source[i]

@@ -17,12 +17,11 @@ class Branch(NamedTuple):
     nodes: np.ndarray
     values: np.ndarray
     pairs: np.ndarray
-    samples: np.ndarray | None
     gaps: np.ndarray | None
     """By node, if some columns' values were dropped to save memory: see `split.GAP`."""
 
     def tree(self) -> Tree:
-        return Tree(self.nodes, self.values, self.pairs, samples=self.samples)
+        return Tree(self.nodes, self.values, self.pairs)
 
 
 def join_branches(branches: list[tuple[int, Branch]]) -> Branch:
@@ -35,7 +34,6 @@ def join_branches(branches: list[tuple[int, Branch]]) -> Branch:
         np.empty(n_nodes, NODE),
         np.empty((n_nodes, first.values.shape[1])),
         np.concatenate([branch.pairs for _, branch in branches], dtype=PAIR),
-        None if first.samples is None else np.empty(n_nodes),
         None if first.gaps is None else np.empty(n_nodes, first.gaps.dtype),
     )
     end = 1
@@ -45,10 +43,10 @@ def join_branches(branches: list[tuple[int, Branch]]) -> Branch:
         root, branch = branches.pop()
         _copy_nodes(branch.nodes, whole.nodes, root, end, n_pairs)
         stop = end + len(branch.nodes) - 1
-        for name in ("values", "samples", "gaps"):
-            if (part := getattr(branch, name)) is not None:
-                getattr(whole, name)[root] = part[0]
-                getattr(whole, name)[end:stop] = part[1:]
+        for array, part in [(whole.values, branch.values), (whole.gaps, branch.gaps)]:
+            if array is not None and part is not None:
+                array[root] = part[0]
+                array[end:stop] = part[1:]
         end = stop
         n_pairs += len(branch.pairs)
     return whole

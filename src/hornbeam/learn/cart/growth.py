@@ -9,13 +9,13 @@ from hornbeam.learn.cart.branch import Branch
 from hornbeam.learn.cart.open_nodes import OPEN_NODE, OpenNode, descend, note_split, write_leaf
 from hornbeam.learn.cart.problem import Problem
 from hornbeam.learn.cart.row_search import search_rows
-from hornbeam.learn.cart.sample import draw_target, sample_of
+from hornbeam.learn.cart.sample import sample_of
 from hornbeam.learn.cart.search import Source, find_split
 from hornbeam.learn.cart.split import GAP, apply_split, clear_split, place_thresholds
 from hornbeam.learn.cart.summary import summarise
 from hornbeam.learn.cart.workspace import SplitInfo, Workspace, allocate
 from hornbeam.learn.heap import move_best_last, sift_up
-from hornbeam.learn.stored import note_places
+from hornbeam.learn.sparse_cells import note_places
 from hornbeam.model.tree import NODE, PAIR
 from hornbeam.runtime.arrays import copy_records, with_room
 from hornbeam.runtime.jit import Record, inline, kernel
@@ -33,7 +33,6 @@ class Builder(NamedTuple):
     pairs_a_node: int  # The most that one may add.
     nodes: np.ndarray
     values: np.ndarray
-    samples: np.ndarray
     gaps: np.ndarray
     gains: np.ndarray  # Of the splits, less any penalty.
     pairs: np.ndarray
@@ -46,7 +45,6 @@ class Builder(NamedTuple):
             pairs_a_node=pairs_a_node,
             nodes=np.empty(n_nodes, NODE),
             values=np.empty((n_nodes, n_slots)),
-            samples=np.empty(n_nodes),
             gaps=np.empty(n_nodes, GAP),
             gains=np.empty(n_nodes),
             pairs=np.empty(4 * pairs_a_node, PAIR),
@@ -62,20 +60,18 @@ class Builder(NamedTuple):
         return self._replace(
             nodes=with_room(self.nodes, n_nodes),
             values=with_room(self.values, n_nodes),
-            samples=with_room(self.samples, n_nodes),
             gaps=with_room(self.gaps, n_nodes),
             gains=with_room(self.gains, n_nodes),
             pairs=with_room(self.pairs, n_pairs + self.pairs_a_node),
             open_nodes=with_room(self.open_nodes, n_open),
         )
 
-    def branch(self, n_nodes: int, n_pairs: int, with_samples: bool, with_gaps: bool) -> Branch:
+    def branch(self, n_nodes: int, n_pairs: int, with_gaps: bool) -> Branch:
         """A copy of the first so many nodes and pairs."""
         return Branch(
             copy_records(self.nodes[:n_nodes]),
             self.values[:n_nodes].copy(),
             copy_records(self.pairs[:n_pairs]),
-            self.samples[:n_nodes].copy() if with_samples else None,
             copy_records(self.gaps[:n_nodes]) if with_gaps else None,
         )
 
@@ -101,7 +97,7 @@ class Grower:
         """The branch below a node. Unless `whole`, it is split only once, and its children are returned open."""
         self.builder.begin(root)
         self.go_on(problem, whole)
-        return self.result(problem)
+        return self.result()
 
     def go_on(self, problem: Problem, whole: bool = True) -> None:
         """Work through the builder's open nodes: all of them, or else one."""
@@ -113,10 +109,10 @@ class Grower:
             stop_if_cancelled()
             self.builder = self.builder.with_room(n_nodes + 2, n_pairs, n_open + 2)
 
-    def result(self, problem: Problem) -> tuple[Branch, list[OpenNode]]:
+    def result(self) -> tuple[Branch, list[OpenNode]]:
         """What the builder holds: the branch, and the nodes that are still open."""
         n_nodes, n_pairs, n_open = self.builder.counts.item()
-        branch = self.builder.branch(n_nodes, n_pairs, problem.rules.keep_samples, self._lacks_values)
+        branch = self.builder.branch(n_nodes, n_pairs, self._lacks_values)
         if not n_open:
             return branch, []
         return branch, [OpenNode(*fields) for fields in self.builder.open_nodes[:n_open].tolist()]
@@ -211,9 +207,6 @@ def examine_node(
             node.first_pair = builder.counts[0].n_pairs
             open_node.n_left = apply_split(problem, work, split, node, builder.gaps[index], builder.pairs)
             note_split(work, split, open_node)
-    if problem.rules.keep_samples:
-        may_stay_leaf = problem.rules.max_leaves or not has_split
-        builder.samples[index] = draw_target(problem, work, open_node.seed) if may_stay_leaf else 0.0
     return has_split
 
 

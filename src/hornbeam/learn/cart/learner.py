@@ -186,7 +186,6 @@ def resolve_rules(
         monotonic=monotonic,
         plain=criterion.loss == SQUARED and not limited,
         uneven_weights=uneven_weights,
-        keep_samples=settings.keep_samples,
         max_features=count_features(settings.max_features, n_columns),
         max_depth=int(min(settings.max_depth or n_rows, n_rows)),
         max_leaves=int(min(settings.max_leaf_nodes or 0, n_rows)),

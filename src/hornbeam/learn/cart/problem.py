@@ -17,7 +17,6 @@ class Rules(NamedTuple):
     monotonic: bool
     plain: bool  # The loss is squared, and any cut is allowed. Loops for this common case are far shorter.
     uneven_weights: bool  # Whether some rows are so light that a sum with the others may lose them.
-    keep_samples: bool  # Whether each leaf draws one of its rows' targets.
     max_features: int
     max_depth: int
     max_leaves: int  # If set, growth is best-first.

@@ -11,7 +11,6 @@ import numpy as np
 from hornbeam.learn.cart.problem import Problem
 from hornbeam.learn.cart.workspace import LANES, Workspace
 from hornbeam.runtime.jit import inline, kernel, unsigned
-from hornbeam.runtime.random import draw_fraction
 from hornbeam.runtime.simd import stretch
 
 
@@ -58,17 +57,3 @@ def across(problem: Problem, place: int) -> int:
     """The same place in the other half."""
     half = len(problem.rows) >> 1
     return place + half if place < half else place - half
-
-
-@inline
-def draw_target(problem: Problem, work: Workspace, seed: int) -> float:
-    """For regression with one output, the target of one of the node's rows, drawn by weight."""
-    if problem.n_classes or problem.n_outputs > 1:
-        return 0.0
-    sample = sample_of(problem, work, 0)
-    point = work.summary[0].weight * draw_fraction(seed, -1)
-    i = 0
-    while i < len(sample.weights) - 1 and point >= sample.weights[i]:
-        point -= sample.weights[i]
-        i += 1
-    return sample.y[i]

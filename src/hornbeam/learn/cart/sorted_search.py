@@ -8,7 +8,7 @@ from hornbeam.learn.cart.sample import sample_of
 from hornbeam.learn.cart.scan import scan
 from hornbeam.learn.cart.workspace import Workspace
 from hornbeam.learn.sorting import entry, item_of, key_of, sort_entries
-from hornbeam.learn.stored import list_stored
+from hornbeam.learn.sparse_cells import list_stored
 from hornbeam.runtime.jit import inline, unsigned
 from hornbeam.runtime.lanes import quad
 from hornbeam.runtime.random import draw_fraction

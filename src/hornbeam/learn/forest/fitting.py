@@ -83,7 +83,9 @@ class ForestGrower:
             replace=bool(settings.bootstrap),
             checksum=zlib.crc32(targets.y.tobytes()),
         )
-        self._weighs_draws_only = is_unweighted(targets.weights) and not settings.balance_each_tree
+        self._weighs_draws_only = (
+            is_unweighted(targets.weights) and targets.exposure is None and not settings.balance_each_tree
+        )
         self._rows = row_sampler(self.sampling)
         self._columns = column_sampler(settings, len(table.schema.columns))
         if (settings.oob_score or settings.oob_importance) and self._rows.takes_all:

@@ -7,7 +7,7 @@ import numpy as np
 
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
-from hornbeam.learn.scoring import r_squared
+from hornbeam.learn.scoring import deviance_explained, r_squared
 from hornbeam.model.model import Model
 from hornbeam.runtime.threads import stop_if_cancelled, thread_map
 from hornbeam.serve.predictor import Predictor
@@ -54,12 +54,14 @@ def score_out_of_bag(
 def out_of_bag_score(
     model: Model, values: np.ndarray, targets: Targets, metric: Callable[[Any, Any], float] | None
 ) -> float:
-    """The accuracy, R squared or `metric` of the rows that have out-of-bag values."""
+    """The accuracy, R squared, deviance explained or `metric` of the rows that have out-of-bag values."""
     scored = ~np.isnan(values[:, 0]) & (targets.weights > 0)
     if not scored.any():
         return float("nan")
     values = values[scored]
     y = targets.y[scored]
+    if targets.exposure is not None and metric is None:
+        return deviance_explained(targets.amounts[scored, 0], values[:, 0], targets.exposure[scored])
     if not model.outputs.classes:
         return float((metric or r_squared)(model.decide(y), model.decide(values)))
     if metric is None:

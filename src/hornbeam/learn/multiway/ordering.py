@@ -5,7 +5,7 @@ import numpy as np
 from hornbeam.data.keys import MISSING, gather
 from hornbeam.learn.multiway.workspace import Problem, Workspace
 from hornbeam.learn.sorting import entry, item_of, key_of, sort_entries
-from hornbeam.learn.stored import list_stored, note_places
+from hornbeam.learn.sparse_cells import list_stored, note_places
 from hornbeam.runtime.jit import Record, inline, routine, signed, unsigned
 
 _STORED_A_ROW = 16  # Passing this many stored values takes as long as seeking one row among them.

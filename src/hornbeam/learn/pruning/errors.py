@@ -13,8 +13,9 @@ from hornbeam.model.tree import Tree
 from hornbeam.runtime.errors import InputError
 from hornbeam.runtime.jit import inline, kernel, unsigned
 
-MISTAKES, BRIER = -1, -2
+MISTAKES, BRIER, LOG_LOSS = -1, -2, -3
 """The losses of classes. Those of numbers are the criteria's own."""
+_BY_METRIC = {"brier": BRIER, "log_loss": LOG_LOSS}
 
 
 class HeldOut(NamedTuple):
@@ -27,7 +28,7 @@ class HeldOut(NamedTuple):
 def loss_of(model: Model, metric: str | None = "error") -> int:
     """A regression tree is judged by its own criterion, and a classification tree by its costs or the metric."""
     if model.outputs.classes:
-        return BRIER if metric == "brier" and model.costs is None else MISTAKES
+        return _BY_METRIC.get(str(metric), MISTAKES) if model.costs is None else MISTAKES
     if model.criterion not in CRITERIA:
         raise ValueError(
             f"A tree grown by the criterion {model.criterion!r} cannot be scored on held-out rows."
@@ -90,6 +91,8 @@ def held_out_errors(
     predicted = tree.values
     if loss == BRIER:
         predicted = np.hstack(list(map(_brier_by_class, model.outputs.split(tree.values))))
+    elif loss == LOG_LOSS:
+        predicted = -np.log(np.maximum(tree.values, 1e-15))
     elif loss == MISTAKES:
         predicted = model.chosen_slots(tree.values).astype(np.float64)
     rows, ends, shares = arrivals
@@ -138,8 +141,8 @@ def _charge_paths(
 
 @inline
 def _loss(kind: int, truth: float, predicted: np.ndarray, output: int, costs: np.ndarray) -> float:
-    """`predicted` is a node's guess for each output or, for the Brier score, its loss for each class."""
-    if kind == BRIER:
+    """`predicted` is a node's guess for each output or, for a score of probabilities, its loss for each class."""
+    if kind in (BRIER, LOG_LOSS):
         return predicted[int(truth)]
     guess = predicted[output]
     if kind == MISTAKES:  # A class that the model has never seen is negative.
