@@ -34,8 +34,8 @@ _LINKS = {
 }
 _WITH_CLASSES = ("binary:logistic", "multi:softprob", "multi:softmax")
 _KINDS = {"int": Kind.INTEGER, "i": Kind.BOOLEAN}
-_FIRST_TO_SORT_QUANTILES = [3, 3]
-_FIRST_WITH_WHOLE_TEXT = [3, 3]  # Earlier versions count a category's characters, and save as many bytes.
+_FIRST_TO_SORT_QUANTILES = [3, 4]
+_FIRST_WITH_WHOLE_TEXT = [3, 4]  # Earlier versions count a category's characters, and save as many bytes.
 
 
 def from_xgboost_object(source: Any, example: Example | None) -> Model:
