@@ -134,7 +134,7 @@ def test_nodes_that_do_not_fit_in_a_step_are_referred_to_the_tree():
     for model, table, targets in [(wide, X, y), (many, text, z)]:
         with going_by("walk", model):
             assert np.array_equal(model.predict(table), targets)
-            rules = model.model_.predictor._router.packed.steps >> packed.MISSING_RULE & 3
+            rules = model.model_.predictor._router.packed.nodes >> packed.MISSING_RULE & 3
             assert packed.REFER_ALL in rules
 
 

@@ -38,7 +38,8 @@ def for_each_block(table: Table, used: np.ndarray, n_trees: int, n_jobs: int | N
     if not table.n_rows:
         return
     n_threads = count_threads(n_jobs) if table.n_rows * n_trees >= _STEPS_WORTH_THREADS else 1
-    values, n_rows = table.values, max(min(_STEPS_A_BLOCK // n_trees, 2**16), 64)
+    values = table.values
+    n_rows = max(min(_STEPS_A_BLOCK // n_trees, 2**16), 64)
     if table.is_sparse:
         n_rows = min(n_rows, max(_SPARSE_CELLS_A_BLOCK // (len(used) + 1), 16), table.n_rows)
         places = _places(used, values.shape[1], n_rows | 1)
@@ -156,9 +157,3 @@ def _read_only(array: np.ndarray) -> np.ndarray:
 def _holder(*dtypes: np.dtype) -> type:
     """The narrower float that holds these types exactly."""
     return np.float32 if all(np.can_cast(dtype, np.float32) for dtype in dtypes) else np.float64
-
-
-def aligned_zeros(shape: tuple[int, int], dtype: Any) -> np.ndarray:
-    """They begin with a cache line, so that no vector lies across two."""
-    room = np.zeros(shape[0] * shape[1] + 16, dtype)
-    return room[-room.ctypes.data % 64 // room.itemsize :][: shape[0] * shape[1]].reshape(shape)

@@ -10,16 +10,19 @@ from hornbeam.serve.results import Results, deliver
 
 ARRIVAL = np.dtype([("row", np.int64), ("node", np.int64), ("share", np.float64)])
 _WALKERS = 256
-_NO_STEPS, _NO_ARRIVALS, _NO_SUMS = np.empty(0, np.uint64), np.empty(0, ARRIVAL), np.empty((0, 0))
+_NO_PACKED_NODES = np.empty(0, np.uint64)
+_NO_ARRIVALS = np.empty(0, ARRIVAL)
+_NO_SUMS = np.empty((0, 0))
 
 
 def walk_directly(trees: np.ndarray, block: Block, results: Results) -> None:
-    _walk_directly(trees, block, np.empty((2, _WALKERS), np.uint32), _NO_STEPS, results)
+    _walk_directly(trees, block, np.empty((2, _WALKERS), np.uint32), _NO_PACKED_NODES, results)
 
 
 def spread_arrivals(tree: Record, block: Block, ends: np.ndarray) -> np.ndarray:
     """Every node that each row reaches by spreading from its end, with the share of the row that does."""
-    stack, arrivals = np.empty(tree["n_nodes"], ARRIVAL), np.empty(2 * block.n_rows, ARRIVAL)
+    stack = np.empty(tree["n_nodes"], ARRIVAL)
+    arrivals = np.empty(2 * block.n_rows, ARRIVAL)
     while (count := _spread(tree, block, ends, stack, arrivals, _NO_SUMS)) > len(arrivals):
         arrivals = np.empty(count, ARRIVAL)
     return arrivals[:count]
@@ -52,26 +55,28 @@ def next_node(tree: Record, index: int, block: Block, row: int, follows: bool) -
 
 @kernel
 def _walk_directly(
-    trees: np.ndarray, block: Block, walkers: np.ndarray, no_steps: np.ndarray, results: Results
+    trees: np.ndarray, block: Block, walkers: np.ndarray, no_packed_nodes: np.ndarray, results: Results
 ) -> None:
     """The rows take their steps in turn, so that their waits for memory overlap."""
-    ends, moving = walkers[0], walkers[1]
+    ends = walkers[0]
+    moving = walkers[1]
     for index in range(len(trees)):
         tree = trees[index]
         for first_row in range(0, block.n_rows, _WALKERS):
             n_rows = n_moving = min(_WALKERS, block.n_rows - first_row)
             for row in range(n_rows):
-                ends[row], moving[row] = 0, row
+                ends[row] = 0
+                moving[row] = row
             while n_moving:
                 n_moved = 0
                 for place in range(n_moving):
                     walker = moving[place]
                     child = next_node(tree, ends[walker], block, first_row + walker, results.follows)
                     moving[n_moved] = walker
-                    n_moved += child != ends[walker]
+                    n_moved += 1 if child != ends[walker] else 0
                     ends[walker] = child
                 n_moving = n_moved
-            deliver(tree, index, no_steps, ends[:n_rows], first_row, results)
+            deliver(tree, index, no_packed_nodes, ends[:n_rows], first_row, results)
 
 
 @kernel
@@ -79,20 +84,27 @@ def _spread(
     tree: Record, block: Block, ends: np.ndarray, stack: np.ndarray, arrivals: np.ndarray, sums: np.ndarray
 ) -> int:
     """Fills `arrivals` or `sums`. Returns how many arrivals there are, even if they do not all fit."""
-    nodes, values, count = nodes_at(tree), values_at(tree), 0
+    nodes = nodes_at(tree)
+    values = values_at(tree)
+    count = 0
     for row in range(block.n_rows):
         cells = block.cells[row * block.row_step :]
-        stack[0].node, stack[0].share, n_waiting = ends[row], 1.0, 1
+        stack[0].node = ends[row]
+        stack[0].share = 1.0
+        n_waiting = 1
         while n_waiting:
             n_waiting -= 1
-            index, share = stack[n_waiting].node, stack[n_waiting].share
+            index = stack[n_waiting].node
+            share = stack[n_waiting].share
             node = nodes[index]
             slot = (
                 slot_of(node, pairs_at(tree), cells[block.places[node.column]]) if node.n_children else STOP
             )
             if slot == STOP:
                 if count < len(arrivals):
-                    arrivals[count].row, arrivals[count].node, arrivals[count].share = row, index, share
+                    arrivals[count].row = row
+                    arrivals[count].node = index
+                    arrivals[count].share = share
                 for slot in range(sums.shape[1]):
                     sums[row, slot] += share * values[index, slot]
                 count += 1
@@ -100,7 +112,7 @@ def _spread(
                 for child in range(node.first_child, node.first_child + node.n_children):
                     stack[n_waiting].node = child
                     stack[n_waiting].share = share * nodes[child].weight / node.weight
-                    n_waiting += nodes[child].weight > 0
+                    n_waiting += 1 if nodes[child].weight > 0 else 0
             else:
                 stack[n_waiting].node = node.first_child + slot
                 n_waiting += 1

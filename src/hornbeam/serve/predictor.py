@@ -16,7 +16,8 @@ from hornbeam.serve.direct import ARRIVAL, spread_arrivals, spread_values
 from hornbeam.serve.results import Results
 from hornbeam.serve.router import Router
 
-_NO_ENDS, _NO_SUMS = np.empty((0, 0), np.intp), np.empty((0, 0))
+_NO_ENDS = np.empty((0, 0), np.intp)
+_NO_SUMS = np.empty((0, 0))
 _ENDS_AT_A_TIME = 2**21
 
 
@@ -24,7 +25,8 @@ class Predictor:
     """A model made ready to score. Any number of threads may share one."""
 
     def __init__(self, model: Model) -> None:
-        self.model, ensemble = model, model.ensemble
+        self.model = model
+        ensemble = model.ensemble
         self._weights = ensemble.weights.copy() if ensemble.divisor == 1 else np.ones(len(ensemble.trees))
         self._spreads = any(tree.spreads for tree in ensemble.trees)
         # Then a row's prediction is that of the one node it ends in, and need not be worked out for each row.
@@ -107,7 +109,8 @@ class Predictor:
 
     def _members_values(self, table: Table, n_jobs: int | None) -> Iterator[np.ndarray]:
         """What each tree says about each row. Several trees are walked at a time."""
-        model, trees = self.model, self.model.ensemble.trees
+        model = self.model
+        trees = self.model.ensemble.trees
         said = model.as_votes if model.ensemble.votes else np.asarray
         if self._spreads:
             yield from (said(Predictor(model.member(at)).values(table, n_jobs)) for at in range(len(trees)))
@@ -123,7 +126,8 @@ class Predictor:
         for_each_block(table, self._used, len(self._weights), n_jobs, work)
 
     def _add_values(self, block: Block, sums: np.ndarray) -> None:
-        model, ensemble = self.model, self.model.ensemble
+        model = self.model
+        ensemble = self.model.ensemble
         if ensemble.combination is Combination.MEDIAN:
             values = [
                 tree.values[ends, 0] for tree, ends in zip(ensemble.trees, self._ends(block), strict=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from hornbeam.model.directory import values_at
 from hornbeam.model.ensemble import best_slot
-from hornbeam.runtime.jit import Record, routine, signed, unsigned
+from hornbeam.runtime.jit import Record, inline, signed, unsigned
 
 CLASS_MARK = 0x7FC00000
 """Added to a class, it marks a node that has only that class. Such bits are a float32 NaN."""
@@ -23,26 +23,28 @@ class Results(NamedTuple):
     follows: bool  # Whether a row that would spread goes on to the heaviest child. Otherwise it ends there.
 
 
-@routine
+@inline
 def deliver(
-    tree: Record, index: int, steps: np.ndarray, ends: np.ndarray, first_row: int, results: Results
+    tree: Record, index: int, packed_nodes: np.ndarray, ends: np.ndarray, first_row: int, results: Results
 ) -> None:
-    """Record where some rows ended in one tree. Its packed `steps`, if given, tell which leaves are pure."""
+    """Record where some rows ended in one tree. Its `packed_nodes`, if given, tell which leaves are pure."""
     first_row += results.start
     if len(results.ends):
         found = results.ends[index, first_row:]
         for row in range(len(ends)):
             found[row] = ends[row]
         return
-    sums, values, weight = results.sums[first_row:], values_at(tree), results.weights[index]
+    sums = results.sums[first_row:]
+    values = values_at(tree)
+    weight = results.weights[index]
     if tree.n_slots == 1 and not results.votes:
-        score = unsigned(index % sums.shape[1])
+        score = unsigned(index % sums.shape[1] if sums.shape[1] > 1 else 0)
         for row in range(len(ends)):
             sums[row, score] += weight * values.flat[ends[row]]
         return
     for row in range(len(ends)):
         end = ends[row]
-        sole = unsigned(signed(steps[end] >> unsigned(32)) - CLASS_MARK if len(steps) else -1)
+        sole = unsigned(signed(packed_nodes[end] >> unsigned(32)) - CLASS_MARK if len(packed_nodes) else -1)
         if sole < unsigned(tree.n_slots):
             sums[row, sole] += weight
         elif results.votes:

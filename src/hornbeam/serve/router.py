@@ -12,15 +12,16 @@ from hornbeam.serve.blocks import Block
 from hornbeam.serve.direct import walk_directly
 from hornbeam.serve.packed import MOST_NODES, Packed, pack
 from hornbeam.serve.results import Results
-from hornbeam.serve.sweep.plan import MASK_ROWS, MOST_LEAVES, make_plan
+from hornbeam.serve.sweep.plan import MASK_ROWS, make_plan
 from hornbeam.serve.sweep.sweeper import Sweeper
-from hornbeam.serve.walk import walk
+from hornbeam.serve.walk import Walkers, make_walkers, walk
 
 _COST_OF_PACKING = 100_000
 _COST_OF_PACKING_A_NODE = 20
 _COST_OF_A_DIRECT_WALK = 100
 _COST_OF_PLANNING = 1_000_000
 _COST_OF_PLANNING_A_NODE = 300
+_NODES_SWEPT = 600  # About so many, of a large tree.
 _FEWEST_ROWS_CHARGED = 50  # Calls with few rows tend to come by the thousand.
 
 
@@ -31,11 +32,13 @@ class Router:
         self._mark_classes = mark_classes
         self.trees = directory(model.ensemble.trees)
         self._n_nodes = int(self.trees["n_nodes"].sum())
+        self._n_swept = min(self._n_nodes, _NODES_SWEPT * len(self.trees))
         self._spent = 0.0
         self._cost_of_walking = 0.0  # One row, through all the packed trees.
         self._may_sweep = False
         self.packed: Packed | None = None
         self._sweeper: Sweeper | None = None
+        self._idle: dict[np.dtype, list[Walkers]] = {np.dtype(np.float32): [], np.dtype(np.float64): []}
 
     def expect(self, n_rows: int) -> None:
         """Hear of rows to come, and prepare what is due."""
@@ -44,36 +47,40 @@ class Router:
             due = self._spent > _COST_OF_PACKING + _COST_OF_PACKING_A_NODE * self._n_nodes
             if due and self._n_nodes < MOST_NODES:
                 self._pack()
-        if self._may_sweep:
+        if self.packed and self._may_sweep:
             # A sweep's cost is known only once it is planned, but is at least this much for each node.
             self._spent += max(
-                self._cost_of_walking * n_rows - 4 * self._n_nodes * -(-n_rows // MASK_ROWS), 0
+                self._cost_of_walking * n_rows - 4 * self._n_swept * -(-n_rows // MASK_ROWS),
+                0,
             )
-            if self._spent > _COST_OF_PLANNING + _COST_OF_PLANNING_A_NODE * self._n_nodes:
-                self._plan()
+            if self._spent > _COST_OF_PLANNING + _COST_OF_PLANNING_A_NODE * self._n_swept:
+                self._plan(self.packed)
 
     def route(self, block: Block, results: Results) -> None:
         if not self.packed:
             walk_directly(self.trees, block, results)
-        elif self._sweeper and self._sweeper.cost(block.n_rows) < self._cost_of_walking * block.n_rows:
-            self._sweeper.sweep(block, results)
+            return
+        idle = self._idle[block.cells.dtype]
+        try:
+            walkers = idle.pop()
+        except IndexError:
+            walkers = make_walkers(block.cells.dtype)
+        if self._sweeper and self._sweeper.cost(block.n_rows) < self._cost_of_walking * block.n_rows:
+            self._sweeper.sweep(block, walkers, results)
         else:
-            walk(self.packed, block, results)
+            walk(self.packed, block, walkers, results)
+        idle.append(walkers)
 
     def _pack(self) -> None:
         packed = pack(self._model, self.trees, self._mark_classes)
         self._cost_of_walking = float(6 * packed.depths.sum() + 10 * len(self.trees))
-        small = (
-            self.trees["n_nodes"].max() < 2 * MOST_LEAVES and 6 * self._n_nodes < self._cost_of_walking * 256
-        )
-        self._may_sweep = bool(packed.regular and small)
+        self._may_sweep = packed.regular
         self._spent = 0
         self.packed = packed
 
-    def _plan(self) -> None:
+    def _plan(self, packed: Packed) -> None:
         self._may_sweep = False
         ensemble = self._model.ensemble
         n_scores = 0 if ensemble.votes else len(ensemble.base)
-        self._sweeper = Sweeper(
-            make_plan(self.trees, self._model.schema.n_levels + 1, self._weights, n_scores)
-        )
+        plan = make_plan(self.trees, self._model.schema.n_levels + 1, self._weights, n_scores)
+        self._sweeper = Sweeper(plan, packed)

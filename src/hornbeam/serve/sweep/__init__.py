@@ -19,4 +19,5 @@ instruction takes hundreds of rows through a split, and a test that many trees s
 
    From one leaf to the next, a Gray code changes in just one bit. So each bit of the rows' codes is the exclusive
    or of some of these masks, and a code gives the leaf by a table.
+3. Of a large tree only the top is swept, where the rows are many. They walk on from there.
 """

@@ -4,36 +4,31 @@ import numpy as np
 
 from hornbeam.runtime.jit import inline, routine, unsigned
 from hornbeam.runtime.simd import load_octet, store
-from hornbeam.serve.sweep.plan import MASK_ROWS, MASK_WORDS, Plan
+from hornbeam.serve.sweep.plan import FIRST_SPLIT, MASK_ROWS, MASK_WORDS, NOBODY, Plan
 
 _EVERY_OTHER = (0, 0x5555555555555555, 0x3333333333333333, 0, 0x0F0F0F0F0F0F0F0F)
 """By their length: every other run of bits."""
 
 
 @routine
-def sweep_tree(plan: Plan, index: int, by_test: np.ndarray, from_leaf: np.ndarray) -> int:
-    """Fill `from_leaf` with the mask of the rows that end in each leaf or a later one. Returns how many leaves."""
+def sweep_tree(plan: Plan, index: int, by_test: np.ndarray, by_split: np.ndarray) -> None:
+    """Give each split the mask of the rows that end in its right child's first leaf or a later one."""
     splits = plan.splits[plan.first_splits[index] : plan.first_splits[index + 1]]
-    n_leaves = len(splits) + 1
-    nobody = load_octet(from_leaf, 0) & 0
-    store(from_leaf, 0, nobody ^ -1)
-    store(from_leaf, n_leaves * MASK_WORDS, nobody)
-    for number in range(unsigned(len(splits))):
-        split = splits[number]
-        right = load_octet(from_leaf, split.first) & load_octet(by_test, split.test)
-        store(from_leaf, split.middle, load_octet(from_leaf, split.end) | right)
-    return n_leaves
+    for number in range(len(splits)):
+        split = splits[unsigned(number)]
+        right = load_octet(by_split, split.first) & load_octet(by_test, split.test)
+        store(by_split, FIRST_SPLIT + number * MASK_WORDS, load_octet(by_split, split.end) | right)
 
 
 @routine
-def read_codes(from_leaf: np.ndarray, n_leaves: int, first_bit: int, codes: np.ndarray) -> None:
+def read_codes(plan: Plan, index: int, by_split: np.ndarray, first_bit: int, codes: np.ndarray) -> None:
     """Write eight bits of each row's Gray code as a byte, at `place_of` the row. `codes` is given as words."""
-    nobody = load_octet(from_leaf, 0) & 0
+    from_leaf = plan.from_leaf[plan.first_splits[index] : plan.first_splits[index + 1]]
     for bit in range(8):
-        flipped = nobody
+        flipped = load_octet(by_split, NOBODY)
         leaf = 1 << (first_bit + bit)
-        while leaf < n_leaves:
-            flipped ^= load_octet(from_leaf, leaf * MASK_WORDS)
+        while leaf <= len(from_leaf):
+            flipped ^= load_octet(by_split, from_leaf[unsigned(leaf - 1)])
             leaf += 2 << (first_bit + bit)
         store(codes, bit * MASK_WORDS, flipped)
     _swap_runs(codes, 4)

@@ -7,7 +7,7 @@ import numpy as np
 from hornbeam.model.directory import nodes_at, pairs_at
 from hornbeam.runtime.bits import count_ones
 from hornbeam.runtime.jit import Record, inline, routine, signed, unsigned
-from hornbeam.runtime.lanes import bits_of, minimum
+from hornbeam.runtime.lanes import bits_of, lanes, minimum
 from hornbeam.runtime.simd import load, load_octet, store
 from hornbeam.serve.blocks import Block
 from hornbeam.serve.sweep.plan import MASK_ROWS, MASK_WORDS, WINDOW, Plan, bin_of
@@ -95,24 +95,22 @@ def _rank(plan: Plan, group: Record, n_bytes: int, masks: Masks) -> None:
 
     by_value = masks.by_value
     missing = load_octet(masks.missing, 0)
-    above = nobody = missing & 0
+    above = missing & 0
     for number in range(group.end_test - 1, group.first_test - 1, -1):
         test = plan.tests[unsigned(number)]
-        start = (test.rank + 1) * MASK_WORDS
-        above |= load_octet(by_value, start)
-        store(by_value, start, nobody)
+        above |= load_octet(by_value, (test.rank + 1) * MASK_WORDS)
         store(masks.by_test, number * MASK_WORDS, above | (missing & -signed(test.missing_right)))
-    store(by_value, 0, nobody)
+    _clear(by_value, plan.tests[group.end_test - 1].rank + 2)
 
 
 @inline
 def _mark_rows(masks: Masks, n_bytes: int) -> None:
-    """Set each row's bit in the mask of its rank. Bit by bit, so that no write waits for one to the same byte."""
-    ranks = masks.ranks
+    """Set each row's bit in the mask of its rank."""
     value_bytes = masks.value_bytes
-    for bit in range(_EIGHT):
-        for byte in range(n_bytes):
-            value_bytes[ranks[byte * _EIGHT + bit] * _MASK_BYTES + byte] |= _ONE << bit
+    for byte in range(n_bytes):
+        ranks = lanes(load_octet(masks.ranks, byte * _EIGHT))
+        for bit in range(8):
+            value_bytes[unsigned(ranks[bit]) * _MASK_BYTES + byte] |= 1 << bit
 
 
 @inline
@@ -131,5 +129,10 @@ def _look_up_categories(plan: Plan, group: Record, n_bytes: int, masks: Masks) -
         for pair in pairs_at(tree)[node.first_pair : node.first_pair + node.n_pairs]:
             right ^= load_octet(by_value, pair.category * MASK_WORDS) & -(pair.slot ^ unlisted)
         store(masks.by_test, number * MASK_WORDS, right)
-    for code in range(group.n_codes + 1):
-        store(by_value, code * MASK_WORDS, missing & 0)
+    _clear(by_value, group.n_codes + 1)
+
+
+@inline
+def _clear(masks: np.ndarray, count: int) -> None:
+    for word in range(unsigned(count * MASK_WORDS)):
+        masks[word] = 0

@@ -5,22 +5,27 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.model.directory import nodes_at, values_at
-from hornbeam.runtime.jit import inline, kernel
+from hornbeam.runtime.jit import Record, inline, kernel
 from hornbeam.runtime.lanes import Lanes, convert, maximum, minimum
 
 MASK_ROWS = 512
 MASK_WORDS = MASK_ROWS // 64
-MOST_LEAVES = 2**16 // MASK_WORDS - 1
 TREES_A_PASS = 8
 """So many trees' values are added to a row's sum while it is in a register."""
 WINDOW = 4
 """So many thresholds are compared with a value at once."""
 
+_MOST_SPLITS = 2**16 // MASK_WORDS - 2
+_SPLITS_SWEPT_WHOLE = 700  # In an average tree.
+_LEAST_SWEPT = 1 / 128  # In larger trees, it is cheaper to walk through a split that fewer of the rows reach.
 _MOST_COMPARED = 16  # With more tests than this in a column, it is quicker to rank its values.
 _BINS_A_THRESHOLD = 2
 
-SPLIT = np.dtype([("test", "u4"), ("first", "u2"), ("middle", "u2"), ("end", "u2")], align=True)
-"""Each field is where a mask begins, in words."""
+SPLIT = np.dtype([("test", "u4"), ("first", "u2"), ("end", "u2")])
+"""Each field is where a mask begins, in words. A tree's masks are nobody's, everybody's, and then each split's."""
+NOBODY = 0
+EVERYBODY = MASK_WORDS
+FIRST_SPLIT = 2 * MASK_WORDS
 
 TEST = np.dtype(
     [
@@ -56,21 +61,48 @@ class Plan(NamedTuple):
     bin_ranks: np.ndarray
     splits: np.ndarray  # Tree after tree, level after level.
     first_splits: np.ndarray  # With the end of the last tree's.
+    from_leaf: np.ndarray  # Beside them, for each leaf but the first: the mask of the rows from it on.
     leaves: np.ndarray  # (trees, codes): the node that each code stands for.
+    swept_depths: (
+        np.ndarray
+    )  # By tree: the mean depth of its training rows below what is swept. Empty if all is.
     turns: np.ndarray  # (scores, a multiple of TREES_A_PASS): the trees that add to each score, and then -1.
     addends: (
         np.ndarray
     )  # By turn and code: the weighted value. Empty unless the trees are added up in passes.
 
 
+class _Numbering(NamedTuple):
+    first_splits: np.ndarray
+    splits: np.ndarray
+    tests: np.ndarray
+    from_leaf: np.ndarray
+    leaves: np.ndarray
+    swept_depths: np.ndarray
+    # For the swept part of one tree, breadth first.
+    nodes: np.ndarray
+    lefts: np.ndarray  # The place of each node's left child, or 0 if the sweep ends there.
+    n_leaves: np.ndarray
+    first_leaves: np.ndarray
+
+
 def make_plan(trees: np.ndarray, n_codes: np.ndarray, weights: np.ndarray, n_scores: int) -> Plan:
     """For a directory of binary trees. `n_scores` is 0 if their values are not plainly added up."""
-    first_splits = np.append(0, np.cumsum(trees["n_nodes"] // 2))
-    splits = np.empty(first_splits[-1], SPLIT)
-    tests = np.zeros(len(splits), TEST)
-    most_nodes = int(trees["n_nodes"].max())
-    leaves = np.zeros((len(trees), 1 << (most_nodes // 2).bit_length()), np.uint32)
-    _number_leaves(trees, first_splits, splits, tests, leaves, np.empty((3, most_nodes), np.int64))
+    sizes = trees["n_nodes"] // 2
+    is_whole = sizes.mean() <= _SPLITS_SWEPT_WHOLE and sizes.max() <= _MOST_SPLITS
+    sizes = sizes.clip(max=_MOST_SPLITS if is_whole else _SPLITS_SWEPT_WHOLE)
+    first_splits = np.zeros(len(trees) + 1, np.int64)
+    splits = np.empty(sizes.sum(), SPLIT)
+    tests = np.zeros(sizes.sum(), TEST)
+    from_leaf = np.empty(sizes.sum(), np.uint16)
+    leaves = np.zeros((len(trees), 1 << int(sizes.max()).bit_length()), np.uint32)
+    swept_depths = np.zeros(0 if is_whole else len(trees))
+    room = np.empty((4, 2 * sizes.max() + 1), np.int64)
+    _number_leaves(
+        trees, sizes, _Numbering(first_splits, splits, tests, from_leaf, leaves, swept_depths, *room)
+    )
+    splits = splits[: first_splits[-1]]
+    tests = tests[: first_splits[-1]]
 
     tests, numbers = _distinct(tests)
     splits["test"] = numbers * MASK_WORDS
@@ -85,9 +117,24 @@ def make_plan(trees: np.ndarray, n_codes: np.ndarray, weights: np.ndarray, n_sco
     bin_ranks = np.zeros(groups["n_bins"].sum(), np.uint32)
     _make_bins(groups, tests, thresholds, bin_ranks)
 
-    turns = _turns(len(trees), n_scores if leaves.shape[1] <= 256 and trees["n_slots"][0] == 1 else 0)
+    turns = _turns(
+        len(trees), n_scores if is_whole and leaves.shape[1] <= 256 and trees["n_slots"][0] == 1 else 0
+    )
     addends = np.full(turns.size * leaves.shape[1], -0.0)  # Which, unlike 0, changes no sum.
-    plan = Plan(trees, groups, tests, thresholds, bin_ranks, splits, first_splits, leaves, turns, addends)
+    plan = Plan(
+        trees,
+        groups,
+        tests,
+        thresholds,
+        bin_ranks,
+        splits,
+        first_splits,
+        from_leaf,
+        leaves,
+        swept_depths,
+        turns,
+        addends,
+    )
     _weigh_leaves(plan, weights)
     return plan
 
@@ -140,47 +187,63 @@ def bin_of(value: Lanes, lowest: float, bins_a_unit: float, n_bins: int) -> Lane
 
 
 @kernel
-def _number_leaves(
-    trees: np.ndarray,
-    first_splits: np.ndarray,
-    splits: np.ndarray,
-    tests: np.ndarray,
-    leaves: np.ndarray,
-    room: np.ndarray,
-) -> None:
-    n_below = room[0]
-    first_leaves = room[1]
-    queue = room[2]
+def _number_leaves(trees: np.ndarray, most_splits: np.ndarray, numbering: _Numbering) -> None:
+    lefts = numbering.lefts
+    n_leaves = numbering.n_leaves
+    first_leaves = numbering.first_leaves
     for number in range(len(trees)):
-        nodes = nodes_at(trees[number])
-        for index in range(len(nodes) - 1, -1, -1):
-            left = nodes[index].first_child
-            n_below[index] = n_below[left] + n_below[left + 1] if nodes[index].n_children else 1
-        first_leaves[0] = queue[0] = 0
-        n_splits = 0
-        for place in range(len(nodes)):  # Breadth first, so that a split seldom waits for the one before it.
-            index = queue[place]
-            node = nodes[index]
-            first = first_leaves[index]
-            if not node.n_children:
-                leaves[number, first ^ (first >> 1)] = index
+        n_swept = _choose_swept(trees[number], number, most_splits[number], numbering)
+        for place in range(n_swept - 1, -1, -1):
+            n_leaves[place] = n_leaves[lefts[place]] + n_leaves[lefts[place] + 1] if lefts[place] else 1
+        first_leaves[0] = 0
+        n_splits = first_split = numbering.first_splits[number]
+        from_leaf = numbering.from_leaf[first_split:]
+        for place in range(n_swept):
+            index = numbering.nodes[place]
+            first = first_leaves[place]
+            left = lefts[place]
+            if not left:
+                numbering.leaves[number, first ^ (first >> 1)] = index
                 continue
-            left = node.first_child
-            queue[2 * n_splits + 1] = left
-            queue[2 * n_splits + 2] = left + 1
             first_leaves[left] = first
-            first_leaves[left + 1] = first + n_below[left]
-            split = splits[first_splits[number] + n_splits]
-            split.first = first * MASK_WORDS
-            split.middle = (first + n_below[left]) * MASK_WORDS
-            split.end = (first + n_below[index]) * MASK_WORDS
-            test = tests[first_splits[number] + n_splits]
+            first_leaves[left + 1] = first + n_leaves[left]
+            split = numbering.splits[n_splits]
+            end = first + n_leaves[place]
+            split.first = from_leaf[first - 1] if first else EVERYBODY
+            split.end = from_leaf[end - 1] if end < n_leaves[0] else NOBODY
+            from_leaf[first + n_leaves[left] - 1] = FIRST_SPLIT + (n_splits - first_split) * MASK_WORDS
+            node = nodes_at(trees[number])[index]
+            test = numbering.tests[n_splits]
             test.threshold = node.threshold
             test.column = node.column
             test.tree = number
             test.node = index
             test.missing_right = node.missing_slot
             n_splits += 1
+        numbering.first_splits[number + 1] = n_splits
+
+
+@inline
+def _choose_swept(tree: Record, number: int, most_splits: int, numbering: _Numbering) -> int:
+    """List the nodes breadth first, so that a split seldom waits for the one before it. Returns how many."""
+    nodes = nodes_at(tree)
+    is_whole = len(numbering.swept_depths) == 0
+    numbering.nodes[0] = 0
+    n_listed = 1
+    place = 0
+    while place < n_listed:
+        node = nodes[numbering.nodes[place]]
+        numbering.lefts[place] = 0
+        is_common = node.weight >= _LEAST_SWEPT * nodes[0].weight and n_listed < 2 * most_splits
+        if node.n_children and (is_whole or is_common):
+            numbering.lefts[place] = n_listed
+            numbering.nodes[n_listed] = node.first_child
+            numbering.nodes[n_listed + 1] = node.first_child + 1
+            n_listed += 2
+            if not is_whole:
+                numbering.swept_depths[number] -= node.weight / nodes[0].weight
+        place += 1
+    return n_listed
 
 
 @kernel

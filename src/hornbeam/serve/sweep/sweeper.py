@@ -5,17 +5,19 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.runtime.arrays import aligned
-from hornbeam.runtime.jit import inline, kernel, unsigned
+from hornbeam.runtime.jit import inline, kernel, signed, unsigned
 from hornbeam.runtime.reference import by_reference
 from hornbeam.serve.blocks import Block
+from hornbeam.serve.packed import Packed
 from hornbeam.serve.results import Results, deliver
 from hornbeam.serve.sweep.leaves import place_of, read_codes, sweep_tree
 from hornbeam.serve.sweep.masks import Masks, make_masks
-from hornbeam.serve.sweep.plan import MASK_ROWS, MASK_WORDS, TREES_A_PASS, Plan
+from hornbeam.serve.sweep.plan import EVERYBODY, MASK_ROWS, MASK_WORDS, TREES_A_PASS, Plan
+from hornbeam.serve.walk import Start, Walkers, descend, hand_over
 
 
 class _Room(NamedTuple):
-    from_leaf: np.ndarray
+    by_split: np.ndarray
     codes: np.ndarray  # For each tree of a pass, a byte for each row.
     code_words: np.ndarray
     ends: np.ndarray
@@ -25,8 +27,9 @@ class _Room(NamedTuple):
 class Sweeper:
     """Any number of threads may share one."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, packed: Packed) -> None:
         self._plan = plan
+        self._packed = packed
         groups = plan.groups
         self._n_values = int(max(groups["n_codes"].max(initial=0), plan.tests["rank"].max(initial=0))) + 2
         self._idle: list[tuple[Masks, _Room]] = []
@@ -44,12 +47,15 @@ class Sweeper:
     def cost(self, n_rows: int) -> float:
         return self._cost_of_masks * -(-n_rows // MASK_ROWS) + self._cost_of_a_row * n_rows
 
-    def sweep(self, block: Block, results: Results) -> None:
+    def sweep(self, block: Block, walkers: Walkers, results: Results) -> None:
         try:
             masks, room = self._idle.pop()
         except IndexError:
             masks, room = self._make_room()
-        _sweep(self._plan, block, masks, room, results)
+        if len(self._plan.swept_depths):
+            _sweep_and_walk(self._plan, self._packed, block, masks, room, walkers, results)
+        else:
+            _sweep(self._plan, block, masks, room, results)
         self._idle.append((masks, room))
 
     def _make_room(self) -> tuple[Masks, _Room]:
@@ -59,10 +65,11 @@ class Sweeper:
 
         by_row = aligned(MASK_ROWS, np.float64, np.zeros), aligned(MASK_ROWS, np.uint32)
         code_words, codes = masks(8 * TREES_A_PASS)
-        from_leaf, _ = masks(self._plan.leaves.shape[1] + 1)
+        by_split, _ = masks(self._plan.leaves.shape[1] + 1)
+        by_split[EVERYBODY : EVERYBODY + MASK_WORDS] = -1
         return (
             Masks(*masks(len(self._plan.tests)), *masks(self._n_values), *masks(1), *by_row),
-            _Room(from_leaf, codes, code_words, np.empty(MASK_ROWS, np.uint32), np.empty(0, np.uint64)),
+            _Room(by_split, codes, code_words, np.empty(MASK_ROWS, np.uint32), np.empty(0, np.uint64)),
         )
 
 
@@ -82,16 +89,47 @@ def _sweep(plan_fields: Plan, block: Block, mask_fields: Masks, room: _Room, res
             deliver(plan.trees[index], index, room.no_packed_nodes, room.ends[:n_rows], first_row, results)
 
 
+@kernel
+def _sweep_and_walk(
+    plan_fields: Plan,
+    packed: Packed,
+    block: Block,
+    mask_fields: Masks,
+    room: _Room,
+    walkers: Walkers,
+    results: Results,
+) -> None:
+    """For large trees: sweep the top of each, and walk on from there."""
+    plan = by_reference(plan_fields)
+    masks = by_reference(mask_fields)
+    rows_together = min(MASK_ROWS, 2**31 // (block.row_step + 1))
+    row_step = unsigned(block.row_step)
+    for first_row in range(0, block.n_rows, rows_together):
+        n_rows = min(rows_together, block.n_rows - first_row)
+        make_masks(plan, block, first_row, n_rows, masks)
+        for index in range(len(plan.trees)):
+            root = packed.roots[index]
+            _find_ends(plan, index, masks.by_test, room, n_rows)
+            for row in range(unsigned(n_rows)):
+                walkers.at[row] = root + room.ends[row]
+                walkers.offsets[row] = row * row_step
+                walkers.numbers[row] = row
+            start = Start(index, first_row, n_rows)
+            stride = max(signed(packed.depths[index] + plan.swept_depths[index]), 1)
+            descend(packed, block, walkers, start, n_rows, stride, results.follows)
+            hand_over(packed, walkers, start, index, results)
+
+
 @inline
 def _find_ends(plan: Plan, index: int, by_test: np.ndarray, room: _Room, n_rows: int) -> None:
-    n_leaves = sweep_tree(plan, index, by_test, room.from_leaf)
+    sweep_tree(plan, index, by_test, room.by_split)
     leaves = plan.leaves[index]
-    read_codes(room.from_leaf, n_leaves, 0, room.code_words)
-    if n_leaves <= 256:
+    read_codes(plan, index, room.by_split, 0, room.code_words)
+    if plan.first_splits[index + 1] - plan.first_splits[index] < 256:
         for row in range(unsigned(n_rows)):
             room.ends[row] = leaves[room.codes[place_of(row)]]
         return
-    read_codes(room.from_leaf, n_leaves, 8, room.code_words[8 * MASK_WORDS :])
+    read_codes(plan, index, room.by_split, 8, room.code_words[8 * MASK_WORDS :])
     high_codes = room.codes[MASK_ROWS:]
     for row in range(unsigned(n_rows)):
         room.ends[row] = leaves[room.codes[place_of(row)] + unsigned(256) * high_codes[place_of(row)]]
@@ -108,8 +146,8 @@ def _add_in_passes(plan: Plan, by_test: np.ndarray, room: _Room, sums: np.ndarra
             for member in range(TREES_A_PASS):
                 index = plan.turns[score, first_turn + member]
                 if index >= 0:
-                    n_leaves = sweep_tree(plan, index, by_test, room.from_leaf)
-                    read_codes(room.from_leaf, n_leaves, 0, room.code_words[member * 8 * MASK_WORDS :])
+                    sweep_tree(plan, index, by_test, room.by_split)
+                    read_codes(plan, index, room.by_split, 0, room.code_words[member * 8 * MASK_WORDS :])
             addends = plan.addends[(score * n_turns + first_turn) * plan.leaves.shape[1] :]
             for row in range(unsigned(len(sums))):
                 total = sums[row, unsigned(score)]
