@@ -96,3 +96,20 @@ def test_a_split_reads_the_same_and_parts_the_training_rows(kind, values):
     }
     (test,) = found
     assert values[0] <= float(test.split()[1]) < values[1]
+
+
+def test_a_rate_that_is_kept_above_zero_is_named():
+    X = np.repeat([0, 1], 100)[:, None]
+    tree = hb.CARTRegressor(criterion="poisson", pruning=None).fit(X, X[:, 0], exposure=np.full(200, 2.0))
+    assert "(shrunk; 100 rows, 0 events in exposure 200) [leaf 1]" in tree.to_text()
+    assert tree.segments()["rate"].to_list() == [0.5, 0]
+
+
+def test_a_constrained_probability_is_named():
+    random = np.random.default_rng(0)
+    X = random.random((500, 2))
+    y = random.random(500) < X[:, 0]
+    tree = hb.DecisionTreeClassifier(max_depth=4, monotonic_cst=[1, 0]).fit(X, y)
+    assert "; constrained " in tree.to_text()
+    for rule in tree.rules(event=True):
+        assert rule.rate == pytest.approx(y[tree.apply(X) == rule.node].mean())

@@ -108,7 +108,7 @@ def calibration_chart(model: Model, ranking: Ranking) -> Picture:
     largest = max(predicted.max(), (events / sizes).max())
     reach = np.array([0, min(max(highs.max(), largest), 1.25 * largest) or 1])
     label = percent if is_share else None
-    title = f"observed rate of {_subject(model)}, with 95% intervals"
+    title = f"observed rate of {_subject(model)}, with 95% {'' if is_share else 'Poisson '}intervals"
     plot = Plot(Axis("predicted", reach, _WIDTH, label=label), Axis(title, reach, _HEIGHT, label=label))
     plot.diagonal(*reach)
     plot.ranges(predicted, lows, highs.clip(max=reach[1]), EVENT_COLOUR)

@@ -3,7 +3,7 @@
 import functools
 import html
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -147,7 +147,10 @@ class Rules(Sequence[Rule]):
             "rate": f"rate{of_event}" if classes or self._figures.exposure is not None else "mean",
             "probability": self._figures.adjustment,
         }
-        formats = {"lift": functools.partial(number, digits=3), "prediction": self._spell}
+        formats: dict[str, Callable[[Any], str]] = {
+            "lift": functools.partial(number, digits=3),
+            "prediction": self._spell,
+        }
         for name in ("support", "confidence", "probability", "rate") if classes else ("support",):
             formats[name] = percent
         return self.table().formatted(formats, titles, most)

@@ -77,21 +77,21 @@ def find_event(model: Model, label: Any) -> int:
 
 def _adjustment(model: Model, rates: np.ndarray, sizes: np.ndarray) -> str:
     (tree,) = model.ensemble.trees
-    has_rows = sizes > 0
-    slack = _ROUNDING * np.abs(tree.values).max()
+    if not sizes.any():
+        return "predicted" if model.outputs.classes else ""
+    if not (model.outputs.classes or model.objective):  # Boosting's steps are no means of rows at all.
+        return ""
+    is_equal = np.abs(tree.observed - rates) <= _ROUNDING * np.abs(tree.values).max()
+    # A Poisson node without events takes a little of its parent's rate.
+    is_lifted = (rates == 0) & (tree.observed > 0) & model.predicts_counts
     causes = []
-    if not has_rows.any():
-        causes = ["predicted"] if model.outputs.classes else []
-    elif not np.allclose(tree.observed[has_rows], rates[has_rows], rtol=0, atol=slack):
+    if not (is_equal | is_lifted)[sizes > 0].all():
         weights = tree.nodes["weight"]
-        if (
-            model.outputs.classes or model.objective
-        ):  # Boosting's steps are no means of rows, weighted or not.
-            is_weighted = np.abs(weights / weights[0] - sizes / sizes[0]).max() > _ROUNDING
-            if model.criterion == "absolute_error":
-                causes = ["weighted median" if is_weighted else "median"]
-            else:
-                causes = ["weighted" if is_weighted or tree.node_count == 1 else "constrained"]
-    if tree.unshrunk is not None and not np.array_equal(tree.unshrunk, tree.values):
+        is_weighted = np.abs(weights / weights[0] - sizes / sizes[0]).max() > _ROUNDING
+        if model.criterion == "absolute_error":
+            causes.append("weighted median" if is_weighted else "median")
+        else:
+            causes.append("weighted" if is_weighted or tree.node_count == 1 else "constrained")
+    if is_lifted.any() or not np.array_equal(tree.observed, tree.values):
         causes.append("shrunk")
     return " and ".join(causes)
