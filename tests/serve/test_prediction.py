@@ -183,7 +183,10 @@ def test_the_layout_of_x_does_not_matter(name):
         assert np.array_equal(outputs(model, form), outputs(model, X))
         if not (scipy.sparse.issparse(form) and name.startswith("Gradient")):
             assert outputs(make(name).fit(form, y), X) == pytest.approx(outputs(model, X))
-    assert [model.predict_one(row) for row in X[:50]] == pytest.approx(model.predict(X[:50]))
+    assert [model.predict_one(row) for row in X[:50]] == model.predict(X[:50]).tolist()
+    if hasattr(model, "classes_"):
+        one_by_one = [list(model.predict_proba_one(row).values()) for row in X[:50]]
+        assert one_by_one == model.predict_proba(X[:50]).tolist()
     assert len(model.predict(X[:0])) == 0
 
 

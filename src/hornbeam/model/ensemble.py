@@ -10,6 +10,8 @@ import numpy as np
 from hornbeam.model.tree import TIE, Tree
 from hornbeam.runtime.jit import inline, kernel
 
+_LARGEST_EXPONENT = 700  # Whose power does not overflow.
+
 
 class Link(StrEnum):
     """How an ensemble's scores become probabilities or predicted numbers."""
@@ -35,6 +37,19 @@ class Link(StrEnum):
         if self is Link.SORTED:
             return np.sort(scores, axis=1)
         return scores
+
+    def apply_to_one(self, scores: np.ndarray) -> list[float]:
+        """The same bits for (1, scores), with the fewest calls of NumPy, which for one row are all the cost."""
+        numbers = scores.tolist()[0]
+        if self is Link.IDENTITY:
+            return numbers
+        if self is Link.LOGISTIC and abs(numbers[0]) < _LARGEST_EXPONENT:
+            first, second = np.exp((numbers[0], -numbers[0])).tolist()
+            return [1 / (1 + first), 1 / (1 + second)]
+        if self is Link.SOFTMAX:
+            odds = np.exp(scores[0] - max(numbers))
+            return (odds / np.add.reduce(odds)).tolist()
+        return self.apply(scores).tolist()[0]
 
 
 class Combination(StrEnum):

@@ -326,15 +326,13 @@ class Model:
 
     def predict_one(self, row: Any) -> Any:
         """The prediction for one row, given as a dict or a sequence, with the least overhead."""
-        return self.decide(self.predictor.values_of_one(row)).tolist()[0]
+        return self.predictor.predict_one(row)
 
     def predict_proba_one(self, row: Any) -> dict[Any, float]:
         """Each class's probability for one row, as a dict by class. Several outputs give a list."""
         self._require_classes()
-        parts = zip(
-            self.outputs.classes, self.outputs.split(self.predictor.values_of_one(row)[0]), strict=True
-        )
-        return one_or_list([dict(zip(labels.tolist(), part.tolist(), strict=True)) for labels, part in parts])
+        values = iter(self.predictor.values_of_one(row))
+        return one_or_list([dict(zip(labels, values, strict=False)) for labels in self.predictor.labels])
 
     def _require_classes(self) -> None:
         if not self.outputs.classes:

@@ -29,10 +29,6 @@ class Block(NamedTuple):
 Work = Callable[[Block, slice], None]
 
 
-def one_row(values: np.ndarray, places: np.ndarray) -> Block:
-    return Block(_read_only(values), 1, 0, places)
-
-
 def for_each_block(table: Table, used: np.ndarray, n_trees: int, n_jobs: int | None, work: Work) -> None:
     """Call `work` with blocks, and the rows that each holds, on threads. Only `used` columns are read."""
     if not table.n_rows:
@@ -66,7 +62,7 @@ def for_each_block(table: Table, used: np.ndarray, n_trees: int, n_jobs: int | N
 
 def _run_in_place(matrix: np.ndarray, rows: slice, work: Work) -> None:
     row_step, column_step = (matrix.shape[1], 1) if matrix.flags.c_contiguous else (1, matrix.shape[0])
-    cells = _read_only(matrix.ravel("K")[rows.start * row_step :])
+    cells = matrix.ravel("K")[rows.start * row_step :]
     places = np.arange(0, matrix.shape[1] * column_step, column_step, dtype=np.uint64)
     work(Block(cells, rows.stop - rows.start, row_step, places), rows)
 
@@ -83,7 +79,7 @@ def _run_copied(table: Table, used: np.ndarray, rows: slice, work: Work) -> None
         copied[1:] = table.values[rows].T[used]
     copied[0] = 0
     places = _places(used, len(table.schema.columns), n_rows)
-    work(Block(_read_only(copied.ravel()), n_rows, 1, places), rows)
+    work(Block(copied.ravel(), n_rows, 1, places), rows)
 
 
 def _run_sparse(
@@ -103,11 +99,11 @@ def _run_sparse(
         cells = np.zeros(n_cells, dtype) if unstored == 0 else np.full(n_cells, unstored, dtype)
     starts = matrix.indptr[rows.start : rows.stop + 1].astype(np.int64)
     stored = slice(starts[0], starts[-1])
-    columns = _read_only(np.ascontiguousarray(matrix.indices[stored], np.int32))
-    numbers = _read_only(np.ascontiguousarray(matrix.data[stored], cells.dtype))
+    columns = np.ascontiguousarray(matrix.indices[stored], np.int32)
+    numbers = np.ascontiguousarray(matrix.data[stored], cells.dtype)
     written = np.empty(len(numbers), np.uint32)
     _scatter(starts, columns, numbers, places, unstored, cells, written)
-    work(Block(_read_only(cells), len(starts) - 1, 1, places), rows)
+    work(Block(cells, len(starts) - 1, 1, places), rows)
     if rows.stop < matrix.shape[0]:
         _wipe(cells, written, unstored)
         idle.append(cells)
@@ -145,13 +141,6 @@ def _places(used: np.ndarray, n_columns: int, column_step: int) -> np.ndarray:
     places = np.zeros(n_columns, np.uint64)
     places[used] = np.arange(column_step, (len(used) + 1) * column_step, column_step, dtype=np.uint64)
     return places
-
-
-def _read_only(array: np.ndarray) -> np.ndarray:
-    """Users' arrays may be read-only. If all are, each kernel is compiled once."""
-    view = array.view()
-    view.setflags(write=False)
-    return view
 
 
 def _holder(*dtypes: np.dtype) -> type:

@@ -11,7 +11,8 @@ from hornbeam.data.rows import RowEncoder
 from hornbeam.data.table import Table
 from hornbeam.model.ensemble import Combination, Ensemble
 from hornbeam.model.model import Model
-from hornbeam.serve.blocks import Block, Work, for_each_block, one_row
+from hornbeam.model.tree import TIE
+from hornbeam.serve.blocks import Block, Work, for_each_block
 from hornbeam.serve.direct import ARRIVAL, spread_arrivals, spread_values
 from hornbeam.serve.results import Results
 from hornbeam.serve.router import Router
@@ -29,6 +30,15 @@ class Predictor:
         ensemble = model.ensemble
         self._weights = ensemble.weights.copy() if ensemble.divisor == 1 else np.ones(len(ensemble.trees))
         self._spreads = any(tree.spreads for tree in ensemble.trees)
+        self._votes = ensemble.votes
+        self._divisor = float(ensemble.divisor)
+        self._base_of_one = ensemble.base[None]
+        # Then the kernels add the trees up themselves.
+        self._adds_leaves = not (
+            ensemble.combination is Combination.MEDIAN
+            or self._spreads
+            or (self._votes and len(model.outputs.names) > 1)
+        )
         # Then a row's prediction is that of the one node it ends in, and need not be worked out for each row.
         self._by_node = len(ensemble.trees) == 1 and ensemble.is_average and not self._spreads
         holds_classes = [ensemble.trees[0].values.shape[1]] == list(map(len, model.outputs.classes))
@@ -84,12 +94,28 @@ class Predictor:
             return self._node_predictions.take(self.leaves(table, n_jobs)[:, 0], axis=0)
         return self.model.decide(self.values(table, n_jobs))
 
-    def values_of_one(self, row: Any) -> np.ndarray:
-        """(1, slots): `values` for a row given as a dict or a sequence."""
-        self._router.expect(1)
-        sums = self.model.ensemble.base[None].copy()
-        self._add_values(one_row(self.row_encoder.encode(row), self._row_places), sums)
-        return self.model.ensemble.link.apply(sums)
+    def values_of_one(self, row: Any) -> list[float]:
+        """`values` for a row given as a dict or a sequence."""
+        if not self._router.packed:
+            self._router.expect(1)
+        sums = self._base_of_one.copy()
+        self._add_values(Block(self.row_encoder.encode(row), 1, 0, self._row_places), sums)
+        return self.model.ensemble.link.apply_to_one(sums)
+
+    def predict_one(self, row: Any) -> Any:
+        values = self.values_of_one(row)
+        model = self.model
+        if len(model.outputs.names) > 1 or model.costs is not None:
+            return model.decide(np.array([values])).tolist()[0]
+        if not self.labels:
+            return values[0]
+        least = max(values) * (1 - TIE)  # As `first_of_best`.
+        return self.labels[0][[value >= least for value in values].index(True)]
+
+    @cached_property
+    def labels(self) -> list[list[Any]]:
+        """Each output's classes, as Python's own values."""
+        return [classes.tolist() for classes in self.model.outputs.classes]
 
     @cached_property
     def row_encoder(self) -> RowEncoder:
@@ -126,23 +152,19 @@ class Predictor:
         for_each_block(table, self._used, len(self._weights), n_jobs, work)
 
     def _add_values(self, block: Block, sums: np.ndarray) -> None:
-        model = self.model
-        ensemble = self.model.ensemble
-        if ensemble.combination is Combination.MEDIAN:
-            values = [
-                tree.values[ends, 0] for tree, ends in zip(ensemble.trees, self._ends(block), strict=True)
-            ]
-            sums[:, 0] = weighted_median(np.transpose(values), ensemble.weights)
-        elif self._spreads or (ensemble.votes and len(model.outputs.names) > 1):
+        if self._adds_leaves:
+            self._router.route(block, Results(_NO_ENDS, sums, 0, self._weights, self._votes, True))
+        elif self.model.ensemble.combination is Combination.MEDIAN:
+            trees = self.model.ensemble.trees
+            values = [tree.values[ends, 0] for tree, ends in zip(trees, self._ends(block), strict=True)]
+            sums[:, 0] = weighted_median(np.transpose(values), self.model.ensemble.weights)
+        else:
             for index, ends in enumerate(self._ends(block)):
                 mean = spread_values(self._router.trees[index], block, ends)
-                sums[:, ensemble.scores_of(index)] += self._weights[index] * (
-                    model.as_votes(mean) if ensemble.votes else mean
-                )
-        else:
-            self._router.route(block, Results(_NO_ENDS, sums, 0, self._weights, ensemble.votes, True))
-        if ensemble.divisor > 1:
-            sums /= ensemble.divisor
+                said = self.model.as_votes(mean) if self._votes else mean
+                sums[:, self.model.ensemble.scores_of(index)] += self._weights[index] * said
+        if self._divisor > 1:
+            sums /= self._divisor
 
     def _ends(self, block: Block) -> np.ndarray:
         """(trees, rows): the node that each row ends in, or first spreads from."""

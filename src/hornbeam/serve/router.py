@@ -14,7 +14,7 @@ from hornbeam.serve.packed import MOST_NODES, Packed, pack
 from hornbeam.serve.results import Results
 from hornbeam.serve.sweep.plan import MASK_ROWS, make_plan
 from hornbeam.serve.sweep.sweeper import Sweeper
-from hornbeam.serve.walk import Walkers, make_walkers, walk
+from hornbeam.serve.walk import Walkers, cost_of_walking, make_walkers, walk
 
 _COST_OF_PACKING = 100_000
 _COST_OF_PACKING_A_NODE = 20
@@ -49,10 +49,8 @@ class Router:
                 self._pack()
         if self.packed and self._may_sweep:
             # A sweep's cost is known only once it is planned, but is at least this much for each node.
-            self._spent += max(
-                self._cost_of_walking * n_rows - 4 * self._n_swept * -(-n_rows // MASK_ROWS),
-                0,
-            )
+            least_cost = 4 * self._n_swept * -(-n_rows // MASK_ROWS)
+            self._spent += max(self._cost_of_walking * n_rows - least_cost, 0)
             if self._spent > _COST_OF_PLANNING + _COST_OF_PLANNING_A_NODE * self._n_swept:
                 self._plan(self.packed)
 
@@ -65,7 +63,11 @@ class Router:
             walkers = idle.pop()
         except IndexError:
             walkers = make_walkers(block.cells.dtype)
-        if self._sweeper and self._sweeper.cost(block.n_rows) < self._cost_of_walking * block.n_rows:
+        if (
+            self._sweeper
+            and block.n_rows > 1
+            and self._sweeper.cost(block.n_rows) < self._cost_of_walking * block.n_rows
+        ):
             self._sweeper.sweep(block, walkers, results)
         else:
             walk(self.packed, block, walkers, results)
@@ -73,7 +75,7 @@ class Router:
 
     def _pack(self) -> None:
         packed = pack(self._model, self.trees, self._mark_classes)
-        self._cost_of_walking = float(6 * packed.depths.sum() + 10 * len(self.trees))
+        self._cost_of_walking = cost_of_walking(packed.depths)
         self._may_sweep = packed.regular
         self._spent = 0
         self.packed = packed

@@ -72,6 +72,11 @@ def make_walkers(dtype: np.dtype) -> Walkers:
     )
 
 
+def cost_of_walking(depths: np.ndarray) -> float:
+    """In cycles, for one row through trees of these mean depths."""
+    return float(6 * depths.sum() + 12 * len(depths))
+
+
 @kernel
 def walk(packed: Packed, block: Block, walkers: Walkers, results: Results) -> None:
     """Some rows go through all the trees that the cache can hold, and then the next rows do."""

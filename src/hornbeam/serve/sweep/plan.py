@@ -63,9 +63,7 @@ class Plan(NamedTuple):
     first_splits: np.ndarray  # With the end of the last tree's.
     from_leaf: np.ndarray  # Beside them, for each leaf but the first: the mask of the rows from it on.
     leaves: np.ndarray  # (trees, codes): the node that each code stands for.
-    swept_depths: (
-        np.ndarray
-    )  # By tree: the mean depth of its training rows below what is swept. Empty if all is.
+    swept_depths: np.ndarray  # By tree: the levels swept for the mean row. Empty if all are.
     turns: np.ndarray  # (scores, a multiple of TREES_A_PASS): the trees that add to each score, and then -1.
     addends: (
         np.ndarray
@@ -241,7 +239,7 @@ def _choose_swept(tree: Record, number: int, most_splits: int, numbering: _Numbe
             numbering.nodes[n_listed + 1] = node.first_child + 1
             n_listed += 2
             if not is_whole:
-                numbering.swept_depths[number] -= node.weight / nodes[0].weight
+                numbering.swept_depths[number] += node.weight / nodes[0].weight
         place += 1
     return n_listed
 

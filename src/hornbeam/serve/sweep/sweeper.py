@@ -13,7 +13,7 @@ from hornbeam.serve.results import Results, deliver
 from hornbeam.serve.sweep.leaves import place_of, read_codes, sweep_tree
 from hornbeam.serve.sweep.masks import Masks, make_masks
 from hornbeam.serve.sweep.plan import EVERYBODY, MASK_ROWS, MASK_WORDS, TREES_A_PASS, Plan
-from hornbeam.serve.walk import Start, Walkers, descend, hand_over
+from hornbeam.serve.walk import Start, Walkers, cost_of_walking, descend, hand_over
 
 
 class _Room(NamedTuple):
@@ -43,6 +43,8 @@ class Sweeper:
             + (0.25 * n_compared - 5).sum()
             + (1 if plan.addends.size else 4) * len(plan.trees)
         )
+        if len(plan.swept_depths):
+            self._cost_of_a_row += cost_of_walking(packed.depths - plan.swept_depths)
 
     def cost(self, n_rows: int) -> float:
         return self._cost_of_masks * -(-n_rows // MASK_ROWS) + self._cost_of_a_row * n_rows
@@ -115,7 +117,7 @@ def _sweep_and_walk(
                 walkers.offsets[row] = row * row_step
                 walkers.numbers[row] = row
             start = Start(index, first_row, n_rows)
-            stride = max(signed(packed.depths[index] + plan.swept_depths[index]), 1)
+            stride = max(signed(packed.depths[index] - plan.swept_depths[index]), 1)
             descend(packed, block, walkers, start, n_rows, stride, results.follows)
             hand_over(packed, walkers, start, index, results)
 
