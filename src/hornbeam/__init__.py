@@ -27,11 +27,13 @@ if TYPE_CHECKING:
     from hornbeam.estimators.multiway_trees import ID3Classifier as ID3Classifier
     from hornbeam.estimators.saving import load as load
     from hornbeam.model.model import Model as Model
+    from hornbeam.runtime.errors import ConstantModelWarning as ConstantModelWarning
 
 __version__ = "0.1.0"
 
 # Names load on first use: scikit-learn takes most of a second to import, and scoring a file does not need it.
 _HOMES = {name: f"estimators.{module}" for name, (module, _) in ESTIMATORS.items()} | {
+    "ConstantModelWarning": "runtime.errors",
     "Model": "model.model",
     "convert": "converters.source",
     "load": "estimators.saving",

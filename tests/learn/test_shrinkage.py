@@ -28,7 +28,8 @@ def test_a_rare_event_gets_its_split():
     tree = hb.CARTClassifier().fit(*rare_event(0))
     assert tree.get_n_leaves() <= 3
     assert tree.predict_proba([[2, 0, 0, 0, 0], [0] * 5])[:, 1] == pytest.approx([0.3, 0.02], abs=0.04)
-    assert hb.CARTClassifier(cv_metric="error", shrinkage=0).fit(*rare_event(0)).get_n_leaves() == 1
+    with pytest.warns(hb.ConstantModelWarning):
+        hb.CARTClassifier(cv_metric="error", shrinkage=0).fit(*rare_event(0))
 
 
 @pytest.mark.parametrize("kind", [hb.DecisionTreeClassifier, hb.C45Classifier, hb.DecisionTreeRegressor])

@@ -13,9 +13,11 @@ from hornbeam.dask.target_summary import summarise_targets
 from hornbeam.dask.trees import fit_forest, fit_tree
 from hornbeam.estimators.base import Estimator
 from hornbeam.learn.cart.learner import check_counts
+from hornbeam.learn.constant import explain_constant
 from hornbeam.learn.plan import FitPlan
 from hornbeam.learn.settings import BoostingSettings, ForestSettings
 from hornbeam.model.model import Model
+from hornbeam.runtime.errors import warn_caller
 
 DEFAULT_BINS = 255
 
@@ -47,15 +49,21 @@ def fit(
     client = default_client()
     if bagged and spread_trees is not False and not dask.is_dask_collection(X):
         table = spreading.send_table(plan, client, X, y, sample_weight)
-        return estimator.set_model(spreading.spread_trees(plan, client, table))
+        return _finish(estimator, spreading.spread_trees(plan, client, table), plan)
     partitions = Partitions(client, X, y, sample_weight)
     if bagged and (spreading.fits_one_worker(partitions) if spread_trees is None else spread_trees):
         table = spreading.gather_partitions(plan, partitions)
-        return estimator.set_model(spreading.spread_trees(plan, client, table))
+        return _finish(estimator, spreading.spread_trees(plan, client, table), plan)
     support.check_binned(estimator, partitions)
     max_bins = int(estimator.get_params()["max_bins"] or DEFAULT_BINS)
     model = _fit_binned(plan, partitions, max_bins)
-    return estimator.set_params(max_bins=max_bins).set_model(model)
+    return _finish(estimator.set_params(max_bins=max_bins), model, plan)
+
+
+def _finish(estimator: Fitted, model: Model, plan: FitPlan[Any]) -> Fitted:
+    if warning := explain_constant(model, plan.settings, None, None):
+        warn_caller(warning)
+    return estimator.set_model(model)
 
 
 def _fit_binned(plan: FitPlan[Any], partitions: Partitions, max_bins: int) -> Model:

@@ -23,7 +23,7 @@ class AdaBoost(Boosted):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow trees in turn, each weighted toward the rows that those before got wrong."""
         table, targets, plan = self._begin(X, y, sample_weight)
-        return self.set_model(fit_adaboost(table, targets, plan.settings, plan.seed))
+        return self._finish(fit_adaboost(table, targets, plan.settings, plan.seed), table, targets, plan)
 
     def make_tree(self) -> SingleTree:
         """An unfitted tree of the kind that the next fit would grow."""

@@ -15,6 +15,7 @@ from sklearn.utils import Tags, check_random_state
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets, refuse_misaligned
 from hornbeam.estimators.saving import build, describe
+from hornbeam.learn.constant import explain_constant
 from hornbeam.learn.plan import FitPlan
 from hornbeam.learn.scoring import score_predictions, score_rates
 from hornbeam.learn.settings import Settings
@@ -24,6 +25,7 @@ from hornbeam.model.model import Floats, Model, one_or_list
 from hornbeam.model.parts import File
 from hornbeam.parameters.declare import check_parameters, declarations, unknown_parameter
 from hornbeam.runtime.arrays import read_only
+from hornbeam.runtime.errors import warn_caller
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -122,6 +124,12 @@ class Estimator(BaseEstimator):
                 )
                 warnings.warn(message, DataConversionWarning, stacklevel=3)
         return table, targets, plan
+
+    def _finish(self, model: Model, table: Table, targets: Targets, plan: FitPlan[Any]) -> Self:
+        self.set_model(model)
+        if warning := explain_constant(model, plan.settings, table, targets):
+            warn_caller(warning)
+        return self
 
     # Questions for the model.
 

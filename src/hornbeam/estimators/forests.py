@@ -32,7 +32,8 @@ class Forest(TreeEnsemble):
         """
         table, targets, plan = self._begin(X, y, sample_weight, exposure)
         earlier, table, targets = self._warm_start(table, targets)
-        return self.set_model(fit_forest(table, targets, plan.settings, plan.seed, earlier))
+        model = fit_forest(table, targets, plan.settings, plan.seed, earlier)
+        return self._finish(model, table, targets, plan)
 
     def make_tree(self) -> SingleTree:
         """An unfitted tree of the kind that the next fit would grow."""

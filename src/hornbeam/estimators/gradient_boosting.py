@@ -82,7 +82,7 @@ class GradientBoosting(Boosted):
             earlier=earlier,
             callbacks=callbacks,
         )
-        return self.set_model(model)
+        return self._finish(model, table, targets, plan)
 
     @naming_our_keywords
     def predict(  # type: ignore[override]

@@ -68,7 +68,7 @@ class SingleTree(EditableTree):
         model = fit_tree(table, targets, plan.settings, plan.seed, groups, validation=validation)
         if is_uneven(sample_weight):
             model = dataclasses.replace(model, history=dataclasses.replace(model.history, weighted=True))
-        return self.set_model(model)
+        return self._finish(model, table, targets, plan)
 
     to_text = asks(Model.to_text)
     segments = asks(Model.segments)

@@ -27,7 +27,7 @@ _FEWEST_ROWS_FOR_A_SCALE = 100
 _MOST_COLUMNS = 100
 _MOST_UNUSED_CATEGORIES = 20
 _COLUMNS_A_SPLIT = 16
-_PAIRS_OF_TREES = 8
+_PAIRS_OF_TREES = 5
 _PARTS_BY_SCALE = 4
 _UPPER_LEVELS = np.array([0.8, 0.9])
 _ROWS_AT_A_BOUND = 10  # So many at the least or greatest target make it a limit, and nobody's own value.
@@ -110,7 +110,6 @@ def _fit_log_scale(
         min_samples_leaf=int(np.sqrt(len(errors))),
         max_features=_COLUMNS_A_SPLIT,
         category_penalty=1.0,
-        max_bins=255,
         n_jobs=1,
     )
     learner = CartLearner(inputs, targets, settings, many=True)

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hornbeam.data.ranking import rank
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
 from hornbeam.runtime.jit import inline, kernel, signed
@@ -35,16 +36,16 @@ class _Sets(NamedTuple):
 
     @classmethod
     def of(cls, hashes: np.ndarray) -> "_Sets":
-        _, firsts, of_row, sizes = np.unique(
-            hashes, return_index=True, return_inverse=True, return_counts=True
-        )
+        _, of_row, sizes = np.unique(hashes, return_inverse=True, return_counts=True)
+        firsts = np.full(len(sizes), len(hashes))
+        np.minimum.at(firsts, of_row, np.arange(len(hashes)))
         return cls(of_row, firsts, sizes)
 
 
 def find_copies(table: Table, targets: Targets) -> np.ndarray | None:
     """For each row, a group number from 0 that it shares only with its copies. None if hardly any has one."""
     rows = targets.rows
-    by_cells = _hash_rows(table)[rows]
+    by_cells = hash_rows(table)[rows]
     if _are_few(len(rows) - 1 - np.count_nonzero(np.diff(np.sort(by_cells))), len(rows)):
         return None
     by_target = np.zeros(len(rows), np.int64)
@@ -72,7 +73,7 @@ def find_copies(table: Table, targets: Targets) -> np.ndarray | None:
     return np.unique(groups, return_inverse=True)[1]
 
 
-def _are_few(n_copies: int, n_rows: int) -> bool:
+def _are_few(n_copies: int | np.integer, n_rows: int) -> bool:
     return bool(n_copies <= _NEGLIGIBLE * n_rows)
 
 
@@ -100,7 +101,7 @@ def _chance_repeats(table: Table, rows: np.ndarray, cells: _Sets) -> np.ndarray:
     all_unstored = 0.0  # Of a sparse table: the log of the chance that a row is all zeros.
     for position, held, values in _columns(table.take(rows[cells.firsts])):
         sizes = cells.sizes[held]
-        levels, places = np.unique(values, return_inverse=True)
+        places, levels = rank(np.where(values == values, values, np.inf))
         alike = np.bincount(places, sizes)[places]
         if len(levels) >= _MANY_VALUES and not table.schema.categorical[position]:
             alike = np.maximum(alike - sizes, 1e-6)  # A measurement is not made common by its own copies.
@@ -135,7 +136,7 @@ def _find_rare(chance_repeats: np.ndarray, is_repeated: np.ndarray) -> np.ndarra
     return is_repeated & is_scarce & (chance < copying_rate)
 
 
-def _hash_rows(table: Table) -> np.ndarray:
+def hash_rows(table: Table) -> np.ndarray:
     """64 bits for each row: a sum over its cells, to which a zero adds nothing."""
     hashes = np.zeros(table.n_rows, np.int64)
     if table.is_sparse:

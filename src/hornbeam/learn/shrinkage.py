@@ -29,7 +29,8 @@ def shrink(tree: Tree, strength: float) -> Tree:
         return tree
     values = np.empty_like(tree.observed)
     _shrink(tree.parents, tree.nodes["n_rows"].astype(np.float64), tree.observed, float(strength), values)
-    np.clip(values, tree.observed.min(), tree.observed.max(), out=values)  # Against rounding.
+    if strength < _STRENGTHS[0]:  # So weak that rounding could carry a probability below 0.
+        np.clip(values, tree.observed.min(), tree.observed.max(), out=values)
     return replace(tree, values=values, unshrunk=tree.observed)
 
 

@@ -9,7 +9,11 @@ A message that reads the same in both can be a plain ValueError.
 """
 
 import functools
+import inspect
+import itertools
 import string
+import traceback
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, LiteralString
@@ -112,6 +116,19 @@ class InputError(ValueError):
 
 class InputWarning(InputError, UserWarning):
     """For `warnings.warn`, where the work can go on. It is worded for each interface as the error is."""
+
+
+class ConstantModelWarning(InputWarning):
+    """A fit ended with no split, so its model predicts the same for every row."""
+
+
+def warn_caller(warning: Warning) -> None:
+    """Warn at the first line outside this package, however many of its functions lie between."""
+    modules = (
+        frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(inspect.currentframe())
+    )
+    n_ours = len(list(itertools.takewhile(lambda name: name.startswith("hornbeam."), modules)))
+    warnings.warn(warning, stacklevel=n_ours + 1)
 
 
 def _parts(template: str, values: dict[str, Any]) -> Iterator[str | Term]:

@@ -23,7 +23,7 @@ from hornbeam.runtime.threads import thread_map
 if TYPE_CHECKING:
     from hornbeam.learn.forest.fitting import ForestGrower
 
-_ENOUGH_TREES = 20  # For a row, on average. What more would change is allowed for.
+_ENOUGH_TREES = 12  # For a row, on average. What more would change is allowed for.
 _MOST_TREES_TRIED = 400
 _FEWEST_TREES = 2.5
 _DRAWS_OF_NOISE = 4

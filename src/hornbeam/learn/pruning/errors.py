@@ -90,7 +90,8 @@ def held_out_errors(
     (tree,) = model.ensemble.trees
     predicted = tree.values
     if loss == BRIER:
-        predicted = np.hstack(list(map(_brier_by_class, model.outputs.split(tree.values))))
+        predicted = np.empty_like(tree.values)
+        _brier_by_class(tree.values, np.array(model.outputs.first_slots), predicted)
     elif loss == LOG_LOSS:
         predicted = -np.log(np.maximum(tree.values, 1e-15))
     elif loss == MISTAKES:
@@ -103,9 +104,17 @@ def held_out_errors(
     return HeldOut(sums[:, 0].T, sums[:, 1].T)
 
 
-def _brier_by_class(probabilities: np.ndarray) -> np.ndarray:
+@kernel
+def _brier_by_class(probabilities: np.ndarray, first_slots: np.ndarray, losses: np.ndarray) -> None:
     """The squared distance of each node's probabilities from certainty of each class."""
-    return (1 + np.einsum("ij,ij->i", probabilities, probabilities))[:, None] - 2 * probabilities
+    for output in range(len(first_slots) - 1):
+        slots = range(unsigned(first_slots[output]), unsigned(first_slots[output + 1]))
+        for node in range(len(probabilities)):
+            squares = 1.0
+            for slot in slots:
+                squares += probabilities[node, slot] ** 2
+            for slot in slots:
+                losses[node, slot] = squares - 2 * probabilities[node, slot]
 
 
 @kernel
