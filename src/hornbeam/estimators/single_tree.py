@@ -72,6 +72,7 @@ class SingleTree(EditableTree):
 
     to_text = asks(Model.to_text)
     segments = asks(Model.segments)
+    to_xlsx = asks(Model.to_xlsx)
 
     def _repr_html_(self) -> str:
         """A notebook shows a fitted tree as its picture, and any other as scikit-learn does."""

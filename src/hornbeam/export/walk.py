@@ -61,6 +61,23 @@ def stops(tree: Tree) -> np.ndarray:
     return (tree.nodes["missing_slot"] == STOP) | (tree.nodes["unlisted_slot"] == STOP)
 
 
+def following_heaviest(tree: Tree) -> Tree:
+    """The tree as `apply` walks it: a row that would spread takes the heaviest branch."""
+    if not tree.spreads:
+        return tree
+    nodes = tree.nodes.copy()
+    for field in ("missing_slot", "unlisted_slot"):
+        for node in np.flatnonzero(nodes[field] == SPREAD).tolist():
+            slot = nodes["weight"][tree.children(node)].argmax()
+            if slot > np.iinfo(nodes[field].dtype).max:
+                raise ValueError(
+                    f"Node {tree.ids[node]} shares rows among {len(tree.children(node))} branches, which is too "
+                    "many to export a row's segment."
+                )
+            nodes[field][node] = slot
+    return replace(tree, nodes=nodes)
+
+
 def shares(tree: Tree) -> np.ndarray:
     """The part of a row that each node gets when its parent spreads the row."""
     weights = tree.nodes["weight"]

@@ -25,6 +25,7 @@ from hornbeam.model.parts import File
 from hornbeam.model.tree import Tree
 from hornbeam.runtime.arrays import read_only
 from hornbeam.runtime.errors import InputError
+from hornbeam.runtime.extras import import_extra
 
 if TYPE_CHECKING:
     from hornbeam.explain.reasons import Explanation
@@ -550,6 +551,7 @@ class Model:
         *,
         keep: str | Sequence[str] = (),
         probabilities: bool = True,
+        segment: bool = False,
     ) -> str:
         """One query that scores each row of a table with the raw columns.
 
@@ -564,10 +566,25 @@ class Model:
             Columns to copy through, such as the table's key. They come before the column `prediction`.
         probabilities : bool
             Whether a classifier also gives a column `probability_<class>` for each class.
+        segment : bool
+            Whether a single tree also gives the column `segment`: the leaf's number, as `apply` gives it.
         """
         from hornbeam.export.sql.query import to_sql
 
-        return to_sql(self, table, dialect, keep, probabilities)
+        return to_sql(self, table, dialect, keep, probabilities, segment)
+
+    def to_xlsx(
+        self, file: File, X: Any = None, y: Any = None, *, event: Any = None, exposure: Any = None
+    ) -> None:
+        """Write a single tree as a workbook: its `segments` on these rows, and a sheet whose formulas score a row.
+
+        `file` is a path or a binary file object. It needs the `xlsx` extra.
+        """
+        import_extra("xlsxwriter", "xlsx", "Writing a workbook")
+        from hornbeam.export.xlsx.workbook import write_workbook
+
+        model = self.with_event(event)
+        write_workbook(file, model, model.segments(X, y, exposure=exposure))
 
     def to_onnx(self) -> Any:
         """An `onnx.ModelProto` in double precision, whose first output is the prediction.

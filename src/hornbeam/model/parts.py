@@ -57,7 +57,7 @@ def write_parts(target: File, schema: Schema, parts: Iterable[bytes]) -> None:
         ]
     )
     start = _MAGIC + _WORD.pack(FORMAT_VERSION)
-    with replace_file(target) if isinstance(target, str | os.PathLike) else _lent(target) as file:
+    with open_to_write(target) as file:
         file.write(start)
         checksum = zlib.crc32(start)
         for part in itertools.chain([zstandard.compress(described.encode(), 1)], parts):
@@ -101,6 +101,11 @@ def read_schema(source: File) -> Schema:
 
 def name_of(file: File) -> str:
     return str(file if isinstance(file, str | os.PathLike) else getattr(file, "name", "The file"))
+
+
+def open_to_write(target: File) -> contextlib.AbstractContextManager[IO[bytes]]:
+    """A path is written whole or not at all."""
+    return replace_file(target) if isinstance(target, str | os.PathLike) else _lent(target)
 
 
 def _lent(file: IO[bytes]) -> contextlib.AbstractContextManager[IO[bytes]]:

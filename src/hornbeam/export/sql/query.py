@@ -11,10 +11,11 @@ from hornbeam.export.sql.engines import find_dialect
 from hornbeam.export.sql.inputs import CompactInputs, Inputs, literal, source_column
 from hornbeam.export.sql.steps import Steps, extreme, total
 from hornbeam.export.sql.trees import TreeSql
-from hornbeam.export.walk import addends, is_lone_tree
+from hornbeam.export.walk import addends, following_heaviest, is_lone_tree
 from hornbeam.model.ensemble import Combination, Link
 from hornbeam.model.model import Model
 from hornbeam.model.tree import TIE
+from hornbeam.runtime.errors import InputError
 
 _LARGEST_EXPONENT = 500.0  # Some databases raise an error where a double would become 0 or infinite.
 _RANKS_A_CASE = 200
@@ -26,11 +27,16 @@ def to_sql(
     dialect: str = "duckdb",
     keep: str | Sequence[str] = (),
     probabilities: bool = True,
+    segment: bool = False,
 ) -> str:
     """One query that gives the kept columns, the prediction and the probabilities for each row of a table."""
     engine = find_dialect(dialect)
+    if segment and not model.is_one_tree:
+        raise InputError("{segment} needs a single tree, but this model is an ensemble.")
     for inputs in (Inputs, CompactInputs):
-        query = _Query(model, engine, inputs(model, engine), _listed(table), _listed(keep)).sql(probabilities)
+        query = _Query(model, engine, inputs(model, engine), _listed(table), _listed(keep)).sql(
+            probabilities, segment
+        )
         size = len(query.encode())
         if size <= engine.compact_above:
             break
@@ -61,8 +67,9 @@ class _Query:
         if inputs.recodings:
             self.steps.replace(inputs.recodings)
 
-    def sql(self, probabilities: bool) -> str:
+    def sql(self, probabilities: bool, segment: bool) -> str:
         model, ensemble = self.model, self.model.ensemble
+        columns = [("segment", self._segment())] if segment else []
         if is_lone_tree(model) and not ensemble.trees[0].spreads:
             values, predictions = self._one_tree()
         else:
@@ -70,7 +77,6 @@ class _Query:
                 self._median() if ensemble.combination is Combination.MEDIAN else self._link(self._scores())
             )
             predictions = [self._decide(output, part) for output, part in enumerate(self._by_output(values))]
-        columns = []
         for output, suffix in enumerate(output_suffixes(model)):
             columns.append((f"prediction{suffix}", predictions[output]))
             if probabilities and model.outputs.classes:
@@ -87,6 +93,13 @@ class _Query:
         if count > 1:
             raise ValueError(f"The query would have two columns named {commonest!r} in {self.dialect.title}.")
         return self.steps.finish([(self.dialect.column(name), sql) for name, sql in columns])
+
+    def _segment(self) -> str:
+        tree = following_heaviest(self.model.ensemble.trees[0])
+        sql = TreeSql(self.model.schema, tree, self.inputs, self.dialect, self.steps)
+        segment = sql.look_up(list(map(str, tree.ids.tolist())))
+        self.steps.add_parts()
+        return self.steps.keep("segment_id", segment)
 
     def _trees(self) -> Iterator[TreeSql]:
         for tree in self.model.ensemble.trees:

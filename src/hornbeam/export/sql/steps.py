@@ -30,6 +30,12 @@ class Steps:
     def add(self, columns: dict[str, str]) -> list[str]:
         return self._step(self._names, columns)
 
+    def keep(self, name: str, sql: str) -> str:
+        """Add a column that every later step carries along. Returns its name."""
+        self.add({name: sql})
+        self._kept.append(name)
+        return name
+
     def set_aside(self, sql: str, stage: int) -> str:
         """Make part of an expression a column, and return what stands for it. It may use parts of lower stages."""
         name = f"part_{next(self._part_numbers)}"
