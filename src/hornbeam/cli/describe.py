@@ -9,6 +9,7 @@ from hornbeam.explain.curves import learning_curves
 from hornbeam.explain.worksheet import Figure
 from hornbeam.export.listing import Listing
 from hornbeam.export.text import to_text
+from hornbeam.export.walk import is_lone_tree
 from hornbeam.export.wording import counted, target_name
 from hornbeam.model.conditions import printable
 from hornbeam.model.model import Model
@@ -20,14 +21,23 @@ _TOP_COLUMNS = 15
 def describe(estimator: Any, max_depth: int | None = None) -> str:
     """A single tree down to `max_depth`, or else as deep as is readable. For an ensemble, how it did and why."""
     name = type(estimator).__name__
-    model = estimator.model_
-    if hasattr(estimator, "get_n_leaves"):
+    model = model_of(estimator)
+    if is_single_tree(estimator):
         text, cut = _tree(name, model, max_depth)
         return f"{text}\n\n{_importances(estimator)}".rstrip() if cut else text
     trees = model.ensemble.trees
     leaves = counted(sum(tree.n_leaves for tree in trees), "leaf", "leaves")
     heading = f"{name}: {counted(len(trees), 'tree')}, {leaves}."
     return "\n\n".join([heading, *_course(estimator), _importances(estimator)]).rstrip()
+
+
+def model_of(estimator: Any) -> Model:
+    """A converted model has no estimator, and stands for itself."""
+    return estimator if isinstance(estimator, Model) else estimator.model_
+
+
+def is_single_tree(estimator: Any) -> bool:
+    return is_lone_tree(estimator) if isinstance(estimator, Model) else hasattr(estimator, "get_n_leaves")
 
 
 def describe_member(member: Model, index: int, n_trees: int, max_depth: int | None) -> str:
@@ -48,10 +58,10 @@ def _tree(name: str, model: Model, max_depth: int | None) -> tuple[str, bool]:
 
 def _course(estimator: Any) -> Iterator[str]:
     """How the error or the loss went as trees were added, and why that ended."""
-    if not (course := learning_curves(estimator.model_)):
+    if not (course := learning_curves(model_of(estimator))):
         return
     curves = course.curves
-    kept = getattr(estimator, "n_estimators_", len(estimator.model_.ensemble.trees))
+    kept = getattr(estimator, "n_estimators_", len(model_of(estimator).ensemble.trees))
     if adaptive := hasattr(estimator, "estimator_weights_"):
         curves["coefficient"] = estimator.estimator_weights_
     yield _curves(course.steps, curves, kept)
@@ -75,7 +85,7 @@ def _curves(unit: str, curves: dict[str, np.ndarray], kept: int) -> str:
 
 def _importances(estimator: Any) -> str:
     """Ranked by held-out rows where any were scored, since the training gain favours columns of many values."""
-    model = estimator.model_
+    model = model_of(estimator)
     out_of_bag = model.history.oob_importances
     found = {
         "out-of-bag importance": out_of_bag,

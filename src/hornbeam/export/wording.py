@@ -94,10 +94,11 @@ def score_name(model: Model, slot: int) -> str:
     return f"{scale} {slot_names(model)[slot]}"
 
 
-def step_name(model: Model, tree: int) -> str:
+def step_names(model: Model, tree: int) -> tuple[str, ...]:
     """What the values of a gradient-boosted tree are."""
-    slot = 1 if model.ensemble.link is Link.LOGISTIC else model.ensemble.scores_of(tree).start
-    return f"change in {score_name(model, slot)}"
+    scores = range(len(model.ensemble.base))[model.ensemble.scores_of(tree)]
+    slots = [1] if model.ensemble.link is Link.LOGISTIC else scores
+    return tuple(f"change in {score_name(model, slot)}" for slot in slots)
 
 
 def digits_to_tell_apart(model: Model) -> int:

@@ -196,9 +196,9 @@ class Model:
         tree = self.ensemble.trees[index]
         alone = Ensemble.average((tree if tree.samples is None else replace(tree, samples=None),))
         if self.ensemble.steps:
-            from hornbeam.export.wording import step_name
+            from hornbeam.export.wording import step_names
 
-            return Model(self.schema, Outputs((step_name(self, index),)), alone)
+            return Model(self.schema, Outputs(step_names(self, index)), alone)
         return Model(
             self.schema,
             self.outputs,

@@ -27,22 +27,23 @@ def show(
       hornbeam show flights.hb --max-depth 3
       hornbeam show forest.hb --tree 0
     """
-    from hornbeam.cli.describe import describe, describe_member
+    from hornbeam.cli.describe import describe, describe_member, is_single_tree, model_of
     from hornbeam.estimators.saving import load
     from hornbeam.export.listing import Listing
 
     estimator: Any = load(model_file)
-    n_trees = len(estimator.model_.ensemble.trees)
+    model = model_of(estimator)
+    n_trees = len(model.ensemble.trees)
     depth = sys.maxsize if full else max_depth
     if tree is not None and tree >= n_trees:
         raise ValueError(f"--tree must be from 0 to {n_trees - 1}, not {tree}.")
-    if tree is None and (rules or depth) and not hasattr(estimator, "get_n_leaves"):
+    if tree is None and (rules or depth) and not is_single_tree(estimator):
         raise ValueError("--rules, --max-depth and --full need a single tree: choose one with --tree.")
     if columns:
-        click.echo(repr(Listing({"column": c.name, "kind": c.kind} for c in estimator.model_.schema.columns)))
+        click.echo(repr(Listing({"column": c.name, "kind": c.kind} for c in model.schema.columns)))
     elif rules:
         click.echo(repr(estimator.rules(tree=tree or 0)))
     elif tree is None:
         click.echo(describe(estimator, depth))
     else:
-        click.echo(describe_member(estimator.model_.member(tree), tree, n_trees, depth))
+        click.echo(describe_member(model.member(tree), tree, n_trees, depth))
