@@ -1,5 +1,6 @@
 """Each constraint holds in every tree, and binds: a fit without it breaks it."""
 
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
@@ -176,3 +177,19 @@ def test_widely_spread_weights_give_a_sound_model(loss, max_bins, seed, spread, 
     fitted = model.fit(X, y, weights).model_
     hb.Model.checked(fitted.schema, fitted.outputs, fitted.ensemble)
     assert np.isfinite([*model.train_score_, *model.shap_values(X).ravel()]).all()
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "gamma", "tweedie"])
+def test_the_constraints_mean_what_lightgbms_do_once_divided_by_the_mean_weight(loss):
+    random = np.random.default_rng(0)
+    X = random.integers(8, size=(3000, 3)).astype(float)
+    y = random.gamma(9, (1 + X.sum(axis=1)) / 200)
+    weights = random.uniform(1, 9, 3000)
+    theirs = {"reg_alpha": 9, "reg_lambda": 50, "min_child_weight": 700, "min_split_gain": 2}
+    names = ["l1_regularization", "l2_regularization", "min_child_weight", "min_split_gain"]
+    ours = dict(zip(names, np.array(list(theirs.values())) / weights.mean(), strict=True))
+    objective = loss.replace("squared_error", "regression")
+    peer = lightgbm.LGBMRegressor(n_estimators=5, objective=objective, verbose=-1, n_jobs=1, **theirs)
+    expected = peer.fit(X, y, weights).predict(X)
+    assert len(np.unique(expected)) > 20
+    assert Regressor(5, loss=loss, **ours).fit(X, y, weights).predict(X) == pytest.approx(expected, rel=1e-5)

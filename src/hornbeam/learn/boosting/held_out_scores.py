@@ -35,14 +35,17 @@ class HeldOutScores:
             self.scores += replace(self._start, ensemble=added).predictor.scores(self._table, 1).T
             return
         for tree, scores in zip(trees, self.scores, strict=True):
-            tested = tree.nodes["column"]
-            for position in set(tested[~self._is_copied[tested]].tolist()):
-                self._columns[position] = self._table.column(position)
-                self._is_copied[position] = True
+            if not self._is_copied.all():
+                self._copy_columns(tree.nodes["column"])
             spans = np.empty((tree.node_count, 2), np.int64)
             _add_tree(
                 tree.nodes, tree.pairs, tree.values, self._columns, self._rows, spans, self._is_listed, scores
             )
+
+    def _copy_columns(self, tested: np.ndarray) -> None:
+        for position in set(tested[~self._is_copied[tested]].tolist()):
+            self._columns[position] = self._table.column(position)
+            self._is_copied[position] = True
 
 
 @kernel

@@ -1,13 +1,16 @@
 """A loss that the user gives as a function."""
 
+from typing import NoReturn
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hornbeam.learn.boosting.losses.base import SMALLEST_HESSIAN, Loss, weighted_sum
+from hornbeam.learn.boosting.losses.base import SMALLEST_HESSIAN, Loss
 from hornbeam.learn.settings import LossFunction
 from hornbeam.model.ensemble import Link
 from hornbeam.runtime.arrays import read_only
 from hornbeam.runtime.errors import InputError
+from hornbeam.runtime.jit import kernel
 
 _LARGEST_DERIVATIVE = 1e140  # Sums of squares stay finite.
 
@@ -26,28 +29,26 @@ class Custom(Loss):
         self.n_scores = n_scores
         self._function = function
         self._loss = 0.0
-        self._scores: np.ndarray | None = None
+        self._has_moved = False
+        self._scores, self._gradients, self._hessians = np.zeros((3, n_scores, len(y)))
 
     def best_constant(self) -> np.ndarray:
-        return self.best_constant_beside(np.zeros((self.n_scores, len(self.y))))
+        return self.best_constant_beside(np.zeros_like(self._scores))
 
     def move_to(self, scores: np.ndarray) -> float:
-        gradients, self._hessians = self._call(scores)
-        _check(gradients, self._hessians)
-        if self._scores is None:
-            self._scores = scores.copy()
-        else:
-            moves = np.subtract(scores, self._scores, out=self._scores)
-            moves *= np.add(self._gradients, gradients, out=self._gradients)
-            self._loss += sum(weighted_sum(move, self.weights) for move in moves) / (2 * self._total_weight)
-            self._scores[:] = scores
-        self._gradients: np.ndarray = gradients
+        gradients, hessians = self._call(scores)
+        new = scores, gradients, hessians
+        change, are_sound = _take_in(*new, self.weights, self._scores, self._gradients, self._hessians)
+        if not are_sound:
+            _refuse(gradients, hessians)
+        if self._has_moved:
+            self._loss += change / self._total_weight
+        self._has_moved = True
         return self._loss
 
     def derive(self, score: int, weights: np.ndarray, gradients: np.ndarray, hessians: np.ndarray) -> None:
         np.multiply(self._gradients[score], weights, out=gradients)
-        np.maximum(self._hessians[score], SMALLEST_HESSIAN, out=hessians)
-        hessians *= weights
+        np.multiply(self._hessians[score], weights, out=hessians)
 
     def _sum_derivatives(self, scores: np.ndarray) -> np.ndarray:
         """Unchecked, since a step that is only tried may go too far."""
@@ -63,7 +64,6 @@ class Custom(Loss):
 
 
 def _read(returned: ArrayLike, name: str, shape: tuple[int, ...]) -> np.ndarray:
-    """A copy, since a function may use its arrays again."""
     try:
         values = np.asarray(returned, np.float64)
     except (TypeError, ValueError):
@@ -75,13 +75,43 @@ def _read(returned: ArrayLike, name: str, shape: tuple[int, ...]) -> np.ndarray:
             shape=values.shape,
             wanted=shape,
         )
-    return np.array(values.T, order="C", ndmin=2)
+    return np.ascontiguousarray(np.atleast_2d(values.T))
 
 
-def _check(gradients: np.ndarray, hessians: np.ndarray) -> None:
+@kernel
+def _take_in(
+    scores: np.ndarray,
+    gradients: np.ndarray,
+    hessians: np.ndarray,
+    weights: np.ndarray,
+    kept_scores: np.ndarray,
+    kept_gradients: np.ndarray,
+    kept_hessians: np.ndarray,
+) -> tuple[float, bool]:
+    """Keep the new arrays. Returns the change in the loss since those kept, and whether they are sound."""
+    change = 0.0
+    are_in_range = True
+    any_hessian = False
+    for score in range(len(scores)):
+        for row in range(len(weights)):
+            gradient = gradients[score, row]
+            hessian = hessians[score, row]
+            are_in_range &= (
+                (abs(gradient) <= _LARGEST_DERIVATIVE) & (hessian >= 0) & (hessian <= _LARGEST_DERIVATIVE)
+            )
+            any_hessian |= hessian > 0
+            move = scores[score, row] - kept_scores[score, row]
+            change += weights[row] * move * (kept_gradients[score, row] + gradient)
+            kept_scores[score, row] = scores[score, row]
+            kept_gradients[score, row] = gradient
+            kept_hessians[score, row] = max(hessian, SMALLEST_HESSIAN)
+    return change / 2, are_in_range and any_hessian
+
+
+def _refuse(gradients: np.ndarray, hessians: np.ndarray) -> NoReturn:
     for name, values, least in ("gradient", gradients, -_LARGEST_DERIVATIVE), ("hessian", hessians, 0.0):
-        if not (values.min() >= least and values.max() <= _LARGEST_DERIVATIVE):
-            score, row = np.argwhere(~((values >= least) & (values <= _LARGEST_DERIVATIVE)))[0]
+        if len(wrong := np.argwhere(~((values >= least) & (values <= _LARGEST_DERIVATIVE)))):
+            score, row = wrong[0]
             raise InputError(
                 "The {name} from the {loss} function is {value} in {row}. It must be {wanted}.",
                 name=name,
@@ -89,7 +119,4 @@ def _check(gradients: np.ndarray, hessians: np.ndarray) -> None:
                 row=row,
                 wanted="finite, not NaN" if least else "finite, and not NaN or negative",
             )
-    if not hessians.any():
-        raise InputError(
-            "The hessian from the {loss} function is 0 in every row. If it has none, return ones."
-        )
+    raise InputError("The hessian from the {loss} function is 0 in every row. If it has none, return ones.")

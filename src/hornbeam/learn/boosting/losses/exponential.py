@@ -27,14 +27,14 @@ def exp(x: float) -> float:
     rounded = x * _PER_LOG_2 + _ROUNDER
     k = rounded - _ROUNDER
     r = x - k * _LOG_2_HIGH - k * _LOG_2_LOW
+    # Taylor's series, in parts that can be worked out side by side (Estrin's scheme).
     r2 = r * r
-    # Taylor's series, as two halves that can be worked out side by side.
-    even = 1 / 2 + r2 * (
-        1 / 24 + r2 * (1 / 720 + r2 * (1 / 40320 + r2 * (1 / 3628800 + r2 * (1 / 479001600))))
-    )
-    odd = 1 / 6 + r2 * (1 / 120 + r2 * (1 / 5040 + r2 * (1 / 362880 + r2 * (1 / 39916800))))
+    r4 = r2 * r2
+    low = r + r2 * (1 / 2 + r * (1 / 6))
+    middle = (1 / 24 + r * (1 / 120)) + r2 * (1 / 720 + r * (1 / 5040))
+    high = (1 / 40320 + r * (1 / 362880)) + r2 * (1 / 3628800 + r * (1 / 39916800)) + r4 * (1 / 479001600)
     two_to_the_k = np.int64(np.float64(rounded).view(np.int64) + 1023 << 52).view(np.float64)
-    return (1 + (r + r2 * (even + r * odd))) * two_to_the_k
+    return (1 + (low + r4 * (middle + r4 * high))) * two_to_the_k
 
 
 @kernel
