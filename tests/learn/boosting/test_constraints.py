@@ -193,3 +193,11 @@ def test_the_constraints_mean_what_lightgbms_do_once_divided_by_the_mean_weight(
     expected = peer.fit(X, y, weights).predict(X)
     assert len(np.unique(expected)) > 20
     assert Regressor(5, loss=loss, **ours).fit(X, y, weights).predict(X) == pytest.approx(expected, rel=1e-5)
+
+
+@both_growers
+@pytest.mark.filterwarnings("ignore")
+def test_a_target_of_one_class_is_certain(max_bins):
+    X, _, weights = table(0)
+    model = Classifier(3, max_bins=max_bins, early_stopping=True).fit(X, ["only"] * len(X), weights)
+    assert np.array_equal(model.predict_proba(X), np.ones((len(X), 1)))

@@ -1,6 +1,5 @@
 """Settings that contradict each other, the table, or an earlier fit."""
 
-import warnings
 from collections.abc import Iterable
 
 import numpy as np
@@ -9,7 +8,7 @@ from hornbeam.learn.boosting.rounds import Callback
 from hornbeam.learn.settings import BoostingSettings
 from hornbeam.model.history import Objective
 from hornbeam.model.model import Model
-from hornbeam.runtime.errors import InputError, Setting
+from hornbeam.runtime.errors import InputError, InputWarning, Setting, warn_caller
 
 MAX_ROUNDS = 1_000_000
 
@@ -35,15 +34,15 @@ def check_settings(settings: BoostingSettings) -> None:
 def _warn_if_set(name: str, settings: BoostingSettings, needed: Setting) -> None:
     value = getattr(settings, name)
     if not np.array_equal(value, getattr(BoostingSettings, name)):
-        _warn(
-            InputError("{given} has no effect without {needed}.", given=Setting(name, value), needed=needed)
+        warn_caller(
+            InputWarning("{given} has no effect without {needed}.", given=Setting(name, value), needed=needed)
         )
 
 
 def check_metric_has_rows(settings: BoostingSettings, has_validation_rows: bool) -> None:
     if settings.eval_metric is not None and not (has_validation_rows or settings.early_stopping):
-        _warn(
-            InputError(
+        warn_caller(
+            InputWarning(
                 "{eval_metric} has no effect without {X_val} or {early_stopping=}.", early_stopping=True
             )
         )
@@ -91,13 +90,9 @@ def check_warm_start(earlier: Model, objective: Objective, settings: BoostingSet
         words = [first.name, *map(str, first.parameters), "with an exposure" if first.per_exposure else ""]
         raise ValueError(f"A warm start needs the loss of the first fit: {' '.join(words).strip()}.")
     if settings.n_estimators == n_rounds:
-        _warn(
-            InputError(
+        warn_caller(
+            InputWarning(
                 "This warm start adds no rounds: the model already has {n_estimators=}. Raise that to add some.",
                 n_estimators=n_rounds,
             )
         )
-
-
-def _warn(problem: InputError) -> None:
-    warnings.warn(str(problem), stacklevel=2)
