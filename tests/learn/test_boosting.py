@@ -316,7 +316,11 @@ def test_a_sparse_table_of_few_values_gives_the_dense_tables_model(form, n_class
 
 def test_each_sparse_column_has_bins_of_its_own_scale():
     random = np.random.default_rng(0)
-    X = scipy.sparse.random(4000, 300, 0.2, "csc", rng=random).multiply(np.geomspace(1e-9, 1e9, 300)).tocsr()
+    X = (
+        scipy.sparse.random(4000, 300, 0.2, "csc", random_state=random)
+        .multiply(np.geomspace(1e-9, 1e9, 300))
+        .tocsr()
+    )
     y = X[:, 150].toarray().ravel()
     assert hb.GradientBoostingRegressor(1, learning_rate=1).fit(X, y).score(X, y) > 0.999
 

@@ -214,9 +214,27 @@ def test_the_users_own_numba_and_garbage_collector_are_left_alone(run, tmp_path)
     assert run(USERS_NUMBA.format("gc.disable()"), NUMBA_CACHE_DIR=tmp_path / "empty") == "4 False False"
 
 
+EVERY_KIND_OF_OPERATION = """
+import numba.core.codegen, numpy as np, collections
+del numba.core.codegen.JITCodeLibrary
+from hornbeam.runtime import bits, jit, lanes, reference, simd
+Work = collections.namedtuple("Work", "numbers")
+
+@jit.inline
+def add_up(work):
+    return lanes.lane_sum(simd.take_of_eight(simd.stretch(work.numbers, 1, 8), 0, lanes.lane_numbers()))
+
+@jit.kernel
+def answer(fields):
+    return add_up(reference.by_reference(fields)) + bits.trailing_zeros(4)
+
+print(answer(Work(np.arange(9.0))))
+"""
+
+
 def test_a_numba_whose_internals_have_moved_still_compiles(run):
-    printed = run("import numba.core.codegen; del numba.core.codegen.JITCodeLibrary; " + ASK)
-    assert printed.startswith("2 compiled")
+    printed = run(EVERY_KIND_OF_OPERATION)
+    assert printed.startswith("38.0")
     assert "compiles slowly" in printed
 
 

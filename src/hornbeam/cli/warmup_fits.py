@@ -27,6 +27,8 @@ def reach_kernels(model: str, task: str) -> None:
     for setting in _settings(_small(model, task)):
         with contextlib.suppress(ValueError):  # Not every setting suits every task.
             _use(_small(model, task).set_params(**setting), *tables[0])
+    if model == "cart":
+        _small(model, task).fit(*tables[0], groups=np.arange(_FEW_ROWS) % 7)
     if model == "tree":
         column = np.arange(_MANY_ROWS, dtype=float)[:, None]
         _small(model, task).set_params(max_depth=1).fit(column.repeat(_MANY_COLUMNS, 1), column[:, 0] > 9)
@@ -76,8 +78,7 @@ def _tables(task: str) -> Iterator[tuple[Any, np.ndarray]]:
         yield pl.DataFrame(gapped).with_columns(level=pl.Series(levels).cast(pl.String), count=levels), y
         yield numbers, y
         yield gapped.astype(np.float32), y
-        if n_rows == _FEW_ROWS:
-            yield scipy.sparse.csr_matrix(numbers), y
+        yield scipy.sparse.csr_matrix(numbers), y
 
 
 def _use(estimator: Any, X: Any, y: np.ndarray) -> None:
@@ -94,6 +95,7 @@ def _use(estimator: Any, X: Any, y: np.ndarray) -> None:
         loaded.pruning_table()
     if X.shape[0] == _FEW_ROWS and hasattr(loaded, "trace"):
         loaded.trace(X, y, max_nodes=2)
+    loaded.plot_importances()
     loaded.shap_values(X[:2])
     loaded.plot(X[:_FEW_ROWS], y[:_FEW_ROWS], max_depth=1)
     if isinstance(X, np.ndarray):

@@ -12,11 +12,6 @@ def aligned(size: int, dtype: type = np.float64, make: Callable[..., np.ndarray]
     return spacious[start : start + size]
 
 
-def writable(array: np.ndarray) -> np.ndarray:
-    """A read-only array, as from a memory-mapped pickle, would make Numba compile its kernel again."""
-    return array if array.flags.writeable else array.copy()
-
-
 def copy_records(records: np.ndarray) -> np.ndarray:
     """NumPy copies packed records field by field, ten times slower than their bytes."""
     return np.frombuffer(np.frombuffer(records, np.uint8).copy(), records.dtype)

@@ -56,9 +56,6 @@ def kernel(function: Function) -> Function:
     return cast(Function, callee)
 
 
-kernel_of_one_signature = kernel
-
-
 def routine(function: Function) -> Function:
     """Let kernels call a function."""
     registry.add(function, called_as=function)

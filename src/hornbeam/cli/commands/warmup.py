@@ -9,7 +9,8 @@ from hornbeam.parameters.catalogue import MODELS
 from hornbeam.runtime.kernels.processors import FAMILIES, Family, usable_families
 from hornbeam.runtime.threads import count_threads
 
-_MOST_PROCESSES = 3  # More would compile the same kernels as each other.
+_FIRST = ("cart", "boosting", "id3")
+"""Each has a grower of its own, so they start side by side. Further processes would only repeat their work."""
 
 
 @click.command()
@@ -32,9 +33,8 @@ def warmup(processors: tuple[str, ...]) -> None:
     import joblib
 
     families = [family for family in FAMILIES if {family.name, "all"} & set(processors)]
-    # These three share the fewest kernels, so they start side by side.
-    models = sorted(MODELS, key=lambda model: model not in ("tree", "boosting", "c45"))
-    n_processes = min(count_threads(None), len(models), _MOST_PROCESSES)
+    models = sorted(MODELS, key=lambda model: _FIRST.index(model) if model in _FIRST else len(_FIRST))
+    n_processes = min(count_threads(None), len(models), len(_FIRST))
     jobs = (joblib.delayed(_warm_up)(model, families or usable_families()[:1]) for model in models)
     for message in joblib.Parallel(n_processes, batch_size=1, return_as="generator_unordered")(jobs):
         note(message)

@@ -6,9 +6,7 @@ the whole, once for each family of processors (`optimiser`).
 """
 
 import contextlib
-import functools
 import gc
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -17,7 +15,8 @@ from numba.extending import overload
 
 from hornbeam.runtime.compiler import bits, lanes, memory, references, simd  # noqa: F401 (They register themselves.)
 from hornbeam.runtime.compiler.optimiser import to_machine_code
-from hornbeam.runtime.kernels.argument_types import ArgumentType, type_of
+from hornbeam.runtime.compiler.probe import internals_work as internals_work
+from hornbeam.runtime.kernels.argument_types import ArgumentType
 from hornbeam.runtime.kernels.cache import MachineCode
 from hornbeam.runtime.kernels.processors import Family
 from hornbeam.runtime.kernels.registry import ROUTINES, Routine
@@ -39,37 +38,13 @@ def compile_kernel(
 
 
 def compile_plainly(function: Callable[..., Any]) -> Callable[[tuple[Any, ...]], Any]:
-    """By Numba's public interface alone, which takes several times as long and keeps nothing on disk."""
+    """Without Numba's internals, which takes several times as long and keeps nothing on disk."""
+    options = {"error_model": "numpy", "_nrt": False}
     for called_as, routine in _new_routines():
-        options = {"error_model": "numpy", "forceinline": routine.force_inline}
-        overload(called_as, jit_options=options, strict=False)(_always(routine.function))
-    compiled = numba.njit(function, nogil=True, error_model="numpy")
+        own_options = options | {"forceinline": routine.force_inline}
+        overload(called_as, jit_options=own_options, strict=False)(_always(routine.function))
+    compiled = numba.njit(function, nogil=True, **options)
     return lambda arguments: compiled(*arguments)
-
-
-@functools.cache
-def internals_work() -> bool:
-    """Whether this version of Numba has its internals where we expect them."""
-
-    def callee(number: int) -> int:
-        return number
-
-    def caller(number: int) -> int:
-        return callee(number)
-
-    try:
-        from hornbeam.runtime.compiler import internals
-
-        with _without_garbage_collection():
-            internals.register_routine(callee, Routine(callee, force_inline=True, module_lines=[]))
-            internals.translate_kernel(caller, type_of((1,)), "trial")
-    except Exception as error:
-        warnings.warn(
-            f"Hornbeam compiles slowly with Numba {numba.__version__} ({error!r}). Upgrade Hornbeam if you can.",
-            stacklevel=2,
-        )
-        return False
-    return True
 
 
 def load_numbas_helpers() -> None:
@@ -80,8 +55,8 @@ def load_numbas_helpers() -> None:
 def _new_routines() -> Iterator[tuple[Callable[..., Any], Routine]]:
     for called_as, routine in list(ROUTINES.items()):
         if called_as not in _registered:
-            _registered.add(called_as)
             yield called_as, routine
+            _registered.add(called_as)
 
 
 def _always(function: Callable[..., Any]) -> Callable[..., Callable[..., Any]]:

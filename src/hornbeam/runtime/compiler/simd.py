@@ -22,6 +22,7 @@ from hornbeam.runtime.compiler.operations import (
     register,
 )
 from hornbeam.runtime.compiler.optimiser import processor_has
+from hornbeam.runtime.compiler.probe import internals_work
 
 
 class _Array:
@@ -113,6 +114,8 @@ def _take_among(count: int) -> Generator:
     def generate(
         context: Context, builder: ir.IRBuilder, signature: Signature, arguments: Sequence[ir.Value]
     ) -> ir.Value:
+        if not internals_work():  # Then Numba optimises, and would not settle `processor_has`.
+            return _take(context, builder, signature, arguments)
         array, _, places = signature.args
         bits = array.dtype.bitwidth
         feature, name = {32: ("avx2", "avx2.permd"), 64: ("avx512f", "avx512.permvar.di.512")}[bits]
