@@ -94,6 +94,7 @@ def test_it_is_saved_shown_and_explained(name):
         model.plot_importances().svg,
         model.report(X, y).html,
     ]
+    assert all(rule.get("rows") != 0 for rule in model.rules().table())
     for text in shown:
         assert root_column in text
         assert not re.search(r"\b0 (training )?rows|\bnan\b", text)

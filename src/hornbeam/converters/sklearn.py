@@ -19,7 +19,8 @@ from hornbeam.model.ensemble import Ensemble, Link
 from hornbeam.model.history import Objective
 from hornbeam.model.model import Model
 
-_BY_SET, _BY_HASH = 1, 2  # The kinds of split on categories, since scikit-learn 1.10.
+_BY_SET = 1
+_BY_HASH = 2  # The kinds of split on categories, since scikit-learn 1.10.
 _LINKS = {"IdentityLink": Link.IDENTITY, "LogLink": Link.EXP, "MultinomialLogit": Link.SOFTMAX}
 _LINKS |= dict.fromkeys(["LogitLink", "HalfLogitLink"], Link.LOGISTIC)
 

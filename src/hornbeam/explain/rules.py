@@ -117,7 +117,8 @@ class Rules(Sequence[Rule]):
             names.remove("probability" if self._model.outputs.classes else "rate")
         names = [name for name in names if any(getattr(rule, name) is not None for rule in self)]
         return Listing(
-            {"node": rule.node, "rule": rule.premise, "prediction": rule.prediction, "rows": rule.n_rows}
+            {"node": rule.node, "rule": rule.premise, "prediction": rule.prediction}
+            | ({"rows": rule.n_rows} if self._figures.rows[0] else {})  # XGBoost counts none.
             | {name: getattr(rule, name) for name in names}
             for rule in self
         )

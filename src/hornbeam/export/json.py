@@ -7,7 +7,7 @@ from typing import Any
 
 from hornbeam.data.schema import Column, Kind, Level
 from hornbeam.export.columns import plain_labels
-from hornbeam.export.walk import forks
+from hornbeam.export.walk import splits_upward
 from hornbeam.model.conditions import Condition
 from hornbeam.model.ensemble import Combination
 from hornbeam.model.model import Model
@@ -21,7 +21,8 @@ _encode = json.JSONEncoder(allow_nan=False, check_circular=False).encode
 
 def to_json(model: Model) -> str:
     """Strict JSON in ASCII, a node to a line. Nodes refer to each other by id, so it never nests deeply."""
-    ensemble, outputs = model.ensemble, model.outputs
+    ensemble = model.ensemble
+    outputs = model.outputs
     classes = [list(map(_value, plain_labels(labels))) for labels in outputs.classes]
     header = {
         "format": "hornbeam",
@@ -57,13 +58,14 @@ def _column(column: Column) -> dict[str, Any]:
 
 def _nodes(model: Model, index: int) -> Iterator[dict[str, Any]]:
     tree = model.ensemble.trees[index]
-    ids, order = tree.ids.tolist(), tree.preorder
+    ids = tree.ids.tolist()
+    order = tree.preorder
     branches = {
         ids[node]: [
             {"to": _EXITS.get(target) or ids[target], **_test(condition)}
             for condition, target in sorted(found, key=lambda branch: branch.target)
         ]
-        for node, found in forks(model.schema, tree)
+        for node, found in splits_upward(model.schema, tree)
     }
     fields = tree.nodes[["n_rows", "weight", "impurity", "column", "saw_missing"]][order].tolist()
     for place, (value, (rows, weight, impurity, column, saw_missing)) in enumerate(

@@ -22,7 +22,9 @@ class Branch(NamedTuple):
     """A child, or STOP or SPREAD."""
 
 
-def forks(schema: Schema, tree: Tree, among: np.ndarray | bool = True) -> Iterator[tuple[int, list[Branch]]]:
+def splits_upward(
+    schema: Schema, tree: Tree, among: np.ndarray | bool = True
+) -> Iterator[tuple[int, list[Branch]]]:
     """Each split `among` the marked nodes, after all those below it, with its branches.
 
     The branch to the largest subtree is last, and needs no test. A language that nests the others and runs on
@@ -50,7 +52,8 @@ def is_lone_tree(model: Model) -> bool:
 
 def addends(model: Model, index: int) -> np.ndarray:
     """(nodes, slots): what a tree adds to the scores of a row that ends in each node."""
-    ensemble, values = model.ensemble, model.ensemble.trees[index].values
+    ensemble = model.ensemble
+    values = model.ensemble.trees[index].values
     if ensemble.combination is Combination.MEDIAN:
         return values
     return ensemble.weights[index] * (model.as_votes(values) if ensemble.votes else values)
@@ -118,7 +121,8 @@ def _as_list(condition: Condition) -> Condition:
     """A test on a column of categories as a list of known ones, since no language has their codes."""
     if condition.column.kind is Kind.ORDERED:
         return _ordered_as_list(condition)
-    unseen, codes = len(condition.column.levels), condition.codes
+    unseen = len(condition.column.levels)
+    codes = condition.codes
     if codes is None:  # The threshold infinity parts missing values from all others.
         left = condition.above is None
         limit = condition.up_to if left else condition.above

@@ -35,7 +35,8 @@ def _of_samples(predictor: Predictor, table: Table, q: np.ndarray, n_jobs: int |
     quantiles = np.empty((table.n_rows, len(q)))
     # These places make a quantile as likely too high as too low (Hyndman and Fan's type 8).
     below, part = np.divmod(np.clip(q * (len(trees) + 1 / 3) - 2 / 3, 0, len(trees) - 1), 1)
-    below, above = below.astype(np.intp), np.ceil(below + part).astype(np.intp)
+    above = np.ceil(below + part).astype(np.intp)
+    below = below.astype(np.intp)
     for start in range(0, table.n_rows, step := _LEAVES_AT_A_TIME // len(trees) + 1):
         rows = np.arange(start, min(start + step, table.n_rows))
         leaves = predictor.leaves(table.take(rows), n_jobs).T

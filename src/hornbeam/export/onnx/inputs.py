@@ -9,12 +9,15 @@ from hornbeam.model.conditions import Condition
 from hornbeam.model.model import Model
 
 # A category's number in the matrix. None is 0 or NaN, which runtimes treat unevenly in a test of membership.
-_MISSING, _UNSEEN, _NOTHING, _FIRST_LEVEL = 1, 2, 3, 4
+_MISSING = 1
+_UNSEEN = 2
+_NOTHING = 3
+_FIRST_LEVEL = 4
 
 
 def members(condition: Condition) -> list[int]:
     """The numbers that pass a test of categories or, if it is negated, that fail it."""
-    missing = [_MISSING] * (condition.missing != condition.negated)
+    missing = [_MISSING] if condition.missing != condition.negated else []
     return missing + [code + _FIRST_LEVEL for code in condition.codes or ()] or [_NOTHING]
 
 

@@ -16,7 +16,8 @@ _DTYPES = {Held.TEXT: object, Held.BOOLEAN: np.bool_, Held.INTEGER: np.int64, He
 
 def to_onnx(model: Model) -> Any:
     """An `onnx.ModelProto` whose outputs are the prediction and then each output's class probabilities."""
-    graph, outputs = Graph(model.schema.names), model.outputs
+    graph = Graph(model.schema.names)
+    outputs = model.outputs
     values = _link(graph, model, add_trees(graph, model, *read_inputs(graph, model)))
     if not outputs.classes:
         _predict(graph, model, values, np.float64)

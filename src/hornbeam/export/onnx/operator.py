@@ -9,10 +9,11 @@ import numpy as np
 from hornbeam.data.schema import Schema
 from hornbeam.export.onnx.graph import Graph
 from hornbeam.export.onnx.inputs import members
-from hornbeam.export.walk import Branch, forks
+from hornbeam.export.walk import Branch, splits_upward
 from hornbeam.model.tree import STOP, Tree
 
-_AT_MOST, _MEMBER = 0, 6  # The operator's node modes.
+_AT_MOST = 0
+_MEMBER = 6  # The operator's node modes.
 
 _Entry = tuple[int, float, int, int, bool, Sequence[int]]
 """A test: its feature and threshold, the entries for yes and no, whether NaN is yes, and its members if it has any.
@@ -22,14 +23,17 @@ A leaf: its target and value, and 0 for yes."""
 class TreeEnsemble:
     def __init__(self, schema: Schema, positions: list[int]) -> None:
         """`positions` are those in the schema of the columns of the matrix."""
-        self._schema, self._features = schema, np.zeros(len(schema.columns), int)
+        self._schema = schema
+        self._features = np.zeros(len(schema.columns), int)
         self._features[positions] = np.arange(len(positions))
         self._entries: list[_Entry] = [_leaf(0, 0.0)]  # No test leads to this one.
         self._roots: list[int] = []
 
     def add_tree(self, tree: Tree, targets: np.ndarray, values: np.ndarray) -> None:
         """A row that ends in a node adds the node's value to its target."""
-        nodes, leaf, first = tree.nodes, tree.is_leaf, len(self._entries)
+        nodes = tree.nodes
+        leaf = tree.is_leaf
+        first = len(self._entries)
         yes = np.where(leaf, 0, first + nodes["first_child"].astype(int))
         fields = [
             np.where(leaf, targets, self._features[nodes["column"]]),
@@ -41,7 +45,7 @@ class TreeEnsemble:
         self._entries += zip(*(field.tolist() for field in fields), itertools.repeat(()))
         # That is right for leaves and plain thresholds. Each other split becomes a chain of tests.
         others = self._schema.has_levels[nodes["column"]] | (nodes["missing_slot"] < 0)
-        for node, branches in forks(self._schema, tree, others):
+        for node, branches in splits_upward(self._schema, tree, others):
             below = [
                 self._add(_leaf(targets[node], values[node])) if to == STOP else first + to
                 for _, to in branches
@@ -60,8 +64,11 @@ class TreeEnsemble:
         )
         # In preorder, since some runtimes read the members in the order of the nodes and some as they descend.
         order = np.array(_preorder(self._roots, yes.tolist(), no.tolist()))
-        leaves, tests, places = order[yes[order] == 0], order[yes[order] > 0], np.zeros(len(yes), int)
-        places[leaves], places[tests] = np.arange(len(leaves)), np.arange(len(tests))
+        leaves = order[yes[order] == 0]
+        tests = order[yes[order] > 0]
+        places = np.zeros(len(yes), int)
+        places[leaves] = np.arange(len(leaves))
+        places[tests] = np.arange(len(tests))
         sets = [self._entries[test][-1] for test in tests.tolist()]
         integers = {
             "tree_roots": places[self._roots],
@@ -83,7 +90,8 @@ class TreeEnsemble:
 
     def _chain(self, column: int, branches: list[Branch], below: list[int]) -> int:
         """One test for each branch but the last. `below` has the entry that each branch leads to."""
-        feature, rest = int(self._features[column]), below[-1]
+        feature = int(self._features[column])
+        rest = below[-1]
         for (condition, _), taken in zip(branches[-2::-1], below[-2::-1], strict=True):
             turned = condition.negated or condition.above is not None
             yes, no = (rest, taken) if turned else (taken, rest)
@@ -112,7 +120,8 @@ def _leaf(target: int, value: float) -> _Entry:
 
 
 def _preorder(roots: list[int], yes: Sequence[int], no: Sequence[int]) -> list[int]:
-    order, waiting = [], roots[::-1]
+    order = []
+    waiting = roots[::-1]
     while waiting:
         order.append(entry := waiting.pop())
         if yes[entry]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from hornbeam.export.onnx.graph import Graph, integers
 from hornbeam.export.onnx.operator import TreeEnsemble
-from hornbeam.export.walk import addends, forks, shares, stops
+from hornbeam.export.walk import addends, shares, splits_upward, stops
 from hornbeam.model.ensemble import Combination
 from hornbeam.model.model import Model
 from hornbeam.model.tree import SPREAD, STOP, TIE
@@ -12,7 +12,9 @@ from hornbeam.model.tree import SPREAD, STOP, TIE
 
 def add_trees(graph: Graph, model: Model, matrix: str, positions: list[int]) -> str:
     """(rows, scores): what the trees add to the base. For a median, (rows, trees): each tree's value."""
-    ensemble, trees, operator = model.ensemble, model.ensemble.trees, TreeEnsemble(model.schema, positions)
+    ensemble = model.ensemble
+    trees = model.ensemble.trees
+    operator = TreeEnsemble(model.schema, positions)
     tables = [addends(model, index) for index in range(len(trees))]
     if any(tree.spreads for tree in trees):
         body = Graph(outer=graph)  # One row at a time, since each needs a number for every node.
@@ -50,15 +52,17 @@ def first_of_best(graph: Graph, merits: str, least: bool = False) -> str:
 def _spread(graph: Graph, model: Model, operator: TreeEnsemble, row: str) -> str:
     """(1, nodes): the share of the row that ends in each node of each tree. Every split is tested, which gives
     each node the part of its parent's share that it gets. Its share is the product of those up to the root."""
-    trees, firsts = model.ensemble.trees, _first_rows(model)
+    trees = model.ensemble.trees
+    firsts = _first_rows(model)
     parents = np.concatenate(
         [t.parents + first for t, first in zip(trees, firsts, strict=False)], dtype=np.int64
     )
     # By node: the branch of its parent that leads to it, and its own branches that stop and spread.
-    entries, exits = np.zeros(firsts[-1]), {way: np.full(firsts[-1], -1.0) for way in (STOP, SPREAD)}
+    entries = np.zeros(firsts[-1])
+    exits = {way: np.full(firsts[-1], -1.0) for way in (STOP, SPREAD)}
     exits[STOP][np.concatenate([tree.is_leaf for tree in trees])] = 0  # A target that nothing adds to is 0.
     for tree, first in zip(trees, firsts, strict=False):
-        for node, branches in forks(model.schema, tree):
+        for node, branches in splits_upward(model.schema, tree):
             operator.add_choice(tree.nodes["column"][node], branches, first + node)
             for number, (_, target) in enumerate(branches):
                 exits.get(target, entries)[first + (node if target < 0 else target)] = number
@@ -68,7 +72,8 @@ def _spread(graph: Graph, model: Model, operator: TreeEnsemble, row: str) -> str
     entered = graph("Or", graph("Equal", above, entries), parents == np.arange(firsts[-1]))
     spread = graph("Equal", above, exits[SPREAD][parents])
     portion = graph("Where", spread, np.concatenate(list(map(shares, trees))), np.zeros(1))
-    share, ancestors = graph("Where", entered, np.ones(1), portion), graph("Identity", parents)
+    share = graph("Where", entered, np.ones(1), portion)
+    ancestors = graph("Identity", parents)
     depth = max(tree.max_depth for tree in trees)
     for _ in range(depth.bit_length()):  # Each round doubles the path covered.
         share = graph("Mul", share, graph("Gather", share, ancestors, axis=1))
@@ -78,7 +83,8 @@ def _spread(graph: Graph, model: Model, operator: TreeEnsemble, row: str) -> str
 
 def _votes(graph: Graph, model: Model, ended: str) -> str:
     """(1, slots): a row that spreads casts one vote in each tree, for the best class of its blend of leaves."""
-    trees, slots = model.ensemble.trees, integers(*range(len(model.ensemble.base)))
+    trees = model.ensemble.trees
+    slots = integers(*range(len(model.ensemble.base)))
     by_tree = graph.several(len(trees), "Split", ended, integers(*np.diff(_first_rows(model))), axis=1)
     blends = [graph("MatMul", part, tree.values) for part, tree in zip(by_tree, trees, strict=True)]
     votes = graph("Equal", first_of_best(graph, graph("Concat", *blends, axis=0)), slots)

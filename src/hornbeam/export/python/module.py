@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from hornbeam.data.schema import as_level
-from hornbeam.export.walk import forks, is_lone_tree
+from hornbeam.export.walk import is_lone_tree, splits_upward
 from hornbeam.model.conditions import Condition
 from hornbeam.model.ensemble import Combination
 from hornbeam.model.model import Model
@@ -67,7 +67,7 @@ class _TreeCode:
     def __init__(self, model: Model, index: int) -> None:
         self._name = f"_tree_{index}"
         self._tree = model.ensemble.trees[index]
-        self._forks = dict(forks(model.schema, self._tree))
+        self._splits = dict(splits_upward(model.schema, self._tree))
         self._values = self._tree.values.tolist()
         self._notes = [""] * len(self._values)
         if is_lone_tree(model) and len(model.outputs.classes) == 1:
@@ -75,7 +75,7 @@ class _TreeCode:
             self._notes = notes[model.choose(self._tree.values)].tolist()
 
     def lines(self) -> Iterator[str]:
-        for start in reversed(self._forks) if self._tree.spreads else [0]:
+        for start in reversed(self._splits) if self._tree.spreads else [0]:
             yield f"\n\ndef {self._function(start)}(x):"
             yield from self._body(start)
 
@@ -86,15 +86,15 @@ class _TreeCode:
             if condition is not None:
                 yield f"{indent}if {_test(condition)}:"
                 indent += "    "
-            if target in self._forks and (target == start or not self._tree.spreads):
-                *tested, last = self._forks[target]
+            if target in self._splits and (target == start or not self._tree.spreads):
+                *tested, last = self._splits[target]
                 waiting.append((indent, target, None, last.target))
                 waiting += [(indent, target, *branch) for branch in reversed(tested)]
             elif target == SPREAD:
                 yield f"{indent}return {self._spread(parent)}"
             else:
                 end = parent if target == STOP else target
-                ends_here = target == STOP or target not in self._forks
+                ends_here = target == STOP or target not in self._splits
                 result = f"{self._values[end]}{self._notes[end]}" if ends_here else self._function(end)
                 yield f"{indent}return {result}"
 
@@ -104,7 +104,7 @@ class _TreeCode:
     def _spread(self, node: int) -> str:
         weights = self._tree.nodes["weight"]
         children = ", ".join(
-            f"({weights[child]}, {self._function(child) if child in self._forks else self._values[child]})"
+            f"({weights[child]}, {self._function(child) if child in self._splits else self._values[child]})"
             for child in self._tree.children(node)
         )
         return f"{{'spread': [{children}], 'of': {weights[node]}}}"

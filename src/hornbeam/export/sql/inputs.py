@@ -111,7 +111,7 @@ class CompactInputs(Inputs):
     def test(self, condition: Condition) -> str:
         alias = self._aliases[condition.column.name]
         if condition.codes is not None:
-            codes = [-1] * (condition.missing != condition.negated) + list(condition.codes)
+            codes = [-1, *condition.codes] if condition.missing != condition.negated else condition.codes
             if not codes:
                 return "1=1" if condition.negated else "1=0"
             return self._dialect.among(alias, list(map(str, codes)), condition.negated).replace(", ", ",")

@@ -68,7 +68,8 @@ class _Query:
             self.steps.replace(inputs.recodings)
 
     def sql(self, probabilities: bool, segment: bool) -> str:
-        model, ensemble = self.model, self.model.ensemble
+        model = self.model
+        ensemble = self.model.ensemble
         columns = [("segment", self._segment())] if segment else []
         if is_lone_tree(model) and not ensemble.trees[0].spreads:
             values, predictions = self._one_tree()

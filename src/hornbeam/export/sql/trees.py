@@ -9,7 +9,7 @@ from hornbeam.data.schema import Schema
 from hornbeam.export.sql.dialects import Dialect
 from hornbeam.export.sql.inputs import CompactInputs, Inputs
 from hornbeam.export.sql.steps import Steps, total
-from hornbeam.export.walk import forks, shares
+from hornbeam.export.walk import shares, splits_upward
 from hornbeam.model.tree import SPREAD, STOP, Tree
 
 # SQLite's parser has a stack of 100. A nested CASE takes 6 places, and a bracket 1, or 3 after a plus.
@@ -65,7 +65,7 @@ class TreeSql:
                 branches[-1].target,
                 inputs.test(branches[-1].condition) if tree.spreads else "",
             )
-            for node, branches in forks(schema, tree)
+            for node, branches in splits_upward(schema, tree)
         ]
         self._indents = [0] * tree.node_count
         for node, tested, last, _ in reversed(self._splits):

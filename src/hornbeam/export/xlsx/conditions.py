@@ -47,7 +47,7 @@ def holds_text(column: Column) -> bool:
 
 
 def formula_of(condition: Condition, cell: str, lists: Lists) -> str:
-    """For a condition of `export.walk.forks`, on the value in this cell."""
+    """For a condition of `export.walk.splits_upward`, on the value in this cell."""
     is_missing = f'{cell}=""'
     is_present = f'{cell}<>""'
     if condition.only_missing:

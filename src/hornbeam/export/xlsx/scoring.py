@@ -15,7 +15,7 @@ from xlsxwriter.utility import xl_col_to_name
 from hornbeam.data.files.text import name_keys
 from hornbeam.data.schema import Column, Kind
 from hornbeam.export.columns import plain_labels
-from hornbeam.export.walk import following_heaviest, forks, shares, stops
+from hornbeam.export.walk import following_heaviest, shares, splits_upward, stops
 from hornbeam.export.xlsx.conditions import ROW, Lists, formula_of, holds_text, is_among, literal
 from hornbeam.model.conditions import Condition
 from hornbeam.model.model import Model
@@ -109,7 +109,7 @@ class ScoreSheet:
         def reached(node: int, target: int) -> Formula:
             return below.pop(target, Formula(str(tree.ids[node if target == STOP else target])))
 
-        for node, (*branches, last) in forks(self._model.schema, tree):
+        for node, (*branches, last) in splits_upward(self._model.schema, tree):
             formula = reached(node, last.target)
             for condition, target in reversed(branches):
                 then = self._shortened(reached(node, target))
@@ -147,7 +147,7 @@ class ScoreSheet:
         portions = shares(tree).tolist()
         reaching = {0: "1"}
         ending = {}
-        for node, branches in reversed(list(forks(self._model.schema, tree))):
+        for node, branches in reversed(list(splits_upward(self._model.schema, tree))):
             own = self._set_aside(f"share of node {tree.ids[node]}", reaching[node]) + "*" if node else ""
             tests = {target: self._test(condition) for condition, target in branches}
             for child in tree.children(node):
