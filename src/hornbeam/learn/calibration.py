@@ -152,11 +152,12 @@ def _without_noise(errors: np.ndarray, noise: np.ndarray) -> np.ndarray:
         return errors
     plain = np.broadcast_to(errors, noise.shape)[known]
     noisier = np.concatenate([plain + noise[known], plain - noise[known]])
-    width, wider = (np.ptp(np.quantile(values, [0.05, 0.95])) for values in (plain, noisier))
-    if not width:
+    whole, before, after = (np.ptp(np.quantile(values, [0.05, 0.95])) for values in (errors, plain, noisier))
+    if not whole:
         return errors
+    noise_share = (after / whole) ** 2 - (before / whole) ** 2
     middle = np.median(errors)
-    return middle + (errors - middle) * np.sqrt(np.clip(2 - (wider / width) ** 2, 0.25, 1))
+    return middle + (errors - middle) * np.sqrt(np.clip(1 - noise_share, 0.25, 1))
 
 
 def _quantiles(values: np.ndarray, weights: np.ndarray, levels: np.ndarray) -> np.ndarray:
