@@ -1,4 +1,4 @@
-"""How far the defaults can be believed: the tree's probabilities, the forests' intervals, and what these cost.
+"""How far the defaults can be believed: the tree's probabilities, the forests' intervals, and what those cost.
 
     python benchmarks/trustworthy.py FOLDER [probabilities] [intervals] [cost]
 
@@ -13,7 +13,7 @@ from unittest import mock
 
 import numpy as np
 import polars as pl
-from sklearn import metrics, tree
+from sklearn import metrics
 
 import hornbeam as hb
 
@@ -107,12 +107,7 @@ def seconds(model, X, y):
     return min(times)
 
 
-def cost(folder):
-    for name, X, y in tables(folder, "classification"):
-        codes = X.select(pl.col(pl.String).rank("dense"), pl.exclude(pl.String)).to_numpy().astype(np.float32)
-        theirs = seconds(tree.DecisionTreeClassifier(), codes, y)
-        ours = [seconds(hb.CARTClassifier(n_jobs=1), given, y) / theirs for given in (X, codes)]
-        print(name, "CART over one scikit-learn tree: raw table {:.2f}, same codes {:.2f}".format(*ours))
+def cost(_):
     for n_rows in (500, 4000, 30_000):
         X = np.random.default_rng(0).normal(size=(n_rows, 11))
         y = X[:, 0] + X[:, 1] * X[:, 2] + X[:, 10]
