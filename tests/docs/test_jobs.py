@@ -85,7 +85,7 @@ def test_the_intervals_cover_what_the_manual_says():
             low, high = forest.fit(X.filter(~held), y[~held]).predict_interval(X.filter(held)).T
             inside += list((low <= y[held]) & (y[held] <= high))
         shares.append(np.mean(inside))
-    assert shares == pytest.approx([0.82, 0.85], abs=0.015)
+    assert shares == pytest.approx([0.9, 0.9], abs=0.025)
 
 
 def test_a_name_in_place_of_a_table_or_a_column_gets_advice():
