@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from hornbeam.estimators.multiway_trees import C45Classifier as C45Classifier
     from hornbeam.estimators.multiway_trees import ID3Classifier as ID3Classifier
     from hornbeam.estimators.saving import load as load
+    from hornbeam.estimators.small_trees import SmallTreeClassifier as SmallTreeClassifier
+    from hornbeam.estimators.small_trees import SmallTreeRegressor as SmallTreeRegressor
     from hornbeam.model.model import Model as Model
     from hornbeam.runtime.errors import ConstantModelWarning as ConstantModelWarning
 

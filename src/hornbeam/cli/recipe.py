@@ -23,7 +23,7 @@ _ENTRIES = {
     "monotonic_cst": "COLUMN=1|-1,...",
     "ordered_features": "COLUMN=LOWEST,...,HIGHEST",
 }
-_TREES = ("cart", "tree", "id3", "c45")
+_TREES = ("cart", "small", "tree", "id3", "c45")
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,10 @@ from hornbeam.learn.pruning.cross_validation import choose_size, cross_validate,
 from hornbeam.learn.pruning.errors import BRIER, loss_of, read_costs
 from hornbeam.learn.pruning.folds import Fold, deal_folds, read_folds, read_groups
 from hornbeam.learn.pruning.validation import BY_VALIDATION, Validation
-from hornbeam.learn.settings import CartSettings, MultiwaySettings, TreeSettings
+from hornbeam.learn.settings import CartSettings, MultiwaySettings, SmallTreeSettings, TreeSettings
 from hornbeam.learn.shrinkage import MILD, Trial, choose_strength, shrink
+from hornbeam.learn.small.learner import LOOKAHEADS, SmallTreeLearner
+from hornbeam.learn.small.trust import trusted_lookahead
 from hornbeam.model.ensemble import Ensemble
 from hornbeam.model.history import History
 from hornbeam.model.model import Model
@@ -66,6 +68,8 @@ def make_learner(table: Table, targets: Targets, settings: TreeSettings, many: b
     """The settings' way of growing, ready for one tree or for `many`."""
     if isinstance(settings, MultiwaySettings):
         return MultiwayLearner(table, targets, settings, many)
+    if isinstance(settings, SmallTreeSettings):
+        return SmallTreeLearner(table, targets, settings)
     assert isinstance(settings, CartSettings)
     return CartLearner(table, targets, settings, many)
 
@@ -103,6 +107,8 @@ def grow_and_prune(
         )
     fit = _Fit(learner, targets, settings, seed, groups, columns, validation)
     if settings.pruning in CROSS_VALIDATED:
+        if isinstance(learner, SmallTreeLearner):
+            return fit.by_trusted_lookahead(learner, n_jobs)
         return fit.by_cross_validation(n_jobs)
     strength = fit.fixed_strength
     if strength is None:
@@ -147,6 +153,18 @@ class _Fit:
     def counted(self, tree: Tree, weights: np.ndarray, n_jobs: int | None) -> Tree:
         targets = replace(self.targets, weights=weights)
         return with_totals(tree, self.learner.table, targets, self.settings, n_jobs)
+
+    def by_trusted_lookahead(self, learner: SmallTreeLearner, n_jobs: int | None) -> Model:
+        """The same folds choose how far to look ahead, and then prune."""
+        folds = self.folds()
+        settings = replace(self.settings, cv=folds)
+        fits = [
+            replace(self, learner=each, settings=settings, groups=None) for each in learner.by_lookahead()
+        ]
+        growers = [fit.grow for fit in fits]
+        place = trusted_lookahead(growers, learner.table, self.targets, folds, settings.cv_metric, n_jobs)
+        model = fits[place].by_cross_validation(n_jobs)
+        return replace(model, history=replace(model.history, lookahead=LOOKAHEADS[place]))
 
     def by_cross_validation(self, n_jobs: int | None) -> Model:
         """The size is chosen first, and then the strength of shrinkage for that size."""

@@ -63,6 +63,8 @@ class History:
     cv_metric: str | None = None
     """It is "brier" if the errors are Brier scores rather than mistakes, costs or a regression's criterion."""
     shrinkage: float | None = None
+    lookahead: str | None = None
+    """Where a small tree's tests were chosen by looking ahead."""
     subtrees: SubtreeFigures | None = None
     """Those of the grown tree, once that has been dropped."""
 

@@ -1,12 +1,14 @@
 """The estimators by name, for code that must know them without importing them."""
 
-from hornbeam.parameters import adaboost, boosting, forests, trees
+from hornbeam.parameters import adaboost, boosting, forests, small_trees, trees
 
 ESTIMATORS: dict[str, tuple[str, type]] = {
     "DecisionTreeClassifier": ("binary_trees", trees.DecisionTreeClassifierParameters),
     "DecisionTreeRegressor": ("binary_trees", trees.DecisionTreeRegressorParameters),
     "CARTClassifier": ("binary_trees", trees.CARTClassifierParameters),
     "CARTRegressor": ("binary_trees", trees.CARTRegressorParameters),
+    "SmallTreeClassifier": ("small_trees", small_trees.SmallTreeClassifierParameters),
+    "SmallTreeRegressor": ("small_trees", small_trees.SmallTreeRegressorParameters),
     "RandomForestClassifier": ("forests", forests.ForestClassifierParameters),
     "RandomForestRegressor": ("forests", forests.ForestRegressorParameters),
     "ExtraTreesClassifier": ("forests", forests.ExtraTreesClassifierParameters),
@@ -24,6 +26,7 @@ ESTIMATORS: dict[str, tuple[str, type]] = {
 
 MODELS: dict[str, dict[str, str]] = {
     "cart": {"classification": "CARTClassifier", "regression": "CARTRegressor"},
+    "small": {"classification": "SmallTreeClassifier", "regression": "SmallTreeRegressor"},
     "tree": {"classification": "DecisionTreeClassifier", "regression": "DecisionTreeRegressor"},
     "id3": {"classification": "ID3Classifier"},
     "c45": {"classification": "C45Classifier"},

@@ -18,7 +18,7 @@ from hornbeam.export.wording import brief
 from hornbeam.learn.cart.learner import CartLearner, count_features, count_of, read_directions
 from hornbeam.learn.editing.search import stump_settings
 from hornbeam.learn.learner import Learner
-from hornbeam.learn.settings import CartSettings
+from hornbeam.learn.settings import CartSettings, SmallTreeSettings
 from hornbeam.model.conditions import Condition, branch_conditions
 from hornbeam.model.tree import Tree
 
@@ -31,6 +31,7 @@ _CRITERIA = {  # A name, its meaning for a test, and a regression leaf's value.
     "absolute_error": ("absolute error", "the sum of the distances from each side's median", "median"),
     "poisson": ("half deviance", "half the Poisson deviance from each side's mean", "mean"),
 }
+_ANY_CRITERION = ("loss", "the sum of its two sides' losses", "value")
 _TESTS_A_CANDIDATE = 3  # All tests are listed if they are at most this many times `max_candidates`.
 
 
@@ -60,12 +61,14 @@ class BinaryScorer:
         self._tree = tree
         self._settings = settings
         self._view = view
-        self._name, meaning, self._value = _CRITERIA[settings.criterion]
+        self._name, meaning, self._value = _CRITERIA.get(settings.criterion, _ANY_CRITERION)
         self._n_rows = int(np.count_nonzero(weights))
         self._learner = functools.lru_cache(1)(self._make_learner)  # Keying the table is the slow part.
         self.rule = (
             f"A test's {self._name} is {meaning}. The least wins; its gain is how far it is below the node's."
         )
+        if isinstance(settings, SmallTreeSettings):
+            self.rule += " But a test that gains less wins if the search finds a better tree below it."
         n_columns = len(self._table.schema.columns)
         if settings.splitter == "random" or count_features(settings.max_features, n_columns) < n_columns:
             self.rule += " Only tests drawn at random were tried, so a better one may have been passed over."
@@ -198,6 +201,8 @@ class BinaryScorer:
                 row["note"] = "<- chosen"
             elif abs(test.cost - winner.cost) <= 1e-10 * before:
                 row["note"] = "tie"
+            elif test.cost < winner.cost and isinstance(self._settings, SmallTreeSettings):
+                row["note"] = "loses further down, or by a limit"
             elif test.cost < winner.cost:
                 charged = self._settings.category_penalty and self._table.schema.categorical[test.column]
                 row["note"] = "loses by its penalty" if charged else "not tried or not allowed"

@@ -138,7 +138,7 @@ class CartLearner:
         rules = self._rules(n_rows, len(columns), float(weights.sum()) if needs_total else 0.0)
         if allows_eventless_leaves(self._settings) and n_outputs == 1:
             events = weights * y
-            rules = rules._replace(event_size=event_size(float(events.sum()), np.count_nonzero(events)))
+            rules = rules._replace(event_size=event_size(float(events.sum()), int(np.count_nonzero(events))))
         problem = Problem(
             self._keys,
             rules,

@@ -1,0 +1,79 @@
+"""What the search minimises, and the best way to prune a completion by that."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam.learn.cart.growth import Builder
+from hornbeam.runtime.jit import inline, kernel
+
+
+class Objective(NamedTuple):
+    """A leaf's loss is its weight times (`mistakes` * its rate of mistakes + `impurity` * its impurity)."""
+
+    mistakes: float
+    impurity: float
+    costs: np.ndarray
+    """Of a mistake, by true and predicted class. Empty if each costs 1."""
+
+
+class Prunings(NamedTuple):
+    """By node and number of leaves: the least loss of its subtree, and how many of them its left child gets."""
+
+    losses: np.ndarray
+    n_left: np.ndarray
+    sizes: np.ndarray
+    """By node: the most leaves that it can use."""
+
+    @classmethod
+    def empty(cls, n_nodes: int, n_leaves: int) -> "Prunings":
+        shape = n_nodes, n_leaves + 1
+        return cls(np.empty(shape), np.empty(shape, np.int64), np.empty(n_nodes, np.int64))
+
+
+@kernel
+def prune_best(builder: Builder, objective: Objective, found: Prunings) -> tuple[float, int]:
+    """The least loss within the leaves that `found` has room for, and how many of them go left; 0 if none.
+
+    Impurity is counted by the splits' gains, so that categories pay their penalty. That leaves out the root's,
+    which all completions of a node share.
+    """
+    n_leaves = found.losses.shape[1] - 1
+    for index in range(builder.counts[0].n_nodes - 1, -1, -1):
+        node = builder.nodes[index]
+        losses = found.losses[index]
+        losses[1] = (objective.impurity - 1) * node.weight * node.impurity
+        if objective.mistakes:
+            mistakes = best_label(builder.values[index], objective.costs)[1]
+            losses[1] += objective.mistakes * node.weight * mistakes
+        found.n_left[index, 1] = 0
+        found.sizes[index] = 1
+        if not node.n_children:
+            continue
+        left = node.first_child
+        right = left + 1
+        found.sizes[index] = min(found.sizes[left] + found.sizes[right], n_leaves)
+        for total in range(2, found.sizes[index] + 1):
+            losses[total] = losses[total - 1]
+            found.n_left[index, total] = found.n_left[index, total - 1]
+            for n_left in range(max(total - found.sizes[right], 1), min(total - 1, found.sizes[left]) + 1):
+                loss = found.losses[left, n_left] + found.losses[right, total - n_left] - builder.gains[index]
+                if loss < losses[total]:
+                    losses[total] = loss
+                    found.n_left[index, total] = n_left
+    return found.losses[0, found.sizes[0]], found.n_left[0, found.sizes[0]]
+
+
+@inline
+def best_label(proportions: np.ndarray, costs: np.ndarray) -> tuple[int, float]:
+    """The class that a leaf predicts, and the mean cost of that."""
+    best = 0
+    least = np.inf
+    for predicted in range(len(proportions)):
+        cost = 0.0 if len(costs) else 1 - proportions[predicted]
+        for label in range(len(costs)):
+            cost += proportions[label] * costs[label, predicted]
+        if cost < least:
+            best = predicted
+            least = cost
+    return best, least

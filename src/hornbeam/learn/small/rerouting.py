@@ -1,0 +1,141 @@
+"""The best test above two subtrees that stay as they are (as in TAO: Carreira-Perpinan and Tavallali, 2018).
+
+Each row is sent down both subtrees, and so prefers one by the difference of its two losses. One pass over a
+column then finds the cut that grants the most of these preferences:
+
+    keys          0    1    2    3    4
+    preference   +2   +1   -1   +3   -4      for the left; the running sum is greatest, 5, after key 3
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam.data.keys import MISSING, gather
+from hornbeam.learn.cart.growth import Builder
+from hornbeam.learn.cart.problem import Problem
+from hornbeam.learn.criteria import row_loss
+from hornbeam.learn.small.completion import Completer
+from hornbeam.learn.small.given_split import Test
+from hornbeam.learn.small.objective import Objective, best_label
+from hornbeam.model.tree import slot_of
+from hornbeam.runtime.jit import inline, kernel, signed, unsigned
+
+
+class _Routing(NamedTuple):
+    # By row.
+    rows: np.ndarray
+    weights: np.ndarray
+    y: np.ndarray
+    keys: np.ndarray  # In one column.
+    ends: np.ndarray  # (2, rows): the node that it has reached in each subtree.
+    preferences: np.ndarray
+    # Others.
+    class_losses: np.ndarray  # By node and class.
+    by_key: np.ndarray
+
+
+def rerouted_test(completer: Completer, columns: np.ndarray) -> Test | None:
+    """On one of these ordered columns, for the latest completion. None if its own test is as good."""
+    problem = completer.problem
+    builder = completer.grower.builder
+    given = completer.rows
+    routing = _Routing(
+        given.rows,
+        given.weights,
+        given.y,
+        keys=np.empty(len(given), np.uint32),
+        ends=np.empty((2, len(given)), np.int32),
+        preferences=np.empty(len(given)),
+        class_losses=np.empty((builder.counts.item()[0], problem.n_classes)),
+        by_key=np.empty(problem.keys.columns["n_keys"][columns].max(initial=0) + 1),
+    )
+    column, cut, missing_left = _reroute(problem, builder, completer.objective, routing, columns)
+    return Test(column, cut, missing_left) if column >= 0 else None
+
+
+@kernel
+def _reroute(
+    problem: Problem, builder: Builder, objective: Objective, routing: _Routing, columns: np.ndarray
+) -> tuple[int, int, bool]:
+    best = -1, 0, False
+    if not builder.nodes[0].n_children:
+        return best
+    _send_down(problem, builder, routing)
+    _fill_class_losses(builder, objective, routing.class_losses)
+    gather(problem.keys, builder.nodes[0].column, routing.rows, routing.keys)
+    most = 0.0
+    for i in range(len(routing.rows)):
+        left = _loss(problem, builder, routing, i, routing.ends[0, i])
+        right = _loss(problem, builder, routing, i, routing.ends[1, i])
+        preference = routing.weights[i] * (right - left)
+        routing.preferences[i] = preference
+        most += preference * (1 - _side(problem, builder, 0, routing.keys[i])) + 1e-9 * abs(preference)
+    by_key = routing.by_key
+    for position in columns:
+        n_keys = problem.keys.columns[position].n_keys
+        gather(problem.keys, position, routing.rows, routing.keys)
+        for key in range(n_keys + 1):
+            by_key[key] = 0.0
+        for i in range(len(routing.rows)):  # The missing values come last.
+            by_key[unsigned(min(signed(routing.keys[i]), n_keys))] += routing.preferences[i]
+        granted = max(by_key[n_keys], 0.0)
+        has_present_left = False
+        for key in range(n_keys - 1):
+            granted += by_key[key]
+            has_present_left |= by_key[key] != 0
+            if granted > most and has_present_left:
+                most = granted
+                best = position, key, by_key[n_keys] > 0
+    return best
+
+
+@inline
+def _send_down(problem: Problem, builder: Builder, routing: _Routing) -> None:
+    for side in range(2):
+        for i in range(len(routing.rows)):
+            routing.ends[side, i] = builder.nodes[0].first_child + side
+    for index in range(1, builder.counts[0].n_nodes):  # Children come after their parents.
+        node = builder.nodes[index]
+        if not node.n_children:
+            continue
+        gather(problem.keys, node.column, routing.rows, routing.keys)
+        for side in range(2):
+            for i in range(len(routing.rows)):
+                if routing.ends[side, i] == index:
+                    routing.ends[side, i] = node.first_child + _side(problem, builder, index, routing.keys[i])
+
+
+@inline
+def _side(problem: Problem, builder: Builder, index: int, key: int) -> int:
+    node = builder.nodes[index]
+    first_level = problem.keys.columns[node.column].first_level
+    return slot_of(node, builder.pairs, np.nan if key == MISSING else problem.keys.lows[first_level + key])
+
+
+@inline
+def _fill_class_losses(builder: Builder, objective: Objective, losses: np.ndarray) -> None:
+    """The Brier score stands in for any impurity, since it stays finite where a leaf lacks a class."""
+    costs = objective.costs
+    for index in range(len(losses)):
+        proportions = builder.values[index, : losses.shape[1]]
+        predicted = best_label(proportions, costs)[0]
+        squares = 0.0
+        for proportion in proportions:
+            squares += proportion * proportion
+        for label in range(len(proportions)):
+            cost = costs[label, predicted] if len(costs) else 1.0 * (label != predicted)
+            brier = squares - 2 * proportions[label]
+            losses[index, label] = objective.mistakes * cost + objective.impurity * brier
+
+
+@inline
+def _loss(problem: Problem, builder: Builder, routing: _Routing, i: int, end: int) -> float:
+    loss = 0.0
+    for output in range(problem.n_outputs):
+        y = routing.y[output, i]
+        if problem.n_classes:
+            loss += routing.class_losses[end, unsigned(y)]
+        else:
+            loss += row_loss(problem.rules.criterion.loss, y, builder.values[end, output])
+    return loss
