@@ -7,8 +7,9 @@ import numpy as np
 
 from hornbeam.data.keys import MISSING, Keys, gather
 from hornbeam.learn.cart.workspace import Workspace
-from hornbeam.learn.small.completion import Completer
+from hornbeam.learn.small.completion import Completer, NodeRows
 from hornbeam.learn.small.given_split import Test
+from hornbeam.learn.small.objective import rounded
 from hornbeam.runtime.jit import kernel
 
 _MOST_SEARCHES = 64
@@ -27,7 +28,7 @@ def best_by_column(completer: Completer) -> list[Test]:
         narrowed = problem._replace(columns=columns, rules=problem.rules._replace(max_features=len(columns)))
         completer.grower.go_on(narrowed, whole=False)
         if completer.grower.builder.counts.item()[-1]:
-            found.append((completer.grower.last_gain, best_test(problem.keys, work)))
+            found.append((rounded(completer.grower.last_gain), best_test(problem.keys, work)))
     return [test for _, test in sorted(found, key=lambda pair: -pair[0])]
 
 
@@ -41,25 +42,30 @@ def best_test(keys: Keys, work: Workspace) -> Test:
     return _subset(keys, position, (entries >> 32)[entries & 1 == 0])
 
 
-def spread_tests(keys: Keys, rows: np.ndarray, greedy: Test, n_tests: int) -> Iterator[Test]:
-    """Other tests on a column: cuts at its quantiles, or each of its commonest categories against the rest."""
-    position = greedy.column
-    found = _sorted_keys(keys, position, rows)
-    if keys.columns["categorical"][position]:
-        levels, counts = np.unique(found, return_counts=True)
-        for key in levels[np.argsort(-counts, kind="stable")[: n_tests if len(levels) > 2 else 0]]:
-            yield _subset(keys, position, key[None])
+def spread_tests(keys: Keys, rows: NodeRows, greedy: Test, n_tests: int) -> Iterator[Test]:
+    """Other tests on a column: cuts at its quantiles, or each of its heaviest categories against the rest."""
+    found = _keys_of(keys, greedy.column, rows)
+    if keys.columns["categorical"][greedy.column]:
+        levels, places = np.unique(found, return_inverse=True)
+        heaviest = levels[np.argsort(-np.bincount(places, rows.weights), kind="stable")]
+        for key in heaviest[: n_tests if len(levels) > 2 else 0]:
+            yield _subset(keys, greedy.column, key[None])
         return
-    present = found[: np.searchsorted(found, MISSING)]
-    places = (np.arange(1, n_tests + 1) * len(present)) // (n_tests + 1)
-    for cut in sorted(set(present[places].tolist()) - {greedy.cut}) if len(present) else []:
-        if cut < found[-1]:
-            yield greedy._replace(cut=cut, missing_left=greedy.missing_left and cut < int(present[-1]))
+    order = found.argsort()[: np.count_nonzero(found != MISSING)]
+    if not len(order):
+        return
+    reached = rows.weights[order].cumsum()
+    places = reached.searchsorted(np.arange(1, n_tests + 1) * (reached[-1] / (n_tests + 1)))
+    for cut in sorted(set(found[order[places]].tolist()) - {greedy.cut}):
+        if cut < found[order[-1]]:
+            yield greedy._replace(cut=cut)
+        elif len(order) < len(found):  # The split "is missing".
+            yield Test(greedy.column, cut)
 
 
-def every_test(keys: Keys, rows: np.ndarray, position: int) -> Iterator[Test]:
+def every_test(keys: Keys, rows: NodeRows, position: int) -> Iterator[Test]:
     """All the ways in which a column can part the rows. Of many categories, only each against the rest."""
-    levels = np.unique(_sorted_keys(keys, position, rows))
+    levels = np.unique(_keys_of(keys, position, rows))
     if keys.columns["categorical"][position]:
         for size in range(1, len(levels) // 2 + 1 if len(levels) <= _MOST_SUBSETS_OF else 2):
             for subset in itertools.combinations(levels, size):
@@ -77,10 +83,9 @@ def _subset(keys: Keys, position: int, left_keys: np.ndarray) -> Test:
     return Test(position, 0, bool(MISSING in left_keys), goes_left)
 
 
-def _sorted_keys(keys: Keys, position: int, rows: np.ndarray) -> np.ndarray:
+def _keys_of(keys: Keys, position: int, rows: NodeRows) -> np.ndarray:
     found = np.empty(len(rows), np.uint32)
-    _gather(keys, position, rows, found)
-    found.sort()
+    _gather(keys, position, rows.rows, found)
     return found
 
 

@@ -11,7 +11,7 @@ from hornbeam.learn.cart.growth import Grower
 from hornbeam.learn.cart.open_nodes import OpenNode
 from hornbeam.learn.cart.problem import Problem
 from hornbeam.learn.small.given_split import Test, split_root
-from hornbeam.learn.small.objective import Objective, Prunings, prune_best
+from hornbeam.learn.small.objective import Objective, Prunings, prune_best, rounded
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,8 @@ class Completer:
         """Grow the tree whose root has this test, or else the greedy one."""
         self.begin(test)
         self.grower.go_on(self.problem)
-        return Completion(*prune_best(self.grower.builder, self.objective, self._prunings))
+        loss, n_left = prune_best(self.grower.builder, self.objective, self._prunings)
+        return Completion(rounded(loss), n_left)
 
     def branch(self) -> Branch:
         """The latest tree, as it was grown."""

@@ -16,6 +16,7 @@ from hornbeam.model.tree import Tree
 LOOKAHEADS = ("none", "root", "all")
 """The nodes whose tests are chosen by looking ahead."""
 
+_ROUNDING = 1e-8
 _TIE_BREAK = 1e-6
 _BESIDE_MISTAKES = 0.1
 
@@ -32,7 +33,9 @@ class SmallTreeLearner:
     def grow(
         self, weights: np.ndarray, seed: int, n_jobs: int | None, columns: np.ndarray | None = None
     ) -> Tree:
-        return self.finish(min(self.search(weights, seed, columns), key=lambda found: found.loss))
+        trees = self.search(weights, seed, columns)
+        least = min(found.loss for found in trees)
+        return self.finish(next(found for found in trees if found.loss <= least + _ROUNDING * abs(least)))
 
     def search(self, weights: np.ndarray, seed: int, columns: np.ndarray | None) -> list[Found]:
         """A tree for each of `LOOKAHEADS`."""

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.learn.cart.growth import Builder
+from hornbeam.model.tree import TIE
 from hornbeam.runtime.jit import inline, kernel
 
 
@@ -31,6 +32,11 @@ class Prunings(NamedTuple):
         return cls(np.empty(shape), np.empty(shape, np.int64), np.empty(n_nodes, np.int64))
 
 
+def rounded(loss: float) -> float:
+    """For comparing losses and gains, so that no choice hangs on the order of adding."""
+    return float(f"{loss:.9g}")
+
+
 @kernel
 def prune_best(builder: Builder, objective: Objective, found: Prunings) -> tuple[float, int]:
     """The least loss within the leaves that `found` has room for, and how many of them go left; 0 if none.
@@ -39,6 +45,7 @@ def prune_best(builder: Builder, objective: Objective, found: Prunings) -> tuple
     which all completions of a node share.
     """
     n_leaves = found.losses.shape[1] - 1
+    tie = TIE * builder.nodes[0].weight * builder.nodes[0].impurity
     for index in range(builder.counts[0].n_nodes - 1, -1, -1):
         node = builder.nodes[index]
         losses = found.losses[index]
@@ -58,7 +65,7 @@ def prune_best(builder: Builder, objective: Objective, found: Prunings) -> tuple
             found.n_left[index, total] = found.n_left[index, total - 1]
             for n_left in range(max(total - found.sizes[right], 1), min(total - 1, found.sizes[left]) + 1):
                 loss = found.losses[left, n_left] + found.losses[right, total - n_left] - builder.gains[index]
-                if loss < losses[total]:
+                if loss < losses[total] - tie:
                     losses[total] = loss
                     found.n_left[index, total] = n_left
     return found.losses[0, found.sizes[0]], found.n_left[0, found.sizes[0]]
@@ -73,7 +80,7 @@ def best_label(proportions: np.ndarray, costs: np.ndarray) -> tuple[int, float]:
         cost = 0.0 if len(costs) else 1 - proportions[predicted]
         for label in range(len(costs)):
             cost += proportions[label] * costs[label, predicted]
-        if cost < least:
+        if cost < least - TIE:
             best = predicted
             least = cost
     return best, least

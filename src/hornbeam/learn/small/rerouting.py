@@ -65,12 +65,14 @@ def _reroute(
     _fill_class_losses(builder, objective, routing.class_losses)
     gather(problem.keys, builder.nodes[0].column, routing.rows, routing.keys)
     most = 0.0
+    tie = 0.0
     for i in range(len(routing.rows)):
         left = _loss(problem, builder, routing, i, routing.ends[0, i])
         right = _loss(problem, builder, routing, i, routing.ends[1, i])
         preference = routing.weights[i] * (right - left)
         routing.preferences[i] = preference
-        most += preference * (1 - _side(problem, builder, 0, routing.keys[i])) + 1e-9 * abs(preference)
+        most += preference * (1 - _side(problem, builder, 0, routing.keys[i]))
+        tie += 1e-9 * abs(preference)
     by_key = routing.by_key
     for position in columns:
         n_keys = problem.keys.columns[position].n_keys
@@ -79,14 +81,14 @@ def _reroute(
             by_key[key] = 0.0
         for i in range(len(routing.rows)):  # The missing values come last.
             by_key[unsigned(min(signed(routing.keys[i]), n_keys))] += routing.preferences[i]
-        granted = max(by_key[n_keys], 0.0)
+        granted = by_key[n_keys] if by_key[n_keys] > tie else 0.0
         has_present_left = False
         for key in range(n_keys - 1):
             granted += by_key[key]
-            has_present_left |= by_key[key] != 0
-            if granted > most and has_present_left:
+            has_present_left |= abs(by_key[key]) > tie
+            if granted > most + tie and has_present_left:
                 most = granted
-                best = position, key, by_key[n_keys] > 0
+                best = position, key, by_key[n_keys] > tie
     return best
 
 

@@ -115,7 +115,7 @@ class Search:
         best = tried[0]
         for each in leading:
             each = _reroute(completer, each, ordered)
-            if _beats(each.completion, best.completion):
+            if each.completion.loss < best.completion.loss:
                 best = each
         return best if best.completion.n_left else None
 
@@ -123,12 +123,12 @@ class Search:
         """The tests to complete on all the node's rows, beside the greedy one. Samples weed out the others."""
         keys = self._problem.keys
         if self._exhaustive:
-            return [test for at in self._problem.columns.tolist() for test in every_test(keys, rows.rows, at)]
+            return [test for at in self._problem.columns.tolist() for test in every_test(keys, rows, at)]
         size = self._first_sample_size(rows)
         sample = self._sample(rows, size)
         tests = by_column[1 : self._breadth.n_columns]
         for test in by_column[: self._breadth.n_spread_columns]:
-            tests += spread_tests(keys, sample.rows, test, self._breadth.n_spread_tests)
+            tests += spread_tests(keys, sample, test, self._breadth.n_spread_tests)
         while len(tests) > _FINALISTS and sample is not rows:
             completer = self._completer(sample, n_leaves)
             tests.sort(key=lambda test: completer.complete(test).loss)
@@ -162,12 +162,7 @@ def _reroute(completer: Completer, tried: _Tried, columns: np.ndarray) -> _Tried
     for _ in range(_REROUTINGS):
         if (test := rerouted_test(completer, columns)) is None:
             break
-        if not _beats(completion := completer.complete(test), tried.completion):
+        if (completion := completer.complete(test)).loss >= tried.completion.loss:
             break
         tried = _Tried(test, completion)
     return tried
-
-
-def _beats(one: Completion, other: Completion) -> bool:
-    """By more than rounding."""
-    return one.loss < other.loss - 1e-10 * abs(other.loss)

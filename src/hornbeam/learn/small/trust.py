@@ -39,5 +39,5 @@ def trusted_lookahead(
         )
         return float(found.errors.min())
 
-    greedy = loss(0)
+    greedy = loss(0) * (1 - 1e-9)
     return next((place for place in range(len(growers) - 1, 0, -1) if loss(place) < greedy), 0)
