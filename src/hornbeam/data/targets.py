@@ -102,6 +102,11 @@ class Targets:
         return Targets(outputs, np.array(slots, float)[self.y.astype(np.intp)], self.weights)
 
 
+def one_or_list(by_output: list[Any]) -> Any:
+    """As users get it: a list only for several outputs."""
+    return by_output[0] if len(by_output) == 1 else by_output
+
+
 def find_classes(classes: np.ndarray, labels: Iterable[Any]) -> list[int]:
     """The place of the class that equals each label, or -1. Labels match as categories do."""
     column = ordered_column("y", list(classes))

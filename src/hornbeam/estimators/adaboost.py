@@ -13,8 +13,8 @@ from hornbeam.explain.worksheet import Worksheet
 from hornbeam.export.wording import check_count
 from hornbeam.learn.adaboost import fit_adaboost, grow_rounds
 from hornbeam.learn.settings import AdaBoostSettings
-from hornbeam.model.model import Floats
 from hornbeam.parameters import adaboost
+from hornbeam.runtime.arrays import Floats
 
 
 class AdaBoost(Boosted):

@@ -13,7 +13,7 @@ from sklearn.exceptions import DataConversionWarning, NotFittedError
 from sklearn.utils import Tags, check_random_state
 
 from hornbeam.data.table import Table
-from hornbeam.data.targets import Targets, refuse_misaligned
+from hornbeam.data.targets import Targets, one_or_list, refuse_misaligned
 from hornbeam.estimators.saving import build, describe
 from hornbeam.learn.constant import explain_constant
 from hornbeam.learn.plan import FitPlan
@@ -21,10 +21,10 @@ from hornbeam.learn.scoring import score_predictions, score_rates
 from hornbeam.learn.settings import Settings
 from hornbeam.model.file import write_model
 from hornbeam.model.given_rows import read_given_exposure
-from hornbeam.model.model import Floats, Model, one_or_list
+from hornbeam.model.model import Model
 from hornbeam.model.parts import File
 from hornbeam.parameters.declare import check_parameters, declarations, unknown_parameter
-from hornbeam.runtime.arrays import read_only
+from hornbeam.runtime.arrays import Floats, read_only
 from hornbeam.runtime.errors import warn_caller
 
 Arguments = ParamSpec("Arguments")

@@ -8,7 +8,8 @@ import numpy as np
 from hornbeam.data.targets import refuse_misaligned
 from hornbeam.estimators.base import Classifier, asks
 from hornbeam.estimators.ensemble import TreeEnsemble
-from hornbeam.model.model import Floats, Model
+from hornbeam.model.model import Model
+from hornbeam.runtime.arrays import Floats
 from hornbeam.serve.staged import staged_scores, staged_values
 
 

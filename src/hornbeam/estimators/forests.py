@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 import scipy.sparse
 
+from hornbeam.data.targets import one_or_list
 from hornbeam.estimators.base import Classifier, Regressor, asks
 from hornbeam.estimators.binary_trees import DecisionTreeClassifier, DecisionTreeRegressor
 from hornbeam.estimators.docstrings import documented
@@ -14,9 +15,10 @@ from hornbeam.estimators.tree_views import path_matrix
 from hornbeam.learn.forest.fitting import fit_forest
 from hornbeam.learn.forest.sampling import row_sampler
 from hornbeam.learn.settings import CartSettings, ForestSettings
-from hornbeam.model.model import Floats, Model, one_or_list
+from hornbeam.model.model import Model
 from hornbeam.parameters import forests
 from hornbeam.parameters.declare import declarations
+from hornbeam.runtime.arrays import Floats
 
 
 class Forest(TreeEnsemble):

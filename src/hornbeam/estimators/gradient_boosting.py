@@ -18,10 +18,10 @@ from hornbeam.learn.boosting.rounds import Callback
 from hornbeam.learn.cart.learner import count_features
 from hornbeam.learn.scoring import score_quantiles
 from hornbeam.learn.settings import BoostingSettings
-from hornbeam.model.model import Floats, Model
+from hornbeam.model.model import Model
 from hornbeam.parameters import boosting
 from hornbeam.parameters.other_libraries import naming_our_keywords
-from hornbeam.runtime.arrays import read_only
+from hornbeam.runtime.arrays import Floats, read_only
 
 
 class GradientBoosting(Boosted):

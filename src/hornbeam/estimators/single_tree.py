@@ -22,9 +22,10 @@ from hornbeam.learn.plan import FitPlan
 from hornbeam.learn.pruning import choice
 from hornbeam.learn.pruning.validation import BY_VALIDATION, Validation
 from hornbeam.learn.tree import fit_tree
-from hornbeam.model.model import Floats, Model
+from hornbeam.model.model import Model
 from hornbeam.model.nodes import Node, describe_nodes
 from hornbeam.model.tree import Tree
+from hornbeam.runtime.arrays import Floats
 from hornbeam.runtime.errors import InputError, Setting
 
 if TYPE_CHECKING:

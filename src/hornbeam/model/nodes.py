@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from hornbeam.data.targets import one_or_list
 from hornbeam.model.conditions import Condition, branch_conditions
-from hornbeam.model.model import Model, one_or_list
+from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
 
 

@@ -3,6 +3,9 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
 
 
 def aligned(size: int, dtype: type = np.float64, make: Callable[..., np.ndarray] = np.empty) -> np.ndarray:
