@@ -11,6 +11,7 @@ import io
 import os
 import pkgutil
 import sys
+import warnings
 from typing import Any
 
 import click
@@ -34,7 +35,9 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         """Bad input raises ValueError or OSError throughout the library. Here it becomes a message."""
         try:
-            return super().invoke(ctx)
+            with warnings.catch_warnings():
+                warnings.showwarning = _WarningNotes()
+                return super().invoke(ctx)
         except BrokenPipeError:
             raise  # Click ends quietly.
         except KeyboardInterrupt:
@@ -42,6 +45,22 @@ class _Commands(click.Group):
             ctx.exit(_INTERRUPTED)
         except (ValueError, OSError, MemoryError, MissingExtraError) as error:
             raise click.ClickException(_explain(error)) from error
+
+
+class _WarningNotes:
+    """Shows each of the library's warnings once, as a plain note with no file and line."""
+
+    def __init__(self) -> None:
+        self._shown: set[str] = set()
+
+    def __call__(self, message: Warning | str, *_: Any, **__: Any) -> None:
+        from hornbeam.cli.errors import in_shell_terms
+        from hornbeam.cli.options import note
+
+        text = message if isinstance(message, str) else in_shell_terms(message)
+        if text not in self._shown:
+            self._shown.add(text)
+            note(f"Note: {text}")
 
 
 def _explain(error: Exception) -> str:

@@ -15,6 +15,7 @@ from hornbeam.learn.pruning.choice import prune_to_leaves
 from hornbeam.model.model import Model
 
 _SMALLER_SIZES = (4, 8, 12, 24, 48)
+_LARGER_SIZES = (8, 12)  # As many segments as a meeting usually wants.
 _FIGURES_BY_SIZE = ("accuracy", "roc_auc", "log_loss", "r2", "rmse", "deviance_explained")
 _ADVICE = {
     "groups": "If the model will meet new values of {!r}, go by their score, and name that column in --group.",
@@ -28,7 +29,7 @@ class Assessment:
     failures: list[str] = field(default_factory=list)
     constant: Metrics | None = None
     sizes: dict[int, Metrics] = field(default_factory=dict)
-    """By a tree's leaves, its own last."""
+    """By a tree's leaves, among them its own."""
     importances: np.ndarray | None = None
 
     def __str__(self) -> str:
@@ -50,8 +51,8 @@ class Assessment:
             for leaves, figures in self.sizes.items()
         )
         return (
-            f"Smaller trees, scored in the same way:\n{rows!r}\n"
-            "`hornbeam prune MODEL --leaves N -o MODEL` cuts a saved tree back to that size.\n"
+            f"Other sizes, scored in the same way:\n{rows!r}\n"
+            "`--leaves N` gives one of them. `hornbeam prune MODEL --leaves N -o MODEL` cuts back a saved tree.\n"
             "`--model small --max-leaf-nodes N` searches for the best tree of that size."
         )
 
@@ -64,19 +65,21 @@ class Assessment:
         }
 
 
-def assess(model: Model, unfitted: Any, training: Training, **fit_options: Any) -> Assessment:
-    """`model` was fitted on all rows. Copies of `unfitted` are fitted on parts of them."""
+def assess(
+    model: Model, unfitted: Any, training: Training, leaves: int | None, **fit_options: Any
+) -> Assessment:
+    """`model` was fitted on all rows. Copies of `unfitted` are fitted on parts of them, and pruned to `leaves`."""
     found = Assessment(constant=constant_figures(training) if model.outputs.classes else None)
     try:
         first, *others = held_out.asked_for(training)
-        folds = FoldModels(unfitted, training, first, **fit_options)
+        folds = FoldModels(unfitted, training, first, leaves, **fit_options)
         at_random = first.kind == "rows" and training.copies is None
         found.scores.append((out_of_bag_score(model, training) if at_random else None) or folds.score)
         found.importances = folds.importances()
         if model.is_one_tree:
             found.sizes = _score_sizes(model, folds)
         for other in [*others, *held_out.also_worth_a_score(training, model)]:
-            found.scores.append(FoldModels(unfitted, training, other, **fit_options).score)
+            found.scores.append(FoldModels(unfitted, training, other, leaves, **fit_options).score)
     except ValueError as error:  # Part of a table can be unfit to learn from, although all of it was not.
         found.failures.append(in_shell_terms(error))
     return found
@@ -84,8 +87,9 @@ def assess(model: Model, unfitted: Any, training: Training, **fit_options: Any) 
 
 def _score_sizes(model: Model, folds: FoldModels) -> dict[int, Metrics]:
     own = model.ensemble.trees[0].n_leaves
-    reached = {
-        prune_to_leaves(model, most).ensemble.trees[0].n_leaves for most in _SMALLER_SIZES if most < own
-    }
-    smaller = {leaves: folds.figures(leaves) for leaves in sorted(reached - {1})}
-    return smaller | {own: folds.score.figures} if smaller else {}
+    wanted = [most for most in _SMALLER_SIZES if most < own]
+    if model.grown:
+        wanted += [most for most in _LARGER_SIZES if most > own]
+    reached = {prune_to_leaves(model, most).ensemble.trees[0].n_leaves for most in wanted} - {1, own}
+    sizes = {leaves: folds.figures(leaves) for leaves in reached} | {own: folds.score.figures}
+    return dict(sorted(sizes.items())) if reached else {}

@@ -1,7 +1,6 @@
 """A fitted model in a screenful of text."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -9,7 +8,6 @@ from hornbeam.explain.curves import learning_curves
 from hornbeam.explain.worksheet import Figure
 from hornbeam.export.listing import Listing
 from hornbeam.export.text import to_text
-from hornbeam.export.walk import is_lone_tree
 from hornbeam.export.wording import counted, target_name
 from hornbeam.model.conditions import printable
 from hornbeam.model.model import Model
@@ -18,26 +16,16 @@ _READABLE_LINES = 60
 _TOP_COLUMNS = 15
 
 
-def describe(estimator: Any, max_depth: int | None = None) -> str:
+def describe(model: Model, max_depth: int | None = None) -> str:
     """A single tree down to `max_depth`, or else as deep as is readable. For an ensemble, how it did and why."""
-    name = type(estimator).__name__
-    model = model_of(estimator)
-    if is_single_tree(estimator):
+    name = model.name
+    if model.is_one_tree:
         text, cut = _tree(name, model, max_depth)
-        return f"{text}\n\n{_importances(estimator)}".rstrip() if cut else text
+        return f"{text}\n\n{_importances(model)}".rstrip() if cut else text
     trees = model.ensemble.trees
     leaves = counted(sum(tree.n_leaves for tree in trees), "leaf", "leaves")
     heading = f"{name}: {counted(len(trees), 'tree')}, {leaves}."
-    return "\n\n".join([heading, *_course(estimator), _importances(estimator)]).rstrip()
-
-
-def model_of(estimator: Any) -> Model:
-    """A converted model has no estimator, and stands for itself."""
-    return estimator if isinstance(estimator, Model) else estimator.model_
-
-
-def is_single_tree(estimator: Any) -> bool:
-    return is_lone_tree(estimator) if isinstance(estimator, Model) else hasattr(estimator, "get_n_leaves")
+    return "\n\n".join([heading, *_course(model), _importances(model)]).rstrip()
 
 
 def describe_member(member: Model, index: int, n_trees: int, max_depth: int | None) -> str:
@@ -53,24 +41,29 @@ def _tree(name: str, model: Model, max_depth: int | None) -> tuple[str, bool]:
     leaves = counted(tree.n_leaves, "leaf", "leaves")
     cut = max_depth < tree.max_depth
     text = f"{name}: {leaves}, depth {tree.max_depth}.\n\n{to_text(model, max_depth)}"
-    return text + f"\n\nCut at depth {max_depth}: `hornbeam show MODEL --full` prints it all." * cut, cut
+    if cut:
+        text += f"\n\nCut at depth {max_depth}: `hornbeam show MODEL --full` prints it all."
+    return text, cut
 
 
-def _course(estimator: Any) -> Iterator[str]:
+def _course(model: Model) -> Iterator[str]:
     """How the error or the loss went as trees were added, and why that ended."""
-    if not (course := learning_curves(model_of(estimator))):
+    if not (course := learning_curves(model)):
         return
+    history = model.history
+    parameters = history.estimator["parameters"] if history.estimator else {}
     curves = course.curves
-    kept = getattr(estimator, "n_estimators_", len(model_of(estimator).ensemble.trees))
-    if adaptive := hasattr(estimator, "estimator_weights_"):
-        curves["coefficient"] = estimator.estimator_weights_
+    kept = model.ensemble.n_rounds
+    asked = parameters.get("n_estimators", kept)
+    if history.coefficients is not None:
+        curves["coefficient"] = history.coefficients
     yield _curves(course.steps, curves, kept)
-    if adaptive and kept < estimator.n_estimators:
-        why = "perfect" if estimator.estimator_errors_[kept - 1] == 0 else "no better than chance"
-        yield f"It ended after {kept:,} of {estimator.n_estimators:,} rounds, at a tree that was {why}."
-    elif getattr(estimator, "early_stopping", False):
-        more = " More rounds may do better: raise --n-estimators." if kept == estimator.n_estimators else ""
-        yield f"Early stopping kept {kept:,} of the {counted(len(estimator.train_score_), 'round')} grown.{more}"
+    if history.errors is not None and kept < asked:
+        why = "perfect" if history.errors[kept - 1] == 0 else "no better than chance"
+        yield f"It ended after {kept:,} of {asked:,} rounds, at a tree that was {why}."
+    elif history.train_loss is not None and parameters.get("early_stopping"):
+        more = " More rounds may do better: raise --n-estimators." if kept == asked else ""
+        yield f"Early stopping kept {kept:,} of the {counted(len(history.train_loss), 'round')} grown.{more}"
 
 
 def _curves(unit: str, curves: dict[str, np.ndarray], kept: int) -> str:
@@ -83,9 +76,8 @@ def _curves(unit: str, curves: dict[str, np.ndarray], kept: int) -> str:
     )
 
 
-def _importances(estimator: Any) -> str:
+def _importances(model: Model) -> str:
     """Ranked by held-out rows where any were scored, since the training gain favours columns of many values."""
-    model = model_of(estimator)
     out_of_bag = model.history.oob_importances
     found = {
         "out-of-bag importance": out_of_bag,

@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 
 from hornbeam.cli.cluster import Cluster
+from hornbeam.cli.errors import reworded
 from hornbeam.cli.folder_scoring import collect
-from hornbeam.cli.scoring import read_rows, target_column
+from hornbeam.cli.model_rows import exposure_role, read_rows, target_column
 from hornbeam.data.files.options import ReadOptions
 from hornbeam.data.schema import Column
 from hornbeam.explain import metrics
@@ -16,7 +17,7 @@ from hornbeam.explain.worksheet import Figure
 from hornbeam.export.listing import Listing
 from hornbeam.export.wording import counted
 from hornbeam.model.conditions import printable
-from hornbeam.model.given_rows import target_outputs
+from hornbeam.model.given_rows import read_given_exposure, target_outputs
 from hornbeam.model.model import Model
 
 _MOST_CLASSES_IN_A_MATRIX = 30
@@ -27,7 +28,7 @@ Pairs = Iterable[tuple[pl.Series, np.ndarray]]
 
 
 def measure(
-    model: Model, path: str, target: str | None, reading: ReadOptions, cluster: Cluster
+    model: Model, path: str, target: str | None, exposure: str | None, reading: ReadOptions, cluster: Cluster
 ) -> metrics.Metrics:
     outputs = target_outputs(model)
     names = outputs.names
@@ -38,35 +39,67 @@ def measure(
         raise ValueError("The model does not know its target's name: give it with --target.")
     column = target_column(target, outputs, output)
     labels = column.levels
+    roles = exposure_role(model, exposure)
+    exposures: list[np.ndarray] = []
     files = cluster.files(path)
     counts = {"rows": 0, "rows_without_target": 0}
 
-    def score(model: Model, path: str) -> Iterator[tuple[Any, np.ndarray]]:
+    def score(model: Model, path: str) -> Iterator[tuple[Any, np.ndarray, np.ndarray | None]]:
         predictor = model.predictor
-        for rows in read_rows(path, predictor, reading, column):
-            yield rows.target, outputs.split(predictor.values(rows.table))[output]
+        for rows in read_rows(path, predictor, reading, column, roles=roles):
+            assert rows.target is not None
+            known = rows.target.is_not_null()
+            with reworded(rows.numbers.filter(known), column.name):
+                cells = rows.by_role["exposure"].filter(known) if roles else None
+                amounts = read_given_exposure(model, cells, int(known.sum()))
+            yield rows.target, outputs.split(predictor.values(rows.table))[output], amounts
 
     def pairs() -> Iterator[tuple[pl.Series, np.ndarray]]:
-        for truth, values in collect(cluster, files, score, model) if files else score(model, path):
+        for truth, values, amounts in collect(cluster, files, score, model) if files else score(model, path):
             known = truth.is_not_null().to_numpy()
             counts["rows"] += int(known.sum())
             counts["rows_without_target"] += truth.null_count()
+            if amounts is not None:
+                exposures.append(amounts)
             yield truth.drop_nulls(), values[known]
         if not counts["rows"]:
             raise ValueError(f"The table has no row with a value of {target!r}.")
 
-    results = _measure_classes(model, column, pairs()) if labels else _measure_numbers(model, column, pairs())
+    results = (
+        _measure_classes(model, column, pairs())
+        if labels
+        else _measure_numbers(model, column, pairs(), exposures)
+    )
     return {"target": target, "task": "classification" if labels else "regression", **counts, **results}
 
 
-def _measure_numbers(model: Model, target: Column, pairs: Pairs) -> metrics.Metrics:
+def _measure_numbers(
+    model: Model, target: Column, pairs: Pairs, exposures: list[np.ndarray]
+) -> metrics.Metrics:
+    """The `exposures` fill up as the pairs are read."""
     parts = [(truth.cast(pl.Float64).to_numpy(), values) for truth, values in pairs]
     truth, predicted = map(np.concatenate, zip(*parts, strict=True))
     if not np.isfinite(truth).all():
         raise ValueError(f"The target {target.name!r} holds infinity.")
+    if model.predicts_counts and truth.min() < 0:
+        raise ValueError(f"The target {target.name!r} holds {truth.min():g}, but counts cannot be negative.")
+    return number_metrics(model, truth, predicted, np.concatenate(exposures) if exposures else None)
+
+
+def number_metrics(
+    model: Model,
+    truth: np.ndarray,
+    values: np.ndarray,
+    exposure: np.ndarray | None,
+    weights: np.ndarray | None = None,
+) -> metrics.Metrics:
+    """Each kind of regression by its own loss. A rate is not a count, so it has no squared error."""
     if model.quantile_levels:
-        return metrics.quantile_metrics(truth, predicted, model.quantile_levels)
-    return metrics.regression_metrics(truth, predicted[:, 0])
+        return metrics.quantile_metrics(truth, values, model.quantile_levels, weights)
+    deviance = (
+        metrics.poisson_metrics(truth, values[:, 0], exposure, weights) if model.predicts_counts else {}
+    )
+    return deviance | (metrics.regression_metrics(truth, values[:, 0], weights) if exposure is None else {})
 
 
 def _measure_classes(model: Model, target: Column, pairs: Pairs) -> metrics.Metrics:

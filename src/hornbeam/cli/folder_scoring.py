@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from hornbeam.cli.cluster import Cluster
-from hornbeam.cli.writing import write_table
+from hornbeam.cli.table_writer import write_table
 from hornbeam.data.atomic import fill_folder, is_draft
 from hornbeam.model.model import Model
 

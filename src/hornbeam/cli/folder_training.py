@@ -12,8 +12,8 @@ import polars as pl
 
 from hornbeam.cli.cluster import Cluster
 from hornbeam.cli.errors import reworded
+from hornbeam.cli.model_flags import Recipe
 from hornbeam.cli.options import Roles
-from hornbeam.cli.recipe import Recipe
 from hornbeam.cli.training import MOST_NUMBERED_CLASSES, Training, choose_task, missing, understand
 from hornbeam.data.files.columnar import scan_parquet
 from hornbeam.data.files.layout import Batch
@@ -85,6 +85,8 @@ def fit_folder(
 
     import dask.dataframe as dd  # isort: skip  # After ours, which says what to install.
 
+    if roles.exposure:
+        raise ValueError("--exposure is not supported on a cluster.")
     if roles.group or roles.time:
         raise ValueError("--group and --time are not supported on a cluster, where no rows are held out.")
     names, pieces = _cut(files)
@@ -99,7 +101,7 @@ def fit_folder(
         check_estimator(foreseen)  # Before the cluster starts.
     text = match_names([*roles.text, *recipe.categorical(names)], names)
     weight = [] if training.weights is None else [training.weights.name]
-    number = match_names([*roles.number, *weight, *[target] * (roles.task == "regression")], names)
+    number = match_names([*roles.number, *weight, *([target] if roles.task == "regression" else [])], names)
     reading = replace(reading, lower=match_names(reading.lower, names))
     reader = _Reader(reading, target, text, number)
     columns = list(dict.fromkeys([*training.X.columns, *weight, target]))

@@ -17,6 +17,38 @@ _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 data_argument = click.argument("data", type=click.Path(exists=True, dir_okay=False, allow_dash=True))
 model_argument = click.argument("model_file", metavar="MODEL", type=click.Path(exists=True, dir_okay=False))
+optional_data_argument = click.argument(
+    "data", required=False, type=click.Path(exists=True, dir_okay=False, allow_dash=True)
+)
+model_output_flag = click.option(
+    "-o", "--output", metavar="MODEL", type=click.Path(dir_okay=False), help="Save the model."
+)
+keep_grown_flag = click.option(
+    "--keep-grown",
+    is_flag=True,
+    help="Also save a tree as it was before pruning, so that `hornbeam prune` can make it larger. Its smallest "
+    "leaves tell of single rows.",
+)
+target_flag = click.option(
+    "--target", metavar="COLUMN", help="The true values. By default the column that was fitted."
+)
+exposure_flag = click.option(
+    "--exposure",
+    metavar="COLUMN",
+    help="For a model of rates: each row's exposure. By default the fit's column.",
+)
+event_flag = click.option(
+    "--event",
+    metavar="LABEL",
+    help="The class whose rate is shown. By default the fit's, or else the rarest.",
+)
+validation_flag = click.option(
+    "--validation",
+    metavar="FILE",
+    type=click.Path(exists=True, dir_okay=False),
+    help="Rows for --pruning pre-pruning or reduced-error to go by. For boosting: rows to measure the loss on "
+    "after each round, and for --early-stopping to go by.",
+)
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
@@ -31,6 +63,7 @@ class Roles:
     text: tuple[str, ...]
     number: tuple[str, ...]
     weight: str | None = None
+    exposure: str | None = None
     group: str | None = None
     time: str | None = None
 
@@ -94,6 +127,11 @@ role_flags = gathered(
         "text": _columns("Read a column as categories, whatever it looks like."),
         "number": _columns("Read a column as numbers, even with leading zeros."),
         "weight": {"metavar": "COLUMN", "help": "Each row's weight, in the fit and in the score."},
+        "exposure": {
+            "metavar": "COLUMN",
+            "help": "The time or amount over which each row's target was counted. The model then predicts a "
+            "Poisson rate for one unit of it.",
+        },
         "group": {
             "metavar": "COLUMN",
             "help": "Rows that belong together, such as a patient's. They are held out together, for the score "

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import polars as pl
 
+from hornbeam.cli.model_rows import Rows
 from hornbeam.data.table import Table
 from hornbeam.serve.predictor import Predictor
 
@@ -23,6 +24,15 @@ def prediction_columns(predictor: Predictor, table: Table, proba: bool) -> Itera
         if proba:
             for label, chances in zip(labels.cast(pl.String), values.T, strict=True):
                 yield pl.Series(f"probability{output}_{label}", chances)
+
+
+def expected_counts(rates: pl.Series, rows: Rows) -> pl.Series:
+    """A row with no exposure has no expected count."""
+    exposure = rows.by_role["exposure"]
+    if (is_negative := exposure < 0).any():
+        row = rows.numbers.filter(is_negative)[0]
+        raise ValueError(f"--exposure cannot be negative, but {exposure.name!r} is in row {row}.")
+    return (rates * exposure).rename("expected_count")
 
 
 def quantile_columns(predictor: Predictor, table: Table, levels: Mapping[str, float]) -> Iterator[pl.Series]:

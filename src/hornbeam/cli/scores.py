@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from hornbeam.cli.evaluation import number_metrics
 from hornbeam.cli.held_out import HeldOut
 from hornbeam.cli.training import Training
 from hornbeam.data.targets import find_classes
@@ -43,7 +44,16 @@ def named(figures: metrics.Metrics) -> metrics.Metrics:
 class FoldModels:
     """An estimator's model on each fold, fitted when it is first needed. The estimator itself is not fitted."""
 
-    def __init__(self, estimator: Any, training: Training, held_out: HeldOut, **fit_options: Any) -> None:
+    def __init__(
+        self,
+        estimator: Any,
+        training: Training,
+        held_out: HeldOut,
+        leaves: int | None = None,
+        **fit_options: Any,
+    ) -> None:
+        """With `leaves`, each tree is pruned to that size."""
+        self._leaves = leaves
         self._estimator = estimator
         self._training = training
         self._held_out = held_out
@@ -57,7 +67,8 @@ class FoldModels:
                 part = self._training.take(train)
                 with warnings.catch_warnings(action="ignore"):  # They would be about a part of the table.
                     fitted = part.fit(_copy_for(self._estimator, part.y), **self._fit_options)
-                self._models.append(fitted.model_)
+                model = fitted.model_
+                self._models.append(prune_to_leaves(model, self._leaves) if self._leaves else model)
             yield self._models[index], test
 
     @cached_property
@@ -71,10 +82,7 @@ class FoldModels:
             used = model if leaves is None else prune_to_leaves(model, leaves)
             parts.append((test, *self._predict(used, test)))
         rows, values, predicted = map(np.concatenate, zip(*parts, strict=True))
-        if levels := self._models[0].quantile_levels:
-            targets = self._training.targets
-            return metrics.quantile_metrics(targets.y[rows, 0], values, levels, targets.weights[rows])
-        return measure(self._training, rows, values, predicted)
+        return measure(self._training, self._models[0], rows, values, predicted)
 
     def importances(self) -> np.ndarray:
         """How much shuffling each column adds to the squared error, as a share of a constant guess's."""
@@ -84,10 +92,10 @@ class FoldModels:
         n_left = _ROWS_TO_SHUFFLE
         for model, test in self:
             rows = np.random.default_rng(0).permutation(test)[:n_left]
-            truth = training.targets.y[rows]
+            truth = training.rates.y[rows]
             if model.outputs.classes:
                 truth = 1.0 * (truth == self._places(model))
-            weights = training.targets.weights[rows]
+            weights = training.rates.weights[rows]
             rises += shuffling_losses(model, model.read(training.X[rows]), truth, weights)
             if model.quantile_levels:
                 truth = truth.repeat(len(model.quantile_levels), axis=1)
@@ -117,7 +125,9 @@ def out_of_bag_score(model: Model, training: Training) -> Score | None:
         return None
     values = values[rows]
     predicted = model.choose(values) if model.outputs.classes else values[:, 0]
-    return Score(HeldOut("rows", None, [], "out-of-bag rows"), measure(training, rows, values, predicted))
+    return Score(
+        HeldOut("rows", None, [], "out-of-bag rows"), measure(training, model, rows, values, predicted)
+    )
 
 
 def constant_figures(training: Training) -> metrics.Metrics:
@@ -129,12 +139,13 @@ def constant_figures(training: Training) -> metrics.Metrics:
 
 
 def measure(
-    training: Training, rows: np.ndarray, values: np.ndarray, predicted: np.ndarray
+    training: Training, model: Model, rows: np.ndarray, values: np.ndarray, predicted: np.ndarray
 ) -> metrics.Metrics:
     truth = training.targets.y[rows, 0]
     weights = training.targets.weights[rows]
     if training.task == "regression":
-        return metrics.regression_metrics(truth, predicted, weights)
+        exposure = None if training.exposure is None else training.exposure.to_numpy()[rows]
+        return number_metrics(model, truth, values, exposure, weights)
     truth = truth.astype(np.intp)
     return metrics.class_metrics(truth, predicted, weights=weights) | {
         "roc_auc": metrics.mean_roc_auc(truth, values, weights),

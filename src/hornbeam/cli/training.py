@@ -12,15 +12,16 @@ import polars as pl
 
 from hornbeam.cli.errors import reworded
 from hornbeam.cli.identifiers import is_free_text, is_named_id, is_repeating_id, is_row_counter, is_text
+from hornbeam.cli.model_flags import Recipe
+from hornbeam.cli.model_rows import target_column
 from hornbeam.cli.options import Roles, flag_name
-from hornbeam.cli.recipe import Recipe
-from hornbeam.cli.scoring import target_column
 from hornbeam.data.files.convert import Converter, is_opaque
 from hornbeam.data.files.layout import Batch
 from hornbeam.data.files.numbers import narrow
 from hornbeam.data.files.options import ReadOptions
 from hornbeam.data.files.reader import read_cells, type_columns
 from hornbeam.data.files.text import match_names, match_target, means_missing
+from hornbeam.data.schema import Column, Kind
 from hornbeam.data.table import training_table
 from hornbeam.data.targets import Targets, read_targets
 from hornbeam.export.listing import Listing
@@ -29,7 +30,8 @@ from hornbeam.learn.copies import find_copies
 from hornbeam.runtime.errors import InputError
 
 MOST_NUMBERED_CLASSES = 10
-_LISTED_ROLES = ("weight", "group", "time")
+_LISTED_ROLES = ("weight", "exposure", "group", "time")
+_AMOUNTS = ("weight", "exposure")
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class Training:
     row_numbers: pl.Series
     """Those of X's rows in the file."""
     weights: pl.Series | None = None
+    exposure: pl.Series | None = None
     groups: pl.Series | None = None
     times: pl.Series | None = None
     repeating_ids: tuple[pl.Series, ...] = ()
@@ -62,14 +65,42 @@ class Training:
         with self.reworded():
             return find_copies(training_table(self.X), self.targets)
 
+    @cached_property
+    def rates(self) -> Targets:
+        """What a model predicts: the targets, for one unit of any exposure."""
+        return (
+            self.targets
+            if self.exposure is None
+            else self.targets.per_exposure(self.exposure.to_numpy() * 1.0)
+        )
+
+    @property
+    def labels(self) -> list[Any]:
+        return self.y.unique().sort().to_list() if self.task == "classification" else []
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """The columns that a saved model remembers, to find them again in other files."""
+        columns = {"weight": self.weights, "exposure": self.exposure, "group": self.groups}
+        return {role: cells.name for role, cells in columns.items() if cells is not None}
+
     def take(self, rows: np.ndarray) -> "Training":
         """Enough to fit on."""
-        columns = {name: getattr(self, name) for name in ("X", "y", "row_numbers", "weights", "groups")}
+        columns = {
+            name: getattr(self, name) for name in ("X", "y", "row_numbers", "weights", "exposure", "groups")
+        }
         return replace(self, **{name: cells[rows] for name, cells in columns.items() if cells is not None})
 
     def estimator(self, recipe: Recipe) -> Any:
-        labels = self.y.unique().sort().to_list() if self.task == "classification" else []
-        estimator = recipe.build(self.task, self.X.columns, labels)
+        estimator = recipe.build(self.task, self.X.columns, self.labels)
+        if self.exposure is not None:
+            if not takes_exposure(estimator):
+                raise ValueError(
+                    f"--model {recipe.model} takes no --exposure. Trees, forests and boosting do."
+                )
+            objective = "loss" if hasattr(estimator, "loss") else "criterion"
+            if objective not in recipe.words:
+                estimator.set_params(**{objective: "poisson"})
         if numbered := [
             cells.name for cells in self.repeating_ids if cells.name in self.X and not is_text(cells)
         ]:
@@ -81,15 +112,20 @@ class Training:
         """For `fit` or `trace`. Only a model that holds rows out itself takes the groups."""
         takes_groups = self.groups is not None and "groups" in inspect.signature(method).parameters
         groups = {"groups": self.groups} if takes_groups else {}
-        return {"X": self.X, "y": self.y, "sample_weight": self.weights, **groups}
+        exposure = {} if self.exposure is None else {"exposure": self.exposure}
+        return {"X": self.X, "y": self.y, "sample_weight": self.weights, **groups, **exposure}
 
     def fit(self, estimator: Any, **options: Any) -> Any:
         with self.reworded():
             return estimator.fit(**self.arguments(estimator.fit), **options)
 
     def summary(self, n_rows: int | None = None) -> str:
-        classes = f", {counted(self.y.n_unique(), 'class', 'classes')}" * (self.task == "classification")
-        text = f"Task: {self.task} of {self.y.name!r}{classes}, from {counted(n_rows or len(self.y), 'row')}."
+        task = f"{self.task} of {self.y.name!r}"
+        if self.task == "classification":
+            task += f", {counted(self.y.n_unique(), 'class', 'classes')}"
+        if self.exposure is not None:
+            task += f" for one unit of {self.exposure.name!r}"
+        text = f"Task: {task}, from {counted(n_rows or len(self.y), 'row')}."
         if self.n_unlabelled:
             text += f" Left out: {counted(self.n_unlabelled, 'row')} with no target."
         return text
@@ -113,6 +149,10 @@ class Training:
         return Listing(used + unused)
 
 
+def takes_exposure(estimator: Any) -> bool:
+    return "exposure" in inspect.signature(estimator.fit).parameters
+
+
 def read_training(path: str, roles: Roles, reading: ReadOptions, recipe: Recipe | None = None) -> Training:
     has_text = bool(roles.text) or bool(recipe and recipe.categorical(()))
     return understand(read_cells(path, reading, has_text), roles, reading, recipe, whole=True)
@@ -133,7 +173,13 @@ def understand(
             raise ValueError(f"{target!r} is the target, so it cannot be the {flag_name(role)} column too.")
     text = [*roles.text, *(recipe.categorical(names) if recipe else [])]
     wanted = set(match_names([*roles.use, *text, *roles.number], names))
-    number = [*roles.number, *[target] * (roles.task == "regression"), *filter(None, [given.get("weight")])]
+    if roles.exposure and roles.task == "classification":
+        raise ValueError(
+            "--exposure is for a target that counts events, so the task cannot be classification."
+        )
+    task = "regression" if roles.exposure else roles.task
+    amounts = [given[role] for role in _AMOUNTS if role in given]
+    number = [*roles.number, *amounts, *([target] if task == "regression" else [])]
     # An id is known by its name before its cells are read, since they may well mix numbers and text.
     left_out = dict.fromkeys(ignored, "--ignore") | {
         cells.name: "an id; --use keeps it"
@@ -143,7 +189,7 @@ def understand(
     left_out |= {
         name: flag_name(role) for role, name in given.items() if role != "time" and name not in wanted
     }
-    unread = [name for name in left_out if name not in (given.get("weight"), given.get("time"))]
+    unread = [name for name in left_out if name not in (*amounts, given.get("time"))]
     table = type_columns(batch, reading, text, number, unread)
     if table.is_empty():
         raise ValueError("The table has a header but no rows.")
@@ -166,7 +212,7 @@ def understand(
         reasons = "".join(f" {name!r} is left out: {why}." for name, why in list(left_out.items())[:5])
         raise ValueError(f"There is no column to predict {target!r} from.{reasons}")
     y = labelled[target]
-    task = roles.task or choose_task(y)
+    task = task or choose_task(y)
     others = labelled.hstack([batch.cells[name].filter(has_target) for name in unread]).drop(target)
     quantities = set(match_names(roles.number, names))
     by_role = {role: others[name] for role, name in given.items()}
@@ -178,6 +224,7 @@ def understand(
         n_unlabelled=table.height - labelled.height,
         row_numbers=batch.row_numbers.filter(has_target),
         weights=by_role.get("weight"),
+        exposure=by_role.get("exposure"),
         groups=by_role.get("group"),
         times=by_role.get("time"),
         repeating_ids=tuple(
@@ -193,9 +240,12 @@ def _check_roles(by_role: dict[str, pl.Series]) -> None:
     for role, cells in by_role.items():
         if role == "time" and not (cells.dtype.is_temporal() or cells.dtype.is_numeric()):
             raise ValueError(f"--time needs dates or numbers, but {cells.name!r} holds {_kind(cells)}.")
-        faulty = missing(cells) | (~cells.is_finite() | (cells < 0) if role == "weight" else False)
+        faulty = missing(cells)
+        needs = "a value"
+        if role in _AMOUNTS:
+            faulty |= ~cells.is_finite() | (cells < 0 if role == "weight" else cells <= 0)
+            needs = "a number of at least 0" if role == "weight" else "a number above 0"
         if role != "time" and faulty.any():
-            needs = "a number of at least 0" if role == "weight" else "a value"
             raise InputError(
                 "{flag} needs {needs} in every row, but {column} has none in {row}.",
                 flag=flag_name(role),
@@ -205,13 +255,22 @@ def _check_roles(by_role: dict[str, pl.Series]) -> None:
             )
 
 
-def read_validation(path: str, training: Training, reading: ReadOptions) -> tuple[pl.DataFrame, pl.Series]:
-    """X and y from another file, read with the types that the training columns have."""
+def read_validation(path: str, training: Training, reading: ReadOptions) -> dict[str, Any]:
+    """For `fit` or `trace`: the rows of another file, read with the types that the training columns have."""
+    try:
+        return _read_validation(path, training, reading)
+    except ValueError as error:
+        raise InputError("{path}: {error}", path=path, error=error) from None
+
+
+def _read_validation(path: str, training: Training, reading: ReadOptions) -> dict[str, Any]:
     with training.reworded():
         inputs = training_table(training.X).schema.columns
     target = target_column(training.y.name, training.targets.outputs)
     batch = read_cells(path, reading)
     columns = [*inputs, target]
+    if training.exposure is not None and training.exposure.name not in training.X:
+        columns.append(Column(training.exposure.name, Kind.NUMBER))
     names = match_names([column.name for column in columns], batch.cells.columns)
     spelt = [replace(column, name=name) for column, name in zip(columns, names, strict=True)]
     table = Converter(spelt, reading).convert(batch)
@@ -226,10 +285,14 @@ def read_validation(path: str, training: Training, reading: ReadOptions) -> tupl
     ):
         row = numbers[y.index_of(new[0]) or 0]
         raise ValueError(f"Row {row} has the class {new[0]!r}, which no training row has.")
-    _ = replace(
-        training, y=y, row_numbers=numbers, weights=None
-    ).targets  # So that a fault is told by this file's rows.
-    return labelled.drop(target.name), y
+    validation = {"X_val": labelled[training.X.columns], "y_val": y}
+    held = replace(training, y=y, row_numbers=numbers, weights=None)
+    _ = held.targets  # So that a fault is told by this file's rows.
+    if training.exposure is not None:
+        validation["exposure_val"] = labelled[training.exposure.name]
+        with held.reworded():
+            _check_roles({"exposure": labelled[training.exposure.name]})
+    return validation
 
 
 def choose_task(y: pl.Series) -> str:
@@ -277,6 +340,6 @@ def _remark(cells: pl.Series) -> str:
     bare = levels.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
     if len(repeated := bare.filter(bare.is_duplicated())):
         alike = levels.filter(bare == repeated[0])
-        remedy = "; --lower joins them" * (alike[0].lower() == alike[1].lower())
+        remedy = "; --lower joins them" if alike[0].lower() == alike[1].lower() else ""
         return f"{alike[0]} and {alike[1]} are different categories{remedy}"
     return ""

@@ -49,11 +49,17 @@ def quantile_metrics(
     }
 
 
-def poisson_metrics(counts: np.ndarray, rates: np.ndarray, exposure: np.ndarray | None = None) -> Metrics:
+def poisson_metrics(
+    counts: np.ndarray,
+    rates: np.ndarray,
+    exposure: np.ndarray | None = None,
+    weights: np.ndarray | None = None,
+) -> Metrics:
     """The deviance of predicted rates, and the share of a constant rate's deviance that they remove."""
     exposure = np.ones(len(counts)) if exposure is None else exposure
-    deviance = poisson_deviances(counts, rates * exposure).mean()
-    constant = poisson_deviances(counts, counts.sum() / exposure.sum() * exposure).mean()
+    deviance = np.average(poisson_deviances(counts, rates * exposure), weights=weights)
+    one_rate = np.average(counts, weights=weights) / np.average(exposure, weights=weights)
+    constant = np.average(poisson_deviances(counts, one_rate * exposure), weights=weights)
     return {
         "deviance_explained": float(1 - deviance / constant) if constant > 1e-12 * counts.mean() else None,
         "mean_deviance": float(deviance),

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from hornbeam.cli.model_flags import Recipe
 from hornbeam.cli.options import Roles, data_argument, json_flag, note, reading_flags, role_flags
-from hornbeam.cli.recipe import Recipe
 from hornbeam.data.files.options import ReadOptions
 from hornbeam.parameters.catalogue import MODELS
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from hornbeam.cli.training import Training
 
 _ROWS_TO_WARM_UP = 50
+_LOSSES = ("log_loss", "rmse", "mean_deviance")
 
 
 @click.command()
@@ -38,7 +39,7 @@ _ROWS_TO_WARM_UP = 50
 def compare(
     data: str, roles: Roles, models: tuple[str, ...], folds: int, as_json: bool, reading: ReadOptions
 ) -> None:
-    """Rank every kind of model on the same folds, by log loss or RMSE.
+    """Rank every kind of model on the same folds, by log loss, RMSE or deviance.
 
     Each has its default parameters. The time is that of fitting and predicting all the folds.
 
@@ -49,12 +50,14 @@ def compare(
     """
     from hornbeam.cli import held_out
     from hornbeam.cli.scores import named
-    from hornbeam.cli.training import read_training
+    from hornbeam.cli.training import read_training, takes_exposure
 
     training = read_training(data, roles, reading)
     for name, why in training.left_out.items():
         note(f"{name!r} is left out: {why}.")
     kinds = models or [model for model, tasks in MODELS.items() if training.task in tasks]
+    if training.exposure is not None and not models:
+        kinds = [model for model in kinds if takes_exposure(Recipe(model).build(training.task))]
     estimators = {model: training.estimator(Recipe(model)) for model in kinds}
     ways = held_out.asked_for(training, folds)
     with contextlib.suppress(ValueError):  # Then each model says why it cannot be fitted.
@@ -97,7 +100,7 @@ def _rank(estimators: dict[str, Any], training: "Training", way: "HeldOut") -> l
             note(f"{model} could not be fitted: {error}")
             continue
         results.append({"model": model, **figures, "seconds": time.perf_counter() - start})
-    return sorted(results, key=lambda result: result["log_loss" if "log_loss" in result else "rmse"])
+    return sorted(results, key=lambda result: next(result[loss] for loss in _LOSSES if loss in result))
 
 
 def _fit_quietly(recipe: Recipe, training: "Training") -> Any:

@@ -5,19 +5,26 @@ import json
 import click
 
 from hornbeam.cli.cluster import Cluster, cluster_flags, folder_argument
-from hornbeam.cli.options import json_flag, model_argument, reading_flags
+from hornbeam.cli.options import exposure_flag, json_flag, model_argument, reading_flags, target_flag
 from hornbeam.data.files.options import ReadOptions
 
 
 @click.command()
 @model_argument
 @folder_argument
-@click.option("--target", metavar="COLUMN", help="The true values. By default the column that was fitted.")
+@target_flag
+@exposure_flag
 @json_flag
 @cluster_flags
 @reading_flags
 def evaluate(
-    model_file: str, data: str, target: str | None, as_json: bool, cluster: Cluster, reading: ReadOptions
+    model_file: str,
+    data: str,
+    target: str | None,
+    exposure: str | None,
+    as_json: bool,
+    cluster: Cluster,
+    reading: ReadOptions,
 ) -> None:
     """Measure a saved model on a table that has the true values.
 
@@ -31,5 +38,5 @@ def evaluate(
     from hornbeam.cli.evaluation import as_text, measure
     from hornbeam.model.model import Model
 
-    results = measure(Model.load(model_file), data, target, reading, cluster)
+    results = measure(Model.load(model_file), data, target, exposure, reading, cluster)
     click.echo(json.dumps(results, default=str) if as_json else as_text(results))

@@ -29,7 +29,7 @@ def explain(model_file: str, data: str, row: int, top: int, reading: ReadOptions
     """
     import numpy as np
 
-    from hornbeam.cli.scoring import read_rows
+    from hornbeam.cli.model_rows import read_rows
     from hornbeam.explain import reasons
     from hornbeam.explain.row import Row
     from hornbeam.model.model import Model

@@ -1,5 +1,6 @@
 """`hornbeam export`."""
 
+import operator
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -7,18 +8,18 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from hornbeam.cli.destination import check_destination
-from hornbeam.cli.options import flag_name, model_argument, reading_flags
+from hornbeam.cli.options import exposure_flag, flag_name, model_argument, reading_flags, target_flag
 from hornbeam.data.files.options import ReadOptions
 
 if TYPE_CHECKING:
     from hornbeam.model.model import Model
 
 _FLAGS = {
-    **dict.fromkeys([".svg", ".png", ".pdf"], ("data", "target", "max_depth", "tree")),
-    ".html": ("data", "target"),
+    **dict.fromkeys([".svg", ".png", ".pdf"], ("data", "target", "exposure", "max_depth", "tree")),
+    **dict.fromkeys([".html", ".xlsx"], ("data", "target", "exposure")),
     ".dot": ("max_depth", "tree"),
     **dict.fromkeys([".json", ".onnx", ".py"], ()),
-    ".sql": ("dialect", "table", "schema", "keep", "no_proba"),
+    ".sql": ("dialect", "table", "schema", "keep", "no_proba", "segment"),
 }
 """Each format, by its extension, and the flags that apply to it."""
 _EXTENSIONS = " ".join(_FLAGS)
@@ -42,12 +43,14 @@ _EXTENSIONS = " ".join(_FLAGS)
     "--keep", metavar="COLUMN", multiple=True, help="For SQL: copy a column through. Can be repeated."
 )
 @click.option("--no-proba", is_flag=True, help="For SQL: leave out the class probabilities.")
+@click.option("--segment", is_flag=True, help="For SQL: add the number of each row's leaf.")
 @click.option(
     "--data",
     type=click.Path(exists=True, dir_okay=False, allow_dash=True),
-    help="Rows with their true values, for a report's metrics or a picture's histograms.",
+    help="Rows with their true values, for a report's metrics, a picture's charts or a workbook's segments.",
 )
-@click.option("--target", metavar="COLUMN", help="The true values in --data. By default the column fitted.")
+@target_flag
+@exposure_flag
 @click.option("--max-depth", metavar="N", type=click.IntRange(0), help="Draw a tree down to this depth.")
 @click.option(
     "--tree", metavar="N", type=click.IntRange(0), help="Which tree of an ensemble to draw, from 0."
@@ -60,6 +63,7 @@ def export(model_file: str, output: str, reading: ReadOptions, **flags: Any) -> 
     Examples:
       hornbeam export penguins.hb -o tree.png
       hornbeam export penguins.hb -o report.html --data held-out.csv
+      hornbeam export penguins.hb -o segments.xlsx
       hornbeam export penguins.hb -o penguins.onnx
       hornbeam export penguins.hb -o score.sql --dialect postgresql --table penguins --keep id
     """
@@ -71,25 +75,37 @@ def export(model_file: str, output: str, reading: ReadOptions, **flags: Any) -> 
         if name not in _FLAGS[extension]:
             taking = " ".join(other for other, names in _FLAGS.items() if name in names)
             raise ValueError(f"{flag_name(name)} applies only to: {taking}")
-    if "target" in given and "data" not in given:
-        raise ValueError("--target needs --data.")
+    for name in ("target", "exposure"):
+        if name in given and "data" not in given:
+            raise ValueError(f"{flag_name(name)} needs --data.")
     check_destination(output, model_file, *filter(None, [flags["data"]]))
     from hornbeam.data.atomic import replace_file
     from hornbeam.model.model import Model
 
     model = Model.load(model_file)
     if "data" in _FLAGS[extension]:
-        from hornbeam.cli.labelled_rows import read_labelled
-
-        data = given.pop("data", None)
-        target = given.pop("target", None)
-        rows = read_labelled(model, data, target, reading) if data else ()
-        show: Callable[..., Any] = model.report if extension == ".html" else model.plot
-        show(*rows, **given).save(output)
+        _write_with_rows(model, output, extension, given, reading)
         return
     content = _content(model, extension, given)
     with replace_file(output) as file:
         file.write(content.encode() if isinstance(content, str) else content)
+
+
+def _write_with_rows(
+    model: "Model", output: str, extension: str, given: dict[str, Any], reading: ReadOptions
+) -> None:
+    from hornbeam.cli.labelled_rows import read_labelled
+    from hornbeam.cli.model_rows import exposure_role
+
+    data = given.pop("data", None)
+    target = given.pop("target", None)
+    roles = exposure_role(model, given.pop("exposure", None))
+    rows = read_labelled(model, data, target, reading, roles) if data else None
+    call: Callable[..., Any] = rows.call if rows else operator.call
+    if extension == ".xlsx":
+        call(model.to_xlsx, output)
+    else:
+        call(model.report if extension == ".html" else model.plot, **given).save(output)
 
 
 def _content(model: "Model", extension: str, given: dict[str, Any]) -> str | bytes:

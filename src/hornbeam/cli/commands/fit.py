@@ -2,6 +2,7 @@
 
 import functools
 import json
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -10,10 +11,20 @@ import click
 
 from hornbeam.cli.cluster import Cluster, cluster_flags, folder_argument
 from hornbeam.cli.destination import check_destination
-from hornbeam.cli.options import Roles, json_flag, note, reading_flags, role_flags
-from hornbeam.cli.recipe import Recipe, model_flags
+from hornbeam.cli.model_flags import TREES, Recipe, model_flags, typed_label
+from hornbeam.cli.options import (
+    Roles,
+    event_flag,
+    json_flag,
+    keep_grown_flag,
+    model_output_flag,
+    note,
+    reading_flags,
+    role_flags,
+    validation_flag,
+)
 from hornbeam.data.files.options import ReadOptions
-from hornbeam.runtime.errors import InputError
+from hornbeam.runtime.errors import ConstantModelWarning
 
 if TYPE_CHECKING:
     from hornbeam.cli.assessment import Assessment
@@ -24,14 +35,17 @@ if TYPE_CHECKING:
 @click.command()
 @folder_argument
 @role_flags
-@click.option("-o", "--output", metavar="MODEL", type=click.Path(dir_okay=False), help="Save the model.")
-@click.option("--no-score", is_flag=True, help="Skip the score, and the extra fits that it takes.")
+@model_output_flag
 @click.option(
-    "--validation",
-    metavar="FILE",
-    type=click.Path(exists=True, dir_okay=False),
-    help="For boosting: rows to measure the loss on after each round, and for --early-stopping to go by.",
+    "--leaves",
+    metavar="N",
+    type=click.IntRange(1),
+    help="For a tree: prune it to at most this many leaves, in place of the size that scores best.",
 )
+@event_flag
+@keep_grown_flag
+@click.option("--no-score", is_flag=True, help="Skip the score, and the extra fits that it takes.")
+@validation_flag
 @json_flag
 @cluster_flags
 @reading_flags
@@ -40,6 +54,9 @@ def fit(
     data: str,
     roles: Roles,
     output: str | None,
+    leaves: int | None,
+    event: str | None,
+    keep_grown: bool,
     no_score: bool,
     validation: str | None,
     as_json: bool,
@@ -54,6 +71,8 @@ def fit(
     \b
     Examples:
       hornbeam fit penguins.csv --target species -o penguins.hb
+      hornbeam fit churn.csv --target left --event yes --leaves 10 -o churn.hb
+      hornbeam fit policies.csv --target claims --exposure years
       hornbeam fit sales.xlsx --sheet 2024 --target revenue --ignore notes --max-depth 4
       hornbeam fit loans.csv --target repaid --cost-matrix no:yes=5 --monotonic-cst income=1
       hornbeam fit loans.csv --target repaid --model boosting --validation later.csv --early-stopping
@@ -62,7 +81,10 @@ def fit(
     """
     from hornbeam.cli.assessment import Assessment, assess
     from hornbeam.cli.describe import describe
-    from hornbeam.cli.training import read_training
+    from hornbeam.cli.model_rows import with_typed_event
+    from hornbeam.cli.saved_tree import note_missed_size
+    from hornbeam.cli.training import read_training, read_validation
+    from hornbeam.learn.pruning.choice import prune_to_leaves
 
     files = cluster.files(data)
     check_destination(output, data, *map(str, files), *filter(None, [validation]))
@@ -70,10 +92,15 @@ def fit(
         raise ValueError(
             "--validation is not supported on a cluster. --early-stopping holds out rows itself."
         )
-    if validation and recipe.model != "boosting":
+    if validation and recipe.model not in ("boosting", *TREES):
         raise ValueError(
-            "--validation is for --model boosting. `hornbeam evaluate` measures any model on a file."
+            "--validation is for --model boosting, and for pruning a tree. `hornbeam evaluate` measures any "
+            "model on a file."
         )
+    if (leaves or keep_grown) and recipe.model not in TREES:
+        raise ValueError(f"--leaves and --keep-grown are for a single tree: {', '.join(TREES)}.")
+    if leaves:  # Then the size that pruning would choose is of no concern.
+        warnings.simplefilter("ignore", ConstantModelWarning)
     say: Callable[[str], None] = functools.partial(click.echo, err=as_json)
     if cluster:
         from hornbeam.cli.folder_training import fit_folder
@@ -82,40 +109,60 @@ def fit(
         held_out = {}
     else:
         training = read_training(data, roles, reading, recipe)
-        held_out = _held_out(validation, training, reading) if validation else {}
+        held_out = read_validation(validation, training, reading) if validation else {}
+        if event is not None:
+            _check_event(event, training)
         estimator = training.estimator(recipe)
         if not as_json:
             click.echo(f"{training.columns()!r}\n\n{training.summary()}")
         if not no_score and "oob_score" not in recipe.words and _has_out_of_bag_rows(estimator):
             estimator.oob_score = True
         training.fit(estimator, **held_out)
-    model = estimator.model_
+    model = _remembering(with_typed_event(estimator.model_, event), training, reading)
+    if leaves:
+        pruned = prune_to_leaves(model, leaves)
+        note_missed_size(model, pruned, leaves)
+        model = pruned
     if output:  # Now, in case the score is not waited for.
-        _save(model, output, reading, recipe)
+        _save(model, output, recipe, keep_grown)
     found = Assessment()
     if cluster and not no_score:
         say("Score: none on a cluster. `hornbeam evaluate` measures held-out files.")
     elif not no_score:
-        found = assess(model, training.estimator(recipe), training, **held_out)
+        found = assess(model, training.estimator(recipe), training, leaves, **held_out)
     if found.importances is not None:
         history = replace(model.history, held_out_importances=found.importances)
-        model = estimator.model_ = replace(model, history=history)
+        model = replace(model, history=history)
         if output and not model.is_one_tree:
-            _save(model, output, reading, recipe)
+            _save(model, output, recipe, keep_grown)
     if as_json:
         click.echo(json.dumps(_as_json(model, training, found, output), default=str))
         for failure in found.failures:
             note(f"Score: none. {failure}")
         return
-    click.echo("\n\n".join(filter(None, [str(found), describe(estimator), found.cost_of_size()])))
+    click.echo("\n\n".join(filter(None, [str(found), describe(model), found.cost_of_size()])))
     note(f"Saved {output}." if output else "The model was not saved: -o FILE saves it.")
 
 
-def _save(model: "Model", path: str, reading: ReadOptions, recipe: Recipe) -> None:
-    """With how its file was read. Each training row's out-of-bag prediction is kept only if it was asked for."""
+def _check_event(word: str, training: "Training") -> None:
+    """Before the fit, which may be long."""
+    labels = training.labels
+    if not labels:
+        raise ValueError(f"--event names a class, but {training.y.name!r} is a number to predict.")
+    if typed_label(word, labels) not in labels:
+        raise ValueError(f"--event is {word!r}, but the classes are {labels[:20]}.")
+
+
+def _remembering(model: "Model", training: "Training", reading: ReadOptions) -> "Model":
+    """With how its file was read, so that other files are read alike."""
     schema = replace(model.schema, missing=tuple(reading.missing), lower=tuple(reading.lower))
+    return replace(model, schema=schema, history=replace(model.history, roles=training.roles or None))
+
+
+def _save(model: "Model", path: str, recipe: Recipe, keep_grown: bool) -> None:
+    """Each training row's out-of-bag prediction is kept only if it was asked for."""
     history = model.history if "oob_score" in recipe.words else replace(model.history, oob_values=None)
-    replace(model, schema=schema, history=history).save(path)
+    replace(model, history=history).save(path, keep_grown)
 
 
 def _as_json(model: "Model", training: "Training", found: "Assessment", output: str | None) -> dict[str, Any]:
@@ -133,16 +180,6 @@ def _as_json(model: "Model", training: "Training", found: "Assessment", output: 
         "importances": importances and dict(zip(model.schema.names, importances, strict=True)),
         "saved": output,
     }
-
-
-def _held_out(path: str, training: "Training", reading: ReadOptions) -> dict[str, Any]:
-    from hornbeam.cli.training import read_validation
-
-    try:
-        X, y = read_validation(path, training, reading)
-    except ValueError as error:
-        raise InputError("{path}: {error}", path=path, error=error) from None
-    return {"X_val": X, "y_val": y}
 
 
 def _has_out_of_bag_rows(estimator: Any) -> bool:

@@ -9,28 +9,32 @@ from typing import TYPE_CHECKING
 
 import click
 
-from hornbeam.cli.ahead import ahead
 from hornbeam.cli.cluster import Cluster, cluster_flags, folder_argument
 from hornbeam.cli.destination import check_destination
 from hornbeam.cli.options import model_argument, reading_flags
+from hornbeam.cli.read_ahead import read_ahead
 from hornbeam.data.files.options import ReadOptions
 from hornbeam.parameters.catalogue import MODELS
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from hornbeam.cli.scoring import Rows
+    from hornbeam.cli.model_rows import Rows
     from hornbeam.data.schema import Schema
     from hornbeam.model.model import Model
 
 _BATCHES_AHEAD = 6
-_WITH_QUANTILES = ("forest", "extra-trees", "bagging")
+_WITH_QUANTILES = ("forest", "extra-trees", "bagging", "auto")
 
 
 @click.command()
 @model_argument
 @folder_argument
 @click.option("--proba", is_flag=True, help="Add each class's probability.")
+@click.option("--segment", is_flag=True, help="For a tree: add the number of each row's leaf.")
+@click.option(
+    "--exposure", metavar="COLUMN", help="For a model of rates: add the count expected over this exposure."
+)
 @click.option(
     "--interval",
     metavar="COVERAGE",
@@ -55,6 +59,8 @@ def predict(
     model_file: str,
     data: str,
     proba: bool,
+    segment: bool,
+    exposure: str | None,
     interval: float | None,
     quantiles: str | None,
     keep: tuple[str, ...],
@@ -89,28 +95,39 @@ def predict(
     reading = replace(reading, model_columns=schema.names)
     numbers = [] if keep_all else _plain_numbers(schema, keep)
     # Parsed while Numba and the trees load.
-    batches = None if files else ahead(read_batches(data, reading, numbers), data, _BATCHES_AHEAD)
+    batches = None if files else read_ahead(read_batches(data, reading, numbers), data, _BATCHES_AHEAD)
 
-    from hornbeam.cli.predictions import prediction_columns, quantile_columns
-    from hornbeam.cli.scoring import read_rows
-    from hornbeam.cli.writing import write_table
+    from hornbeam.cli.model_rows import read_rows
+    from hornbeam.cli.predictions import expected_counts, prediction_columns, quantile_columns
+    from hornbeam.cli.table_writer import write_table
     from hornbeam.model.model import Model
 
     model = Model.load(model_file)
-    if levels and model.name not in [MODELS[kind]["regression"] for kind in _WITH_QUANTILES]:
-        raise ValueError(
-            f"--interval and --quantiles need a regression model of one of the kinds {', '.join(_WITH_QUANTILES)}. "
-            f"This one is {model.name}."
-        )
     if levels and len(model.outputs.names) > 1:
         raise ValueError("--interval and --quantiles need a model with one output.")
+    if levels and model.calibration is None and model.ensemble.trees[0].samples is None:
+        kinds = ", ".join(kind for kind in _WITH_QUANTILES if kind in MODELS)
+        raise ValueError(
+            f"--interval and --quantiles need a regression model of one of the kinds {kinds}. "
+            f"This one is {model.name}."
+        )
     if proba and not model.outputs.classes:
         raise ValueError("--proba needs a classifier, but this model predicts numbers.")
+    if segment and not model.is_one_tree:
+        raise ValueError("--segment needs a single tree, but this model is an ensemble.")
+    if exposure and not model.predicts_counts:
+        raise ValueError("--exposure is for a model of Poisson rates, which this is not.")
+    roles = {"exposure": exposure} if exposure else {}
 
     def scored(model: "Model", path: str) -> Iterator[pl.DataFrame]:
         predictor = model.predictor
-        for rows in read_rows(path, predictor, reading, batches=batches):
-            columns = [*_kept(rows, keep, keep_all), *prediction_columns(predictor, rows.table, proba)]
+        for rows in read_rows(path, predictor, reading, batches=batches, roles=roles):
+            columns = _kept(rows, keep, keep_all)
+            if segment:
+                columns.append(pl.Series("segment", model.apply(rows.table)[:, 0]))
+            columns += prediction_columns(predictor, rows.table, proba)
+            if exposure:
+                columns.append(expected_counts(columns[-1], rows))
             columns += quantile_columns(predictor, rows.table, levels)
             name, count = Counter(column.name for column in columns).most_common(1)[0]
             if count > 1:

@@ -6,8 +6,16 @@ from typing import Any
 import click
 
 from hornbeam.cli.destination import check_destination
-from hornbeam.cli.options import Roles, data_argument, flag_name, note, reading_flags, role_flags
-from hornbeam.cli.recipe import Recipe, model_flags
+from hornbeam.cli.model_flags import Recipe, model_flags
+from hornbeam.cli.options import (
+    Roles,
+    data_argument,
+    flag_name,
+    note,
+    reading_flags,
+    role_flags,
+    validation_flag,
+)
 from hornbeam.data.files.options import ReadOptions
 
 _COUNT = click.IntRange(1)
@@ -24,10 +32,17 @@ _COUNT = click.IntRange(1)
 @click.option(
     "-o", "--output", metavar="FILE", type=click.Path(dir_okay=False), help="Write text, or HTML to .html."
 )
+@validation_flag
 @reading_flags
 @model_flags
 def trace(
-    data: str, roles: Roles, output: str | None, reading: ReadOptions, recipe: Recipe, **view: int | None
+    data: str,
+    roles: Roles,
+    output: str | None,
+    validation: str | None,
+    reading: ReadOptions,
+    recipe: Recipe,
+    **view: int | None,
 ) -> None:
     """Show how a tree is grown and pruned, or AdaBoost's rounds.
 
@@ -37,10 +52,10 @@ def trace(
       hornbeam trace penguins.csv --target species --model c45 --decimals 3 -o working.html
       hornbeam trace penguins.csv --target sex --model adaboost --n-estimators 3
     """
-    from hornbeam.cli.training import read_training
+    from hornbeam.cli.training import read_training, read_validation
     from hornbeam.data.atomic import replace_file
 
-    check_destination(output, data)
+    check_destination(output, data, *filter(None, [validation]))
     training = read_training(data, roles, reading, recipe)
     estimator = training.estimator(recipe)
     if not hasattr(estimator, "trace"):
@@ -49,6 +64,10 @@ def trace(
     taken = inspect.signature(estimator.trace).parameters
     if foreign := [name for name in options if name not in taken]:
         raise ValueError(f"{flag_name(foreign[0])} does not apply to --model {recipe.model}.")
+    if validation and "X_val" not in taken:
+        raise ValueError(f"--validation does not apply to --model {recipe.model}.")
+    if validation:
+        options |= read_validation(validation, training, reading)
     if "row_numbers" in taken:
         options["row_numbers"] = training.row_numbers
     note(training.summary())

@@ -70,7 +70,7 @@ class AdaBoostTrace:
                 "predicts the median of the trees, weighted by their coefficients."
             )
             return
-        others = f" * {len(self._labels) - 1}" * (len(self._labels) > 2)
+        others = f" * {len(self._labels) - 1}" if len(self._labels) > 2 else ""
         yield (
             "A tree's error e is the weight of the rows that it gets wrong, and its coefficient (SAMME's) is "
             f"{rate}ln((1 - e) / e{others}). The weights of those rows are multiplied by exp(coefficient), and "

@@ -130,7 +130,7 @@ def _number_format(cells: pl.Series, has_shares: bool) -> str:
 def _write_score(sheet: _Sheet, score: ScoreSheet, lists: Lists) -> None:
     formulas = [*score.results, *score.working]
     n_rows = min(max(_FORMULA_CHARACTERS // sum(len(text) for _, text in formulas), 1), _MOST_ROWS_TO_SCORE)
-    to_fill = {"bg_color": "#FFF9DB", "border": 1, "border_color": "#DDDDDD"}
+    to_fill: dict[str, Any] = {"bg_color": "#FFF9DB", "border": 1, "border_color": "#DDDDDD"}
     sheet.write_column(0, "row", [None] * n_rows, num_format="@", **to_fill)
     for place, column in enumerate(score.inputs, 1):
         form = _input_format(column)

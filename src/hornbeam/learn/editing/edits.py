@@ -2,7 +2,6 @@
 
 import math
 import numbers
-import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -20,7 +19,7 @@ from hornbeam.learn.shrinkage import shrink
 from hornbeam.learn.tree import fit_tree
 from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
-from hornbeam.runtime.errors import InputError, InputWarning
+from hornbeam.runtime.errors import InputError, InputWarning, warn_caller
 
 _MOST_DIGITS = 17
 
@@ -120,7 +119,7 @@ def round_thresholds(given: EditRows, digits: int, exclude: Any) -> Model:
             "more digits or list those columns in {exclude}.",
             names=", ".join(repr(schema.names[position]) for position in lost),
         )
-        warnings.warn(problem, stacklevel=3)
+        warn_caller(problem)
     return _counted(kept, given)
 
 

@@ -23,7 +23,7 @@ _ENTRIES = {
     "monotonic_cst": "COLUMN=1|-1,...",
     "ordered_features": "COLUMN=LOWEST,...,HIGHEST",
 }
-_TREES = ("cart", "small", "tree", "id3", "c45")
+TREES = ("cart", "small", "tree", "id3", "c45")
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Recipe:
         values: dict[str, Any] = {"random_state": 0} if "random_state" in own else {}
         for name, words in self.words.items():
             if not (declared := own.get(name) or inner.get(name)):
-                chosen = f"--model {self.model}" + f" --estimator {self.member}" * bool(self.member)
+                chosen = f"--model {self.model}" + (f" --estimator {self.member}" if self.member else "")
                 raise ValueError(f"{chosen} has no {flag_name(name)}. {_having(name, task)}")
             values[name] = _parse(declared, words, columns, labels)
         of_member = {name: values.pop(name) for name in list(values) if name not in own}
@@ -58,7 +58,7 @@ class Recipe:
     def categorical(self, columns: Sequence[str]) -> list[str]:
         """The columns that flags name as categories, which the reader must leave as text."""
         words = self.words.get("categorical_features", ())
-        unordered = [] if words in (("from_dtype",), ("none",)) else _entries(words, columns)
+        unordered = [] if words in (("from_dtype",), ("none",)) else list_entries(words, columns)
         return unordered + [
             word.partition("=")[0] for word in self.words.get("ordered_features", ()) if "=" in word
         ]
@@ -66,7 +66,7 @@ class Recipe:
 
 def _declared(model: str, task: str, flag: str = "--model") -> dict[str, Parameter]:
     if task not in MODELS[model]:
-        able = ", ".join(m for m in (MODELS if flag == "--model" else _TREES) if task in MODELS[m])
+        able = ", ".join(m for m in (MODELS if flag == "--model" else TREES) if task in MODELS[m])
         raise ValueError(f"{flag} {model} cannot do {task}. These can: {able}.")
     return declarations(ESTIMATORS[MODELS[model][task]][1])
 
@@ -92,13 +92,13 @@ def _parse_entries(name: str, words: Sequence[str], columns: Sequence[str], labe
     from hornbeam.data.files.text import match_names
 
     if name == "categorical_features":
-        return match_names(_entries(words, columns), columns)
+        return match_names(list_entries(words, columns), columns)
     if name == "interaction_cst":
-        return [match_names(_entries([word], columns), columns) for word in words]
+        return [match_names(list_entries([word], columns), columns) for word in words]
     if name == "ordered_features":
         return dict(_order(word, columns) for word in words)
     amounts = {}
-    for entry in _entries(words, ()):
+    for entry in list_entries(words, ()):
         key, _, amount = entry.rpartition("=")
         try:
             amounts[key.strip()] = int(amount) if amount.strip().lstrip("+-").isdigit() else float(amount)
@@ -106,8 +106,18 @@ def _parse_entries(name: str, words: Sequence[str], columns: Sequence[str], labe
             raise ValueError(f"{flag_name(name)} takes {_ENTRIES[name]}, not {entry!r}.") from None
     if name == "monotonic_cst":
         return dict(zip(match_names(list(amounts), columns), amounts.values(), strict=True))
-    spelt = {str(label).lower() if isinstance(label, bool) else str(label): label for label in labels}
+    spelt = _spellings(labels)
     return {_classes(name, key, spelt): amount for key, amount in amounts.items()}
+
+
+def _spellings(labels: Sequence[Any]) -> dict[str, Any]:
+    return {str(label).lower() if isinstance(label, bool) else str(label): label for label in labels}
+
+
+def typed_label(word: str, labels: Sequence[Any]) -> Any:
+    """The class that a word names, or else the word."""
+    spelt = _spellings(labels)
+    return spelt.get(word, spelt.get(word.strip().lower(), word))
 
 
 def _order(word: str, columns: Sequence[str]) -> tuple[str, list[str]]:
@@ -117,7 +127,7 @@ def _order(word: str, columns: Sequence[str]) -> tuple[str, list[str]]:
     column, _, levels = word.partition("=")
     if not levels:
         raise ValueError(f"--ordered-features takes {_ENTRIES['ordered_features']}, not {word!r}.")
-    return match_names([column], columns)[0], clean_words(_entries([levels], ()))
+    return match_names([column], columns)[0], clean_words(list_entries([levels], ()))
 
 
 def _classes(name: str, key: str, spelt: dict[str, Any]) -> Any:
@@ -132,7 +142,7 @@ def _classes(name: str, key: str, spelt: dict[str, Any]) -> Any:
     )
 
 
-def _entries(words: Sequence[str], whole: Sequence[str]) -> list[str]:
+def list_entries(words: Sequence[str], whole: Sequence[str]) -> list[str]:
     """A flag can be repeated, or list its entries as a CSV line does."""
     lines = ([word] if word in whole else next(csv.reader([word], skipinitialspace=True)) for word in words)
     return [entry for line in lines for entry in line]
@@ -194,7 +204,7 @@ model_flags = gathered(
             "help": "The kind of model.",
         },
         "estimator": {
-            "type": click.Choice(_TREES),
+            "type": click.Choice(TREES),
             "help": "The kind of tree inside bagging or adaboost. Its flags, such as --max-depth, apply too.",
         },
         **_parameter_flags(),

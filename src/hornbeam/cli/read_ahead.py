@@ -9,7 +9,7 @@ from typing import TypeVar
 Item = TypeVar("Item")
 
 
-def ahead(items: Iterator[Item], path: str, count: int) -> Iterator[Item]:
+def read_ahead(items: Iterator[Item], path: str, count: int) -> Iterator[Item]:
     """The items that come from a file. A thread starts on them at once, and keeps `count` ready."""
     if not os.path.isfile(path):  # A thread that waits on a pipe could not be stopped.
         return items

@@ -2,15 +2,16 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from hornbeam.cli.ahead import ahead
 from hornbeam.cli.errors import reworded
+from hornbeam.cli.model_flags import typed_label
 from hornbeam.cli.options import note
+from hornbeam.cli.read_ahead import read_ahead
 from hornbeam.data.files.convert import Converter
 from hornbeam.data.files.header import are_numbered
 from hornbeam.data.files.layout import Batch, drop_empty_columns
@@ -21,6 +22,7 @@ from hornbeam.data.schema import Column, Kind, Schema, as_level
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Outputs
 from hornbeam.export.wording import counted
+from hornbeam.model.model import Model
 from hornbeam.serve.predictor import Predictor
 
 
@@ -28,6 +30,8 @@ from hornbeam.serve.predictor import Predictor
 class Rows:
     table: Table
     """What the model reads."""
+    X: pl.DataFrame
+    """The values from which that was made."""
     cells: pl.DataFrame
     """Every column, as the file has it."""
     input_names: list[str]
@@ -35,6 +39,8 @@ class Rows:
     numbers: pl.Series
     """Each row's, as a spreadsheet shows it."""
     target: pl.Series | None
+    by_role: dict[str, pl.Series]
+    """The other columns that were asked for, such as the "exposure"."""
 
 
 def target_column(name: str, outputs: Outputs, output: int = 0) -> Column:
@@ -43,16 +49,32 @@ def target_column(name: str, outputs: Outputs, output: int = 0) -> Column:
     return Column(name, Kind.CATEGORY if labels else Kind.NUMBER, labels)
 
 
+def exposure_role(model: Model, given: str | None) -> dict[str, str]:
+    """For `read_rows`: the column of exposures, if one was given or the model remembers one."""
+    name = given or (model.history.roles or {}).get("exposure")
+    return {"exposure": name} if name else {}
+
+
+def with_typed_event(model: Model, word: str | None) -> Model:
+    if word is None:
+        return model
+    labels = [as_level(label) for classes in model.outputs.classes for label in classes]
+    return model.with_event(typed_label(word, labels))
+
+
 def read_rows(
     path: str,
     predictor: Predictor,
     reading: ReadOptions,
     target: Column | None = None,
     batches: Iterator[Batch] | None = None,
+    roles: Mapping[str, str] | None = None,
+    may_lack_target: bool = False,
 ) -> Iterator[Rows]:
     """The file's rows. At their end, the person is told of categories that the model never saw.
 
-    `batches` are the file's, if the caller has begun to read it.
+    `batches` are the file's, if the caller has begun to read it. `roles` names other columns to read. A file
+    that `may_lack_target`, and does, need not have those either.
     """
     schema = predictor.model.schema
     reading = replace(reading, missing=(*reading.missing, *schema.missing), model_columns=schema.names)
@@ -63,18 +85,26 @@ def read_rows(
     lowered = set(name_keys(schema.lower)) - set(name_keys(reading.lower))
     remembered = [name for name, key in zip(names, name_keys(names), strict=True) if key in lowered]
     reading = replace(reading, lower=(*reading.lower, *remembered))
+    if target and may_lack_target and name_keys([target.name])[0] not in name_keys(filled):
+        target = roles = None
+    beside = {role: match_names([name], names)[0] for role, name in (roles or {}).items()}
     extra = [replace(target, name=match_target(target.name, filled))] if target else []
     found = _find_inputs(schema, [name for name in names if not extra or name != extra[0].name])
     inputs = [replace(column, name=name) for column, name in zip(schema.columns, found, strict=True)]
-    converter = Converter(inputs + extra, reading)
+    others = [
+        Column(name, Kind.CATEGORY if role == "group" else Kind.NUMBER) for role, name in beside.items()
+    ]
+    converter = Converter(list({c.name: c for c in [*others, *inputs, *extra]}.values()), reading)
     unseen = _Unseen(schema, predictor.model.used_columns)
     converted = ((batch, converter.convert(batch)) for batch in itertools.chain([first], batches))
-    for batch, values in ahead(converted, path, 1):
+    for batch, values in read_ahead(converted, path, 1):
         X = values[found].rename(dict(zip(found, schema.names, strict=True)))
         with reworded(batch.row_numbers):
             table = predictor.model.read(X, n_jobs=1)
         unseen.count(table, X)
-        yield Rows(table, batch.cells, found, batch.row_numbers, values[extra[0].name] if extra else None)
+        truth = values[extra[0].name] if extra else None
+        by_role = {role: values[name] for role, name in beside.items()}
+        yield Rows(table, X, batch.cells, found, batch.row_numbers, truth, by_role)
     unseen.report()
 
 
