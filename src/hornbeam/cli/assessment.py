@@ -91,5 +91,7 @@ def _score_sizes(model: Model, folds: FoldModels) -> dict[int, Metrics]:
     if model.grown:
         wanted += [most for most in _LARGER_SIZES if most > own]
     reached = {prune_to_leaves(model, most).ensemble.trees[0].n_leaves for most in wanted} - {1, own}
-    sizes = {leaves: folds.figures(leaves) for leaves in reached} | {own: folds.score.figures}
+    sizes = {leaves: folds.figures(leaves) for leaves in reached}
+    if own > 1:
+        sizes[own] = folds.score.figures
     return dict(sorted(sizes.items())) if reached else {}

@@ -27,6 +27,8 @@ def in_shell_terms(error: Exception, row_numbers: "pl.Series | None" = None, tar
                 return f"the target {target!r}" if target else "the target"
             case Setting("header_row", 0):
                 return "--no-header"
+            case Setting("keep_grown", True):
+                return "--keep-grown"
             case Setting(name, value) if value is not ...:
                 return f"{flag_name(name)} {_typed(value)}"
             case Parameter(name):
