@@ -3,6 +3,7 @@
 import functools
 import importlib
 import inspect
+from collections.abc import Set
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import numpy as np

@@ -16,7 +16,7 @@ from hornbeam.runtime.arrays import copy_records
 def carry_over(earlier: Model, table: Table, targets: Targets) -> tuple[Model, Table, Targets]:
     """The rows may lack categories and classes, and bring new categories. The model predicts as it did."""
     if earlier.schema.names != table.schema.names:
-        raise _refusal("the columns differ")
+        raise _refusal("the columns or their order differ")
     targets = _under_labels(targets, earlier)
     differing = [
         position

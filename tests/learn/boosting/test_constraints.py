@@ -163,6 +163,7 @@ def test_a_constraint_that_cannot_be_held_is_named(parameters, message):
 @pytest.mark.parametrize(
     "loss", ["squared_error", "quantile", "huber", "poisson", "gamma", "tweedie", "log_loss"]
 )
+@pytest.mark.filterwarnings("ignore:The model predicts the same")
 @settings(max_examples=6)
 @given(seed=seeds, spread=st.sampled_from([5, 24]), subsample=st.sampled_from([1.0, 0.1]))
 def test_widely_spread_weights_give_a_sound_model(loss, max_bins, seed, spread, subsample):
@@ -201,3 +202,10 @@ def test_a_target_of_one_class_is_certain(max_bins):
     X, _, weights = table(0)
     model = Classifier(3, max_bins=max_bins, early_stopping=True).fit(X, ["only"] * len(X), weights)
     assert np.array_equal(model.predict_proba(X), np.ones((len(X), 1)))
+
+
+def test_sets_of_columns_come_back_from_a_file(tmp_path):
+    X, y, _ = table(0)
+    model = Regressor(3, interaction_cst=({0, 1}, range(2, 4))).fit(X, y)
+    model.save(tmp_path / "model")
+    assert np.array_equal(hb.load(tmp_path / "model").fit(X, y).predict(X), model.predict(X))

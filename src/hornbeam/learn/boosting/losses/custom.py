@@ -113,10 +113,12 @@ def _refuse(gradients: np.ndarray, hessians: np.ndarray) -> NoReturn:
         if len(wrong := np.argwhere(~((values >= least) & (values <= _LARGEST_DERIVATIVE)))):
             score, row = wrong[0]
             raise InputError(
-                "The {name} from the {loss} function is {value} in {row}. It must be {wanted}.",
+                "The {name} from the {loss} function is {value} in {row}. It must be {wanted}. "
+                "If it grew from round to round, lower {learning_rate}.",
                 name=name,
                 value=values[score, row],
                 row=row,
-                wanted="finite, not NaN" if least else "finite, and not NaN or negative",
+                wanted=f"below {_LARGEST_DERIVATIVE:g} in size, and not NaN"
+                + ("" if least else " or negative"),
             )
     raise InputError("The hessian from the {loss} function is 0 in every row. If it has none, return ones.")
