@@ -10,7 +10,7 @@ import numpy as np
 
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
-from hornbeam.learn.copies import find_copies
+from hornbeam.learn.copies import find_copies, hash_rows
 from hornbeam.learn.counting import count_arrivals
 from hornbeam.learn.forest.sampling import round_seeds
 from hornbeam.learn.pruning.folds import hold_out
@@ -73,8 +73,10 @@ def _sharpness(model: Model, table: Table, targets: Targets, settings: AdaBoostS
                 rows = held
     if len(rows) > _ROWS_FOR_SHARPNESS:
         rows = np.sort(np.random.default_rng(seed).choice(rows, _ROWS_FOR_SHARPNESS, replace=False))
-    scores = Predictor(model).scores(table.take(rows), settings.n_jobs)
-    return fit_sharpness(scores, targets.y[rows, 0].astype(np.intp), targets.weights[rows])
+    sample = table.take(rows)
+    scores = Predictor(model).scores(sample, settings.n_jobs)
+    n_distinct = len(np.unique(hash_rows(sample)))
+    return fit_sharpness(scores, targets.y[rows, 0].astype(np.intp), targets.weights[rows], n_distinct)
 
 
 def _boost(table: Table, targets: Targets, settings: AdaBoostSettings, seed: int) -> Model:

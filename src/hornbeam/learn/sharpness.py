@@ -8,13 +8,14 @@ _FLATTEST = 1e-3  # Above zero, so that the most probable class stays the same.
 _MOST_STEPS = 50
 
 
-def fit_sharpness(scores: np.ndarray, classes: np.ndarray, weights: np.ndarray) -> float:
+def fit_sharpness(scores: np.ndarray, classes: np.ndarray, weights: np.ndarray, n_distinct: int) -> float:
     """The multiple of the (rows, classes) scores whose softmax has the least log loss, by Newton's method.
 
-    As in Platt's scaling, the labels are doubted by about one row's worth, so that no mistakes is not certainty.
+    As in Platt's scaling, the labels are doubted by about one distinct row's worth, so that no mistakes is not
+    certainty.
     """
     weights = weights / weights.sum()
-    doubt = 2 / (len(scores) + 2)
+    doubt = 2 / (n_distinct + 2)
     wanted = weights @ ((1 - doubt) * scores[np.arange(len(scores)), classes] + doubt * scores.mean(axis=1))
     low = _FLATTEST
     high = np.inf

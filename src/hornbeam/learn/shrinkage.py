@@ -5,7 +5,7 @@ is a weighted mean of those on its path, and does not depend on what is pruned b
 are moved by the same factor, which keeps monotonic constraints and the tree's mean.
 """
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -28,10 +28,16 @@ def shrink(tree: Tree, strength: float) -> Tree:
     if not strength:
         return tree
     values = np.empty_like(tree.observed)
-    _shrink(tree.parents, tree.nodes["n_rows"].astype(np.float64), tree.observed, float(strength), values)
+    _shrink(tree.parents, _sizes(tree), tree.observed, float(strength), values)
     if strength < _STRENGTHS[0]:  # So weak that rounding could carry a probability below 0.
         np.clip(values, tree.observed.min(), tree.observed.max(), out=values)
     return replace(tree, values=values, unshrunk=tree.observed)
+
+
+def _sizes(tree: Tree) -> np.ndarray:
+    """Each node's rows. A whole number of weight stands for so many, so that it is the same as repeating a row."""
+    weights = tree.nodes["weight"].copy()
+    return weights if np.array_equal(weights, np.rint(weights)) else tree.nodes["n_rows"].astype(np.float64)
 
 
 class Trial(NamedTuple):
@@ -42,15 +48,16 @@ class Trial(NamedTuple):
     arrivals: Arrivals
 
 
-def choose_strength(trials: Iterable[Trial], n_rows: int) -> float:
+def choose_strength(trials: Sequence[Trial]) -> float:
     """The one with the least held-out log loss, or Poisson deviance. Of equals, the nearest to a mild one."""
+    n_rows = max(_sizes(trial.tree)[0] for trial in trials)
     strengths = _STRENGTHS[max(n_rows, MILD) >= _STRENGTHS]
     losses = np.zeros(len(strengths))
     for tree, targets, (rows, ends, shares) in trials:
         weights = targets.weights[rows] * shares
         _add_losses(
             tree.parents,
-            tree.nodes["n_rows"].astype(np.float64),
+            _sizes(tree),
             tree.observed,
             np.bincount(ends, weights, tree.node_count),
             sum_arrivals(tree, targets, (rows, ends, weights)),

@@ -113,7 +113,7 @@ def grow_and_prune(
     strength = fit.fixed_strength
     if strength is None:
         trials = thread_map(fit.trial, fit.folds(), fold_threads(learner.table, n_jobs))
-        strength = choose_strength(trials, len(targets.rows))
+        strength = choose_strength(trials)
     model = fit.without_folds(weights, n_jobs)
     if not strength:
         return model
@@ -184,7 +184,7 @@ class _Fit:
         size = choose_size(found.errors, found.standard_errors, str(settings.pruning))
         alpha = float(max(subtrees.alphas[size], settings.ccp_alpha))
         if strength is None:
-            strength = choose_strength(found.trials(alpha), len(self.targets.rows))
+            strength = choose_strength(list(found.trials(alpha)))
         grown = shrink(self.counted(subtrees.tree, self.targets.weights, n_jobs), strength)
         history = History(
             ccp_alpha=alpha,
