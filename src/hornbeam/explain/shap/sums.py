@@ -70,8 +70,7 @@ class SumExplainer:
             if with_pairs:
                 by_lower = _by_row(own_pairs, len(rows))
                 halves = (by_lower + by_lower.swapaxes(1, 2)) / 2
-                where = np.ix_(used, used) if len(used) < n_columns else ()
-                pairs[start : start + rows_a_call, *where] = halves
+                pairs[start : start + rows_a_call, np.array(used)[:, None], used] = halves
 
         thread_map(fill, range(0, table.n_rows if used else 0, rows_a_call), n_threads)
         if self._mirrored:

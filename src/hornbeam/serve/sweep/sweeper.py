@@ -21,7 +21,6 @@ class _Room(NamedTuple):
     codes: np.ndarray  # For each tree of a pass, a byte for each row.
     code_words: np.ndarray
     ends: np.ndarray
-    no_packed_nodes: np.ndarray
 
 
 class Sweeper:
@@ -57,7 +56,7 @@ class Sweeper:
         if len(self._plan.swept_depths):
             _sweep_and_walk(self._plan, self._packed, block, masks, room, walkers, results)
         else:
-            _sweep(self._plan, block, masks, room, results)
+            _sweep(self._plan, self._packed, block, masks, room, results)
         self._idle.append((masks, room))
 
     def _make_room(self) -> tuple[Masks, _Room]:
@@ -71,12 +70,14 @@ class Sweeper:
         by_split[EVERYBODY : EVERYBODY + MASK_WORDS] = -1
         return (
             Masks(*masks(len(self._plan.tests)), *masks(self._n_values), *masks(1), *by_row),
-            _Room(by_split, codes, code_words, np.empty(MASK_ROWS, np.uint32), np.empty(0, np.uint64)),
+            _Room(by_split, codes, code_words, np.empty(MASK_ROWS, np.uint32)),
         )
 
 
 @kernel
-def _sweep(plan_fields: Plan, block: Block, mask_fields: Masks, room: _Room, results: Results) -> None:
+def _sweep(
+    plan_fields: Plan, packed: Packed, block: Block, mask_fields: Masks, room: _Room, results: Results
+) -> None:
     plan = by_reference(plan_fields)
     masks = by_reference(mask_fields)
     for first_row in range(0, block.n_rows, MASK_ROWS):
@@ -88,7 +89,14 @@ def _sweep(plan_fields: Plan, block: Block, mask_fields: Masks, room: _Room, res
             continue
         for index in range(len(plan.trees)):
             _find_ends(plan, index, masks.by_test, room, n_rows)
-            deliver(plan.trees[index], index, room.no_packed_nodes, room.ends[:n_rows], first_row, results)
+            deliver(
+                plan.trees[index],
+                index,
+                packed.nodes[packed.roots[index] :],
+                room.ends[:n_rows],
+                first_row,
+                results,
+            )
 
 
 @kernel
