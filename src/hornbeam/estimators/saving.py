@@ -87,11 +87,14 @@ def _is_object(value: Any) -> bool:
 
 def _plain(value: Any) -> Any:
     """A copy, which later changes to the parameter do not reach."""
-    if type(value) in _SCALARS or not hasattr(value, "__iter__") or isinstance(value, str | tuple):
+    if type(value) in _SCALARS or not hasattr(value, "__iter__") or isinstance(value, str):
         return value
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
-    return value.copy() if isinstance(value, np.ndarray) else list(value)
+    if isinstance(value, np.ndarray):
+        return value.copy()
+    items = [list(item) if isinstance(item, Set | range) else item for item in value]  # A file holds no set.
+    return tuple(items) if isinstance(value, tuple) else items
 
 
 def build(described: dict[str, Any]) -> Any:
