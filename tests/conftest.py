@@ -7,6 +7,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 from shared_data import DATA, needs_data
 
+from hornbeam.learn.auto.effort import EFFORTS
+
 os.environ.setdefault("SCIPY_ARRAY_API", "1")  # Or scikit-learn skips one of its estimator checks.
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -32,6 +34,12 @@ def pytest_runtest_makereport():
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report():
     return _fail_unexpected_skip((yield))
+
+
+@pytest.fixture(autouse=True)
+def few_automatic_trees(monkeypatch):
+    """`kinds.make` asks for the quick effort, and here that means as few trees as the other ensembles get."""
+    monkeypatch.setitem(EFFORTS, "quick", EFFORTS["quick"]._replace(most_rounds=10, n_trees=10, haste=3.0))
 
 
 @pytest.fixture

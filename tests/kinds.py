@@ -14,8 +14,10 @@ _UNRESTRAINED = {
     "pruning": None,
     "category_penalty": 0.0,
     "variant": "textbook",
+    "effort": "quick",
     "random_state": 0,
 }
+_SMALL = {"n_estimators": 6, "effort": "quick", "random_state": 0}
 CLASSIFIERS = [name for name in ESTIMATORS if name.endswith("Classifier")]
 REGRESSORS = [name for name in ESTIMATORS if name.endswith("Regressor")]
 every_kind = pytest.mark.parametrize("name", ESTIMATORS)
@@ -26,9 +28,7 @@ every_regressor = pytest.mark.parametrize("name", REGRESSORS)
 def make(name, **parameters):
     """The estimator at its defaults, but with few trees."""
     model = getattr(hb, name)()
-    small = {
-        key: value for key, value in {"n_estimators": 6, "random_state": 0}.items() if hasattr(model, key)
-    }
+    small = {key: value for key, value in _SMALL.items() if hasattr(model, key)}
     return model.set_params(**small | parameters)
 
 

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from hornbeam.data.files.reader import read_table as read_table
     from hornbeam.estimators.adaboost import AdaBoostClassifier as AdaBoostClassifier
     from hornbeam.estimators.adaboost import AdaBoostRegressor as AdaBoostRegressor
+    from hornbeam.estimators.auto import AutoClassifier as AutoClassifier
+    from hornbeam.estimators.auto import AutoRegressor as AutoRegressor
     from hornbeam.estimators.bagging import BaggingClassifier as BaggingClassifier
     from hornbeam.estimators.bagging import BaggingRegressor as BaggingRegressor
     from hornbeam.estimators.binary_trees import CARTClassifier as CARTClassifier

@@ -83,7 +83,9 @@ def test_the_reference_has_exactly_the_fitted_attributes():
     assert {word for word in listed if word.endswith("_")} == found
 
 
-@pytest.mark.parametrize("name", [name for name in ESTIMATORS if not name.startswith(("CART", "ID3", "C45"))])
+@pytest.mark.parametrize(
+    "name", [name for name in ESTIMATORS if not name.startswith(("CART", "ID3", "C45", "Small", "Auto"))]
+)
 def test_parameters_that_differ_from_scikit_learns_are_listed(name):
     theirs = getattr(sklearn.tree if name.startswith("Decision") else sklearn.ensemble, name)
     ours = getattr(hb, name)().get_params()

@@ -57,7 +57,10 @@ def test_a_degenerate_model_is_shown_explained_and_exported(name, case):
 @pytest.mark.parametrize(("model", "task"), KINDS)
 @pytest.mark.parametrize("rows", ["1,1\n", "1,1\n2,1\n3,1\n", "5,1\n5,1\n5,1\n5,0\n" * 10], ids=range(3))
 def test_the_commands_take_a_table_with_nothing_to_split(model, task, rows):
-    table, few = f"x,y\n{rows}", "--n-estimators 9" * (model not in ("cart", "small", "tree", "id3", "c45"))
+    table, few = (
+        f"x,y\n{rows}",
+        "--n-estimators 9" * (model not in ("cart", "small", "tree", "id3", "c45", "auto")),
+    )
     printed = run(f"fit - --target y --task {task} --model {model} {few} -o m.hb", stdin=table).stdout
     assert "nan" not in printed
     assert round(float(predict(table)[1])) == 1

@@ -28,7 +28,7 @@ def test_estimator_checks(name):
         if result["status"] == "failed"
     }
     # Rows that are drawn at random cannot equal repeated ones. scikit-learn's own fail these two as well.
-    draws_rows = name.startswith(("RandomForest", "Bagging", "AdaBoostRegressor"))
+    draws_rows = name.startswith(("RandomForest", "Bagging", "AdaBoostRegressor", "Auto"))
     assert failed == {
         f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse") if draws_rows
     }

@@ -44,8 +44,9 @@ def fitted(name, **parameters):
 )
 def test_a_converted_model_predicts_the_same(name, parameters):
     estimator, (X, _) = fitted(name, **parameters), decimals(1, 3000)
-    if "Boost" in name or name in ("ID3Classifier", "C45Classifier"):
-        with pytest.raises(ValueError, match="boosted" if "Boost" in name else "missing value to one child"):
+    is_boosted = "Boost" in name or "Auto" in name
+    if is_boosted or name in ("ID3Classifier", "C45Classifier"):
+        with pytest.raises(ValueError, match="boosted" if is_boosted else "missing value to one child"):
             estimator.to_sklearn(X)
         return
     converted = pickle.loads(pickle.dumps(estimator.to_sklearn(X)))

@@ -107,7 +107,8 @@ def check_fit(name, seed):
         assert predicted.sum(axis=1) == pytest.approx(y.ndim)
     for tree in model.model_.ensemble.trees:
         assert np.isfinite(tree.nodes["impurity"]).all()
-        assert name == "C45Classifier" or tree.nodes["n_rows"].min() > 0  # C4.5 keeps its empty leaves.
+        # C4.5 keeps its empty leaves, and a lookup of categories has one for those that it never saw.
+        assert name.startswith(("C45", "Auto")) or tree.nodes["n_rows"].min() > 0
     file = io.BytesIO()
     model.save(file)
     file.seek(0)

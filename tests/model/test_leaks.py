@@ -58,7 +58,9 @@ def test_the_grown_tree_is_kept_on_request_and_in_a_copy(copied):
     assert copied(small).prune(alpha=0).predict(X) == pytest.approx(SALARIES)
 
 
-@pytest.mark.parametrize("name", REGRESSORS)
+@pytest.mark.parametrize(
+    "name", [name for name in REGRESSORS if name != "AutoRegressor"]
+)  # It has no such limit.
 def test_large_leaves_hold_no_training_targets(name):
     model = make(name)
     large_leaves = {"min_samples_leaf": 60}

@@ -10,7 +10,7 @@ import hornbeam as hb
 from hornbeam.parameters.catalogue import ESTIMATORS
 
 HERE = Path(__file__).parent
-_SMALL = {"n_estimators": 3, "max_depth": 3, "random_state": 0}
+_SMALL = {"n_estimators": 3, "max_depth": 3, "effort": "quick", "random_state": 0}
 
 
 def answers(model):

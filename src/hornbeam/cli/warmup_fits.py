@@ -36,7 +36,8 @@ def reach_kernels(model: str, task: str) -> None:
 
 def _small(model: str, task: str) -> Any:
     estimator = Recipe(model).build(task)
-    sizes = {"n_estimators": 3, "cv": 2, "n_jobs": 2}  # Two threads reach kernels that one does not.
+    sizes = {"n_estimators": 3, "cv": 2, "effort": "quick"}
+    sizes["n_jobs"] = 2  # Two threads reach kernels that one does not.
     return estimator.set_params(**{name: size for name, size in sizes.items() if hasattr(estimator, name)})
 
 

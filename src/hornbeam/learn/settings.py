@@ -148,4 +148,11 @@ class BoostingSettings:
     n_jobs: int | None = None
 
 
-Settings = TreeSettings | ForestSettings | AdaBoostSettings | BoostingSettings
+@dataclass(frozen=True, kw_only=True)
+class AutoSettings:
+    effort: Literal["normal", "quick"] = "normal"
+    verbose: int = 0
+    n_jobs: int | None = None
+
+
+Settings = TreeSettings | ForestSettings | AdaBoostSettings | BoostingSettings | AutoSettings

@@ -99,6 +99,10 @@ class History:
     validation_metric: str | None = None
     """What `validation_loss` holds, if that is not the loss."""
 
+    # The automatic model.
+    cv_loss: float | None = None
+    """Log loss or mean squared error, on rows that were held out."""
+
 
 RECORDS = {record.__name__: record for record in (Objective, RowSampling, SubtreeFigures, History)}
 """The dataclasses that a model file can hold."""

@@ -1,6 +1,6 @@
 """The estimators by name, for code that must know them without importing them."""
 
-from hornbeam.parameters import adaboost, boosting, forests, small_trees, trees
+from hornbeam.parameters import adaboost, auto, boosting, forests, small_trees, trees
 
 ESTIMATORS: dict[str, tuple[str, type]] = {
     "DecisionTreeClassifier": ("binary_trees", trees.DecisionTreeClassifierParameters),
@@ -21,6 +21,8 @@ ESTIMATORS: dict[str, tuple[str, type]] = {
     "AdaBoostRegressor": ("adaboost", adaboost.AdaBoostRegressorParameters),
     "GradientBoostingClassifier": ("gradient_boosting", boosting.BoostingClassifierParameters),
     "GradientBoostingRegressor": ("gradient_boosting", boosting.BoostingRegressorParameters),
+    "AutoClassifier": ("auto", auto.AutoParameters),
+    "AutoRegressor": ("auto", auto.AutoParameters),
 }
 """Each class's module in `hornbeam.estimators`, and its parameters."""
 
@@ -35,5 +37,6 @@ MODELS: dict[str, dict[str, str]] = {
     "bagging": {"classification": "BaggingClassifier", "regression": "BaggingRegressor"},
     "adaboost": {"classification": "AdaBoostClassifier", "regression": "AdaBoostRegressor"},
     "boosting": {"classification": "GradientBoostingClassifier", "regression": "GradientBoostingRegressor"},
+    "auto": {"classification": "AutoClassifier", "regression": "AutoRegressor"},
 }
 """The command line's `--model` names, the default first, with the class for each task."""

@@ -26,7 +26,7 @@ def announce_compiling() -> None:
 class Progress:
     """Counts finished steps from any thread. Unless `always`, it shows only once a fit has proved long."""
 
-    def __init__(self, total: int, unit: str, always: bool = False) -> None:
+    def __init__(self, total: int | None, unit: str, always: bool = False) -> None:
         watched = _is_watched() and threading.current_thread() is threading.main_thread()
         wait = 0.0 if always else _QUIET_SECONDS if watched else float("inf")
         self._show_at = time.monotonic() + wait

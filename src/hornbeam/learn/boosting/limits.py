@@ -6,7 +6,7 @@ import numpy as np
 
 from hornbeam.data.schema import Schema
 from hornbeam.data.table import find_columns
-from hornbeam.learn.boosting.histogram.workspace import Interactions, Limits
+from hornbeam.learn.boosting.histogram.workspace import NO_INTERACTIONS, Interactions, Limits
 from hornbeam.learn.cart.learner import count_features, count_of
 from hornbeam.learn.settings import BoostingSettings, CartSettings, ColumnSets
 from hornbeam.runtime.errors import InputError
@@ -58,7 +58,7 @@ def most_leaves(settings: BoostingSettings | CartSettings, n_rows: int) -> int:
 def read_interactions(interaction_cst: ColumnSets, schema: Schema, positions: np.ndarray) -> Interactions:
     """For the columns at these positions in the table. Those that no set names form one more."""
     if interaction_cst is None:
-        return Interactions(np.zeros(1, np.int64), np.empty(0, np.int64), 0)
+        return NO_INTERACTIONS
     n_columns = len(schema.columns)
     sets = (
         []

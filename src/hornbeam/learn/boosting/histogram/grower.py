@@ -70,9 +70,18 @@ def _grow_or_help(workspace: Workspace, member: int, seed: int) -> bool:
     if member:
         help_until_dismissed(work, member)
         return True
+    if not grow_best_first(work, seed):
+        return False
+    run_phase(work, LABEL)
+    return True
+
+
+@inline
+def grow_best_first(work: Workspace, seed: int) -> bool:
+    """Returns whether the tree is finished."""
     growth = work.growth[0]
     if not growth.n_waiting:
-        _open_root(work, seed)
+        open_root(work, seed)
     while growth.n_waiting and growth.n_nodes < len(work.nodes):
         if growth.n_pairs + len(work.goes_right) > len(work.pairs):
             return False
@@ -83,13 +92,12 @@ def _grow_or_help(workspace: Workspace, member: int, seed: int) -> bool:
             unpack_column(work, growth.split_column, growth.split_node)
         run_phase(work, PARTITION)
         _search_pending(work)
-    run_phase(work, LABEL)
     growth.n_waiting = 0
     return True
 
 
 @inline
-def _open_root(work: Workspace, seed: int) -> None:
+def open_root(work: Workspace, seed: int) -> None:
     begin_tree(work, seed, add_up(work.gradients, work.hessians))
     run_phase(work, BEGIN)
     root = work.pending[0]

@@ -23,7 +23,8 @@ from hornbeam.learn.boosting.histogram.workspace import (
 )
 from hornbeam.learn.criteria import shrunk_gain
 from hornbeam.learn.monotonic import clip, in_order
-from hornbeam.runtime.jit import Record, inline, signed
+from hornbeam.runtime.jit import Record, inline, routine, signed
+from hornbeam.runtime.random import draw, draw_below
 
 _CUT_MASK = 2**17 - 1
 
@@ -108,7 +109,9 @@ def search_ordered(work: Workspace, node: Record, column: int) -> SplitInfo:
     missing_left = False
     for attempt in range(2 if missing.packed else 1):
         withheld = NO_ROWS if attempt else missing
-        if plain:  # As a constant, so that each loop is compiled without the other's work.
+        if work.limits.cuts_per_column:
+            rank = _best_random_rank(work, node, column, histogram, withheld, plain)
+        elif plain:  # As a constant, so that each loop is compiled without the other's work.
             rank = _best_rank(work, node, column, histogram, withheld, True)
         else:
             rank = _best_rank(work, node, column, histogram, withheld, False)
@@ -129,4 +132,27 @@ def _best_rank(
     for cut in range(work.bins.columns[column].has_missing, work.bins.columns[column].n_bins):
         left = minus(read_sums(histogram, cut), withheld)
         best = max(best, rank_of(gain_of(work, node, left, direction, plain), cut))
+    return best
+
+
+@routine
+def _best_random_rank(
+    work: Workspace, node: Record, column: int, histogram: np.ndarray, withheld: Sums, plain: bool
+) -> int:
+    """The same for a few cuts, drawn from those that leave enough rows on both sides."""
+    fewest = count_in(work, withheld) + work.limits.min_leaf_rows
+    most = count_in(work, withheld) + count_in(work, sums_of(node)) - work.limits.min_leaf_rows
+    first = 0
+    stop = 0
+    for cut in range(work.bins.columns[column].n_bins):
+        n_rows = count_in(work, read_sums(histogram, cut))
+        first += 1 if n_rows < fewest else 0
+        stop += 1 if n_rows <= most else 0
+    first = max(first, work.bins.columns[column].has_missing)
+    seed = draw(draw(work.growth[0].seed, node.node), -1 - column)
+    best = 0
+    for attempt in range(min(work.limits.cuts_per_column, stop - first)):
+        cut = first + draw_below(seed, attempt, stop - first)
+        left = minus(read_sums(histogram, cut), withheld)
+        best = max(best, rank_of(gain_of(work, node, left, work.directions[column], plain), cut))
     return best

@@ -64,6 +64,7 @@ class Limits(NamedTuple):
     columns_per_tree: int
     columns_per_node: int
     count_bits: int  # In `Sums.packed`.
+    cuts_per_column: int = 0  # How many a node tries, at random, as extra trees do. 0 is all of them.
 
 
 class Interactions(NamedTuple):
@@ -72,6 +73,9 @@ class Interactions(NamedTuple):
     starts: np.ndarray  # Of each set, in `members`.
     members: np.ndarray
     max_columns: int  # On the way to a leaf.
+
+
+NO_INTERACTIONS = Interactions(np.zeros(1, np.int64), np.empty(0, np.int64), 0)
 
 
 class SortSpace(NamedTuple):
