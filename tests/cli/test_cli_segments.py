@@ -133,6 +133,11 @@ def test_edits_are_those_of_python(loans, flags, edit):
     assert edited.model_.schema.lower == ("Purpose",)
 
 
+def test_a_search_gives_the_size_that_is_asked_for():
+    run("fit penguins.csv --target sex --model small --leaves 10 --no-score -o m.hb")
+    assert hb.load("m.hb").get_n_leaves() == 10
+
+
 def test_candidates_and_stability(loans):
     model = hb.load("m.hb")
     assert run("edit m.hb credit.csv --node 1").stdout.strip() == repr(model.candidates(1, *loans))

@@ -245,6 +245,16 @@ def test_a_tree_of_rates():
         model.refit(X, claims)
 
 
+def test_a_small_tree_is_searched_again():
+    model = hb.SmallTreeClassifier(max_leaf_nodes=6).fit(X, EVENTS)
+    assert_alike(model.collapse(0).grow(0, X, EVENTS), model)
+    assert_alike(model.refit(X, EVENTS), model)
+    best = model.candidates(0, X, EVENTS)[0]["column"]
+    assert best not in model.grow(0, X, EVENTS, exclude=best).to_text()
+    assert model.split(0, X, EVENTS, best).grow(1, X, EVENTS).get_n_leaves() <= 6
+    assert model.stability(X, EVENTS, n_resamples=2, leaves=4).leaves.max() <= 4
+
+
 def test_rounding():
     table, y = penguins()
     model = hb.CARTClassifier().fit(table, y).split(1, table, y, "year", 2007)

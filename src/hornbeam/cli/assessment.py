@@ -53,7 +53,7 @@ class Assessment:
         return (
             f"Other sizes, scored in the same way:\n{rows!r}\n"
             "`--leaves N` gives one of them. `hornbeam prune MODEL --leaves N -o MODEL` cuts back a saved tree.\n"
-            "`--model small --max-leaf-nodes N` searches for the best tree of that size."
+            "`--model small --leaves N` searches for the best tree of that size."
         )
 
     def as_json(self) -> dict[str, Any]:

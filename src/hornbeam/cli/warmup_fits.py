@@ -96,6 +96,9 @@ def _use(estimator: Any, X: Any, y: np.ndarray) -> None:
         loaded.pruning_table()
     if X.shape[0] == _FEW_ROWS and hasattr(loaded, "trace"):
         loaded.trace(X, y, max_nodes=2)
+    if X.shape[0] == _FEW_ROWS and hasattr(loaded, "candidates"):
+        loaded.candidates(0, X, y)
+        loaded.refit(X, y)
     loaded.plot_importances()
     loaded.shap_values(X[:2])
     loaded.plot(X[:_FEW_ROWS], y[:_FEW_ROWS], max_depth=1)

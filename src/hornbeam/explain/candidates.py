@@ -1,10 +1,11 @@
 """Each column's best split at a node, as a table to choose from."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from hornbeam.export.listing import Listing
-from hornbeam.export.wording import brief, counted
+from hornbeam.export.wording import amount, brief, counted, percent
 from hornbeam.learn.editing.recount import recount
 from hornbeam.learn.editing.rows import EditRows, find_node
 from hornbeam.learn.editing.search import Candidate, find_candidates
@@ -14,12 +15,33 @@ from hornbeam.model.figures import NodeFigures, event_of
 from hornbeam.model.nodes import Branches
 
 
-def list_candidates(given: EditRows, node_id: int) -> Listing:
+class Candidates(Listing):
+    """It holds exact figures, and prints them rounded."""
+
+    rates_are_shares = False
+
+    def cells(self) -> list[list[str]]:
+        formats: dict[str, Callable[[Any], str]] = dict.fromkeys(
+            ["gain", "penalty", "gain_ratio"], self._gain_text
+        )
+        formats |= dict.fromkeys(["rows", "other_rows", "mean", "other_mean"], amount)
+        formats |= dict.fromkeys(["rate", "other_rate"], percent if self.rates_are_shares else amount)
+        return self.formatted(formats).cells()
+
+    def _gain_text(self, gain: float) -> str:
+        """With four digits of the greatest, so that they line up."""
+        greatest = max(row["gain"] for row in self)
+        decimals = 3 - math.floor(math.log10(greatest)) if greatest > 0 else 0
+        return f"{gain:z,.{min(max(decimals, 0), 15)}f}"
+
+
+def list_candidates(given: EditRows, node_id: int) -> Candidates:
     """The figures are of the rows that pass the split, and then of the node's others."""
     here = given.at(find_node(given.tree, node_id))
     found = find_candidates(here, range(len(here.table.schema.columns)))
     is_penalised = any(candidate.penalty for candidate in found)
-    rows = Listing()
+    rows = Candidates()
+    rows.rates_are_shares = bool(given.model.outputs.classes)
     for candidate in found:
         row: dict[str, Any] = {
             "column": here.table.schema.names[candidate.split.column],

@@ -99,6 +99,8 @@ def fit(
         )
     if (leaves or keep_grown) and recipe.model not in TREES:
         raise ValueError(f"--leaves and --keep-grown are for a single tree: {', '.join(TREES)}.")
+    if leaves and recipe.model == "small":  # It searches within a size, which is then this one.
+        recipe = replace(recipe, words={"max_leaf_nodes": (str(max(leaves, 2)),)} | recipe.words)
     if leaves:  # Then the size that pruning would choose is of no concern.
         warnings.simplefilter("ignore", ConstantModelWarning)
     say: Callable[[str], None] = functools.partial(click.echo, err=as_json)

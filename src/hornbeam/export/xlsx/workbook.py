@@ -74,7 +74,7 @@ class _Sheet:
         self, place: int, title: str, values: Iterable[Any] = (), width: int = 9, **style: Any
     ) -> Any:
         """Returns the format of its cells."""
-        form = self.book.add_format({"valign": "top", **style})
+        form = self.book.add_format({"valign": "vcenter", **style})
         self.cells.set_column(place, place, max(width, min(display_width(title) + 3, _WIDEST_COLUMN)))
         self.write(0, place, title, self._title)
         for row, value in enumerate(values, 1):
@@ -97,6 +97,8 @@ def _write_segments(sheet: _Sheet, segments: pl.DataFrame, has_shares: bool) -> 
         name = cells.name
         if name == "rule":
             sheet.write_column(place, name, cells, _RULE_WIDTH, text_wrap=True)
+        elif name == "segment":
+            sheet.write_column(place, name, cells, align="center")
         elif cells.dtype == pl.Boolean:
             sheet.write_column(place, name, ("yes" if marked else None for marked in cells), align="center")
         else:
@@ -105,12 +107,12 @@ def _write_segments(sheet: _Sheet, segments: pl.DataFrame, has_shares: bool) -> 
             bar = {"type": "data_bar", "bar_color": "#F2B880", "bar_solid": True}
             sheet.cells.conditional_format(1, place, segments.height, place, bar)
     for row, rule in enumerate(segments["rule"], 1):
-        sheet.cells.set_row(row, _LINE_HEIGHT * min(1 + display_width(rule) // _RULE_WIDTH, 20))
+        sheet.cells.set_row(row, _LINE_HEIGHT * min(max(1 + display_width(rule) // _RULE_WIDTH, 2), 20))
 
 
 def _number_format(cells: pl.Series, has_shares: bool) -> str:
     if cells.dtype.is_integer():
-        return "0" if cells.name == "segment" else "#,##0"
+        return "#,##0"
     if "share_of" in cells.name or (has_shares and cells.name.endswith(("rate", "low", "high"))):
         return "0.0%"
     if cells.name.endswith("lift"):
@@ -130,7 +132,12 @@ def _number_format(cells: pl.Series, has_shares: bool) -> str:
 def _write_score(sheet: _Sheet, score: ScoreSheet, lists: Lists) -> None:
     formulas = [*score.results, *score.working]
     n_rows = min(max(_FORMULA_CHARACTERS // sum(len(text) for _, text in formulas), 1), _MOST_ROWS_TO_SCORE)
-    to_fill: dict[str, Any] = {"bg_color": "#FFF9DB", "border": 1, "border_color": "#DDDDDD"}
+    to_fill: dict[str, Any] = {
+        "align": "center",
+        "bg_color": "#FFF9DB",
+        "border": 1,
+        "border_color": "#DDDDDD",
+    }
     sheet.write_column(0, "row", [None] * n_rows, num_format="@", **to_fill)
     for place, column in enumerate(score.inputs, 1):
         form = _input_format(column)
@@ -149,9 +156,8 @@ def _write_score(sheet: _Sheet, score: ScoreSheet, lists: Lists) -> None:
         elif title == "problem":
             form = sheet.write_column(place, title, width=_WIDEST_COLUMN, font_color="#B00020")
         else:
-            form = sheet.write_column(
-                place, title, num_format="0.0%" if title.startswith("probab") else "General"
-            )
+            shown_as = "0.0%" if title.startswith("probability") else "General"
+            form = sheet.write_column(place, title, num_format=shown_as, align="center")
         for row in range(1, n_rows + 1):  # Each is empty until its row is filled in.
             sheet.cells.write_formula(row, place, "=" + formula.replace(ROW, str(row + 1)), form, "")
     sheet.cells.print_area(0, 0, n_rows, first_working - 1)
