@@ -1,12 +1,8 @@
-"""What is measured in a process of its own: peak memory and start-up. Also file sizes and single rows."""
+"""Peak memory, which is measured in a process of its own. Also file sizes and single rows."""
 
 import multiprocessing
-import os
 import pickle
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -77,22 +73,6 @@ def memory():
             "; ".join(found),
             flush=True,
         )
-
-
-def start_up():
-    def script(module, **environment):
-        code = f"import numpy as np, {module} as m; X = np.random.rand(150, 4); "
-        code += "m.DecisionTreeClassifier().fit(X, X[:, 0] > 0.5).predict(X)"
-        start = time.perf_counter()
-        subprocess.run([sys.executable, "-c", code], check=True, env=os.environ | environment)
-        return time.perf_counter() - start
-
-    with tempfile.TemporaryDirectory() as empty:
-        first = script("hornbeam", NUMBA_CACHE_DIR=empty)
-        ours, theirs = np.min(
-            [(script("hornbeam", NUMBA_CACHE_DIR=empty), script("sklearn.tree")) for _ in range(5)], 0
-        )
-    print(f"\nstart-up: first ever {first:.1f} s; then {ours:.2f} s, {ours / theirs:.2f} of scikit-learn's")
 
 
 def forest_extras(loaded):

@@ -37,7 +37,7 @@ PARTS = {
     "wide": lambda arguments: wide.run(arguments.only, arguments.operations, arguments.scale),
     "scaling": lambda arguments: scaling.run(arguments.operations, arguments.scale),
     "memory": lambda _: footprint.memory(),
-    "start-up": lambda _: footprint.start_up(),
+    "start-up": lambda _: importlib.import_module("start_up").run(),
     "one-row": lambda arguments: footprint.forest_extras(_tables(arguments)),
     "path": lambda _: footprint.pruning_path(),
     "shap": lambda arguments: importlib.import_module("shap_speed").run(list(_tables(arguments))),

@@ -1,6 +1,7 @@
 """`hornbeam warmup`."""
 
 import time
+import warnings
 
 import click
 
@@ -45,7 +46,8 @@ def _warm_up(model: str, families: list[Family]) -> str:
     from hornbeam.runtime.kernels.loader import compiling_for
 
     start = time.perf_counter()
-    with compiling_for(families):
+    # What the small fits would say of their own tables is of no interest.
+    with compiling_for(families), warnings.catch_warnings(action="ignore"):
         for task in MODELS[model]:
             reach_kernels(model, task)
     return f"{model}: ready in {time.perf_counter() - start:.1f} s"
