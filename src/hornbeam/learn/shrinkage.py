@@ -16,6 +16,7 @@ from hornbeam.learn.counting import Arrivals, sum_arrivals
 from hornbeam.learn.criteria import TINY
 from hornbeam.model.tree import TIE, Tree
 from hornbeam.runtime.jit import inline, kernel
+from hornbeam.runtime.threads import thread_map
 
 MILD = 8.0
 """The strength under which a tree's size is chosen. At its best strength, any split of a few rows would be
@@ -48,12 +49,14 @@ class Trial(NamedTuple):
     arrivals: Arrivals
 
 
-def choose_strength(trials: Sequence[Trial]) -> float:
+def choose_strength(trials: Sequence[Trial], n_threads: int = 1) -> float:
     """The one with the least held-out log loss, or Poisson deviance. Of equals, the nearest to a mild one."""
     n_rows = max(_sizes(trial.tree)[0] for trial in trials)
     strengths = _STRENGTHS[max(n_rows, MILD) >= _STRENGTHS]
-    losses = np.zeros(len(strengths))
-    for tree, targets, (rows, ends, shares) in trials:
+
+    def losses_of(trial: Trial) -> np.ndarray:
+        tree, targets, (rows, ends, shares) = trial
+        losses = np.zeros(len(strengths))
         weights = targets.weights[rows] * shares
         _add_losses(
             tree.parents,
@@ -65,6 +68,9 @@ def choose_strength(trials: Sequence[Trial]) -> float:
             np.empty_like(tree.observed),
             losses,
         )
+        return losses
+
+    losses = np.sum(thread_map(losses_of, trials, n_threads), axis=0)
     best = strengths[losses <= losses.min() + TIE * np.abs(losses).max()]
     return float(best[np.abs(np.log(best / MILD)).argmin()])
 
@@ -104,8 +110,11 @@ def _add_losses(
     """Each loss is short of a constant. For classes, the first term is one too, as probabilities add up to 1."""
     for at in range(len(strengths)):
         _fill_shrunk(parents, sizes, observed, strengths[at], values)
+        loss = 0.0
         for node in range(len(parents)):
-            for slot in range(values.shape[1]):
-                losses[at] += held_weights[node] * values[node, slot]
-                if held_totals[node, slot]:
-                    losses[at] -= held_totals[node, slot] * np.log(max(values[node, slot], TINY))
+            if held_weights[node]:
+                for slot in range(values.shape[1]):
+                    loss += held_weights[node] * values[node, slot]
+                    if held_totals[node, slot]:
+                        loss -= held_totals[node, slot] * np.log(max(values[node, slot], TINY))
+        losses[at] = loss

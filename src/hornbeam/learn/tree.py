@@ -184,7 +184,8 @@ class _Fit:
         size = choose_size(found.errors, found.standard_errors, str(settings.pruning))
         alpha = float(max(subtrees.alphas[size], settings.ccp_alpha))
         if strength is None:
-            strength = choose_strength(list(found.trials(alpha)))
+            n_threads = fold_threads(self.learner.table, n_jobs)
+            strength = choose_strength(found.trials(alpha, n_threads), n_threads)
         grown = shrink(self.counted(subtrees.tree, self.targets.weights, n_jobs), strength)
         history = History(
             ccp_alpha=alpha,

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -71,7 +72,7 @@ class TreeBuilder:
             order += children
             pairs += sorted(split.slots.items())
         values = np.array([self._values[node] for node in order], np.float64).reshape(len(order), -1)
-        optional = {
+        optional: dict[str, Any] = {
             name: np.array([self._optional[node][name] for node in order], np.float64)
             for name in self._optional[root]
         }

@@ -1,6 +1,6 @@
 """The cross-validated error of every subtree, from one tree a fold."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,12 +32,16 @@ class CrossValidation:
     folds: list[tuple[Subtrees, Targets, Arrivals]]
     """Each fold's tree and held-out rows, if they were kept."""
 
-    def trials(self, alpha: float) -> Iterator[Trial]:
+    def trials(self, alpha: float, n_threads: int) -> list[Trial]:
         """The folds' trees, pruned to stand for the subtree of this alpha."""
         middle = _middles(self.subtrees)[np.searchsorted(self.subtrees.alphas, alpha, "right") - 1]
-        for subtrees, targets, (rows, ends, shares) in self.folds:
+
+        def pruned(fold: tuple[Subtrees, Targets, Arrivals]) -> Trial:
+            subtrees, targets, (rows, ends, shares) = fold
             tree, places = subtrees.cut(middle)
-            yield Trial(tree, targets, (rows, places[ends], shares))
+            return Trial(tree, targets, (rows, places[ends], shares))
+
+        return thread_map(pruned, self.folds, n_threads)
 
 
 def choose_size(errors: np.ndarray, standard_errors: np.ndarray, pruning: str) -> int:
