@@ -1,6 +1,7 @@
 """Small fits that between them reach every kernel."""
 
 import contextlib
+import dataclasses
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -28,7 +29,10 @@ def reach_kernels(model: str, task: str) -> None:
         with contextlib.suppress(ValueError):  # Not every setting suits every task.
             _use(_small(model, task).set_params(**setting), *tables[0])
     if model == "cart":
-        _small(model, task).fit(*tables[0], groups=np.arange(_FEW_ROWS) % 7)
+        fitted = _small(model, task).fit(*tables[0], groups=np.arange(_FEW_ROWS) % 7)
+        tree = fitted.model_.ensemble.trees[0]
+        # The trees in files of version 1 have samples, which pruning passes up.
+        dataclasses.replace(tree, samples=np.zeros(tree.node_count)).collapse(np.zeros(tree.node_count, bool))
     if model == "tree":
         column = np.arange(_MANY_ROWS, dtype=float)[:, None]
         _small(model, task).set_params(max_depth=1).fit(column.repeat(_MANY_COLUMNS, 1), column[:, 0] > 9)
@@ -62,6 +66,7 @@ def _settings(estimator: Any) -> Iterator[dict[str, Any]]:
         ("max_depth", 3),
         ("monotonic_cst", {"column_0": 1}),
         ("subtree_raising", False),
+        ("loss", lambda y, raw_score: (np.cos(raw_score), np.ones_like(raw_score))),
         ("estimator", Recipe("c45").build("classification")),
     ]
     yield from ({name: value} for name, value in others if hasattr(estimator, name))
