@@ -26,7 +26,7 @@ from hornbeam.runtime.jit import Record, inline, routine
 
 _SMOOTHING_ROWS = 15.0
 _CHANCE_SHARE = 0.65  # Noise gains about 1. Less did better on held-out rows, where categories do tell.
-_SORT_KEYS = 2**30
+_SORT_KEYS = 2**16  # Few enough to sort in two passes.
 
 
 @inline
@@ -44,18 +44,20 @@ def order_categories(work: Workspace, node: Record, column: int, member: int) ->
     histogram = work.histograms[node.histogram, bins_of(work, column)]
     node_hessian = hessian_in(work, sums_of(node))
     smoothing = _SMOOTHING_ROWS * node_hessian / count_in(work, sums_of(node))
+    node_step = -node.gradient / node_hessian
     n_sorted = 0
-    longest = 1e-300
+    longest = 1e-290
     for bin in range(work.bins.columns[column].n_bins - 1):
         sums = sums_in_bin(histogram, bin)
         if count_in(work, sums) >= work.limits.min_category_rows:
             hessian = hessian_in(work, sums)
             entries[n_sorted] = bin
-            steps[n_sorted] = (node.gradient * hessian / node_hessian - sums.gradient) / (hessian + smoothing)
+            steps[n_sorted] = -(sums.gradient + node_step * hessian) / (hessian + smoothing)
             longest = max(longest, abs(steps[n_sorted]))
             n_sorted += 1
+    keys_per_step = (_SORT_KEYS / 2 - 1) / longest
     for i in range(n_sorted):
-        entries[i] = entry(int((steps[i] / longest + 1) * (_SORT_KEYS / 2)), entries[i])
+        entries[i] = entry(int(steps[i] * keys_per_step + (_SORT_KEYS - 1) / 2), entries[i])
     sort_entries(space, entries, n_sorted, 0, _SORT_KEYS)
     return n_sorted
 
@@ -83,8 +85,11 @@ def search_categories(work: Workspace, node: Record, column: int, member: int) -
             left = plus(left, sums_in_bin(histogram, bin_in_order(work, member, n_sorted, cut, from_top)))
             if 2 * count_in(work, left) > n_rows:
                 break
-            gain = gain_of(work, node, left, 0, plain) * _trust(hessian_in(work, left), hessian, smoothing)
-            rank = rank_of(gain - _chance_gain(work, n_sorted, cut + 1), cut)
+            gain = gain_of(work, node, left, 0, plain)
+            by_chance = _chance_gain(work, n_sorted, cut + 1)
+            if gain <= by_chance:
+                continue
+            rank = rank_of(gain * _trust(hessian_in(work, left), hessian, smoothing) - by_chance, cut)
             if rank > best:
                 best = rank
                 best_from_top = from_top

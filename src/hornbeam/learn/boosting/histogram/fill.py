@@ -84,6 +84,7 @@ def write_histogram(
         if not fields >> field & 1:
             continue
         start = field_start(field, own.bits)
+        first_bin = column.first_bin
         running = NO_ROWS
         for bin in range(column.n_bins):
             if bits_below:
@@ -95,7 +96,7 @@ def write_histogram(
             else:
                 running = plus(running, read_sums(code_sums, start + bin))
                 write_sums(code_sums, start + bin, NO_ROWS)
-            write_sums(histogram, column.first_bin + bin, running)
+            write_sums(histogram, first_bin + bin, running)
 
 
 @routine

@@ -99,6 +99,24 @@ def gain_and_cut(rank: int) -> tuple[float, int]:
     return np.int64(rank & ~_CUT_MASK).view(np.float64), _CUT_MASK - (rank & _CUT_MASK)
 
 
+@routine
+def allowed_cuts(
+    work: Workspace, node: Record, column: int, histogram: np.ndarray, withheld: Sums
+) -> tuple[int, int]:
+    """The range of cuts that leave enough rows on both sides."""
+    own = work.bins.columns[column]
+    fewest = count_in(work, withheld) + work.limits.min_leaf_rows
+    most = count_in(work, withheld) + count_in(work, sums_of(node)) - work.limits.min_leaf_rows
+    first = stop = 0
+    n_left = own.n_bins + 1
+    while n_left > 1:  # Two binary searches side by side.
+        half = n_left >> 1
+        first += half if count_in(work, read_sums(histogram, first + half - 1)) < fewest else 0
+        stop += half if count_in(work, read_sums(histogram, stop + half - 1)) <= most else 0
+        n_left -= half
+    return max(first, own.has_missing), stop
+
+
 @inline
 def search_ordered(work: Workspace, node: Record, column: int) -> SplitInfo:
     """Try every cut with the missing values on the right and then, if the node has any, on the left."""
@@ -129,7 +147,8 @@ def _best_rank(
     """The left child has the bins up to the cut, less the rows `withheld`."""
     direction = work.directions[column]
     best = 0
-    for cut in range(work.bins.columns[column].has_missing, work.bins.columns[column].n_bins):
+    first, stop = allowed_cuts(work, node, column, histogram, withheld)  # Few, in a small node.
+    for cut in range(first, stop):
         left = minus(read_sums(histogram, cut), withheld)
         best = max(best, rank_of(gain_of(work, node, left, direction, plain), cut))
     return best
@@ -140,15 +159,7 @@ def _best_random_rank(
     work: Workspace, node: Record, column: int, histogram: np.ndarray, withheld: Sums, plain: bool
 ) -> int:
     """The same for a few cuts, drawn from those that leave enough rows on both sides."""
-    fewest = count_in(work, withheld) + work.limits.min_leaf_rows
-    most = count_in(work, withheld) + count_in(work, sums_of(node)) - work.limits.min_leaf_rows
-    first = 0
-    stop = 0
-    for cut in range(work.bins.columns[column].n_bins):
-        n_rows = count_in(work, read_sums(histogram, cut))
-        first += 1 if n_rows < fewest else 0
-        stop += 1 if n_rows <= most else 0
-    first = max(first, work.bins.columns[column].has_missing)
+    first, stop = allowed_cuts(work, node, column, histogram, withheld)
     seed = draw(draw(work.growth[0].seed, node.node), -1 - column)
     best = 0
     for attempt in range(min(work.limits.cuts_per_column, stop - first)):
