@@ -138,6 +138,16 @@ def test_a_search_gives_the_size_that_is_asked_for():
     assert hb.load("m.hb").get_n_leaves() == 10
 
 
+def test_edit_alone_numbers_every_node(loans):
+    lines = [line for line in run("edit m.hb").stdout.splitlines() if line.endswith("]")]
+    assert [int(line[:-1].split()[-1]) for line in lines] == [node.id for node in hb.load("m.hb").nodes()[1:]]
+
+
+def test_a_constant_ranks_no_better_and_no_worse_than_chance():
+    table = "x,y\n" + "1,a\n" * 9 + "1,b\n" * 6
+    assert json.loads(run("fit - --target y --json", stdin=table).stdout)["scores"][0]["auc"] == 0.5
+
+
 def test_candidates_and_stability(loans):
     model = hb.load("m.hb")
     assert run("edit m.hb credit.csv --node 1").stdout.strip() == repr(model.candidates(1, *loans))
@@ -157,7 +167,7 @@ def test_an_edit_finds_the_weights_and_the_unused_categories():
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("edit m.hb credit.csv", "Choose a node with --node"),
+        ("edit m.hb credit.csv --grow", "Choose a node with --node"),
         ("edit m.hb --node 0 --grow", "Give DATA"),
         ("edit m.hb credit.csv --node 0 --grow --collapse", "Give --grow or --collapse, not both"),
         ("edit m.hb credit.csv --node 0 --at 3", "--at goes only with: --split."),

@@ -312,6 +312,7 @@ def test_stability_tells_a_firm_split_from_a_chance_one():
     assert found.columns[0] == {"column": "firm", "used": 1, "at_root": 1, "in_tree": True}
     assert repr(found) == repr(model.set_params(n_jobs=1).stability(table, y, n_resamples=20))
     assert set(model.stability(table, y, n_resamples=3, leaves=4).leaves) == {4}
+    assert model.stability(table, y, n_resamples=3, exclude="firm").splits[0]["instead"] == "kind"
 
 
 @every_tree

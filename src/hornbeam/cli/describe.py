@@ -16,11 +16,11 @@ _READABLE_LINES = 60
 _TOP_COLUMNS = 15
 
 
-def describe(model: Model, max_depth: int | None = None) -> str:
+def describe(model: Model, max_depth: int | None = None, number_splits: bool = False) -> str:
     """A single tree down to `max_depth`, or else as deep as is readable. For an ensemble, how it did and why."""
     name = model.name
     if model.is_one_tree:
-        text, cut = _tree(name, model, max_depth)
+        text, cut = _tree(name, model, max_depth, number_splits)
         return f"{text}\n\n{_importances(model)}".rstrip() if cut else text
     trees = model.ensemble.trees
     leaves = counted(sum(tree.n_leaves for tree in trees), "leaf", "leaves")
@@ -32,7 +32,7 @@ def describe_member(member: Model, index: int, n_trees: int, max_depth: int | No
     return _tree(f"Tree {index} of {n_trees:,}, for {printable(target_name(member))}", member, max_depth)[0]
 
 
-def _tree(name: str, model: Model, max_depth: int | None) -> tuple[str, bool]:
+def _tree(name: str, model: Model, max_depth: int | None, number_splits: bool = False) -> tuple[str, bool]:
     """The text, and whether it is cut short."""
     (tree,) = model.ensemble.trees
     if max_depth is None:
@@ -40,7 +40,7 @@ def _tree(name: str, model: Model, max_depth: int | None) -> tuple[str, bool]:
         max_depth = max(int(np.searchsorted(lines_down_to, _READABLE_LINES, "right")) - 1, 1)
     leaves = counted(tree.n_leaves, "leaf", "leaves")
     cut = max_depth < tree.max_depth
-    text = f"{name}: {leaves}, depth {tree.max_depth}.\n\n{to_text(model, max_depth)}"
+    text = f"{name}: {leaves}, depth {tree.max_depth}.\n\n{to_text(model, max_depth, number_splits)}"
     if cut:
         text += f"\n\nCut at depth {max_depth}: `hornbeam show MODEL --full` prints it all."
     return text, cut

@@ -22,7 +22,7 @@ def load_tree(path: str, command: str) -> Model:
 def show_and_save(model: Model, output: str | None, keep_grown: bool = False) -> None:
     if output:
         model.save(output, keep_grown)
-    click.echo(describe(model))
+    click.echo(describe(model, number_splits=True))
     note(f"Saved {output}." if output else "The model was not saved: -o FILE saves it.")
 
 

@@ -77,12 +77,26 @@ class FoldModels:
 
     def figures(self, leaves: int | None = None) -> metrics.Metrics:
         """Of all folds' predictions together, after pruning each tree to so many `leaves` if given."""
-        parts = []
+        parts: list[tuple[np.ndarray, ...]] = []
         for model, test in self:
             used = model if leaves is None else prune_to_leaves(model, leaves)
             parts.append((test, *self._predict(used, test)))
         rows, values, predicted = map(np.concatenate, zip(*parts, strict=True))
-        return measure(self._training, self._models[0], rows, values, predicted)
+        figures = measure(self._training, self._models[0], rows, values, predicted)
+        if len(parts) > 1 and figures.get("roc_auc") is not None:
+            figures["roc_auc"] = self._mean_auc(parts, figures["roc_auc"])
+        return figures
+
+    def _mean_auc(self, parts: list[tuple[np.ndarray, ...]], pooled: float) -> float:
+        """Each fold is ranked by itself. A fold that holds more events leaves fewer for its model to learn from,
+        so ranking one model's rows against another's would put even a constant below one half."""
+        targets = self._training.targets
+        areas = [
+            metrics.mean_roc_auc(targets.y[rows, 0].astype(np.intp), values, targets.weights[rows])
+            for rows, values, _ in parts
+        ]
+        measured = [area for area in areas if area is not None]
+        return float(np.mean(measured)) if measured else pooled
 
     def importances(self) -> np.ndarray:
         """How much shuffling each column adds to the squared error, as a share of a constant guess's."""

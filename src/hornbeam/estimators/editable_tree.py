@@ -50,9 +50,8 @@ class EditableTree(Estimator):
             The first branch takes the values up to the threshold, or those in the list. None in a list stands for
             missing values, which otherwise go where they fit best. By default, the column's best split.
         """
-        return self._holding(
-            edits.split(self._rows_of_the_fit(X, y, sample_weight, exposure), node, column, at)
-        )
+        given = self._rows_of_the_fit(X, y, sample_weight, exposure)
+        return self._holding(edits.split(given, node, column, at))
 
     def grow(
         self,
@@ -66,9 +65,8 @@ class EditableTree(Estimator):
         groups: Any = None,
     ) -> Self:
         """A copy with the node grown and pruned again, by the parameters of the fit, without these columns."""
-        return self._holding(
-            edits.grow(self._rows_of_the_fit(X, y, sample_weight, exposure, groups), node, exclude)
-        )
+        given = self._rows_of_the_fit(X, y, sample_weight, exposure, groups)
+        return self._holding(edits.grow(given, node, exclude))
 
     def collapse(self, node: int | Iterable[int]) -> Self:
         """A copy in which the node, or each of several, is a leaf."""
@@ -111,6 +109,7 @@ class EditableTree(Estimator):
         groups: Any = None,
         n_resamples: int = 30,
         leaves: int | None = None,
+        exclude: Columns = (),
     ) -> Stability:
         """How often fits on bootstrap samples choose each column and each upper split, and their sizes.
 
@@ -121,10 +120,11 @@ class EditableTree(Estimator):
         n_resamples : int
         leaves : int, optional
             Prune each fit to this size, as for a tree from `prune(leaves=...)`.
+        exclude : columns, optional
+            Leave these out of each fit, as for a tree from `grow`.
         """
-        return measure_stability(
-            self._rows_of_the_fit(X, y, sample_weight, exposure, groups), n_resamples, leaves
-        )
+        given = self._rows_of_the_fit(X, y, sample_weight, exposure, groups)
+        return measure_stability(given, n_resamples, leaves, exclude)
 
     def _plan_of_the_fit(self) -> FitPlan[Any]:
         return (self._as_fitted() if self.model_.history.estimator else self).fit_plan()

@@ -13,7 +13,7 @@ from hornbeam.export.listing import Listing
 from hornbeam.export.wording import brief, check_count, percent, value_text
 from hornbeam.learn.editing.descent import find_slots
 from hornbeam.learn.editing.resampling import resampled_fits
-from hornbeam.learn.editing.rows import EditRows
+from hornbeam.learn.editing.rows import EditRows, columns_without
 from hornbeam.model.conditions import printable
 from hornbeam.model.nodes import Branches
 from hornbeam.model.tree import Tree
@@ -53,9 +53,9 @@ class Stability:
         return self._worksheet()._repr_html_()
 
 
-def measure_stability(given: EditRows, n_resamples: int, leaves: int | None) -> Stability:
+def measure_stability(given: EditRows, n_resamples: int, leaves: int | None, exclude: Any) -> Stability:
     check_count("n_resamples", n_resamples, 1)
-    fits = resampled_fits(given, n_resamples, leaves)
+    fits = resampled_fits(given, n_resamples, leaves, columns_without(given.table.schema, exclude))
     return Stability(
         _column_shares(given, fits),
         Listing(_upper_splits(given, fits, 0, given.targets.rows, dict.fromkeys(range(len(fits)), 0))),

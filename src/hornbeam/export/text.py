@@ -10,7 +10,7 @@ from hornbeam.model.nodes import walk
 _DEEPEST_INDENT = 32  # Below this a line states its depth, so the text grows only with the nodes.
 
 
-def to_text(model: Model, max_depth: int | None = None) -> str:
+def to_text(model: Model, max_depth: int | None = None, number_splits: bool = False) -> str:
     """One line for each branch. A leaf's line ends with its prediction, its training rows and its number."""
     (tree,) = model.ensemble.trees
     if max_depth is None:
@@ -23,6 +23,8 @@ def to_text(model: Model, max_depth: int | None = None) -> str:
         end: f": {outcome} [leaf {ids[end]}]" if is_leaf[end] else f": {outcome} [node {ids[end]}] ..."
         for end, outcome in zip(ends, outcomes(model, ends), strict=True)
     }
+    if number_splits:
+        endings = {node: f" [node {ids[node]}]" for node in range(tree.node_count)} | endings
     depths = tree.depths.tolist()
     indents = list(map(_indent, range(tree.max_depth + 1)))
     lines = [

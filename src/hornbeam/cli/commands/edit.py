@@ -17,22 +17,26 @@ from hornbeam.cli.options import (
 from hornbeam.data.files.options import ReadOptions
 
 _TAKES = {
+    "show": (),
     "candidates": ("node",),
     "split": ("node", "at", "output"),
     "grow": ("node", "exclude", "output"),
     "collapse": ("node", "output"),
     "round_thresholds": ("exclude", "output"),
     "refit": ("output",),
-    "stability": ("leaves",),
+    "stability": ("leaves", "exclude"),
 }
-"""Each action, and the flags that go with it. The first is the default."""
+"""Each action, and the flags that go with it. The first two have no flag of their own."""
 
 
 @click.command()
 @model_argument
 @optional_data_argument
 @click.option(
-    "--node", metavar="N", type=int, help="A node's number, as segments and pictures give it. The root is 0."
+    "--node",
+    metavar="N",
+    type=int,
+    help="A node's number, as `hornbeam edit MODEL` prints it. The root is 0.",
 )
 @click.option("--split", metavar="COLUMN", help="Make the node a split of this column, over leaves.")
 @click.option(
@@ -53,7 +57,7 @@ _TAKES = {
     "--exclude",
     metavar="COLUMN",
     multiple=True,
-    help="For --grow and --round-thresholds: leave a column out. Can be repeated.",
+    help="For --grow, --round-thresholds and --stability: leave a column out. Can be repeated.",
 )
 @click.option("--refit", is_flag=True, help="Keep the tests, and take the counts and values from DATA.")
 @click.option("--stability", is_flag=True, help="Say how often fits on resampled rows choose the same.")
@@ -76,6 +80,7 @@ def edit(
 ) -> None:
     """Change a saved tree by hand or, with only --node, list that node's best splits.
 
+    With no flag, the tree is printed with its nodes' numbers.
     DATA is usually the table that the tree was fitted on. The edited tree takes all its counts from it.
 
     \b
@@ -86,21 +91,26 @@ def edit(
       hornbeam edit churn.hb churn.csv --round-thresholds 2 -o rounded.hb
     """
     action = _action(flags)
-    if data is None and action != "collapse":
+    if data is None and action not in ("show", "collapse"):
         raise click.UsageError(
             "Give DATA, the table to count the tree's rows in. Only --collapse needs none."
         )
     check_destination(flags["output"], *filter(None, [data]))
-    from hornbeam.cli.editing import apply_action
+    from hornbeam.cli.describe import describe
     from hornbeam.cli.labelled_rows import read_labelled
     from hornbeam.cli.model_rows import exposure_role
     from hornbeam.cli.saved_tree import load_tree, show_and_save
     from hornbeam.learn.editing.edits import collapse
 
     model = load_tree(model_file, "edit")
+    if action == "show":
+        click.echo(describe(model, number_splits=True))
+        return
     if action == "collapse":
         show_and_save(collapse(model, flags["node"]), flags["output"])
         return
+    from hornbeam.cli.editing import apply_action  # It loads scikit-learn.
+
     assert data is not None
     roles = (
         (model.history.roles or {}) | exposure_role(model, exposure) | ({"weight": weight} if weight else {})
@@ -117,7 +127,7 @@ def edit(
 
 def _action(flags: dict[str, Any]) -> str:
     given = [name for name, value in flags.items() if value not in (None, ()) and value is not False]
-    action, *others = [name for name in given if name in _TAKES] or ["candidates"]
+    action, *others = [name for name in given if name in _TAKES] or ["candidates" if given else "show"]
     if others:
         raise click.UsageError(f"Give {flag_name(action)} or {flag_name(others[0])}, not both.")
     for name in given:
@@ -125,5 +135,7 @@ def _action(flags: dict[str, Any]) -> str:
             taking = (flag_name(other) for other, names in _TAKES.items() if name in names and other in flags)
             raise click.UsageError(f"{flag_name(name)} goes only with: {', '.join(taking)}.")
     if "node" in _TAKES[action] and "node" not in given:
-        raise click.UsageError("Choose a node with --node. The root is 0, and a picture shows every number.")
+        raise click.UsageError(
+            "Choose a node with --node. The root is 0, and `hornbeam edit MODEL` shows the others."
+        )
     return action

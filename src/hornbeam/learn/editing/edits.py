@@ -11,7 +11,7 @@ import numpy as np
 from hornbeam.data.schema import Kind
 from hornbeam.learn.editing.chosen import chosen_split
 from hornbeam.learn.editing.recount import recount
-from hornbeam.learn.editing.rows import EditRows, find_node, find_positions
+from hornbeam.learn.editing.rows import EditRows, columns_without, find_node, find_positions
 from hornbeam.learn.editing.search import find_candidates
 from hornbeam.learn.editing.surgery import graft, stump, without_idle_splits
 from hornbeam.learn.settings import CartSettings, TreeSettings
@@ -60,10 +60,7 @@ def grow(given: EditRows, node_id: int, exclude: Any) -> Model:
     """The node's rows are fitted, and pruned, as the whole table was."""
     tree = given.tree
     node = find_node(tree, node_id)
-    schema = given.table.schema
-    columns = np.setdiff1d(np.arange(len(schema.columns)), find_positions(schema, exclude))
-    if not len(columns):
-        raise InputError("{exclude} leaves no column to split on.")
+    columns = columns_without(given.table.schema, exclude)
     here = given.at(node)
     settings = _room_below(here.settings, tree, node)
     if (here.targets.y == here.targets.y[0]).all():

@@ -12,7 +12,7 @@ from hornbeam.model.tree import Tree
 from hornbeam.runtime.threads import count_threads, thread_map
 
 
-def resampled_fits(given: EditRows, n_resamples: int, leaves: int | None) -> list[Tree]:
+def resampled_fits(given: EditRows, n_resamples: int, leaves: int | None, columns: np.ndarray) -> list[Tree]:
     """Each is pruned as the settings say, or to so many `leaves`.
 
     A row that is drawn twice weighs twice, so that it cannot be on both sides of a fold. Groups are drawn whole.
@@ -33,7 +33,9 @@ def resampled_fits(given: EditRows, n_resamples: int, leaves: int | None) -> lis
         y = targets.y[weights > 0]
         if (y == y[0]).all():  # There is nothing to split, and counts that are all zero have no rate.
             return given.tree.collapse(given.tree.depths == 0)
-        model = fit_tree(given.table, replace(targets, weights=weights), settings, given.seed + index, groups)
+        model = fit_tree(
+            given.table, replace(targets, weights=weights), settings, given.seed + index, groups, columns
+        )
         return (model if leaves is None else prune_to_leaves(model, leaves)).ensemble.trees[0]
 
     return list(thread_map(fit, range(n_resamples), count_threads(given.settings.n_jobs)))

@@ -168,3 +168,11 @@ def find_positions(schema: Schema, columns: Any) -> list[int]:
         else:
             positions += find_columns([str(column)], schema.names, "The tree")
     return positions
+
+
+def columns_without(schema: Schema, exclude: Any) -> np.ndarray:
+    """The positions of all the others."""
+    columns = np.setdiff1d(np.arange(len(schema.columns)), find_positions(schema, exclude))
+    if not len(columns):
+        raise InputError("{exclude} leaves no column to split on.")
+    return columns
