@@ -175,7 +175,7 @@ def test_text_files_as_people_save_them(tmp_path):
     X, y = table(9, categories=True)
     booster = train(X, y)
     text = booster.model_to_string()
-    for content in (text.encode(), text.replace("\n", "\r\n").encode("utf-8-sig")):
+    for content in (text.encode(), text.replace("\n", " \r\n").encode("utf-8-sig")):
         (tmp_path / "model").write_bytes(content)
         assert_close(hb.convert(tmp_path / "model").predict(X), booster.predict(X))
 

@@ -50,7 +50,8 @@ class LightModel:
 
 
 def read_text(text: str) -> LightModel:
-    body, ended, tail = text.replace("\r\n", "\n").partition("\nend of trees")
+    trimmed = "\n".join(line.rstrip(" \r") for line in text.split("\n"))
+    body, ended, tail = trimmed.partition("\nend of trees")
     expect(ended and ("\nparameters:" in tail) == ("\nend of parameters" in tail), "it is cut short")
     head, *trees = re.split(r"\nTree=\d+\n", body)
     header = _fields(head)

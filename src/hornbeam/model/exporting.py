@@ -27,7 +27,7 @@ def to_sql(
         A table or view. A name with its schema is a list, such as `["sales", "orders"]`.
     dialect : str
         "duckdb", "sqlite", "postgresql" or "mysql". With sqlglot installed, also "athena", "bigquery",
-        "databricks", "presto", "snowflake", "spark" or "trino".
+        "databricks", "presto", "snowflake", "snowflake-quoted", "spark" or "trino".
     keep : str or list of str
         Columns to copy through, such as the table's key. They come before the column `prediction`.
     probabilities : bool
