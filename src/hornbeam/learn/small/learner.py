@@ -10,7 +10,7 @@ from hornbeam.learn.cart.learner import CartLearner
 from hornbeam.learn.pruning.errors import read_costs
 from hornbeam.learn.settings import SmallTreeSettings
 from hornbeam.learn.small.objective import Objective
-from hornbeam.learn.small.search import Found, Search
+from hornbeam.learn.small.search import QUICK, THOROUGH, Effort, Found, Search
 from hornbeam.model.tree import Tree
 
 LOOKAHEADS = ("none", "root", "all")
@@ -33,15 +33,17 @@ class SmallTreeLearner:
     def grow(
         self, weights: np.ndarray, seed: int, n_jobs: int | None, columns: np.ndarray | None = None
     ) -> Tree:
-        trees = self.search(weights, seed, columns)
+        trees = self.search(weights, seed, columns, QUICK)
         least = min(found.loss for found in trees)
         return self.finish(next(found for found in trees if found.loss <= least + _ROUNDING * abs(least)))
 
-    def search(self, weights: np.ndarray, seed: int, columns: np.ndarray | None) -> list[Found]:
+    def search(
+        self, weights: np.ndarray, seed: int, columns: np.ndarray | None, effort: Effort
+    ) -> list[Found]:
         """A tree for each of `LOOKAHEADS`."""
         columns = np.arange(len(self.table.schema.columns)) if columns is None else columns
         problem, n_rows = self._cart.pose(self.targets.y.ravel(), weights, columns)
-        return Search(problem, n_rows, self._objective, seed).trees()
+        return Search(problem, n_rows, self._objective, effort, seed).trees()
 
     def finish(self, found: Found) -> Tree:
         return self._cart.finish(found.branch)
@@ -67,7 +69,8 @@ class LimitedLookahead:
         self, weights: np.ndarray, seed: int, n_jobs: int | None, columns: np.ndarray | None = None
     ) -> Tree:
         if (key := weights.tobytes()) not in self.searched:
-            self.searched[key] = self.learner.search(weights, seed, columns)
+            is_fold = not np.array_equal(weights, self.targets.weights)  # Its trees are only measured.
+            self.searched[key] = self.learner.search(weights, seed, columns, QUICK if is_fold else THOROUGH)
         return self.learner.finish(self.searched[key][self.place])
 
 

@@ -18,26 +18,23 @@ EXHAUSTIVE_CELLS = 4000
 """Up to so many rows times columns, a tree of two levels or four leaves is the best of all."""
 
 
-class _Breadth(NamedTuple):
-    """Which tests are candidates."""
-
-    n_columns: int  # The best columns' greedy tests.
-    n_spread_columns: int  # The best of these also have others...
+class Effort(NamedTuple):
+    n_columns: int  # The best columns' greedy tests are candidates.
+    n_spread_columns: int  # The best of these also have other tests...
     n_spread_tests: int  # ...so many each.
+    first_sample: int  # The rows on which all candidates are tried.
+    n_finalists: int  # They are tried on all rows.
+    n_rerouted: int  # Of the finalists.
+    n_reroutings: int
 
 
-_USUAL = _Breadth(12, 6, 3)
-_BROAD = _Breadth(16, 16, 5)
-_MANY_CLASSES = 10  # With more, the greedy gain says little about which split leads to the best tree.
+QUICK = Effort(8, 4, 3, 800, 3, 2, 2)
+THOROUGH = Effort(16, 12, 5, 1500, 5, 4, 3)
+
 _SPARE_LEAVES = 1.5
-
-_FIRST_SAMPLE = 1000
 _ROWS_A_CLASS = 75
 _RARE_ROWS_A_SAMPLE = 200
 _NARROWING = 3  # Each round keeps a third of the candidates, and tries them on three times the rows.
-_FINALISTS = 3
-_REROUTED = 2  # Of the finalists.
-_REROUTINGS = 2
 
 
 class Found(NamedTuple):
@@ -53,13 +50,15 @@ class _Tried(NamedTuple):
 class Search:
     """For the rows that the problem's sample holds."""
 
-    def __init__(self, problem: Problem, n_rows: int, objective: Objective, seed: int) -> None:
+    def __init__(
+        self, problem: Problem, n_rows: int, objective: Objective, effort: Effort, seed: int
+    ) -> None:
         self._problem = problem
         self._objective = objective
         self._grower = Grower(problem, n_rows)
         self._root = NodeRows.of(problem, OpenNode(stop=n_rows, seed=seed))
         self._draws = np.random.default_rng(seed).random(problem.keys.n_rows, np.float32)
-        self._breadth = _BROAD if problem.n_classes > _MANY_CLASSES else _USUAL
+        self._effort = effort
         is_shallow = problem.rules.max_depth <= 2 or problem.rules.max_leaves <= 4
         self._exhaustive = is_shallow and n_rows * len(problem.columns) <= EXHAUSTIVE_CELLS
 
@@ -108,13 +107,13 @@ class Search:
         tests = by_column[:1] + self._rivals(rows, n_leaves, by_column)
         tried = [_Tried(test, completer.complete(test)) for test in tests]
         ordered = np.array(
-            [test.column for test in by_column if not len(test.goes_left)][: self._breadth.n_columns],
+            [test.column for test in by_column if not len(test.goes_left)][: self._effort.n_columns],
             np.int64,
         )
-        leading = sorted(tried, key=lambda each: each.completion.loss)[:_REROUTED]
+        leading = sorted(tried, key=lambda each: each.completion.loss)[: self._effort.n_rerouted]
         best = tried[0]
         for each in leading:
-            each = _reroute(completer, each, ordered)
+            each = _reroute(completer, each, ordered, self._effort.n_reroutings)
             if each.completion.loss < best.completion.loss:
                 best = each
         return best if best.completion.n_left else None
@@ -126,13 +125,13 @@ class Search:
             return [test for at in self._problem.columns.tolist() for test in every_test(keys, rows, at)]
         size = self._first_sample_size(rows)
         sample = self._sample(rows, size)
-        tests = by_column[1 : self._breadth.n_columns]
-        for test in by_column[: self._breadth.n_spread_columns]:
-            tests += spread_tests(keys, sample, test, self._breadth.n_spread_tests)
-        while len(tests) > _FINALISTS and sample is not rows:
+        tests = by_column[1 : self._effort.n_columns]
+        for test in by_column[: self._effort.n_spread_columns]:
+            tests += spread_tests(keys, sample, test, self._effort.n_spread_tests)
+        while len(tests) > self._effort.n_finalists and sample is not rows:
             completer = self._completer(sample, n_leaves)
             tests.sort(key=lambda test: completer.complete(test).loss)
-            del tests[max(len(tests) // _NARROWING, _FINALISTS) :]
+            del tests[max(len(tests) // _NARROWING, self._effort.n_finalists) :]
             size *= _NARROWING
             sample = self._sample(rows, size)
         return tests
@@ -144,7 +143,7 @@ class Search:
             len(y) - np.bincount(y.astype(np.intp)).max() if self._problem.n_classes else np.count_nonzero(y)
         )
         return max(
-            _FIRST_SAMPLE,
+            self._effort.first_sample,
             _ROWS_A_CLASS * self._problem.n_classes,
             _RARE_ROWS_A_SAMPLE * len(y) / max(n_rare, 1),
         )
@@ -156,10 +155,10 @@ class Search:
         return rows.take(np.flatnonzero(self._draws[rows.rows] < size / len(rows)))
 
 
-def _reroute(completer: Completer, tried: _Tried, columns: np.ndarray) -> _Tried:
+def _reroute(completer: Completer, tried: _Tried, columns: np.ndarray, n_turns: int) -> _Tried:
     """Take turns at fitting the test to the subtrees, and the subtrees to the test."""
     completer.complete(tried.test)
-    for _ in range(_REROUTINGS):
+    for _ in range(n_turns):
         if (test := rerouted_test(completer, columns)) is None:
             break
         if (completion := completer.complete(test)).loss >= tried.completion.loss:

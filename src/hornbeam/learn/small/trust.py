@@ -1,5 +1,6 @@
 """How far to trust looking ahead. On a small or noisy table, it mostly finds noise that greedy growth misses."""
 
+import functools
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -10,6 +11,9 @@ from hornbeam.learn.pruning.cross_validation import cross_validate
 from hornbeam.learn.pruning.folds import Fold
 from hornbeam.learn.shrinkage import MILD
 from hornbeam.model.model import Model
+from hornbeam.model.tree import TIE
+
+_NEAR_TIE = 1.015
 
 
 def trusted_lookahead(
@@ -20,24 +24,35 @@ def trusted_lookahead(
     metric: str,
     n_jobs: int | None,
 ) -> int:
-    """The last of the growers whose held-out loss, at its best size, is below that of the first: the greedy one.
+    """The last of the growers that beats the first, the greedy one, on held-out rows. Each has its best size.
 
     Probabilities are judged by their log loss, since the Brier score favours a few pure leaves over many
-    classes that are told apart roughly.
+    classes that are told apart roughly. Where that is a near tie, fewer mistakes decide.
     """
 
-    def loss(place: int) -> float:
+    @functools.cache
+    def loss(place: int, metric: str) -> float:
+        shrinkage = MILD if targets.outputs.classes else 0.0
         found = cross_validate(
             growers[place],
             table,
             targets,
             folds,
-            metric="log_loss" if metric == "brier" else metric,
-            shrinkage=MILD if targets.outputs.classes else 0.0,
+            metric=metric,
+            shrinkage=shrinkage,
             keep_folds=False,
             n_jobs=n_jobs,
         )
         return float(found.errors.min())
 
-    greedy = loss(0) * (1 - 1e-9)
-    return next((place for place in range(len(growers) - 1, 0, -1) if loss(place) < greedy), 0)
+    def is_below(place: int, metric: str, ratio: float = 1 - TIE) -> bool:
+        return loss(place, metric) < ratio * loss(0, metric)
+
+    def beats_greedy(place: int) -> bool:
+        if not targets.outputs.classes or metric != "brier":
+            return is_below(place, metric)
+        return is_below(place, "log_loss") or (
+            is_below(place, "log_loss", _NEAR_TIE) and is_below(place, "error")
+        )
+
+    return next(filter(beats_greedy, range(len(growers) - 1, 0, -1)), 0)
