@@ -7,13 +7,13 @@ import numpy as np
 
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
-from hornbeam.learn.pruning.cross_validation import cross_validate
+from hornbeam.learn.pruning.cross_validation import CrossValidation, cross_validate
 from hornbeam.learn.pruning.folds import Fold
 from hornbeam.learn.shrinkage import MILD
 from hornbeam.model.model import Model
 from hornbeam.model.tree import TIE
 
-_NEAR_TIE = 1.015
+_NEAR_TIE = 1.005
 
 
 def trusted_lookahead(
@@ -26,14 +26,15 @@ def trusted_lookahead(
 ) -> int:
     """The last of the growers that beats the first, the greedy one, on held-out rows. Each has its best size.
 
-    Probabilities are judged by their log loss, since the Brier score favours a few pure leaves over many
-    classes that are told apart roughly. Where that is a near tie, fewer mistakes decide.
+    A regression must win by a standard error, since a few extreme targets sway its loss. Probabilities are
+    judged by their log loss, since the Brier score favours a few pure leaves over many classes that are told
+    apart roughly. Where that is a near tie, fewer mistakes decide.
     """
 
     @functools.cache
-    def loss(place: int, metric: str) -> float:
+    def validate(place: int, metric: str) -> CrossValidation:
         shrinkage = MILD if targets.outputs.classes else 0.0
-        found = cross_validate(
+        return cross_validate(
             growers[place],
             table,
             targets,
@@ -43,13 +44,17 @@ def trusted_lookahead(
             keep_folds=False,
             n_jobs=n_jobs,
         )
-        return float(found.errors.min())
 
     def is_below(place: int, metric: str, ratio: float = 1 - TIE) -> bool:
-        return loss(place, metric) < ratio * loss(0, metric)
+        return bool(validate(place, metric).errors.min() < ratio * validate(0, metric).errors.min())
 
     def beats_greedy(place: int) -> bool:
-        if not targets.outputs.classes or metric != "brier":
+        if not targets.outputs.classes:
+            found = validate(place, metric)
+            best = found.errors.argmin()
+            at_most = (found.errors[best] + found.standard_errors[best]) * (1 + TIE)
+            return bool(at_most < validate(0, metric).errors.min())
+        if metric != "brier":
             return is_below(place, metric)
         return is_below(place, "log_loss") or (
             is_below(place, "log_loss", _NEAR_TIE) and is_below(place, "error")
