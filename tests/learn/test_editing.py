@@ -2,6 +2,7 @@
 
 import datetime as dt
 import io
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -243,6 +244,10 @@ def test_a_tree_of_rates():
     assert edited.predict(X).min() > 0
     with pytest.raises(ValueError, match="need their exposure"):
         model.refit(X, claims)
+    with pytest.raises(ValueError, match="need their exposure"):
+        model.prune(validation=(X, claims))
+    in_days = model.prune(validation=(X, claims * 365), exposure=years * 365)
+    assert_alike(in_days, model.prune(validation=(X, claims), exposure=years))
 
 
 def test_a_small_tree_is_searched_again():
@@ -253,6 +258,16 @@ def test_a_small_tree_is_searched_again():
     assert best not in model.grow(0, X, EVENTS, exclude=best).to_text()
     assert model.split(0, X, EVENTS, best).grow(1, X, EVENTS).get_n_leaves() <= 6
     assert model.stability(X, EVENTS, n_resamples=2, leaves=4).leaves.max() <= 4
+
+
+@pytest.mark.parametrize("name", ["CARTClassifier", "C45Classifier", "DecisionTreeRegressor"])
+def test_a_file_of_version_one_is_edited(name):
+    saved = Path(__file__).parents[1] / "saved"
+    model = hb.load(saved / f"{name}.model")
+    rows = hb.read_table(saved / "rows.csv")
+    y = model.predict(rows)
+    assert model.refit(rows, y).nodes()[0].n_rows == len(rows)
+    assert model.split(0, rows, y, model.candidates(0, rows, y)[0]["column"]).get_depth() == 1
 
 
 def test_rounding():
@@ -289,7 +304,7 @@ def test_the_event_and_the_shrinkage_stay():
         (lambda model, y: model.grow(0, X, y, X.columns), "leaves no column"),
         (lambda model, y: model.round_thresholds(X, y, 0), "digits must be"),
         (lambda model, y: model.refit(X, np.where(np.arange(400) == 7, 5, y)), "y is 5 in row 7"),
-        (lambda model, y: model.fit(X, y, WEIGHTS).split(0, X, y, "size"), "fitted with sample_weight"),
+        (lambda model, y: model.fit(X, y, WEIGHTS).split(0, X, y, "size"), "Give sample_weight"),
     ],
 )
 def test_refusals(edit, message):

@@ -12,7 +12,7 @@ from hornbeam.learn.editing import edits
 from hornbeam.learn.editing.rows import EditRows, read_edit_rows
 from hornbeam.learn.plan import FitPlan
 from hornbeam.model.model import Model
-from hornbeam.runtime.errors import InputError
+from hornbeam.runtime.errors import InputError, Phrase
 
 Columns = str | int | Iterable[str | int]
 
@@ -134,8 +134,10 @@ class EditableTree(Estimator):
     ) -> EditRows:
         if sample_weight is None and self.model_.history.weighted:
             raise InputError(
-                "This tree was fitted with {sample_weight}, and without it every leaf would change. Give it "
-                "here too, or 1 to weigh all rows alike."
+                "This tree was fitted with weights, and without them every leaf would change. Give {weights}.",
+                weights=Phrase(
+                    "sample_weight here too, or 1 to weigh all rows alike", "their column in --weight"
+                ),
             )
         return read_edit_rows(
             self.model_, self._plan_of_the_fit(), X, y, sample_weight, exposure, groups, all_columns=True

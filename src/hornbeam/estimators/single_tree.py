@@ -22,6 +22,7 @@ from hornbeam.learn.plan import FitPlan
 from hornbeam.learn.pruning import choice
 from hornbeam.learn.pruning.validation import BY_VALIDATION, Validation
 from hornbeam.learn.tree import fit_tree
+from hornbeam.model.given_rows import read_given_exposure
 from hornbeam.model.model import Model
 from hornbeam.model.nodes import Node, describe_nodes
 from hornbeam.model.tree import Tree
@@ -130,8 +131,9 @@ class SingleTree(EditableTree):
         alpha: float | None = None,
         leaves: int | None = None,
         validation: tuple[Any, ...] | None = None,
+        exposure: Any = None,
     ) -> Self:
-        """A pruned copy, without refitting. Give exactly one of the arguments.
+        """A pruned copy, without refitting. Give exactly one of `alpha`, `leaves` and `validation`.
 
         Parameters
         ----------
@@ -141,6 +143,8 @@ class SingleTree(EditableTree):
             Keep the largest subtree in `pruning_table()` that has at most this many leaves.
         validation : (X, y) or (X, y, sample_weight)
             Keep the smallest subtree with the least error on these held-out rows.
+        exposure : column of numbers, optional
+            That of the validation rows, for a tree of rates.
         """
         if sum(given is not None for given in (alpha, leaves, validation)) != 1:
             raise ValueError("Give prune exactly one of alpha, leaves and validation.")
@@ -152,9 +156,11 @@ class SingleTree(EditableTree):
         if not isinstance(validation, tuple | list) or len(validation) not in (2, 3):
             raise ValueError("validation must be (X, y) or (X, y, sample_weight).")
         X, y, weights = (*validation, None)[:3]
-        refuse_misaligned(X, y=y, sample_weight=weights)
+        refuse_misaligned(X, y=y, sample_weight=weights, exposure=exposure)
         table = model.subtrees.model.read(X, self.n_jobs)
         targets = read_targets(y, weights, table.n_rows, bool(model.outputs.classes)).under(model.outputs)
+        if (amounts := read_given_exposure(model, exposure, table.n_rows)) is not None:
+            targets = targets.per_exposure(amounts)
         return self._holding(choice.prune_on_rows(model, table, targets, self.n_jobs))
 
     def trace(
