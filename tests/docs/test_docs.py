@@ -108,5 +108,6 @@ def test_the_limits_are_those_of_the_code():
         cells.MAX_CATEGORIES,
         targets.MAX_CLASSES,
         targets.MAX_TARGET,
+        targets.MAX_WEIGHT_RATIO,
         bins.MAX_BINS,
     ]
