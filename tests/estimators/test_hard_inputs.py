@@ -207,7 +207,7 @@ def test_categories_are_matched_by_value(name):
     assert model.predict(pd.DataFrame({"a": pd.Categorical([20, 30], [30, 20, 99])})) == pytest.approx(
         [1, 0], abs=tolerance
     )
-    assert model.predict(pl.DataFrame({"a": [20]})) == pytest.approx([1])
+    assert model.predict(pl.DataFrame({"a": [20]})) == pytest.approx([1], abs=tolerance)
     with pytest.raises(ValueError, match=r"'a'.*'20'"):
         model.predict(pl.DataFrame({"a": ["20"]}))
 

@@ -45,7 +45,7 @@ class Packed(NamedTuple):
     roots: np.ndarray  # With the end of the last tree.
     depths: np.ndarray  # By tree: the mean depth of its training rows.
     column_bits: int
-    regular: bool  # Whether every node has two children and refers nothing.
+    regular: bool  # Whether every node has two children, and sends every row to one of them.
 
 
 def pack(model: Model, trees: np.ndarray, mark_classes: bool) -> Packed:
@@ -134,7 +134,7 @@ def _pack(packed: Packed, n_codes: np.ndarray, mark_classes: bool, votes: bool) 
                 test = 0
                 rule = REFER_ALL
             packed_nodes[index] = mark << 32 | rule << MISSING_RULE | test
-            regular &= rule <= RIGHT
+            regular &= 0 <= node.missing_slot <= 1
         mean_depth = split_weight / nodes[0].weight
         packed.depths[number] = min(mean_depth, len(nodes)) if mean_depth > 1 else 1
     return n_taken, regular

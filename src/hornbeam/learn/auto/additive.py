@@ -20,6 +20,7 @@ PENALTIES = (30.0, 3.0, 0.3, 0.03)
 PAIR_PENALTIES = (3.0,)
 
 _CLIPPED = 0.005  # The share of the rows at each end that a slope does not follow.
+_MOST_CELLS = 30_000  # Of a term. The rarer get no effect.
 _MANY_CATEGORIES = 20
 _MOST_PAIRED = 8  # Columns.
 _SEARCH = {"maxiter": 30, "maxcor": 6, "ftol": 1e-4}
@@ -81,7 +82,7 @@ def _category_term(columns: tuple[Categories, ...], n_trained: int) -> Term:
     )
     keys = np.array(np.unravel_index(distinct, shape))
     counts = np.bincount(cells[:n_trained], minlength=len(distinct)) * (keys + 1 < np.c_[shape]).all(axis=0)
-    kept = is_listed(np.append(counts, 0))[:-1]
+    kept = is_listed(np.append(counts, 0), _MOST_CELLS)[:-1]
     cells = np.where(kept, kept.cumsum() - 1, kept.sum()).take(cells)
     counts = np.append(counts[kept], 0)
     basis = np.log1p([np.maximum(counts - 1, 0), counts]) * (len(counts) > _MANY_CATEGORIES)

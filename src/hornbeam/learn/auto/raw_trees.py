@@ -5,7 +5,6 @@ import numpy as np
 from hornbeam.learn.auto.booster import Rounds
 from hornbeam.learn.auto.features import Feature
 from hornbeam.model.tree import PAIR, Tree
-from hornbeam.runtime.arrays import copy_records
 
 
 class RawTests:
@@ -22,28 +21,26 @@ class RawTests:
         self._pairs: dict[tuple[int, int], bytes] = {}
 
     def trees(self, rounds: Rounds, weight: float) -> list[Tree]:
-        """With their steps times `weight`."""
+        """With their steps times `weight`. They take over the rounds' arrays."""
+        nodes = rounds.nodes
+        splits = nodes["n_children"] > 0
+        features = nodes["column"].copy()
+        cuts = nodes["threshold"].astype(np.intp)
+        nodes["column"] = self._positions[features] * splits
+        nodes["threshold"] = np.where(splits, self._thresholds[self._first_cuts[features] + cuts], 0)
+        listing = np.isnan(nodes["threshold"])
+        lists = list(map(self._list, features[listing].tolist(), cuts[listing].tolist()))
+        nodes["n_pairs"][listing] = np.array(list(map(len, lists))) // PAIR.itemsize
+        nodes["first_pair"] = (nodes["n_pairs"].cumsum(axis=1) - nodes["n_pairs"]) * listing
+        nodes["unlisted_slot"] = listing & (self._unseen_bins[features] > cuts)
+        pairs = np.frombuffer(bytearray().join(lists), PAIR)
+        by_tree = np.split(pairs, nodes["n_pairs"].sum(axis=1).cumsum()[:-1])
         return [
-            self._tree(copy_records(nodes[:size]), weight * steps[:size], weight * gains[:size])
-            for size, nodes, steps, gains in zip(*rounds, strict=True)
+            Tree(own[:size], steps[:size], own_pairs, gains=gains[:size])
+            for size, own, steps, gains, own_pairs in zip(
+                rounds.sizes.tolist(), nodes, weight * rounds.steps, weight * rounds.gains, by_tree, strict=True
+            )
         ]
-
-    def _tree(self, nodes: np.ndarray, steps: np.ndarray, gains: np.ndarray) -> Tree:
-        splits = np.flatnonzero(nodes["n_children"])
-        features = nodes["column"][splits]
-        cuts = nodes["threshold"][splits].astype(np.intp)
-        thresholds = self._thresholds[self._first_cuts[features] + cuts]
-        nodes["column"][splits] = self._positions[features]
-        nodes["threshold"][splits] = thresholds
-        if not (listing := np.isnan(thresholds)).any():
-            return Tree(nodes, steps, np.empty(0, PAIR), gains=gains)
-        splits, features, cuts = splits[listing], features[listing], cuts[listing]
-        lists = list(map(self._list, features.tolist(), cuts.tolist()))
-        sizes = np.array(list(map(len, lists))) // PAIR.itemsize
-        nodes["n_pairs"][splits] = sizes
-        nodes["first_pair"][splits] = sizes.cumsum() - sizes
-        nodes["unlisted_slot"][splits] = self._unseen_bins[features] > cuts
-        return Tree(nodes, steps, np.frombuffer(bytearray().join(lists), PAIR), gains=gains)
 
     def _list(self, feature: int, cut: int) -> bytes:
         """The pairs of the categories that do not go where an unseen one does."""
@@ -52,7 +49,10 @@ class RawTests:
             assert bins is not None
             goes_right = bins > cut
             listed = np.flatnonzero(goes_right != goes_right[-1])
-            self._pairs[feature, cut] = np.rec.fromarrays([listed, goes_right[listed]], PAIR).tobytes()
+            pairs = np.empty(len(listed), PAIR)
+            pairs["category"] = listed
+            pairs["slot"] = not goes_right[-1]
+            self._pairs[feature, cut] = pairs.tobytes()
         return self._pairs[feature, cut]
 
 

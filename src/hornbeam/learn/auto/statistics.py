@@ -16,7 +16,7 @@ N_PARTS = 5
 _PRIOR_ROWS = 5.0
 _COMMON = 100  # With so many rows, or groups of rows, a category's mean gives away next to nothing.
 _FEWEST_COUNTED = 8  # With fewer categories, the order by target is enough to tell them apart.
-_MOST_CATEGORIES = 20_000  # The rarer are pooled with the unseen, since a split lists its categories.
+_MOST_CATEGORIES = 1_000  # The rarer are pooled with the unseen, since a split lists its categories.
 _BINS = 32
 
 
@@ -35,7 +35,7 @@ def describe_categories(column: Categories, rows: TrainingRows) -> list[Feature]
     missing = codes == n_levels
     has_missing = int(missing.any())
     trained = codes[: len(rows.weights)]
-    weights = rows.weights * is_listed(np.bincount(trained, minlength=n_levels + 1)).take(trained)
+    weights = rows.weights * is_listed(np.bincount(trained, minlength=n_levels + 1), _MOST_CATEGORIES).take(trained)
     counts = np.bincount(trained, weights, n_levels + 1)
     n_seen = np.count_nonzero(counts)
     if not n_seen:
@@ -70,9 +70,9 @@ def describe_categories(column: Categories, rows: TrainingRows) -> list[Feature]
     return [own for own in features if own.n_bins > 1]
 
 
-def is_listed(counts: np.ndarray) -> np.ndarray:
+def is_listed(counts: np.ndarray, most: int) -> np.ndarray:
     """Which categories are common enough to be named in a split. The last count is of missing values."""
-    least = np.sort(counts[:-1])[-_MOST_CATEGORIES - 1] if len(counts) > _MOST_CATEGORIES + 1 else 0
+    least = np.sort(counts[:-1])[-most - 1] if len(counts) > most + 1 else 0
     return np.append(counts[:-1] > least, False)
 
 

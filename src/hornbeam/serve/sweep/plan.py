@@ -7,6 +7,7 @@ import numpy as np
 from hornbeam.model.directory import nodes_at, values_at
 from hornbeam.runtime.jit import Record, inline, kernel
 from hornbeam.runtime.lanes import Lanes, convert, maximum, minimum
+from hornbeam.serve.sweep.lists import add_list_hashes, unmark_equal_lists
 
 MASK_ROWS = 512
 MASK_WORDS = MASK_ROWS // 64
@@ -102,7 +103,7 @@ def make_plan(trees: np.ndarray, n_codes: np.ndarray, weights: np.ndarray, n_sco
     splits = splits[: first_splits[-1]]
     tests = tests[: first_splits[-1]]
 
-    tests, numbers = _distinct(tests)
+    tests, numbers = _distinct(tests, trees)
     splits["test"] = numbers * MASK_WORDS
     groups = _group(tests, n_codes)
     n_thresholds = tests["rank"][groups["end_test"] - 1] + 1
@@ -137,13 +138,16 @@ def make_plan(trees: np.ndarray, n_codes: np.ndarray, weights: np.ndarray, n_sco
     return plan
 
 
-def _distinct(tests: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _distinct(tests: np.ndarray, trees: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct tests in order of column and threshold, and the place among them of each."""
-    order = np.argsort(np.unique(tests["threshold"], return_inverse=True)[1] * 2 + tests["missing_right"])
+    keys = np.unique(tests["threshold"], return_inverse=True)[1].astype(np.int64)
+    add_list_hashes(tests, trees, keys)
+    order = np.argsort(keys * 2 + tests["missing_right"])
     order = order[np.argsort(tests["column"][order], kind="stable")]
     ordered = tests[order]
     new_column = _changes(ordered["column"])
     new_threshold = new_column | _changes(ordered["threshold"])
+    unmark_equal_lists(ordered, trees, new_column, new_threshold)
     new_test = new_threshold | _changes(ordered["missing_right"])
     counted = new_threshold.cumsum()
     ordered["rank"] = counted - np.maximum.accumulate(np.where(new_column, counted, 0))
