@@ -17,7 +17,7 @@ from hornbeam.learn.auto.rows import Rows, make_loss
 from hornbeam.learn.auto.statistics import is_listed
 
 PENALTIES = (30.0, 3.0, 0.3, 0.03)
-PAIR_PENALTIES = (3.0,)
+PAIR_PENALTIES = (4.0,)
 
 _CLIPPED = 0.005  # The share of the rows at each end that a slope does not follow.
 _MOST_CELLS = 30_000  # Of a term. The rarer get no effect.
@@ -53,8 +53,21 @@ def pair_terms(rows: Rows) -> list[Term]:
 
 def columns_to_pair(rows: Rows) -> list[Categories]:
     """Categories that seldom repeat would make pairs that never do."""
-    many = [own for own in rows.categories if _MANY_CATEGORIES <= own.n_levels <= len(rows.y) / 2]
-    return sorted(sorted(many, key=lambda own: -own.n_levels)[:_MOST_PAIRED], key=lambda own: own.n_levels)
+    chosen: list[Categories] = []
+    for column in sorted(rows.categories, key=lambda own: -own.n_levels):
+        is_suited = _MANY_CATEGORIES <= column.n_levels <= len(rows.y) / 2 and len(chosen) < _MOST_PAIRED
+        if is_suited and not any(_is_relabelled(column, other) for other in chosen):
+            chosen.append(column)
+    return chosen[::-1]
+
+
+def _is_relabelled(column: Categories, other: Categories) -> bool:
+    """Whether they say the same, as a code and its name do."""
+    if column.n_levels != other.n_levels:
+        return False
+    labels = np.zeros(other.n_levels + 1, column.codes.dtype)
+    labels[other.codes] = column.codes
+    return np.array_equal(labels[other.codes], column.codes)
 
 
 def _number_term(feature: Feature, n_trained: int) -> Term:

@@ -19,12 +19,14 @@ _GREATEST = 2.0
 
 def choose_weights(loss: Loss, base: np.ndarray, additions: np.ndarray, n_units: int) -> np.ndarray:
     """For (members, scores, rows) `additions`, on rows that are worth so many independent ones."""
-    weights = _best_weights(loss, base, additions, n_units)
-    kept = weights >= min(_NEGLIGIBLE, weights.max())
-    if not kept.all():
-        weights[~kept] = 0
-        weights[kept] = _best_weights(loss, base, additions[kept], n_units)
-    return weights
+    kept = np.arange(len(additions))
+    found = _best_weights(loss, base, additions, n_units)
+    while (
+        len(kept) > 1 and found.min() < _NEGLIGIBLE
+    ):  # One at a time, since a like member may take its share.
+        kept = np.delete(kept, found.argmin())
+        found = _best_weights(loss, base, additions[kept], n_units)
+    return np.bincount(kept, found, len(additions))
 
 
 def blended(base: np.ndarray, additions: np.ndarray, weights: np.ndarray) -> np.ndarray:

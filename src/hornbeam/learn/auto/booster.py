@@ -58,7 +58,7 @@ class Booster:
         """Unless it `counts_rows`, its trees serve only to score the held-out rows."""
         n_trained = len(descent.weights)
         size = shape.sample_size(n_trained)
-        limits = shape.limits(size, len(design.features))
+        limits = shape.limits(size, len(design.features), descent.classifies)
         sampled = design.bins._replace(words=np.zeros((len(design.bins.groups), size), np.int64))
         self._work = allocate(sampled, limits, NO_INTERACTIONS, np.zeros(len(design.features), np.int8), 1)
         self.design = design

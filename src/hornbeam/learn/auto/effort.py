@@ -2,6 +2,9 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
+from hornbeam.data.targets import Targets
 from hornbeam.learn.auto.shapes import CAUTIOUS, DEEP, SYMMETRIC, Shape
 
 N_FOLDS = 5
@@ -26,7 +29,7 @@ class Effort(NamedTuple):
 
 EFFORTS = {
     "normal": Effort(
-        (SYMMETRIC, DEEP, CAUTIOUS), 3_000, haste=1.0, most_rounds=700, n_trees=1800, most_slowing=6
+        (SYMMETRIC, DEEP, CAUTIOUS), 3_500, haste=1.0, most_rounds=700, n_trees=1800, most_slowing=6
     ),
     "quick": Effort((SYMMETRIC, DEEP), 600, haste=1.6, most_rounds=250, n_trees=400, most_slowing=3),
 }
@@ -45,5 +48,10 @@ def choose_effort(name: str, n_rows: int) -> Effort:
     )
 
 
-def count_folds(effort: Effort, n_rows: int) -> int:
-    return min(max(N_FOLDS * effort.enough_rows // n_rows, 1), N_FOLDS)
+def count_folds(effort: Effort, targets: Targets) -> int:
+    """Rows tell less where nearly all are of one class."""
+    worth = float(len(targets.y))
+    if targets.outputs.classes:
+        n_commonest = np.bincount(targets.y[:, 0].astype(np.intp)).max()
+        worth = min(worth, 3 * (worth - n_commonest) + 1)
+    return min(max(int(N_FOLDS * effort.enough_rows / worth), 1), N_FOLDS)

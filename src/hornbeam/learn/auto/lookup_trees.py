@@ -18,7 +18,7 @@ from hornbeam.runtime.jit import kernel
 _LEAVES_A_TREE = 127  # Besides those for other categories, which are at most as many again.
 # Effects are rounded to this share of their spread. A pair's are many, and each is small.
 _ROUNDING = 1 / 16
-_PAIR_ROUNDING = 1 / 2
+_PAIR_ROUNDING = 1 / 4
 
 
 class _Leaves(NamedTuple):
@@ -31,8 +31,10 @@ class _Leaves(NamedTuple):
 
 
 def lookup_trees(term: Term, effects: np.ndarray, weights: np.ndarray, hessian: float) -> list[Tree]:
-    """`weights` are the rows', and `hessian` is that of a usual row, by which gains are measured."""
-    amounts = np.array([np.bincount(term.cells, own, len(effects)) for own in (weights, None)])
+    """`weights` are the training rows', and `hessian` is that of a usual row, by which gains are measured."""
+    amounts = np.array(
+        [np.bincount(term.cells[: len(weights)], own, len(effects)) for own in (weights, None)]
+    )
     first = term.columns[0]
     if isinstance(first, Feature):
         return [_number_tree(first, effects, amounts, hessian)]
@@ -70,7 +72,7 @@ def _category_trees(
     outer = outer[order]
     is_new = np.diff(np.column_stack([outer, rounded[cells]]), axis=0, prepend=np.nan).any(axis=1)
     starts = np.append(np.flatnonzero(is_new), len(cells))
-    outer_codes = term.columns[0].codes * is_pair
+    outer_codes = term.columns[0].codes[: len(weights)] * is_pair
     totals = np.array([np.bincount(outer_codes, own) for own in (weights, None)])
     for first in range(0, len(starts) - 1, _LEAVES_A_TREE):
         bounds = starts[first : first + _LEAVES_A_TREE + 1]

@@ -64,10 +64,10 @@ def boosted_trees(
 def additive_trees(additive: Additive, weight: float) -> list[Tree]:
     """All but its constant."""
     rows = additive.rows
-    shares = (
-        np.bincount(rows.y.astype(np.intp), rows.weights) / rows.weights.sum() if rows.n_classes else None
-    )
-    hessian = 1.0 if shares is None else float(np.mean(shares * (1 - shares)))
+    hessian = 1.0
+    if rows.n_classes:
+        shares = np.bincount(rows.y[: rows.n_trained].astype(np.intp), rows.weights) / rows.weights.sum()
+        hessian = float(np.mean(shares * (1 - shares)))
     return [
         tree
         for term, effects in zip(additive.terms, additive.effects, strict=True)

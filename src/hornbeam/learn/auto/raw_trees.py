@@ -38,7 +38,12 @@ class RawTests:
         return [
             Tree(own[:size], steps[:size], own_pairs, gains=gains[:size])
             for size, own, steps, gains, own_pairs in zip(
-                rounds.sizes.tolist(), nodes, weight * rounds.steps, weight * rounds.gains, by_tree, strict=True
+                rounds.sizes.tolist(),
+                nodes,
+                weight * rounds.steps,
+                weight * rounds.gains,
+                by_tree,
+                strict=True,
             )
         ]
 

@@ -35,7 +35,9 @@ def describe_categories(column: Categories, rows: TrainingRows) -> list[Feature]
     missing = codes == n_levels
     has_missing = int(missing.any())
     trained = codes[: len(rows.weights)]
-    weights = rows.weights * is_listed(np.bincount(trained, minlength=n_levels + 1), _MOST_CATEGORIES).take(trained)
+    weights = rows.weights * is_listed(np.bincount(trained, minlength=n_levels + 1), _MOST_CATEGORIES).take(
+        trained
+    )
     counts = np.bincount(trained, weights, n_levels + 1)
     n_seen = np.count_nonzero(counts)
     if not n_seen:
