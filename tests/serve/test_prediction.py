@@ -100,12 +100,12 @@ def test_every_way_gives_the_same_sums(model, n_rows):
 @given(
     seed=st.integers(0, 10**6),
     n_trees=st.sampled_from([1, 5, 19]),
-    n_leaves=st.sampled_from([2, 31, 256, 257, 700]),
+    n_leaves=st.sampled_from([2, 31, 256, 257, 700, None]),
     spread=st.sampled_from([1, 40]),
     n_rows=st.sampled_from([7, 512, 1030]),
 )
 def test_a_sweep_ranks_values_among_many_thresholds(seed, n_trees, n_leaves, spread, n_rows):
-    """With a wide spread, most thresholds crowd into one bin."""
+    """With a wide spread, most thresholds crowd into one bin. Of a full tree, only the top is swept."""
     random = np.random.default_rng(seed)
     X = gapped_table(random, 1500, 40).assign(
         c=np.exp(spread * random.normal(size=1500)), d=random.random(1500)

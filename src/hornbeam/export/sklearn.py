@@ -51,8 +51,9 @@ def _obstacle(model: Model) -> str | None:
         return "its trees have no cost matrix."
     for position in model.used_columns:
         if (column := model.schema.columns[position]).kind.scale is not Kind.NUMBER:
+            article = "an" if column.kind is Kind.ORDERED else "a"
             return (
-                f"its trees split only on numbers, and column {column.name!r} is of the kind: {column.kind}. "
+                f"its trees split only on numbers, and column {column.name!r} is {article} {column.kind}. "
                 "Encode it as numbers before fitting."
             )
     if any(np.any(tree.nodes["missing_slot"] < 0) for tree in ensemble.trees):
