@@ -72,7 +72,8 @@ def _measure(contender, table):
     """A small table is scored on four folds, and a larger one on the first."""
     X = _as_taken(contender, pd.DataFrame(table.X))
     y = table.y
-    folds = np.arange(len(y)) % _FOLDS  # The table has been shuffled.
+    order = np.random.default_rng(0).permutation(len(y))
+    folds = (order % _FOLDS)[order]  # Dealt to the rows of the file, which `Table` has put in this order.
     if contender != REFERENCE:  # Which has nothing to compile.
         _fit(contender, table, X[:_ROWS_TO_WARM_UP], y[:_ROWS_TO_WARM_UP])
     losses = []

@@ -73,7 +73,9 @@ def _bin_sparse(table: Table, n_threads: int) -> list[Feature]:
     """Features are dense, so of a very large table only the fullest columns are taken."""
     by_column = Table(table.schema, table.n_rows, table.values.tocsc())
     n_filled = np.asarray((by_column.values != 0).sum(axis=0)).ravel()
-    n_taken = min(max(_MOST_SPARSE_CELLS // table.n_rows, _FEWEST_SPARSE_COLUMNS), np.count_nonzero(n_filled))
+    n_taken = min(
+        max(_MOST_SPARSE_CELLS // table.n_rows, _FEWEST_SPARSE_COLUMNS), int(np.count_nonzero(n_filled))
+    )
     positions = np.sort(np.argsort(-n_filled, kind="stable")[:n_taken])
     size = _CELLS_A_BLOCK // table.n_rows + 1
 

@@ -29,7 +29,8 @@ class Sample(NamedTuple):
 
 def new_sample(words: np.ndarray) -> Sample:
     n_rows = words.shape[1]
-    return Sample(words, *np.empty((2, n_rows)), np.empty(n_rows, np.int32), np.empty(n_rows + 1, np.uint32))
+    gradients, hessians = np.empty((2, n_rows))
+    return Sample(words, gradients, hessians, np.empty(n_rows, np.int32), np.empty(n_rows + 1, np.uint32))
 
 
 @routine

@@ -17,6 +17,7 @@ WINDOW = 4
 """So many thresholds are compared with a value at once."""
 
 _MOST_SPLITS = 2**16 // MASK_WORDS - 2
+_MOST_SLOTS_IN_PASSES = 8
 _SPLITS_SWEPT_WHOLE = 700  # In an average tree.
 _LEAST_SWEPT = 1 / 128  # In larger trees, it is cheaper to walk through a split that fewer of the rows reach.
 _MOST_COMPARED = 16  # With more tests than this in a column, it is quicker to rank its values.
@@ -116,9 +117,9 @@ def make_plan(trees: np.ndarray, n_codes: np.ndarray, weights: np.ndarray, n_sco
     bin_ranks = np.zeros(groups["n_bins"].sum(), np.uint32)
     _make_bins(groups, tests, thresholds, bin_ranks)
 
-    turns = _turns(
-        len(trees), n_scores if is_whole and leaves.shape[1] <= 256 and trees["n_slots"][0] == 1 else 0
-    )
+    n_slots = int(trees["n_slots"][0])
+    adds_in_passes = is_whole and leaves.shape[1] <= 256 and n_slots <= _MOST_SLOTS_IN_PASSES
+    turns = _turns(len(trees), n_scores if adds_in_passes else 0, n_slots)
     addends = np.full(turns.size * leaves.shape[1], -0.0)  # Which, unlike 0, changes no sum.
     plan = Plan(
         trees,
@@ -174,7 +175,9 @@ def _changes(values: np.ndarray) -> np.ndarray:
     return changes
 
 
-def _turns(n_trees: int, n_scores: int) -> np.ndarray:
+def _turns(n_trees: int, n_scores: int, n_slots: int) -> np.ndarray:
+    if n_scores and n_slots > 1:  # Every tree adds to every score.
+        return _turns(n_trees, 1, 1).repeat(n_scores, axis=0)
     if not n_scores or n_trees < n_scores * TREES_A_PASS // 2:
         return np.empty((0, 0), np.int64)
     n_passes = -(-n_trees // (n_scores * TREES_A_PASS))
@@ -283,5 +286,6 @@ def _weigh_leaves(plan: Plan, weights: np.ndarray) -> None:
         index = plan.turns.flat[turn]
         if index >= 0:
             values = values_at(plan.trees[index])
+            slot = turn // plan.turns.shape[1] if values.shape[1] > 1 else 0
             for code in range(n_codes):
-                plan.addends[turn * n_codes + code] = weights[index] * values[plan.leaves[index, code], 0]
+                plan.addends[turn * n_codes + code] = weights[index] * values[plan.leaves[index, code], slot]

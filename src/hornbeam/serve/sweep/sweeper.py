@@ -151,11 +151,12 @@ def _add_in_passes(plan: Plan, by_test: np.ndarray, room: _Room, sums: np.ndarra
     n_scores, n_turns = plan.turns.shape
     n_codes = unsigned(plan.leaves.shape[1])
     codes = room.codes
-    for score in range(n_scores):
-        for first_turn in range(0, n_turns, TREES_A_PASS):
+    for first_turn in range(0, n_turns, TREES_A_PASS):
+        for score in range(n_scores):
             for member in range(TREES_A_PASS):
                 index = plan.turns[score, first_turn + member]
-                if index >= 0:
+                is_swept = score > 0 and index == plan.turns[score - 1, first_turn + member]
+                if index >= 0 and not is_swept:
                     sweep_tree(plan, index, by_test, room.by_split)
                     read_codes(plan, index, room.by_split, 0, room.code_words[member * 8 * MASK_WORDS :])
             addends = plan.addends[(score * n_turns + first_turn) * plan.leaves.shape[1] :]
