@@ -161,6 +161,25 @@ def test_weights_count_in_the_fit_and_in_the_score():
     )
 
 
+def test_an_offset_is_used_in_the_fit_the_score_and_every_later_file():
+    random = np.random.default_rng(0)
+    known, x = random.normal(size=400) * 10, random.integers(2, size=400)
+    table = pl.DataFrame({"x": x, "known": known, "y": known + 3 * x})
+    table.write_csv("later.csv")
+    found = fitted(table, "--model boosting --offset known --validation later.csv")
+    assert found["left_out"] == ["known"]
+    assert found["rows"]["rmse"] < 0.01
+    assert json.loads(run("evaluate t.hb t.csv --json").stdout)["rmse"] < 0.01
+    predicted = run("predict t.hb -", stdin="x,known\n1,100\n").stdout.split()[1]
+    assert float(predicted) == pytest.approx(103, abs=0.01)
+    assert "no column 'known'" in refusal("predict t.hb -", stdin="x,z\n1,1\n")
+    assert "--offset is nan in row 3" in refusal("predict t.hb -", stdin="x,known\n1,1\n1,\n")
+    assert "takes no --offset" in refusal("fit t.csv --target y --offset known")
+    assert [
+        m["model"] for m in json.loads(run("compare t.csv --target y --offset known --json").stdout)["models"]
+    ] == ["boosting"]
+
+
 def test_smaller_trees_are_scored_beside_the_chosen_one():
     x = np.random.default_rng(0).random(1000)
     found = fitted(pl.DataFrame({"x": x, "y": np.sin(9 * x)}))

@@ -9,7 +9,7 @@ import polars as pl
 from hornbeam.cli.cluster import Cluster
 from hornbeam.cli.errors import reworded
 from hornbeam.cli.folder_scoring import collect
-from hornbeam.cli.model_rows import exposure_role, read_rows, target_column
+from hornbeam.cli.model_rows import exposure_role, offset_role, read_rows, target_column
 from hornbeam.data.files.options import ReadOptions
 from hornbeam.data.schema import Column
 from hornbeam.explain import metrics
@@ -39,7 +39,7 @@ def measure(
         raise ValueError("The model does not know its target's name: give it with --target.")
     column = target_column(target, outputs, output)
     labels = column.levels
-    roles = exposure_role(model, exposure)
+    roles = exposure_role(model, exposure) | offset_role(model)
     exposures: list[np.ndarray] = []
     files = cluster.files(path)
     counts = {"rows": 0, "rows_without_target": 0}
@@ -50,9 +50,9 @@ def measure(
             assert rows.target is not None
             known = rows.target.is_not_null()
             with reworded(rows.numbers.filter(known), column.name):
-                cells = rows.by_role["exposure"].filter(known) if roles else None
+                cells = rows.by_role["exposure"].filter(known) if "exposure" in roles else None
                 amounts = read_given_exposure(model, cells, int(known.sum()))
-            yield rows.target, outputs.split(predictor.values(rows.table))[output], amounts
+            yield rows.target, outputs.split(rows.values(model))[output], amounts
 
     def pairs() -> Iterator[tuple[pl.Series, np.ndarray]]:
         for truth, values, amounts in collect(cluster, files, score, model) if files else score(model, path):

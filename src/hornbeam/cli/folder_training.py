@@ -85,8 +85,8 @@ def fit_folder(
 
     import dask.dataframe as dd  # isort: skip  # After ours, which says what to install.
 
-    if roles.exposure:
-        raise ValueError("--exposure is not supported on a cluster.")
+    if roles.exposure or roles.offset:
+        raise ValueError(f"{'--exposure' if roles.exposure else '--offset'} is not supported on a cluster.")
     if roles.group or roles.time:
         raise ValueError("--group and --time are not supported on a cluster, where no rows are held out.")
     names, pieces = _cut(files)

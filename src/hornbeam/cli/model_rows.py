@@ -42,6 +42,11 @@ class Rows:
     by_role: dict[str, pl.Series]
     """The other columns that were asked for, such as the "exposure"."""
 
+    def values(self, model: Model, n_jobs: int | None = None) -> np.ndarray:
+        """The model's probabilities or numbers, with any offset."""
+        with reworded(self.numbers):
+            return model.predict_values(self.table, self.by_role.get("offset"), n_jobs)
+
 
 def target_column(name: str, outputs: Outputs, output: int = 0) -> Column:
     """How to read the true values of one of a model's outputs."""
@@ -53,6 +58,11 @@ def exposure_role(model: Model, given: str | None) -> dict[str, str]:
     """For `read_rows`: the column of exposures, if one was given or the model remembers one."""
     name = given or (model.history.roles or {}).get("exposure")
     return {"exposure": name} if name else {}
+
+
+def offset_role(model: Model) -> dict[str, str]:
+    """For `read_rows`: the column that `fit --offset` named, without which the predictions would be wrong."""
+    return {role: name for role, name in (model.history.roles or {}).items() if role == "offset"}
 
 
 def with_typed_event(model: Model, word: str | None) -> Model:

@@ -64,6 +64,7 @@ class Roles:
     number: tuple[str, ...]
     weight: str | None = None
     exposure: str | None = None
+    offset: str | None = None
     group: str | None = None
     time: str | None = None
 
@@ -127,6 +128,10 @@ role_flags = gathered(
         "text": _columns("Read a column as categories, whatever it looks like."),
         "number": _columns("Read a column as numbers, even with leading zeros."),
         "weight": {"metavar": "COLUMN", "help": "Each row's weight, in the fit and in the score."},
+        "offset": {
+            "metavar": "COLUMN",
+            "help": "For boosting: a known part of each row's raw score. Files to score need the column too.",
+        },
         "exposure": {
             "metavar": "COLUMN",
             "help": "The time or amount over which each row's target was counted. The model then predicts a "

@@ -7,14 +7,14 @@ import polars as pl
 
 from hornbeam.cli.model_rows import Rows
 from hornbeam.data.table import Table
+from hornbeam.model.model import Model
 from hornbeam.serve.predictor import Predictor
 
 
-def prediction_columns(predictor: Predictor, table: Table, proba: bool) -> Iterator[pl.Series]:
+def prediction_columns(model: Model, rows: Rows, proba: bool) -> Iterator[pl.Series]:
     """`prediction`, then `probability_<class>`. With several outputs, each name also has its output's."""
-    model = predictor.model
     names = model.outputs.names
-    for index, values in enumerate(model.outputs.split(predictor.values(table, pl.thread_pool_size()))):
+    for index, values in enumerate(model.outputs.split(rows.values(model, pl.thread_pool_size()))):
         output = f"_{names[index] or index}" if len(names) > 1 else ""
         if not model.outputs.classes:
             yield pl.Series(f"prediction{output}", values[:, 0])

@@ -110,7 +110,7 @@ class FoldModels:
             if model.outputs.classes:
                 truth = 1.0 * (truth == self._places(model))
             weights = training.rates.weights[rows]
-            rises += shuffling_losses(model, model.read(training.X[rows]), truth, weights)
+            rises += shuffling_losses(model, model.read(training.X[rows]), truth, weights, self._offset(rows))
             if model.quantile_levels:
                 truth = truth.repeat(len(model.quantile_levels), axis=1)
             constant += np.square(truth - np.average(truth, 0, weights)).sum(axis=1) @ weights
@@ -120,13 +120,16 @@ class FoldModels:
 
     def _predict(self, model: Model, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The values, and the number or the place of the class that is predicted."""
-        values = model.predictor.values(model.read(self._training.X[rows]))
+        values = model.predict_values(self._training.X[rows], self._offset(rows))
         if not model.outputs.classes:
             return values, values[:, 0]
         places = self._places(model)
         probabilities = np.zeros((len(rows), len(self._training.targets.outputs.classes[0])))
         probabilities[:, places] = values
         return probabilities, places[model.choose(values)]
+
+    def _offset(self, rows: np.ndarray) -> pl.Series | None:
+        return None if self._training.offset is None else self._training.offset[rows]
 
     def _places(self, model: Model) -> np.ndarray:
         """Of its classes among the whole table's: a fold may lack a rare one."""

@@ -30,8 +30,8 @@ from hornbeam.learn.copies import find_copies
 from hornbeam.runtime.errors import InputError
 
 MOST_NUMBERED_CLASSES = 10
-_LISTED_ROLES = ("weight", "exposure", "group", "time")
-_AMOUNTS = ("weight", "exposure")
+_LISTED_ROLES = ("weight", "exposure", "offset", "group", "time")
+_AMOUNTS = ("weight", "exposure", "offset")
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,7 @@ class Training:
     """Those of X's rows in the file."""
     weights: pl.Series | None = None
     exposure: pl.Series | None = None
+    offset: pl.Series | None = None
     groups: pl.Series | None = None
     times: pl.Series | None = None
     repeating_ids: tuple[pl.Series, ...] = ()
@@ -79,25 +80,31 @@ class Training:
         return self.y.unique().sort().to_list() if self.task == "classification" else []
 
     @property
+    def shifts(self) -> dict[str, pl.Series]:
+        """The columns that shift each row's prediction, by the name of `fit`'s argument."""
+        columns = {"exposure": self.exposure, "offset": self.offset}
+        return {role: cells for role, cells in columns.items() if cells is not None}
+
+    @property
     def roles(self) -> dict[str, str]:
         """The columns that a saved model remembers, to find them again in other files."""
-        columns = {"weight": self.weights, "exposure": self.exposure, "group": self.groups}
+        columns = {"weight": self.weights, "group": self.groups, **self.shifts}
         return {role: cells.name for role, cells in columns.items() if cells is not None}
 
     def take(self, rows: np.ndarray) -> "Training":
         """Enough to fit on."""
         columns = {
-            name: getattr(self, name) for name in ("X", "y", "row_numbers", "weights", "exposure", "groups")
+            name: getattr(self, name) for name in ("X", "y", "row_numbers", "weights", "groups", *self.shifts)
         }
         return replace(self, **{name: cells[rows] for name, cells in columns.items() if cells is not None})
 
     def estimator(self, recipe: Recipe) -> Any:
         estimator = recipe.build(self.task, self.X.columns, self.labels)
+        for role in self.shifts:
+            if not takes(estimator, role):
+                able = "Trees, forests and boosting do" if role == "exposure" else "Only boosting does"
+                raise ValueError(f"--model {recipe.model} takes no {flag_name(role)}. {able}.")
         if self.exposure is not None:
-            if not takes_exposure(estimator):
-                raise ValueError(
-                    f"--model {recipe.model} takes no --exposure. Trees, forests and boosting do."
-                )
             objective = "loss" if hasattr(estimator, "loss") else "criterion"
             if objective not in recipe.words:
                 estimator.set_params(**{objective: "poisson"})
@@ -112,8 +119,7 @@ class Training:
         """For `fit` or `trace`. Only a model that holds rows out itself takes the groups."""
         takes_groups = self.groups is not None and "groups" in inspect.signature(method).parameters
         groups = {"groups": self.groups} if takes_groups else {}
-        exposure = {} if self.exposure is None else {"exposure": self.exposure}
-        return {"X": self.X, "y": self.y, "sample_weight": self.weights, **groups, **exposure}
+        return {"X": self.X, "y": self.y, "sample_weight": self.weights, **groups, **self.shifts}
 
     def fit(self, estimator: Any, **options: Any) -> Any:
         with self.reworded():
@@ -149,8 +155,8 @@ class Training:
         return Listing(used + unused)
 
 
-def takes_exposure(estimator: Any) -> bool:
-    return "exposure" in inspect.signature(estimator.fit).parameters
+def takes(estimator: Any, argument: str) -> bool:
+    return argument in inspect.signature(estimator.fit).parameters
 
 
 def read_training(path: str, roles: Roles, reading: ReadOptions, recipe: Recipe | None = None) -> Training:
@@ -225,6 +231,7 @@ def understand(
         row_numbers=batch.row_numbers.filter(has_target),
         weights=by_role.get("weight"),
         exposure=by_role.get("exposure"),
+        offset=by_role.get("offset"),
         groups=by_role.get("group"),
         times=by_role.get("time"),
         repeating_ids=tuple(
@@ -243,8 +250,11 @@ def _check_roles(by_role: dict[str, pl.Series]) -> None:
         faulty = missing(cells)
         needs = "a value"
         if role in _AMOUNTS:
-            faulty |= ~cells.is_finite() | (cells < 0 if role == "weight" else cells <= 0)
-            needs = "a number of at least 0" if role == "weight" else "a number above 0"
+            needs, too_low = {
+                "weight": ("a number of at least 0", cells < 0),
+                "exposure": ("a number above 0", cells <= 0),
+            }.get(role, ("a number", False))
+            faulty |= ~cells.is_finite() | too_low
         if role != "time" and faulty.any():
             raise InputError(
                 "{flag} needs {needs} in every row, but {column} has none in {row}.",
@@ -269,8 +279,9 @@ def _read_validation(path: str, training: Training, reading: ReadOptions) -> dic
     target = target_column(training.y.name, training.targets.outputs)
     batch = read_cells(path, reading)
     columns = [*inputs, target]
-    if training.exposure is not None and training.exposure.name not in training.X:
-        columns.append(Column(training.exposure.name, Kind.NUMBER))
+    columns += [
+        Column(cells.name, Kind.NUMBER) for cells in training.shifts.values() if cells.name not in training.X
+    ]
     names = match_names([column.name for column in columns], batch.cells.columns)
     spelt = [replace(column, name=name) for column, name in zip(columns, names, strict=True)]
     table = Converter(spelt, reading).convert(batch)
@@ -288,11 +299,10 @@ def _read_validation(path: str, training: Training, reading: ReadOptions) -> dic
     validation = {"X_val": labelled[training.X.columns], "y_val": y}
     held = replace(training, y=y, row_numbers=numbers, weights=None)
     _ = held.targets  # So that a fault is told by this file's rows.
-    if training.exposure is not None:
-        validation["exposure_val"] = labelled[training.exposure.name]
-        with held.reworded():
-            _check_roles({"exposure": labelled[training.exposure.name]})
-    return validation
+    shifts = {role: labelled[cells.name] for role, cells in training.shifts.items()}
+    with held.reworded():
+        _check_roles(shifts)
+    return validation | {f"{role}_val": cells for role, cells in shifts.items()}
 
 
 def choose_task(y: pl.Series) -> str:

@@ -1,12 +1,15 @@
 """How much worse a model does on rows that it never saw, when one column's values are shuffled among them."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hornbeam.data.table import Table
 from hornbeam.model.model import Model
 
 
-def shuffling_losses(model: Model, table: Table, truth: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def shuffling_losses(
+    model: Model, table: Table, truth: np.ndarray, weights: np.ndarray, offset: ArrayLike | None = None
+) -> np.ndarray:
     """For each column, the rise in the weighted sum of squared errors.
 
     `truth` has the form of the model's values: numbers, or a 1 for each row's class, which makes this Brier's score.
@@ -15,7 +18,7 @@ def shuffling_losses(model: Model, table: Table, truth: np.ndarray, weights: np.
     order = np.random.default_rng(0).permutation(table.n_rows)
 
     def loss() -> float:
-        return float(np.square(model.predictor.values(rows) - truth).sum(axis=1) @ weights)
+        return float(np.square(model.predict_values(rows, offset) - truth).sum(axis=1) @ weights)
 
     before = loss()
     rises = np.zeros(len(table.schema.columns))

@@ -279,6 +279,7 @@ class Model:
 
     predict = predicting.predict
     predict_proba = predicting.predict_proba
+    predict_values = predicting.predict_values
     predict_one = predicting.predict_one
     predict_proba_one = predicting.predict_proba_one
     decision_function = predicting.decision_function

@@ -16,17 +16,18 @@ if TYPE_CHECKING:
 def predict(model: "Model", X: Any, *, offset: Any = None, n_jobs: int | None = None) -> NDArray[Any]:
     """The label or number for each row of X. A table's columns are matched by name."""
     if offset is not None:
-        return model.decide(_values(model, X, offset, n_jobs))
+        return model.decide(predict_values(model, X, offset, n_jobs))
     return model.predictor.predict(model.read(X, n_jobs), n_jobs)
 
 
 def predict_proba(model: "Model", X: Any, *, offset: Any = None, n_jobs: int | None = None) -> Floats:
     """Each class's probability for each row, in the order of `classes_`. Several outputs give a list."""
     _require_classes(model)
-    return one_or_list(model.outputs.split(_values(model, X, offset, n_jobs)))
+    return one_or_list(model.outputs.split(predict_values(model, X, offset, n_jobs)))
 
 
-def _values(model: "Model", X: Any, offset: Any, n_jobs: int | None) -> np.ndarray:
+def predict_values(model: "Model", X: Any, offset: Any = None, n_jobs: int | None = None) -> np.ndarray:
+    """(rows, slots): probabilities or numbers, before any class is chosen."""
     if offset is None:
         return model.predictor.values(model.read(X, n_jobs), n_jobs)
     return model.ensemble.link.apply(_scores(model, X, offset, n_jobs))

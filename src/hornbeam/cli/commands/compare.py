@@ -50,14 +50,18 @@ def compare(
     """
     from hornbeam.cli import held_out
     from hornbeam.cli.scores import named
-    from hornbeam.cli.training import read_training, takes_exposure
+    from hornbeam.cli.training import read_training, takes
 
     training = read_training(data, roles, reading)
     for name, why in training.left_out.items():
         note(f"{name!r} is left out: {why}.")
     kinds = models or [model for model, tasks in MODELS.items() if training.task in tasks]
-    if training.exposure is not None and not models:
-        kinds = [model for model in kinds if takes_exposure(Recipe(model).build(training.task))]
+    if not models:
+        kinds = [
+            kind
+            for kind in kinds
+            if all(takes(Recipe(kind).build(training.task), role) for role in training.shifts)
+        ]
     estimators = {model: training.estimator(Recipe(model)) for model in kinds}
     ways = held_out.asked_for(training, folds)
     with contextlib.suppress(ValueError):  # Then each model says why it cannot be fitted.

@@ -95,10 +95,14 @@ def _write_with_rows(
     model: "Model", output: str, extension: str, given: dict[str, Any], reading: ReadOptions
 ) -> None:
     from hornbeam.cli.labelled_rows import read_labelled
-    from hornbeam.cli.model_rows import exposure_role
+    from hornbeam.cli.model_rows import exposure_role, offset_role
 
     data = given.pop("data", None)
     target = given.pop("target", None)
+    if offset_role(model) and "data" in given:
+        raise ValueError(
+            "--data would be scored without the model's --offset. `hornbeam evaluate` measures it."
+        )
     roles = exposure_role(model, given.pop("exposure", None))
     rows = read_labelled(model, data, target, reading, roles) if data else None
     call: Callable[..., Any] = rows.call if rows else operator.call

@@ -97,7 +97,7 @@ def predict(
     # Parsed while Numba and the trees load.
     batches = None if files else read_ahead(read_batches(data, reading, numbers), data, _BATCHES_AHEAD)
 
-    from hornbeam.cli.model_rows import read_rows
+    from hornbeam.cli.model_rows import offset_role, read_rows
     from hornbeam.cli.predictions import expected_counts, prediction_columns, quantile_columns
     from hornbeam.cli.table_writer import write_table
     from hornbeam.model.model import Model
@@ -117,7 +117,7 @@ def predict(
         raise ValueError("--segment needs a single tree, but this model is an ensemble.")
     if exposure and not model.predicts_counts:
         raise ValueError("--exposure is for a model of Poisson rates, which this is not.")
-    roles = {"exposure": exposure} if exposure else {}
+    roles = offset_role(model) | ({"exposure": exposure} if exposure else {})
 
     def scored(model: "Model", path: str) -> Iterator[pl.DataFrame]:
         predictor = model.predictor
@@ -125,7 +125,7 @@ def predict(
             columns = _kept(rows, keep, keep_all)
             if segment:
                 columns.append(pl.Series("segment", model.apply(rows.table)[:, 0]))
-            columns += prediction_columns(predictor, rows.table, proba)
+            columns += prediction_columns(model, rows, proba)
             if exposure:
                 columns.append(expected_counts(columns[-1], rows))
             columns += quantile_columns(predictor, rows.table, levels)
