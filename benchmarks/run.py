@@ -42,6 +42,7 @@ PARTS = {
     "path": lambda _: footprint.pruning_path(),
     "converted": lambda arguments: importlib.import_module("converted").run(arguments.only),
     "shap": lambda arguments: importlib.import_module("shap_speed").run(arguments.only),
+    "accuracy": lambda arguments: importlib.import_module("accuracy").run(_tables(arguments)),
     "exports": lambda _: importlib.import_module("exports").run(),
     "command-line": lambda _: importlib.import_module("command_line").run(),
     "cluster": lambda _: importlib.import_module("cluster").run(),
