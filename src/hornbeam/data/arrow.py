@@ -38,7 +38,8 @@ def from_arrow(array: Any) -> Any:
     import polars as pl
     import pyarrow as pa
 
-    kind, types = array.type, pa.types
+    kind = array.type
+    types = pa.types
     if types.is_dictionary(kind) and (kind.ordered or not _is_text(kind.value_type)):
         return _from_dictionary(array)
     if types.is_timestamp(kind) and kind.tz:  # Polars knows no zone such as +05:30.

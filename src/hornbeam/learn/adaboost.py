@@ -138,8 +138,10 @@ def _samme_rounds(
     grow: Grow, table: Table, targets: Targets, seeds: Iterable[int], rate: float, n_jobs: int | None
 ) -> Iterator[Round]:
     """Rounds until a tree is perfect, or no better than chance."""
-    weights, n_classes = targets.weights / targets.weights.sum(), len(targets.outputs.classes[0])
-    y, wrong = targets.y.ravel(), np.empty(table.n_rows, bool)
+    weights = targets.weights / targets.weights.sum()
+    n_classes = len(targets.outputs.classes[0])
+    y = targets.y.ravel()
+    wrong = np.empty(table.n_rows, bool)
     rows = np.arange(table.n_rows)
     whole = np.ones(table.n_rows)
     for number, seed in enumerate(seeds):
@@ -184,7 +186,8 @@ def _r2_rounds(
     n_jobs: int | None,
 ) -> Iterator[Round]:
     """Rounds until a tree is perfect, or its mean loss reaches a half. Each tree gets rows drawn by weight."""
-    weights, counted = targets.weights / targets.weights.sum(), targets.weights > 0
+    weights = targets.weights / targets.weights.sum()
+    counted = targets.weights > 0
     for number, seed in enumerate(seeds):
         counts = np.zeros(len(weights))
         points = np.random.default_rng(seed).standard_exponential(counted.sum() + 1).cumsum()
@@ -226,7 +229,8 @@ def _reweigh(weights: np.ndarray, wrong: np.ndarray, eased: float, scale: float)
 @kernel
 def _draw_by_weight(weights: np.ndarray, points: np.ndarray, counts: np.ndarray) -> None:
     """Running sums of exponentials, over the last of them, are uniform draws that are already in order."""
-    reached, drawn = 0.0, 0
+    reached = 0.0
+    drawn = 0
     for row in range(len(weights)):
         reached += weights[row] * points[-1]
         while drawn < len(points) - 1 and points[drawn] < reached:

@@ -23,15 +23,15 @@ def fit_sharpness(scores: np.ndarray, classes: np.ndarray, weights: np.ndarray, 
     for _ in range(_MOST_STEPS):
         weighted = Link.SOFTMAX.apply(scores * factor) * scores
         expected = weighted.sum(axis=1)
-        slope = weights @ expected - wanted
-        curvature = weights @ ((weighted * scores).sum(axis=1) - expected**2)
-        if curvature <= 1e-300 or abs(slope) <= 1e-3 * factor * curvature:
+        gradient = weights @ expected - wanted
+        hessian = weights @ ((weighted * scores).sum(axis=1) - expected**2)
+        if hessian <= 1e-300 or abs(gradient) <= 1e-3 * factor * hessian:
             break
-        if slope < 0:
+        if gradient < 0:
             low = factor
         else:
             high = factor
-        factor -= slope / curvature
+        factor -= gradient / hessian
         if not low < factor < high:
             factor = (low + high) / 2
     return float(factor)

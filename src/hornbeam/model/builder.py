@@ -58,7 +58,8 @@ class TreeBuilder:
 
     def build(self, root: int = 0) -> Tree:
         """The tree below a node, laid out breadth-first so that siblings lie side by side."""
-        order, records = [root], []
+        order = [root]
+        records = []
         pairs: list[tuple[int, int]] = []
         for node in order:
             if len(order) > len(self._values):

@@ -22,7 +22,8 @@ def to_planes(words: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.nda
 def from_planes(data: bytes | memoryview, words: np.ndarray) -> np.ndarray:
     """Fill the rows of `words`, and return each list's length."""
     head = np.frombuffer(data, "<u8", len(words)).copy()
-    counts, planes = (head >> 8).astype(np.int64), np.frombuffer(data, np.uint8, offset=head.nbytes)
+    counts = (head >> 8).astype(np.int64)
+    planes = np.frombuffer(data, np.uint8, offset=head.nbytes)
     if counts.max() > words.shape[1] or counts @ np.bitwise_count(head & 255) != len(planes):
         raise ValueError("its trees' sizes are not valid.")
     _join(planes, head, words)
@@ -34,12 +35,14 @@ def _split(words: np.ndarray, counts: np.ndarray, head: np.ndarray, planes: np.n
     """A list's head is its length, and below that a byte with a bit for each plane that is stored."""
     start = 0
     for row in range(len(counts)):
-        listed, anywhere = words[row, : counts[row]], unsigned(0)
+        listed = words[row, : counts[row]]
+        anywhere = unsigned(0)
         for at in range(len(listed)):
             anywhere |= listed[at]
         head[row] = len(listed) << 8
         for byte in range(8):
-            shift, plane = unsigned(8 * byte), planes[start:]
+            shift = unsigned(8 * byte)
+            plane = planes[start:]
             if anywhere >> shift & unsigned(255):
                 for at in range(len(listed)):
                     plane[at] = listed[at] >> shift
@@ -55,7 +58,8 @@ def _join(planes: np.ndarray, head: np.ndarray, words: np.ndarray) -> None:
         for at in range(len(listed)):
             listed[at] = 0
         for byte in range(8):
-            shift, plane = unsigned(8 * byte), planes[start:]
+            shift = unsigned(8 * byte)
+            plane = planes[start:]
             if head[row] >> byte & 1:
                 for at in range(len(listed)):
                     listed[at] |= unsigned(plane[at]) << shift

@@ -23,7 +23,8 @@ from hornbeam.model.tree_codec import from_words, room_for, to_words
 
 _NODES_A_GROUP = 2**13  # Enough to outweigh Python's part, and few enough to stay in the cache.
 _SHORTEST_BLOCK = 256
-_MOST_BYTES_A_NODE, _MOST_BYTES_A_VALUE = 14, 1.8  # Beyond these, a group is compressed harder.
+_MOST_BYTES_A_NODE = 14
+_MOST_BYTES_A_VALUE = 1.8  # Beyond these, a group is compressed harder.
 
 
 def write_model(file: File, model: Model, estimator: dict[str, Any] | None = None) -> None:

@@ -25,7 +25,8 @@ File = str | os.PathLike[str] | IO[bytes]
 
 FORMAT_VERSION = 2
 _MAGIC = b"HORNBEAM"
-_WORD, _LENGTH = struct.Struct("<I"), struct.Struct("<Q")
+_WORD = struct.Struct("<I")
+_LENGTH = struct.Struct("<Q")
 _WRITTEN_TIMES = {
     Kind.INSTANT: re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?[+-]\d\d:\d\d"),
     Kind.DATETIME: re.compile(r"\d{4}-\d\d-\d\d 00:00:00"),

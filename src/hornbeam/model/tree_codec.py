@@ -11,11 +11,14 @@ from hornbeam.model.tree import part_nodes
 from hornbeam.runtime.jit import Record, inline, kernel, signed, unsigned
 
 N_LISTS = 16
-_N_CHILDREN, _PAIRS = 0, 1
-_LEAF, _SPLIT = 2, 8  # The first of the lists of each, from which these count:
+_N_CHILDREN = 0
+_PAIRS = 1
+_LEAF = 2
+_SPLIT = 8  # The first of the lists of each, from which these count:
 _GAPS, _VALUES, _THRESHOLD, _WEIGHT, _IMPURITY, _ROWS = range(6)
 _SAMPLE = _THRESHOLD  # A leaf has no threshold, and may have a sample.
-_TEST, _PAIR_RANGE = _SPLIT + 6, _SPLIT + 7
+_TEST = _SPLIT + 6
+_PAIR_RANGE = _SPLIT + 7
 _LOW = 2**32 - 1
 _SLOTS_IN_IMPURITY = 4  # A longer sum would cost more time than it saves space.
 
@@ -83,9 +86,12 @@ def _guess(
     nodes: np.ndarray, values: np.ndarray, split: Record, means: np.ndarray
 ) -> tuple[int, float, float]:
     """A split's rows, weight and impurity, and in `means` its values, as its children suggest them."""
-    first, n_slots = unsigned(split.first_child), values.shape[1]
+    first = unsigned(split.first_child)
+    n_slots = values.shape[1]
     children = range(first, first + unsigned(split.n_children))
-    n_rows, weight, cost = 0, 0.0, 0.0
+    n_rows = 0
+    weight = 0.0
+    cost = 0.0
     for child in children:
         share = nodes[child].weight
         n_rows = n_rows + nodes[child].n_rows
@@ -108,7 +114,8 @@ def _guess(
 @inline
 def _append(words: np.ndarray, kind: int, count: int, gap: int, word: int) -> tuple[int, int]:
     """Values of 0 are left out, and each other is listed with the number left out before it."""
-    words[kind + _GAPS, unsigned(count)], words[kind + _VALUES, unsigned(count)] = gap, word
+    words[kind + _GAPS, unsigned(count)] = gap
+    words[kind + _VALUES, unsigned(count)] = word
     return count + (word != 0), (gap + 1) * (word == 0)
 
 
@@ -136,7 +143,8 @@ def _encode(
         for index in range(len(pairs)):
             listed[index] = pairs[index].category | pairs[index].slot << 32
 
-        at, count = unsigned(counts[_LEAF + _ROWS]), counts[_LEAF + _VALUES]
+        at = unsigned(counts[_LEAF + _ROWS])
+        count = counts[_LEAF + _VALUES]
         for index in parts[0][:n_leaves]:
             leaf = nodes[index]
             words[_LEAF + _SAMPLE, at] = _difference(samples[index], values[index, 0]) if sampled else 0
@@ -148,7 +156,8 @@ def _encode(
             at += unsigned(1)
         counts[_LEAF + _VALUES] = count
 
-        at, count = unsigned(counts[_SPLIT + _ROWS]), counts[_SPLIT + _VALUES]
+        at = unsigned(counts[_SPLIT + _ROWS])
+        count = counts[_SPLIT + _VALUES]
         for index in parts[1][:n_splits]:
             split = nodes[index]
             n_rows, weight, impurity = _guess(nodes, values, split, means)
@@ -186,7 +195,8 @@ def _scatter(
     cell: int,
 ) -> int:
     """Write the listed values of some nodes, counting from `cell`. Returns the cell for the next tree to count from."""
-    at, n_slots = taken[kind + _VALUES], unsigned(values.shape[1])
+    at = taken[kind + _VALUES]
+    n_slots = unsigned(values.shape[1])
     n_cells = len(owners) * values.shape[1]
     while at < counts[kind + _VALUES]:
         place = cell + signed(words[kind + _GAPS, unsigned(at)] & unsigned(2**56 - 1))
@@ -194,7 +204,8 @@ def _scatter(
             break
         owner = unsigned(place) // n_slots
         values[owners[owner], unsigned(place) - owner * n_slots] = _float(words[kind + _VALUES, unsigned(at)])
-        at, cell = at + 1, place + 1
+        at = at + 1
+        cell = place + 1
     taken[kind + _VALUES] = at
     return cell - n_cells
 
@@ -224,14 +235,17 @@ def _decode(
             nodes[index].n_children = listed[index]
         listed = words[_PAIRS, taken[_PAIRS] :]
         for index in range(len(pairs)):
-            pairs[index].category, pairs[index].slot = listed[index], listed[index] >> unsigned(32)
+            pairs[index].category = listed[index]
+            pairs[index].slot = listed[index] >> unsigned(32)
         n_leaves, n_splits = part_nodes(nodes, parts)
-        leaves, splits = parts[0][:n_leaves], parts[1][:n_splits]
+        leaves = parts[0][:n_leaves]
+        splits = parts[1][:n_splits]
         leaf_cell = _scatter(words, _LEAF, counts, taken, leaves, values, leaf_cell)
         split_cell = _scatter(words, _SPLIT, counts, taken, splits, values, split_cell)
 
         for place in range(n_leaves):
-            leaf, at = nodes[leaves[place]], unsigned(taken[_LEAF + _ROWS] + place)
+            leaf = nodes[leaves[place]]
+            at = unsigned(taken[_LEAF + _ROWS] + place)
             if len(samples):
                 guess = values[leaves[place], 0] if sampled else 0.0
                 samples[leaves[place]] = _restore(words[_LEAF + _SAMPLE, at], guess)
@@ -240,16 +254,22 @@ def _decode(
             leaf.n_rows = words[_LEAF + _ROWS, at]
 
         for place in range(n_splits - 1, -1, -1):  # Children first.
-            index, at = splits[unsigned(place)], unsigned(taken[_SPLIT + _ROWS] + place)
-            split, test, rows = nodes[index], signed(words[_TEST, at]), signed(words[_SPLIT + _ROWS, at])
+            index = splits[unsigned(place)]
+            at = unsigned(taken[_SPLIT + _ROWS] + place)
+            split = nodes[index]
+            test = signed(words[_TEST, at])
+            rows = signed(words[_SPLIT + _ROWS, at])
             first = index + (test >> 32)
             if split.n_children < 0 or first <= index or first + split.n_children > len(nodes):
                 return False
             split.threshold = _float(words[_SPLIT + _THRESHOLD, at])
             split.column = test
             split.first_child = first
-            split.first_pair, split.n_pairs = words[_PAIR_RANGE, at], words[_PAIR_RANGE, at] >> unsigned(32)
-            split.unlisted_slot, split.missing_slot, split.saw_missing = rows >> 32, rows >> 40, rows >> 48
+            split.first_pair = words[_PAIR_RANGE, at]
+            split.n_pairs = words[_PAIR_RANGE, at] >> unsigned(32)
+            split.unlisted_slot = rows >> 32
+            split.missing_slot = rows >> 40
+            split.saw_missing = rows >> 48
             n_rows, weight, impurity = _guess(nodes, values, split, means)
             split.n_rows = n_rows - rows
             split.weight = _restore(words[_SPLIT + _WEIGHT, at], weight)

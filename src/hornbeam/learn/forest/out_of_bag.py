@@ -26,13 +26,17 @@ class OutOfBag(NamedTuple):
 def score_out_of_bag(
     model: Model, table: Table, targets: Targets, left_out: LeftOut, n_threads: int
 ) -> OutOfBag:
-    n_trees, counted = len(model.ensemble.trees), targets.weights > 0
-    sums, n_votes = np.zeros((table.n_rows, len(model.ensemble.base))), np.zeros(table.n_rows)
-    losses, errors = np.zeros(table.n_rows), np.full(n_trees, np.nan)
+    n_trees = len(model.ensemble.trees)
+    counted = targets.weights > 0
+    sums = np.zeros((table.n_rows, len(model.ensemble.base)))
+    n_votes = np.zeros(table.n_rows)
+    losses = np.zeros(table.n_rows)
+    errors = np.full(n_trees, np.nan)
     wide = isinstance(table.values, np.ndarray) and len(table.schema.columns) > _WIDE
 
     def predict(index: int) -> tuple[np.ndarray, np.ndarray]:
-        rows, predictor = left_out(index), Predictor(model.member(index))
+        rows = left_out(index)
+        predictor = Predictor(model.member(index))
         values = predictor.values(table, 1)[rows] if wide else predictor.values(table.take(rows), 1)
         return rows, model.as_votes(values) if model.ensemble.votes else values
 
@@ -40,7 +44,8 @@ def score_out_of_bag(
         trees = range(first, min(first + batch, n_trees))
         for index, (rows, values) in zip(trees, thread_map(predict, trees, n_threads), strict=True):
             values += sums.take(rows, axis=0)
-            sums[rows], n_votes[rows] = values, (votes := n_votes[rows] + 1)
+            sums[rows] = values
+            n_votes[rows] = (votes := n_votes[rows] + 1)
             means = (
                 values if model.outputs.classes else values / votes[:, None]
             )  # Sums choose the same class.
@@ -76,7 +81,8 @@ def permutation_importances(
     """How much a tree's loss on its left-out rows rises when a column is shuffled, on average (Breiman, 2001)."""
 
     def rises(index: int) -> np.ndarray | None:
-        rows, member = left_out(index), model.member(index)
+        rows = left_out(index)
+        member = model.member(index)
         if not len(rows := rows[targets.weights[rows] > 0]):
             return None
         part = table.take(rows).as_matrix(member.used_columns)

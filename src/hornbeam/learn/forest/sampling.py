@@ -9,7 +9,8 @@ from hornbeam.model.history import RowSampling
 from hornbeam.runtime.jit import kernel
 from hornbeam.runtime.random import draw, draw_below
 
-ROW_DRAWS, COLUMN_DRAWS = -100, -101
+ROW_DRAWS = -100
+COLUMN_DRAWS = -101
 """Positions in a tree's random numbers that its nodes do not use."""
 
 _SEEDS_AT_A_TIME = 1024

@@ -52,7 +52,8 @@ class Subtrees:
 
     @cached_property
     def _raw_alphas(self) -> np.ndarray:
-        tree, alphas = self.tree, np.zeros(self.tree.node_count)
+        tree = self.tree
+        alphas = np.zeros(self.tree.node_count)
         links = np.zeros(tree.node_count, _LINK)
         _weigh_links(tree.nodes, tree.parents, np.flatnonzero(~tree.is_leaf), self.costs, links, alphas)
         return alphas
@@ -112,7 +113,8 @@ class Subtrees:
 
     def steps(self) -> tuple[np.ndarray, np.ndarray]:
         """The weakest links one at a time, and the leaves that each removes. Ties go in preorder."""
-        tree, alphas = self.tree, self.node_alphas
+        tree = self.tree
+        alphas = self.node_alphas
         heads = ~tree.is_leaf & (alphas < np.append(np.inf, alphas[tree.parents[1:]]))
         owners = np.arange(tree.node_count)
         _pass_down(tree.parents, heads, owners)
@@ -149,15 +151,22 @@ def _weigh_links(
     link, which takes in every link below that would outlast it. The root is never a child, so 0 is no link.
     """
     for index in splits[::-1]:
-        node, link = nodes[index], links[index]
-        saving, leaves, heap = costs[index], node.n_children - 1, signed(link.left)
+        node = nodes[index]
+        link = links[index]
+        saving = costs[index]
+        leaves = node.n_children - 1
+        heap = signed(link.left)
         for child in range(node.first_child, node.first_child + node.n_children):
             saving -= costs[child]
         saving = saving if saving >= TIE * costs[index] else 0.0
         while heap and links[heap].alpha * leaves >= saving:
-            saving, leaves = saving + links[heap].saving, leaves + links[heap].leaves
+            saving = saving + links[heap].saving
+            leaves = leaves + links[heap].leaves
             heap = _merge(links, links[heap].left, links[heap].right)
-        link.alpha, link.saving, link.leaves, link.left = saving / leaves, saving, leaves, heap
+        link.alpha = saving / leaves
+        link.saving = saving
+        link.leaves = leaves
+        link.left = heap
         if index:  # Until its turn, a parent's `left` gathers its children's heaps.
             links[parents[index]].left = _merge(links, links[parents[index]].left, index)
     for index in splits:
@@ -167,7 +176,8 @@ def _weigh_links(
 @inline
 def _merge(links: np.ndarray, a: int, b: int) -> int:
     """Join two skew heaps, in amortised logarithmic time."""
-    top, last = 0, 0
+    top = 0
+    last = 0
     while a or b:
         if not a or (b and links[b].alpha > links[a].alpha):
             a, b = b, a
@@ -177,7 +187,8 @@ def _merge(links: np.ndarray, a: int, b: int) -> int:
             top = a
         if not b:
             break
-        last, a = a, links[a].right
+        last = a
+        a = links[a].right
         links[last].right = links[last].left
     return top
 

@@ -13,7 +13,9 @@ from hornbeam.model.tree import Tree
 from hornbeam.runtime.errors import InputError
 from hornbeam.runtime.jit import inline, kernel, unsigned
 
-MISTAKES, BRIER, LOG_LOSS = -1, -2, -3
+MISTAKES = -1
+BRIER = -2
+LOG_LOSS = -3
 """The losses of classes. Those of numbers are the criteria's own."""
 _BY_METRIC = {"brier": BRIER, "log_loss": LOG_LOSS}
 
@@ -97,7 +99,8 @@ def held_out_errors(
     elif loss == MISTAKES:
         predicted = model.chosen_slots(tree.values).astype(np.float64)
     rows, ends, shares = arrivals
-    y, weights = targets.y[rows], targets.weights[rows] * shares
+    y = targets.y[rows]
+    weights = targets.weights[rows] * shares
     costs = np.empty((0, 0)) if model.costs is None else model.costs.copy()
     sums = np.zeros((tree.node_count, 2, 2))  # A node's four lie together, in one line of the cache.
     _charge_paths(tree.parents, predicted, ends, y, weights, loss, unit, costs, sums)
@@ -130,9 +133,13 @@ def _charge_paths(
     sums: np.ndarray,
 ) -> None:
     """Take each row from its end up to the root, and charge each node the loss of its own prediction."""
-    n_outputs, per_unit = y.shape[1], 1 / unit
+    n_outputs = y.shape[1]
+    per_unit = 1 / unit
     for row in range(len(ends)):
-        node, weight, loss_below, square_below = unsigned(ends[row]), weights[row], 0.0, 0.0
+        node = unsigned(ends[row])
+        weight = weights[row]
+        loss_below = 0.0
+        square_below = 0.0
         goes_on = 0.0  # The row's weight, at the nodes above its end.
         while True:
             loss = _loss(kind, y[row, 0], predicted[node], 0, costs)
@@ -145,7 +152,10 @@ def _charge_paths(
             sums[node, 1, 1] += goes_on * (square - square_below)
             if node == 0:
                 break
-            node, goes_on, loss_below, square_below = unsigned(parents[node]), weight, loss, square
+            node = unsigned(parents[node])
+            goes_on = weight
+            loss_below = loss
+            square_below = square
 
 
 @inline

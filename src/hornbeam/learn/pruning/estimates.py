@@ -50,7 +50,8 @@ def estimate_leaf(sums: np.ndarray, to_rows: float, costs: np.ndarray, confidenc
     of what predicting the leaf's class wrongly can cost.
     """
     chosen, cost = cheapest_class(sums, costs)
-    total, price = 0.0, 0.0 if len(costs) else 1.0
+    total = 0.0
+    price = 0.0 if len(costs) else 1.0
     for label in range(len(sums)):
         total += sums[label]
     for label in range(len(costs)):
@@ -63,7 +64,8 @@ def estimate_leaf(sums: np.ndarray, to_rows: float, costs: np.ndarray, confidenc
 @routine
 def cheapest_class(sums: np.ndarray, costs: np.ndarray) -> tuple[int, float]:
     """The class that a leaf of these class weights predicts, and its cost. With no `costs`, mistakes cost 1."""
-    total, chosen = 0.0, 0
+    total = 0.0
+    chosen = 0
     for label in range(len(sums)):
         total += sums[label]
         chosen = label if sums[label] > sums[chosen] else chosen
@@ -73,7 +75,8 @@ def cheapest_class(sums: np.ndarray, costs: np.ndarray) -> tuple[int, float]:
         for label in range(len(sums)):
             cost += sums[label] * costs[label, guess]
         if cost < least * (1 - TIE):
-            least, chosen = cost, guess
+            least = cost
+            chosen = guess
     return chosen, least
 
 
@@ -86,7 +89,8 @@ def added_errors(n: float, errors: float, confidence: Confidence) -> float:
     """
     if n <= 0:
         return 0.0
-    counted, z = max(errors, 1.0), confidence.z
+    counted = max(errors, 1.0)
+    z = confidence.z
     added = max(n - counted, 0.0)
     if counted + 0.5 < n:
         rate = (counted + 0.5) / n

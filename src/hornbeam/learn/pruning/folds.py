@@ -32,7 +32,8 @@ def read_folds(cv: Any, targets: Targets, groups: np.ndarray | None, seed: int) 
     if hasattr(cv, "split"):
         grouped = {} if groups is None else {"groups": groups}
         cv = cv.split(np.empty((len(y), 1)), y[:, 0] if y.shape[1] == 1 else y, **grouped)
-    rows, splits = np.arange(len(y)), list(cv)
+    rows = np.arange(len(y))
+    splits = list(cv)
     if not splits:
         raise InputError("{cv} gave no folds. A generator can be used only once: make it a list.")
     try:

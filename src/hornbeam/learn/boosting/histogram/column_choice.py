@@ -7,7 +7,9 @@ from hornbeam.runtime.jit import inline, routine
 from hornbeam.runtime.random import draw, draw_below
 
 _TREE_DRAWS = -101  # A position in the tree's random numbers that no node has.
-_BARRED, _ALLOWED, _ON_PATH = 0b00, 0b01, 0b11
+_BARRED = 0b00
+_ALLOWED = 0b01
+_ON_PATH = 0b11
 
 
 @inline
