@@ -5,8 +5,12 @@ least; its *cost* is the weighted sum of its rows' losses; and a split's *gain* 
 Pruning measures the same loss on held-out rows. Each class counts as a target that is 0 or 1, which makes
 Gini a squared error and entropy a Poisson deviance.
 
-A new criterion needs a branch in `row_loss` and a line in `CRITERIA`. Its columns are then sorted and each cut
-is costed row by row. It is several times quicker if it also has a gain from sums, as below, in `cart.gains`.
+A new criterion needs a number among the losses, a branch in `row_loss` and a line in `CRITERIA`. The mean must
+be what makes its loss least, as for any deviance: `cart.mean_costs` relies on that, and would give another loss,
+such as Huber's, wrong costs. Medians serve the absolute error alone.
+
+Its columns are then sorted and each cut is costed row by row. It is several times quicker if it also has a gain
+from sums, as below, in `cart.gains`.
 """
 
 import math

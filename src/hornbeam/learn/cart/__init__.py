@@ -19,7 +19,11 @@ slot      A class, or an output. A node with more than two classes or several ou
           slot beside the stats. Any other node has no slots, and needs only the stats.
 side      0 for the left child, and 1 for the right.
 batch     Up to eight columns that are searched at once, one in each *lane* of a vector.
-bucket    The node's rows that have neighbouring keys in a column.
+octet     A vector of eight numbers, one for each lane. An integer such as `batch.filled` is a set of lanes, a
+          bit for each. `workspace` says what each field and array holds.
+bucket    The node's rows that have neighbouring keys in a column. A lane is *coarse* if its buckets hold several
+          keys each, and such a bucket is *promising* if a cut inside it might beat the best gain.
+plain     The common case, compiled apart: the loss is squared and any cut is allowed.
 item      A row of the node, or a *group* of its rows: a run of buckets, or a category.
 entry     An item and a key in one integer, so that entries sort by key (see `learn.sorting`).
 """

@@ -1,4 +1,14 @@
-"""Adding a node's rows into buckets, in all lanes of a batch: a histogram of each column, made for this node."""
+"""Adding a node's rows into buckets, in all lanes of a batch: a histogram of each column, made for this node.
+
+`fill_buckets` gives each row a bucket in each lane, and then adds up the buckets. The functions from
+`stats_of_bucket` on read the result. The flat arrays are laid out as:
+
+    work.batch_keys, work.buckets   [row][lane]
+    work.bucket_stats               [bucket][lane][stat]
+    work.bucket_sums                [bucket][slot][lane]
+
+The bucket after the last, number `batch.n_buckets`, holds the missing values.
+"""
 
 import numpy as np
 
