@@ -33,3 +33,11 @@ def test_groups_are_checked_too():
 )
 def test_other_labels_are_paired_by_position(index):
     assert hb.DecisionTreeClassifier().fit(X, y.set_axis(index)).score(X, y) == 1
+
+
+@pytest.mark.parametrize(
+    "estimator", [hb.GradientBoostingClassifier(), hb.CARTClassifier(pruning="reduced-error")]
+)
+def test_validation_rows_are_called_by_their_own_names(estimator):
+    with pytest.raises(ValueError, match=r"y_val\.loc\[X_val\.index\]"):
+        estimator.fit(X, y, X_val=X, y_val=BACKWARDS)

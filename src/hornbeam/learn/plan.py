@@ -43,7 +43,7 @@ class FitPlan(Generic[AnySettings]):
     ) -> tuple[Table, Targets]:
         """Validation rows, under the columns and classes of the training rows."""
         rows = scoring_table(X, table.schema, range(len(table.schema.columns)), self.settings.n_jobs, "X")
-        refuse_misaligned(X, y=y, sample_weight=sample_weight)
+        refuse_misaligned(None, X_val=X, y_val=y, sample_weight_val=sample_weight)
         held = read_targets(y, sample_weight, rows.n_rows, self.classify)
         if self.class_weight is not None:
             held.weights = held.weights * class_factors(self.class_weight, held, held.weights)
