@@ -114,3 +114,12 @@ def test_holding_out_groups_leaves_every_class_a_row():
     held = hold_out(read_targets(y, None, 20, True), 0.5, 0, groups)
     assert len(held) > 0
     assert set(np.delete(y, held)) == set(y)
+
+
+def test_an_out_of_bag_score_that_rests_on_few_rows_says_so(recwarn):
+    X, y = noisy_step(0, 100)
+    forest = hb.RandomForestClassifier(oob_score=True, random_state=0)
+    forest.fit(np.tile(X, (2, 1)), np.tile(y, 2))
+    assert not recwarn
+    with pytest.warns(UserWarning, match=r"Only \d+ of 800 rows were ever left out"):
+        forest.fit(np.tile(X, (8, 1)), np.tile(y, 8))
