@@ -10,6 +10,7 @@ from commands import refusal, run
 from sklearn import metrics
 
 import hornbeam as hb
+from hornbeam.cli.identifiers import is_repeating_id
 
 pytestmark = pytest.mark.usefixtures("in_a_folder_of_its_own")
 
@@ -116,6 +117,17 @@ def test_copied_rows_are_held_out_together():
     )
     for model in ("tree", "forest"):
         assert fitted(pl.concat([table] * 3), f"--model {model}")["rows"]["accuracy"] < 0.6
+    assert "out-of-bag" not in run("fit t.csv --target y --model forest").output
+
+
+@pytest.mark.parametrize("name", ["StoreNo", "store_nbr", "Store", "policy number", "SchoolCode", "user_num"])
+def test_numbered_things_are_repeating_ids(name):
+    assert is_repeating_id(pl.Series(name, [1, 2, 3] * 2))
+
+
+@pytest.mark.parametrize("name", ["school", "Family", "week_no", "education-num", "item_num", "stores"])
+def test_quantities_are_not_repeating_ids(name):
+    assert not is_repeating_id(pl.Series(name, [1, 2, 3] * 2))
 
 
 def test_columns_are_ranked_on_held_out_rows():

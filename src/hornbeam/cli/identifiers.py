@@ -17,9 +17,17 @@ _ROW_NAME = re.compile(
 )
 _SUBJECT = (
     "patient|subject|participant|respondent|person|student|employee|"
-    "customer|client|user|member|account|household"
+    "customer|client|user|member|account|household|store|shop|hospital|clinic|firm|company"
 )
-_SUBJECT_NAME = re.compile(_ID_WORD + rf"|(?i:^({_SUBJECT})[\W_]*(id|no|nr|nbr|num|number|code|key|#)?\.?$)")
+# Alone, these may name a quantity: years of school, the size of a family, a sensor's reading.
+_NUMBERED_THING = (
+    "school|family|case|site|branch|farm|plot|batch|lot|device|machine|sensor|vehicle|animal|"
+    "product|item|order|invoice|policy|contract|loan|vendor|supplier|agent|driver|doctor|teacher|player|team"
+)
+_NUMBER_WORD = r"[\W_]*(id|no|nr|nbr|number|code|key|#)\.?"
+_SUBJECT_NAME = re.compile(
+    _ID_WORD + rf"|(?i:^({_SUBJECT})([\W_]*(num)?\.?|{_NUMBER_WORD})$|^({_NUMBERED_THING}){_NUMBER_WORD}$)"
+)
 _TIME_NAME = re.compile(r"(?i)(^|[\W_])(date|timestamp|year)$")
 _YEARS = range(1500, 2200)
 

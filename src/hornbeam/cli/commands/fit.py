@@ -117,7 +117,7 @@ def fit(
         estimator = training.estimator(recipe)
         if not as_json:
             click.echo(f"{training.columns()!r}\n\n{training.summary()}")
-        if not no_score and "oob_score" not in recipe.words and _has_out_of_bag_rows(estimator):
+        if not no_score and "oob_score" not in recipe.words and _has_out_of_bag_rows(estimator, training):
             estimator.oob_score = True
         training.fit(estimator, **held_out)
     model = _remembering(with_typed_event(estimator.model_, event), training, reading)
@@ -184,5 +184,7 @@ def _as_json(model: "Model", training: "Training", found: "Assessment", output: 
     }
 
 
-def _has_out_of_bag_rows(estimator: Any) -> bool:
-    return hasattr(estimator, "oob_score") and bool(getattr(estimator, "bootstrap", False))
+def _has_out_of_bag_rows(estimator: Any, training: "Training") -> bool:
+    """Few trees miss every copy of a row, so a table with copies has too few."""
+    bootstraps = hasattr(estimator, "oob_score") and bool(getattr(estimator, "bootstrap", False))
+    return bootstraps and training.copies is None
