@@ -25,8 +25,9 @@ def ordered(values):
 def test_a_level_that_training_lacks_falls_where_the_order_puts_it(name, tmp_path):
     exact(name, ordered_features=ORDER).fit(pl.DataFrame({"size": SEEN}), HIGH).save(tmp_path / "model")
     model = hb.load(tmp_path / "model")
-    assert model.predict(pl.DataFrame({"size": SIZES})) == pytest.approx([0, 0, 1, 1, 1, 1], abs=0.01)
-    assert model.predict_one({"size": "large"}) == pytest.approx(1, abs=0.01)
+    tolerance = 0.2 if "Auto" in name else 0.01  # It follows a slope too.
+    assert model.predict(pl.DataFrame({"size": SIZES})) == pytest.approx([0, 0, 1, 1, 1, 1], abs=tolerance)
+    assert model.predict_one({"size": "large"}) == pytest.approx(1, abs=tolerance)
     by_type = exact(name).fit(ordered(SEEN), HIGH)
     assert np.array_equal(outputs(by_type, ordered(SIZES)), outputs(model, ordered(SIZES)))
 

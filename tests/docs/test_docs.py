@@ -18,7 +18,11 @@ from hornbeam.learn import settings
 from hornbeam.learn.boosting.histogram import bins
 from hornbeam.parameters.catalogue import ESTIMATORS
 
-SHELL_NOT_RUN = {"performance.md": "the benchmarks", "cluster.md": "other machines"}
+SHELL_NOT_RUN = {
+    "auto.md": "the benchmarks",
+    "performance.md": "the benchmarks",
+    "cluster.md": "other machines",
+}
 
 
 def each(pages):

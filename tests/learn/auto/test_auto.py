@@ -126,6 +126,13 @@ def test_threads_and_saving_change_nothing(kind):
     assert one.cv_loss_ == loaded.cv_loss_
 
 
+def test_it_shows_progress(capsys):
+    hb.AutoRegressor("quick", verbose=1).fit(*smooth(100, 0)[:2])
+    shown = capsys.readouterr().err
+    assert "check" in shown
+    assert "tree" in shown
+
+
 def test_thirty_rows_are_enough():
     X, y, _ = smooth(30, 0)
     assert hb.AutoRegressor().fit(X, y).score(*smooth(2000, 1)[:2]) > 0.3

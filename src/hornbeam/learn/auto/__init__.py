@@ -6,7 +6,8 @@ count are then fitted on all the rows, in smaller steps, and their trees become 
 
     fitting                 from a table to a model; effort says how much is tried
     rows                    the rows of one fit, in the forms that members take
-    trials, blend           rounds and weights, from held-out rows
+    selection               which members, from trials for their rounds and a blend for their weights
+    members                 fitting those on all the rows
     features, statistics    columns as ordered bytes, categories included
     shapes, booster         boosted trees; sampling draws their rows, and descent holds their predictions
     additive                a slope for each number, and an effect for each category or pair of categories
