@@ -39,6 +39,7 @@ def visits(name="patient_id", label=int):
     ("name", "label", "flags"),
     [
         ("patient_id", int, ""),
+        ("kunde", int, ""),
         ("Subject", int, "--model forest"),
         ("patient_id", int, "--ignore patient_id"),
         ("who", "P{}".format, "--ignore height"),
@@ -52,6 +53,13 @@ def test_new_patients_are_scored_beside_new_rows(name, label, flags):
     columns = hb.Model.load("t.hb").schema.columns
     assert all(column.kind == "category" for column in columns if column.name == name)
     assert run("predict t.hb t.csv").stdout.count("\n") == 601
+
+
+def test_a_repeating_whole_number_that_acts_as_a_quantity_stays_one():
+    age = np.repeat(np.arange(20, 80), 10)
+    for y in (age > 50, np.sin(age / 4), np.random.default_rng(0).normal(size=600)):
+        assert "groups" not in fitted(pl.DataFrame({"age": age, "y": y}))
+        assert hb.Model.load("t.hb").schema.columns[0].kind == "integer"
 
 
 def test_a_named_group_gives_the_only_score_and_prunes_by_it():
@@ -122,12 +130,12 @@ def test_copied_rows_are_held_out_together():
 
 @pytest.mark.parametrize("name", ["StoreNo", "store_nbr", "Store", "policy number", "SchoolCode", "user_num"])
 def test_numbered_things_are_repeating_ids(name):
-    assert is_repeating_id(pl.Series(name, [1, 2, 3] * 2))
+    assert is_repeating_id(pl.Series(name, [1, 2, 3] * 2), np.zeros(600))
 
 
 @pytest.mark.parametrize("name", ["school", "Family", "week_no", "education-num", "item_num", "stores"])
 def test_quantities_are_not_repeating_ids(name):
-    assert not is_repeating_id(pl.Series(name, [1, 2, 3] * 2))
+    assert not is_repeating_id(pl.Series(name, [1, 2, 3] * 2), np.zeros(600))
 
 
 def test_columns_are_ranked_on_held_out_rows():
@@ -206,7 +214,7 @@ def test_smaller_trees_are_scored_beside_the_chosen_one():
     [
         (
             "--weight w",
-            "--weight needs a number of at least 0 in every row, but column 'w' has none in row 3",
+            "--weight needs a number of at least 0 in every row, but column 'w' has -1 in row 3",
         ),
         ("--group g", "--group needs a value in every row, but column 'g' has none in row 4"),
         ("--time g", "--time needs dates or numbers, but 'g' holds 2 categories"),

@@ -230,7 +230,7 @@ def test_every_command_takes_a_tree_of_rates(policies):
     assert "mean deviance" in run(f"compare {rates} --model cart --model tree --folds 2").stdout
     assert "takes no --exposure" in refusal(f"fit {rates} --model adaboost")
     idle = "age,years,claims\n30,1,0\n31,0,1\n"
-    assert "'years' has none in row 3" in refusal("fit - --target claims --exposure years", stdin=idle)
+    assert "'years' has 0 in row 3" in refusal("fit - --target claims --exposure years", stdin=idle)
     for line in ("evaluate m.hb -", "segments m.hb -"):
         assert "--exposure is 0.0 in row 3" in refusal(line, stdin=idle)
     hb.CARTRegressor(criterion="poisson").fit(

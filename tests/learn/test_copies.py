@@ -116,10 +116,15 @@ def test_holding_out_groups_leaves_every_class_a_row():
     assert set(np.delete(y, held)) == set(y)
 
 
-def test_an_out_of_bag_score_that_rests_on_few_rows_says_so(recwarn):
-    X, y = noisy_step(0, 100)
-    forest = hb.RandomForestClassifier(oob_score=True, random_state=0)
-    forest.fit(np.tile(X, (2, 1)), np.tile(y, 2))
-    assert not recwarn
-    with pytest.warns(UserWarning, match=r"Only \d+ of 800 rows were ever left out"):
-        forest.fit(np.tile(X, (8, 1)), np.tile(y, 8))
+@pytest.mark.parametrize("options", [{}, {"bootstrap": False, "max_samples": 0.5}])
+def test_the_out_of_bag_score_holds_however_many_copies_there_are(options):
+    X, y = noisy_step(0, 300)
+    weights = (np.arange(2400) > 0) * 1.0
+    forest = hb.RandomForestClassifier(oob_score=True, random_state=0, **options)
+    forest.fit(np.tile(X, (8, 1)), np.tile(y, 8), weights)
+    assert not np.isnan(forest.oob_decision_function_).any()
+    assert forest.oob_score_ == pytest.approx(forest.score(*noisy_step(1, 5000)), abs=0.05)
+    drawn = np.bincount(forest.estimators_samples_[0], minlength=2400).reshape(8, 300)
+    assert drawn[0, 0] == 0
+    assert (drawn[:, 1:] == drawn[0, 1:]).all()
+    assert forest[0].tree_.weighted_n_node_samples[0] == drawn.sum()

@@ -266,6 +266,18 @@ def test_pruning_holds_out_whole_groups(pruning):
         tree.fit(X, y, groups=patient[:5])
 
 
+@pytest.mark.parametrize(
+    ("parameters", "words"),
+    [
+        ({"confidence": 0.1}, "confidence=0.1 has no effect without pruning='error-based'"),
+        ({"cv": 3, "pruning": None}, "cv=3 has no effect without pruning='cv'"),
+    ],
+)
+def test_a_parameter_that_the_pruning_ignores_is_named(parameters, words):
+    with pytest.warns(UserWarning, match=words):
+        hb.CARTClassifier(**parameters).fit(*load_breast_cancer(return_X_y=True))
+
+
 def test_validation_rows_need_their_targets():
     X, y = small_problem(0)
     with pytest.raises(ValueError, match=r"validation must be \(X, y\)"):

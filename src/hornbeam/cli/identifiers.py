@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import polars as pl
 
 from hornbeam.data.files.numbers import narrow
@@ -9,6 +10,7 @@ from hornbeam.data.files.numbers import narrow
 _ROWS_TO_TELL = 20
 """In fewer, a column's values cannot show what it is: a textbook's x runs from 1 to 10."""
 _ROWS_TO_TELL_ANY_START = 100  # A short table may well have a row for each age from 18 to 65.
+_ROWS_TO_COMPARE = 20_000
 
 _ID_WORD = r"(?i:(^|[\W_])(id|uuid)$|^id[\W_])|[a-z](Id|ID)$|编号|序号"
 _ROW_NAME = re.compile(
@@ -73,12 +75,26 @@ def is_row_counter(cells: pl.Series) -> bool:
     return (steps == 1).sum() >= (0.5 if in_file_order else 0.7) * len(steps)
 
 
-def is_repeating_id(cells: pl.Series) -> bool:
-    """Such as a patient's number, on each of that patient's visits."""
+def is_repeating_id(cells: pl.Series, y: np.ndarray) -> bool:
+    """Such as a patient's number, on each of that patient's visits. `y` is the target, as numbers."""
     if not _SUBJECT_NAME.search(cells.name):
-        return False
+        return cells.dtype.is_integer() and not is_time(cells) and _acts_as_id(cells, y)
     is_label = is_text(cells) or (cells.dtype.is_numeric() and narrow(cells).dtype.is_integer())
     return is_label and 2 < cells.n_unique() < len(cells)
+
+
+def _acts_as_id(cells: pl.Series, y: np.ndarray) -> bool:
+    """Whether its value says much about the target, but the next value's rows do not, as a quantity's would."""
+    first = cells.head(_ROWS_TO_COMPARE)
+    present = first.is_not_null().to_numpy()
+    _, places, counts = np.unique(first.drop_nulls().to_numpy(), return_inverse=True, return_counts=True)
+    if len(counts) < _ROWS_TO_TELL or np.median(counts) < 3 or counts.max() > 10 * np.median(counts):
+        return False
+    y = y[: len(first)][present]
+    means = np.bincount(places, y) / counts
+    within = np.square(y - means[places]).sum() / (len(y) - len(counts))
+    between_neighbours = np.square(np.diff(means)).mean() / 2
+    return bool(within < 0.5 * y.var() and between_neighbours > 0.6 * means.var())
 
 
 def is_time(cells: pl.Series) -> bool:

@@ -221,6 +221,7 @@ def understand(
     task = task or choose_task(y)
     others = labelled.hstack([batch.cells[name].filter(has_target) for name in unread]).drop(target)
     quantities = set(match_names(roles.number, names))
+    as_numbers = (y if task == "regression" else y.rank("dense")).cast(pl.Float64).to_numpy()
     by_role = {role: others[name] for role, name in given.items()}
     training = Training(
         X=X,
@@ -235,7 +236,7 @@ def understand(
         groups=by_role.get("group"),
         times=by_role.get("time"),
         repeating_ids=tuple(
-            cells for cells in others if cells.name not in quantities and is_repeating_id(cells)
+            cells for cells in others if cells.name not in quantities and is_repeating_id(cells, as_numbers)
         ),
     )
     with training.reworded():
@@ -257,9 +258,10 @@ def _check_roles(by_role: dict[str, pl.Series]) -> None:
             faulty |= ~cells.is_finite() | too_low
         if role != "time" and faulty.any():
             raise InputError(
-                "{flag} needs {needs} in every row, but {column} has none in {row}.",
+                "{flag} needs {needs} in every row, but {column} has {found} in {row}.",
                 flag=flag_name(role),
                 needs=needs,
+                found="none" if missing(cells.filter(faulty))[0] else cells.filter(faulty)[0],
                 column=cells.name,
                 row=faulty.arg_true()[0],
             )

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import scipy.sparse
-from sklearn.base import clone
 from sklearn.utils import Bunch, estimator_html_repr
 
 from hornbeam.data.offsets import read_exposure
@@ -21,7 +20,7 @@ from hornbeam.learn.editing.rows import is_uneven
 from hornbeam.learn.plan import FitPlan
 from hornbeam.learn.pruning import choice
 from hornbeam.learn.pruning.validation import BY_VALIDATION, Validation
-from hornbeam.learn.tree import fit_tree
+from hornbeam.learn.tree import fit_tree, warn_of_idle_settings
 from hornbeam.model.given_rows import read_given_exposure
 from hornbeam.model.model import Model
 from hornbeam.model.nodes import Node, describe_nodes
@@ -66,6 +65,7 @@ class SingleTree(EditableTree):
         """
         refuse_misaligned(X, y=y, groups=groups)
         table, targets, plan = self._begin(X, y, sample_weight, exposure)
+        warn_of_idle_settings(plan.settings)
         validation = _read_validation(plan, X_val, y_val, exposure_val, table, targets)
         model = fit_tree(table, targets, plan.settings, plan.seed, groups, validation=validation)
         if is_uneven(sample_weight):
@@ -108,8 +108,9 @@ class SingleTree(EditableTree):
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
         """Grow a tree without pruning; return the `ccp_alphas` of its weakest links and the `impurities` left."""
-        grown = clone(self).set_params(pruning=None, ccp_alpha=0.0, shrinkage=0.0).fit(X, y, sample_weight)
-        alphas, impurities = grown.model_.subtrees.path()
+        table, targets, plan = self._begin(X, y, sample_weight)
+        unpruned = dataclasses.replace(plan.settings, pruning=None, ccp_alpha=0.0, shrinkage=0.0)
+        alphas, impurities = fit_tree(table, targets, unpruned, plan.seed).subtrees.path()
         return Bunch(ccp_alphas=alphas, impurities=impurities)
 
     def pruning_table(self) -> Listing:

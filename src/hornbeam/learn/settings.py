@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from hornbeam.model.history import Objective
+from hornbeam.runtime.errors import InputWarning, Setting, warn_caller
 
 MAX_BOOSTED_ROWS = 2**27  # A histogram's bin has 64 bits for the count and the hessians together.
 
@@ -156,3 +157,12 @@ class AutoSettings:
 
 
 Settings = TreeSettings | ForestSettings | AdaBoostSettings | BoostingSettings | AutoSettings
+
+
+def warn_if_set(name: str, settings: Settings, needed: Setting) -> None:
+    """For a parameter that is of no use under the others."""
+    value = getattr(settings, name)
+    if isinstance(value, Iterable) or value != getattr(type(settings), name):  # No default is a list.
+        warn_caller(
+            InputWarning("{given} has no effect without {needed}.", given=Setting(name, value), needed=needed)
+        )

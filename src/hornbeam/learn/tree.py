@@ -17,7 +17,13 @@ from hornbeam.learn.pruning.cross_validation import choose_size, cross_validate,
 from hornbeam.learn.pruning.errors import BRIER, loss_of, read_costs
 from hornbeam.learn.pruning.folds import Fold, deal_folds, read_folds, read_groups
 from hornbeam.learn.pruning.validation import BY_VALIDATION, Validation
-from hornbeam.learn.settings import CartSettings, MultiwaySettings, SmallTreeSettings, TreeSettings
+from hornbeam.learn.settings import (
+    CartSettings,
+    MultiwaySettings,
+    SmallTreeSettings,
+    TreeSettings,
+    warn_if_set,
+)
 from hornbeam.learn.shrinkage import MILD, Trial, choose_strength, shrink
 from hornbeam.learn.small.learner import LOOKAHEADS, SmallTreeLearner
 from hornbeam.learn.small.trust import trusted_lookahead
@@ -25,7 +31,7 @@ from hornbeam.model.ensemble import Ensemble
 from hornbeam.model.history import History
 from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
-from hornbeam.runtime.errors import InputError
+from hornbeam.runtime.errors import InputError, Setting
 from hornbeam.runtime.threads import thread_map
 
 CROSS_VALIDATED = ("cv", "cv-1se")
@@ -47,6 +53,13 @@ def fit_tree(
     return grow_and_prune(
         learner, settings, targets.weights, seed, settings.n_jobs, groups, columns, validation
     )
+
+
+def warn_of_idle_settings(settings: TreeSettings) -> None:
+    if settings.pruning != "error-based":
+        warn_if_set("confidence", settings, Setting("pruning", "error-based"))
+    if not _uses_folds(settings):
+        warn_if_set("cv", settings, Setting("pruning", "cv"))
 
 
 def find_groups(

@@ -28,6 +28,8 @@ class RowSampling:
     replace: bool
     checksum: int
     """Of the targets, so that a warm start can tell whether it has the same rows."""
+    copies: bytes = b""
+    """If copies are drawn together: a 32-bit number for each row, which it shares with them."""
 
 
 @dataclass(frozen=True, eq=False)

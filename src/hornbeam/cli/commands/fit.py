@@ -185,6 +185,6 @@ def _as_json(model: "Model", training: "Training", found: "Assessment", output: 
 
 
 def _has_out_of_bag_rows(estimator: Any, training: "Training") -> bool:
-    """Few trees miss every copy of a row, so a table with copies has too few."""
+    """On a table with copies, asking for the figures would change the model, and --no-score must not."""
     bootstraps = hasattr(estimator, "oob_score") and bool(getattr(estimator, "bootstrap", False))
     return bootstraps and training.copies is None

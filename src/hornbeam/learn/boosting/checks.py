@@ -2,10 +2,8 @@
 
 from collections.abc import Iterable
 
-import numpy as np
-
 from hornbeam.learn.boosting.rounds import Callback
-from hornbeam.learn.settings import BoostingSettings
+from hornbeam.learn.settings import BoostingSettings, warn_if_set
 from hornbeam.model.history import Objective
 from hornbeam.model.model import Model
 from hornbeam.runtime.errors import InputError, InputWarning, Setting, warn_caller
@@ -25,18 +23,10 @@ def check_settings(settings: BoostingSettings) -> None:
         )
     for name, losses in _NEEDED_LOSSES.items():
         if settings.loss not in losses and settings.eval_metric not in losses:
-            _warn_if_set(name, settings, Setting("loss", losses[0]))
+            warn_if_set(name, settings, Setting("loss", losses[0]))
     if not settings.early_stopping:
         for name in _FOR_EARLY_STOPPING:
-            _warn_if_set(name, settings, Setting("early_stopping", True))
-
-
-def _warn_if_set(name: str, settings: BoostingSettings, needed: Setting) -> None:
-    value = getattr(settings, name)
-    if not np.array_equal(value, getattr(BoostingSettings, name)):
-        warn_caller(
-            InputWarning("{given} has no effect without {needed}.", given=Setting(name, value), needed=needed)
-        )
+            warn_if_set(name, settings, Setting("early_stopping", True))
 
 
 def check_metric_has_rows(settings: BoostingSettings, has_validation_rows: bool) -> None:

@@ -24,14 +24,13 @@ from hornbeam.model.ensemble import Ensemble
 from hornbeam.model.history import History, RowSampling
 from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
-from hornbeam.runtime.errors import InputError, InputWarning, warn_caller
+from hornbeam.runtime.errors import InputError
 from hornbeam.runtime.progress import Progress
 from hornbeam.runtime.threads import count_threads, thread_map
 
 MAX_DRAWS_A_ROW = 1000
 _DRAWS_ALWAYS_ALLOWED = 10_000_000
 _CELLS_WORTH_THREADS = 3_000
-_MOST_UNSCORED = 0.05  # With this share of rows never left out, the others have about three trees each.
 
 
 def fit_forest(
@@ -77,12 +76,15 @@ class ForestGrower:
         self.table = table
         self.targets = targets
         self.settings = settings
+        # Drawn one by one, some copy of a row would be in nearly every tree, and the row never out of bag.
+        together = self.copies if settings.oob_score or settings.oob_importance else None
         self.sampling = RowSampling(
             n_rows=table.n_rows,
             weightless=np.flatnonzero(targets.weights == 0).tobytes(),
             n_draws=count_draws(settings, len(targets.rows)),
             replace=bool(settings.bootstrap),
             checksum=zlib.crc32(targets.y.tobytes()),
+            copies=b"" if together is None else together.astype("<u4").tobytes(),
         )
         self._weighs_draws_only = (
             is_unweighted(targets.weights) and targets.exposure is None and not settings.balance_each_tree
@@ -163,22 +165,7 @@ class ForestGrower:
             metric = self.settings.oob_score if callable(self.settings.oob_score) else None
             score = out_of_bag_score(model, values, self.targets, metric)
             history = replace(history, oob_values=values, oob_errors=errors, oob_score=score)
-            if self.copies is not None:
-                _warn_if_seldom_left_out(values[self.targets.rows])
         return history
-
-
-def _warn_if_seldom_left_out(out_of_bag_values: np.ndarray) -> None:
-    unscored = np.isnan(out_of_bag_values[:, 0])
-    if unscored.mean() > _MOST_UNSCORED:
-        warn_caller(
-            InputWarning(
-                "The out-of-bag score is unreliable: rows are copied, and few trees miss every copy of a row. "
-                "Only {n_scored:,} of {n_rows:,} rows were ever left out. Drop the copies, or lower {max_samples}.",
-                n_scored=np.count_nonzero(~unscored),
-                n_rows=len(unscored),
-            )
-        )
 
 
 def count_draws(settings: ForestSettings, n_rows: int) -> int:

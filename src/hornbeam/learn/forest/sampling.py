@@ -25,24 +25,33 @@ class Sampler:
     n_draws: int
     replace: bool
     position: int
+    members: np.ndarray | None = None
+    """If given, `range(size)` are groups, and this is the group of each row, which is drawn with it."""
 
     @property
     def takes_all(self) -> bool:
         return not self.replace and self.n_draws >= len(self.items)
 
     def counts(self, seed: int) -> np.ndarray:
-        """How often each of `range(size)` is drawn."""
+        """How often each of `range(size)` is drawn, or each of their members."""
         counts = np.zeros(self.size)
         _draw(self.items, self.n_draws, self.replace, seed, self.position, counts)
-        return counts
+        return counts if self.members is None else counts[self.members]
 
     def drawn(self, seed: int) -> np.ndarray:
-        return np.repeat(np.arange(self.size), self.counts(seed).astype(np.intp))
+        counts = self.counts(seed).astype(np.intp)
+        return np.repeat(np.arange(len(counts)), counts)
 
 
 def row_sampler(sampling: RowSampling) -> Sampler:
     rows = np.delete(np.arange(sampling.n_rows, dtype=np.uint32), np.frombuffer(sampling.weightless, np.intp))
-    return Sampler(rows, sampling.n_rows, sampling.n_draws, sampling.replace, ROW_DRAWS)
+    if not sampling.copies:
+        return Sampler(rows, sampling.n_rows, sampling.n_draws, sampling.replace, ROW_DRAWS)
+    members = np.full(sampling.n_rows, sampling.n_rows)  # A last group, never drawn, has the weightless rows.
+    members[rows] = np.frombuffer(sampling.copies, "<u4")[rows]
+    groups = np.unique(members[rows]).astype(np.uint32)
+    n_draws = max(sampling.n_draws * len(groups) // len(rows), 1)
+    return Sampler(groups, int(members.max()) + 1, n_draws, sampling.replace, ROW_DRAWS, members)
 
 
 def tree_seeds(seed: int, count: int, first: int = 0) -> np.ndarray:
