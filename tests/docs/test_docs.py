@@ -51,7 +51,7 @@ def test_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch, capsy
         elif language == "text":
             assert "\n".join(lines_of(block.removesuffix("...\n"))) in "\n".join(lines_of(printed))
     for picture in re.findall(r"!\[.*\]\((.*\.svg)\)", page.read_text("utf-8")):
-        if blocks(page, "python"):
+        if blocks(page, "python") and not picture.endswith("accuracy.svg"):  # The benchmarks draw that one.
             assert Path(Path(picture).name).read_text("utf-8") == (page.parent / picture).read_text("utf-8")
 
 
