@@ -40,10 +40,14 @@ def test_grows_scikit_learns_tree(criterion, setting):
     assert ours.get_n_leaves() == theirs.get_n_leaves()
     assert ours.get_depth() == theirs.get_depth()
     assert getattr(ours, predict)(X) == pytest.approx(getattr(theirs, predict)(X))
-    assert ours.feature_importances_ == pytest.approx(theirs.feature_importances_)
+    # Where a constraint moves a node's value, ours is the loss of that value and theirs is not.
+    same_impurity = "monotonic_cst" not in setting
+    if same_impurity:
+        assert ours.feature_importances_ == pytest.approx(theirs.feature_importances_)
     if "max_leaf_nodes" not in setting:
         assert np.array_equal(ours.apply(X), theirs.apply(X))
         assert (ours.decision_path(X) != theirs.decision_path(X)).nnz == 0
+    if same_impurity and "max_leaf_nodes" not in setting:
         assert [node.impurity for node in ours.nodes()] == pytest.approx(theirs.tree_.impurity)
 
 

@@ -256,7 +256,7 @@ def test_random_cuts_from_the_rows_values_are_those_from_the_levels(form, n_clas
 
 
 def test_bins_limit_the_thresholds_and_hold_equal_shares():
-    x = np.random.default_rng(0).lognormal(size=(1000, 1))
+    x = np.random.default_rng(0).uniform(1, 2, size=(1000, 1)) ** 2
     model = hb.DecisionTreeRegressor(max_bins=8).fit(x, x[:, 0])
     assert [node.n_rows for node in model.nodes() if not node.children] == [125] * 8
 

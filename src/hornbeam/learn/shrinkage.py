@@ -23,22 +23,30 @@ MILD = 8.0
 harmless, so trees would grow three times as large for a small gain."""
 
 _STRENGTHS = 2.0 ** np.arange(-2, 14)
+_MAX_REPEATS = 1e9  # Far enough above it, every float is a whole number.
 
 
-def shrink(tree: Tree, strength: float) -> Tree:
+def weight_of_one_row(weights: np.ndarray) -> float | None:
+    """The least weight, if all are whole multiples of it: they then stand for repeated rows, at any scale."""
+    least = float(weights[weights > 0].min())
+    repeats = weights / least
+    whole = repeats.max() <= _MAX_REPEATS and np.abs(repeats - np.rint(repeats)).max() < 1e-6
+    return least if whole else None
+
+
+def shrink(tree: Tree, strength: float, one_row: float | None) -> Tree:
     if not strength:
         return tree
     values = np.empty_like(tree.observed)
-    _shrink(tree.parents, _sizes(tree), tree.observed, float(strength), values)
+    _shrink(tree.parents, _sizes(tree, one_row), tree.observed, float(strength), values)
     if strength < _STRENGTHS[0]:  # So weak that rounding could carry a probability below 0.
         np.clip(values, tree.observed.min(), tree.observed.max(), out=values)
     return replace(tree, values=values, unshrunk=tree.observed)
 
 
-def _sizes(tree: Tree) -> np.ndarray:
-    """Each node's rows. A whole number of weight stands for so many, so that it is the same as repeating a row."""
-    weights = tree.nodes["weight"].copy()
-    return weights if np.array_equal(weights, np.rint(weights)) else tree.nodes["n_rows"].astype(np.float64)
+def _sizes(tree: Tree, one_row: float | None) -> np.ndarray:
+    """Each node's rows, with their repeats if the weights stand for those."""
+    return tree.nodes["weight"] / one_row if one_row else tree.nodes["n_rows"].astype(np.float64)
 
 
 class Trial(NamedTuple):
@@ -49,9 +57,9 @@ class Trial(NamedTuple):
     arrivals: Arrivals
 
 
-def choose_strength(trials: Sequence[Trial], n_threads: int = 1) -> float:
+def choose_strength(trials: Sequence[Trial], one_row: float | None, n_threads: int = 1) -> float:
     """The one with the least held-out log loss, or Poisson deviance. Of equals, the nearest to a mild one."""
-    n_rows = max(_sizes(trial.tree)[0] for trial in trials)
+    n_rows = max(_sizes(trial.tree, one_row)[0] for trial in trials)
     strengths = _STRENGTHS[max(n_rows, MILD) >= _STRENGTHS]
 
     def losses_of(trial: Trial) -> np.ndarray:
@@ -60,7 +68,7 @@ def choose_strength(trials: Sequence[Trial], n_threads: int = 1) -> float:
         weights = targets.weights[rows] * shares
         _add_losses(
             tree.parents,
-            _sizes(tree),
+            _sizes(tree, one_row),
             tree.observed,
             np.bincount(ends, weights, tree.node_count),
             sum_arrivals(tree, targets, (rows, ends, weights)),

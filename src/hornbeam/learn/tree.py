@@ -24,7 +24,7 @@ from hornbeam.learn.settings import (
     TreeSettings,
     warn_if_set,
 )
-from hornbeam.learn.shrinkage import MILD, Trial, choose_strength, shrink
+from hornbeam.learn.shrinkage import MILD, Trial, choose_strength, shrink, weight_of_one_row
 from hornbeam.learn.small.learner import LOOKAHEADS, SmallTreeLearner
 from hornbeam.learn.small.trust import trusted_lookahead
 from hornbeam.model.ensemble import Ensemble
@@ -126,12 +126,13 @@ def grow_and_prune(
     strength = fit.fixed_strength
     if strength is None:
         trials = thread_map(fit.trial, fit.folds(), fold_threads(learner.table, n_jobs))
-        strength = choose_strength(trials)
+        strength = choose_strength(trials, fit.one_row)
     model = fit.without_folds(weights, n_jobs)
     if not strength:
         return model
     return replace(
-        model.with_tree(shrink(model.ensemble.trees[0], strength)), history=History(shrinkage=strength)
+        model.with_tree(shrink(model.ensemble.trees[0], strength, fit.one_row)),
+        history=History(shrinkage=strength),
     )
 
 
@@ -153,6 +154,10 @@ class _Fit:
         if self.settings.shrinkage != "cv":
             return float(self.settings.shrinkage)
         return None if self.targets.outputs.classes or self.settings.objective.name == "poisson" else 0.0
+
+    @property
+    def one_row(self) -> float | None:
+        return weight_of_one_row(self.targets.weights)
 
     def folds(self) -> list[Fold]:
         return read_folds(self.settings.cv, self.targets, self.groups, self.seed)
@@ -198,8 +203,8 @@ class _Fit:
         alpha = float(max(subtrees.alphas[size], settings.ccp_alpha))
         if strength is None:
             n_threads = fold_threads(self.learner.table, n_jobs)
-            strength = choose_strength(found.trials(alpha, n_threads), n_threads)
-        grown = shrink(self.counted(subtrees.tree, self.targets.weights, n_jobs), strength)
+            strength = choose_strength(found.trials(alpha, n_threads), self.one_row, n_threads)
+        grown = shrink(self.counted(subtrees.tree, self.targets.weights, n_jobs), strength, self.one_row)
         history = History(
             ccp_alpha=alpha,
             cv_errors=found.errors,

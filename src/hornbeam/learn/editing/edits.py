@@ -15,7 +15,7 @@ from hornbeam.learn.editing.rows import EditRows, columns_without, find_node, fi
 from hornbeam.learn.editing.search import find_candidates
 from hornbeam.learn.editing.surgery import graft, stump, without_idle_splits
 from hornbeam.learn.settings import CartSettings, TreeSettings
-from hornbeam.learn.shrinkage import shrink
+from hornbeam.learn.shrinkage import shrink, weight_of_one_row
 from hornbeam.learn.tree import fit_tree
 from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
@@ -121,7 +121,10 @@ def round_thresholds(given: EditRows, digits: int, exclude: Any) -> Model:
 
 
 def _counted(tree: Tree, given: EditRows) -> Model:
-    return _edited(given.model, shrink(recount(tree, given), given.model.history.shrinkage or 0.0))
+    strength = given.model.history.shrinkage or 0.0
+    return _edited(
+        given.model, shrink(recount(tree, given), strength, weight_of_one_row(given.targets.weights))
+    )
 
 
 def _edited(model: Model, tree: Tree) -> Model:

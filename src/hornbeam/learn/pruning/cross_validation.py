@@ -12,7 +12,7 @@ from hornbeam.learn.counting import Arrivals
 from hornbeam.learn.pruning.cost_complexity import Staircase, Subtrees
 from hornbeam.learn.pruning.errors import held_out_errors, loss_of
 from hornbeam.learn.pruning.folds import Fold
-from hornbeam.learn.shrinkage import Trial, shrink
+from hornbeam.learn.shrinkage import Trial, shrink, weight_of_one_row
 from hornbeam.model.model import Model
 from hornbeam.runtime.threads import count_threads, thread_map
 from hornbeam.serve.predictor import Predictor
@@ -73,6 +73,7 @@ def cross_validate(
 ) -> CrossValidation:
     """The folds' trees are scored under this `shrinkage`."""
     unit = max(1.0, float(np.abs(targets.y).max()) * 1e-50) ** 2  # So that the square of a loss stays finite.
+    one_row = weight_of_one_row(targets.weights)
 
     def grow_whole() -> tuple[Subtrees, np.ndarray]:
         subtrees = Subtrees(grow(targets.weights))
@@ -83,7 +84,7 @@ def cross_validate(
         held = targets.take(test)
         arrivals = Predictor(model).arrivals(table.take(test), 1)
         subtrees = Subtrees(model)
-        shrunk = model.with_tree(shrink(subtrees.tree, shrinkage))
+        shrunk = model.with_tree(shrink(subtrees.tree, shrinkage, one_row))
         as_leaf, saved = held_out_errors(shrunk, held, arrivals, loss_of(model, metric), unit)
         return subtrees.staircase(as_leaf[:, 0], saved), (subtrees, held, arrivals) if keep_folds else None
 
