@@ -43,6 +43,7 @@ def test_a_model_of_numbers_has_no_probabilities():
 
 
 def test_a_model_does_everything_without_scikit_learn(tmp_path):
+    pytest.importorskip("onnx")
     make("GradientBoostingClassifier").fit(X, Y).save(tmp_path / "boosted")
     make("CARTClassifier").fit(X, Y).save(tmp_path / "tree")
     script = """

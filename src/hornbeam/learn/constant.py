@@ -117,7 +117,7 @@ def _limited(model: Model, settings: Any) -> InputError:
 
 
 def _is_one_of(value: Any, *choices: Any) -> bool:
-    return any(np.array_equal(value, choice) for choice in choices)  # The value may be an array.
+    return not isinstance(value, np.ndarray) and value in choices
 
 
 def _listed(settings: list[Setting], word: str) -> InputError:

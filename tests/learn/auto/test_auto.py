@@ -156,6 +156,7 @@ def test_a_sparse_matrix_gives_the_model_of_a_dense_one():
 
 
 def test_a_cluster_refuses_it_by_name():
+    pytest.importorskip("distributed")
     support = pytest.importorskip("hornbeam.dask.support")
     with pytest.raises(ValueError, match="AutoRegressor is not supported on a cluster"):
         support.check_estimator(hb.AutoRegressor())
