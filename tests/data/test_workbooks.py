@@ -9,19 +9,19 @@ from table_files import read
 pytest.importorskip("python_calamine")
 
 
+def number_format(value, plain):
+    if isinstance(value, dt.timedelta):
+        return "[h]:mm"
+    return "d/m/yy" if isinstance(value, dt.date) else plain
+
+
 def xlsx(cells, merged):
     with pytest.importorskip("xlsxwriter").Workbook(file := io.BytesIO()) as book:
         sheet = book.add_worksheet("Data")
         for top, bottom, column in merged:
             sheet.merge_range(top, column, bottom, column, "")
         for (row, column), value in cells.items():
-            shown = (
-                "[h]:mm"
-                if isinstance(value, dt.timedelta)
-                else "d/m/yy"
-                if isinstance(value, dt.date)
-                else ""
-            )
+            shown = number_format(value, "")
             sheet.write(row, column, value, book.add_format({"num_format": shown}))
     return file.getvalue()
 
@@ -33,13 +33,7 @@ def xls(cells, merged):
     for top, bottom, column in merged:
         sheet.merge(top, bottom, column, column)
     for (row, column), value in cells.items():
-        shown = (
-            "[h]:mm"
-            if isinstance(value, dt.timedelta)
-            else "d/m/yy"
-            if isinstance(value, dt.date)
-            else "General"
-        )
+        shown = number_format(value, "General")
         number = value / dt.timedelta(days=1) if isinstance(value, dt.timedelta) else value
         sheet.write(row, column, number, xlwt.easyxf(num_format_str=shown))
     book.save(file := io.BytesIO())

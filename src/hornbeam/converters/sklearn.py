@@ -19,8 +19,7 @@ from hornbeam.model.ensemble import Ensemble, Link
 from hornbeam.model.history import Objective
 from hornbeam.model.model import Model
 
-_BY_SET = 1
-_BY_HASH = 2  # The kinds of split on categories, since scikit-learn 1.10.
+_BY_SET = 1  # A kind of split on categories, since scikit-learn 1.10. The next kind splits by a hash.
 _LINKS = {"IdentityLink": Link.IDENTITY, "LogLink": Link.EXP, "MultinomialLogit": Link.SOFTMAX}
 _LINKS |= dict.fromkeys(["LogitLink", "HalfLogitLink"], Link.LOGISTIC)
 
