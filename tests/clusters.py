@@ -55,7 +55,7 @@ def assert_same_model(found, expected):
     assert_allclose(ours.ensemble.base, theirs.ensemble.base, atol=1e-12)
     for tree, other in zip(ours.ensemble.trees, theirs.ensemble.trees, strict=True):
         nodes, their_nodes = tree.nodes[tree.preorder], other.nodes[other.preorder]
-        for field in ("n_rows", "column", "n_children", "missing_slot", "unlisted_slot", "saw_missing"):
+        for field in ("n_rows", "column", "n_children", "missing_branch", "unlisted_branch", "saw_missing"):
             assert_array_equal(nodes[field], their_nodes[field], field)
         splits = nodes["n_children"] > 0
         assert_array_equal(nodes["threshold"][splits], their_nodes["threshold"][splits])

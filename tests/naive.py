@@ -53,11 +53,11 @@ def gain(criterion, y, w, left):
 
 def leaf_of(model, row):
     """The index of the node that a row of encoded values ends in, by the rule for one node at a time."""
-    from hornbeam.model.tree import slot_of
+    from hornbeam.model.tree import branch_of
 
     nodes, index = model.nodes.view(np.recarray), 0
     while nodes[index].n_children:
-        index = nodes[index].first_child + slot_of(
+        index = nodes[index].first_child + branch_of(
             nodes[index], model.pairs.view(np.recarray), row[nodes[index].column]
         )
     return index

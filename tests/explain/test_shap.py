@@ -10,7 +10,7 @@ import scipy.sparse
 from awkward import chain, mixed, penguins, strange
 
 import hornbeam as hb
-from hornbeam.model.tree import SPREAD, STOP, slot_of
+from hornbeam.model.tree import SPREAD, STOP, branch_of
 from hornbeam.serve.predictor import weighted_median
 
 
@@ -19,11 +19,13 @@ def expectation(tree, values, cells, known, index=0):
     node, children = tree.nodes.view(np.recarray)[index], tree.children(index)
     if not children:
         return values[index]
-    slot = slot_of(node, tree.pairs.view(np.recarray), cells[node.column]) if node.column in known else SPREAD
-    if slot == STOP:
+    branch = (
+        branch_of(node, tree.pairs.view(np.recarray), cells[node.column]) if node.column in known else SPREAD
+    )
+    if branch == STOP:
         return values[index]
-    if slot != SPREAD:
-        return expectation(tree, values, cells, known, children[slot])
+    if branch != SPREAD:
+        return expectation(tree, values, cells, known, children[branch])
     shares = tree.nodes["weight"][children] / node.weight
     return shares @ [expectation(tree, values, cells, known, child) for child in children]
 

@@ -55,7 +55,7 @@ def reloaded(model):
 def assert_alike(a, b):
     a, b = tree_of(a), tree_of(b)
     assert a.node_count == b.node_count
-    for field in ("column", "threshold", "n_rows", "weight", "impurity", "saw_missing", "missing_slot"):
+    for field in ("column", "threshold", "n_rows", "weight", "impurity", "saw_missing", "missing_branch"):
         np.testing.assert_allclose(
             a.nodes[field][a.preorder], b.nodes[field][b.preorder], atol=1e-9, err_msg=field
         )

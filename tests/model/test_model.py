@@ -67,8 +67,8 @@ def by_hand(town_column=1):
     builder = TreeBuilder()
     young, in_b, elsewhere = (builder.add_node(value, 1.0, 1) for value in (10.0, 20.0, 30.0))
     old, root = builder.add_node(25.0, 2.0, 2), builder.add_node(20.0, 3.0, 3)
-    builder.split(root, Split(0, threshold=40.0, missing_slot=1), [young, old])
-    builder.split(old, Split(town_column, slots={1: 0}, unlisted_slot=1), [in_b, elsewhere])
+    builder.split(root, Split(0, threshold=40.0, missing_branch=1), [young, old])
+    builder.split(old, Split(town_column, branches={1: 0}, unlisted_branch=1), [in_b, elsewhere])
     return hb.Model.checked(SCHEMA, Outputs(("pay",)), Ensemble.average((builder.build(root),)))
 
 

@@ -12,13 +12,13 @@ from hornbeam.model.tree import NODE, PAIR, Tree
 
 
 class CategoryTest(NamedTuple):
-    """Slot 0 is the left child, and slot 1 the right."""
+    """Branch 0 is the left child, and branch 1 the right."""
 
     codes: Sequence[int]
     """The source's own codes."""
-    slot: int
+    branch: int
     """Where they go. Its other categories go to the other child."""
-    unseen_slot: int
+    unseen_branch: int
 
 
 @dataclass(kw_only=True)
@@ -72,7 +72,7 @@ def lay_out(sources: Sequence[SourceTree], columns: Columns, average_splits: boo
         "column": np.where(splits, joined.array("column", np.int64), 0),
         "first_child": np.where(splits, places[joined.left] - starts[joined.owner], 0),
         "n_children": np.where(splits, 2, 0),
-        "missing_slot": missing_right,
+        "missing_branch": missing_right,
         "saw_missing": splits & (joined.array("saw_missing", bool) | lighter),
     }
     tested = fields["column"][order]
@@ -164,23 +164,23 @@ def _summaries(
 def _list_categories(nodes: np.ndarray, tests: dict[int, CategoryTest], columns: Columns) -> np.ndarray:
     """Make these nodes look up categories, and return their pairs: those that do not go where a new one does."""
     pairs: list[tuple[int, int]] = []
-    for index, (listed, slot, unseen_slot) in sorted(tests.items()):
+    for index, (listed, branch, unseen_branch) in sorted(tests.items()):
         node = nodes[index]
         position = int(node["column"])
         expect(position in columns.codes, "categories are put to a column of numbers")
         for code, blank in columns.blanks[position].items():
-            if (slot if code in listed else 1 - slot) != node["missing_slot"]:
+            if (branch if code in listed else 1 - branch) != node["missing_branch"]:
                 raise Unsupported(
                     f"column {columns.schema.names[position]!r} has the category {blank!r}, which Hornbeam would "
                     "read as missing. Give that category a name, and fit again"
                 )
         ours = columns.codes[position]
-        named = ours.keys() - listed if slot == unseen_slot else ours.keys() & listed
+        named = ours.keys() - listed if branch == unseen_branch else ours.keys() & listed
         node["threshold"] = np.nan
-        node["unlisted_slot"] = unseen_slot
+        node["unlisted_branch"] = unseen_branch
         node["first_pair"] = len(pairs) if named else 0
         node["n_pairs"] = len(named)
-        pairs += [(code, 1 - unseen_slot) for code in sorted(map(ours.__getitem__, named))]
+        pairs += [(code, 1 - unseen_branch) for code in sorted(map(ours.__getitem__, named))]
     return np.array(pairs, PAIR)
 
 

@@ -240,7 +240,7 @@ def _write(
     write_split(problem, work, split, CutKeys(last_left, first_right, greatest), node, known.gaps[index])
     place_thresholds(problem, known.nodes[index:], known.gaps[index:], 1)
     if column.has_missing:
-        goes_right[0] = node.missing_slot
+        goes_right[0] = node.missing_branch
 
 
 @kernel

@@ -70,7 +70,7 @@ class TreeArrays(Tree):
 
     @_by_node
     def missing_go_to_left(self) -> np.ndarray:
-        return self._of_splits(self.nodes["missing_slot"] == 0, False)
+        return self._of_splits(self.nodes["missing_branch"] == 0, False)
 
     @_by_node
     def impurity(self) -> np.ndarray:

@@ -25,7 +25,7 @@ from hornbeam.model.conditions import printable
 from hornbeam.model.ensemble import Combination, Link
 from hornbeam.model.model import Model
 from hornbeam.model.nodes import path_to, route_to
-from hornbeam.model.tree import SPREAD, STOP, slot_of
+from hornbeam.model.tree import SPREAD, STOP, branch_of
 
 Part = str | Listing
 
@@ -183,15 +183,15 @@ def _detours(model: Model, row: Row, end: int) -> dict[int, str]:
     for index in path_to(tree, end)[: -1 if tree.is_leaf[end] else None]:
         node = nodes[index]
         place = int(node.column)
-        slot = slot_of(node, pairs, row.table.values[0, place])
-        if slot == SPREAD:
+        branch = branch_of(node, pairs, row.table.values[0, place])
+        if branch == SPREAD:
             fate = "the row is shared among the branches, in proportion to their training rows"
-        elif slot == STOP:
+        elif branch == STOP:
             fate = "the row stops at that test"
         elif row.is_missing(place) and node.saw_missing:
             fate = "the row takes the branch learned for missing values"
         elif row.is_missing(place) or row.is_unseen(place):
-            fate = "the row takes " + default_branch(tree, np.array([index]), np.array([slot]))
+            fate = "the row takes " + default_branch(tree, np.array([index]), np.array([branch]))
         else:
             continue
         notes.setdefault(place, f"{_oddity(row, place)}, so {fate}.")

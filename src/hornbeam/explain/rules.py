@@ -200,12 +200,12 @@ def unsaid_values_note(model: Model) -> str:
     nodes = tree.nodes
     had_missing = np.isin(nodes["column"], list(Branches(model).had_missing))
     unsaid = {}
-    if len(splits := np.flatnonzero(~tree.is_leaf & ~had_missing & (nodes["missing_slot"] >= 0))):
-        unsaid["a missing value that no condition mentions"] = splits, nodes["missing_slot"][splits]
-    if len(splits := np.flatnonzero(np.isnan(nodes["threshold"]) & (nodes["unlisted_slot"] >= 0))):
+    if len(splits := np.flatnonzero(~tree.is_leaf & ~had_missing & (nodes["missing_branch"] >= 0))):
+        unsaid["a missing value that no condition mentions"] = splits, nodes["missing_branch"][splits]
+    if len(splits := np.flatnonzero(tree.splits_categories & (nodes["unlisted_branch"] >= 0))):
         tests = (branch_tests(model.schema, tree, split) for split in splits.tolist())
-        slots = np.array([[test.unseen for test in branches].index(True) for branches in tests])
-        unsaid["a category that training never saw"] = splits, slots
+        branches = np.array([[test.unseen for test in sides].index(True) for sides in tests])
+        unsaid["a category that training never saw"] = splits, branches
     if not unsaid:
         return ""
     branch = default_branch(tree, *map(np.concatenate, zip(*unsaid.values(), strict=True)))

@@ -11,7 +11,7 @@ from hornbeam.explain.worksheet import Section, Worksheet
 from hornbeam.export.columns import values_of
 from hornbeam.export.listing import Listing
 from hornbeam.export.wording import brief, check_count, percent, value_text
-from hornbeam.learn.editing.descent import find_slots
+from hornbeam.learn.editing.descent import find_branches
 from hornbeam.learn.editing.resampling import resampled_fits
 from hornbeam.learn.editing.rows import EditRows, columns_without
 from hornbeam.model.conditions import printable
@@ -109,9 +109,9 @@ def _upper_splits(
         "instead": given.table.schema.names[rivals.most_common(1)[0][0]] if rivals else None,
     }
     values = values_of(given.table, position, rows)
-    slots = find_slots(tree, node, values)
-    for slot, child in enumerate(tree.children(node)):
-        is_below = slots == slot
+    branches = find_branches(tree, node, values)
+    for branch, child in enumerate(tree.children(node)):
+        is_below = branches == branch
         followed = {fit: _follow(fits[fit], own, values[is_below]) for fit, own in agreeing.items()}
         below = {fit: own for fit, own in followed.items() if own is not None}
         yield from _upper_splits(given, fits, child, rows[is_below], below)
@@ -119,6 +119,6 @@ def _upper_splits(
 
 def _follow(tree: Tree, node: int, values: np.ndarray) -> int | None:
     """The child that takes most of these values. Two fits may have the same categories on opposite sides."""
-    slots = find_slots(tree, node, values)
-    slots = slots[slots >= 0]
-    return tree.children(node)[np.bincount(slots).argmax()] if len(slots) else None
+    branches = find_branches(tree, node, values)
+    branches = branches[branches >= 0]
+    return tree.children(node)[np.bincount(branches).argmax()] if len(branches) else None

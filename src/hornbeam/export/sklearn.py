@@ -56,7 +56,7 @@ def _obstacle(model: Model) -> str | None:
                 f"its trees split only on numbers, and column {column.name!r} is {article} {column.kind}. "
                 "Encode it as numbers before fitting."
             )
-    if any(np.any(tree.nodes["missing_slot"] < 0) for tree in ensemble.trees):
+    if any(np.any(tree.nodes["missing_branch"] < 0) for tree in ensemble.trees):
         return "its trees send a missing value to one child, while C4.5 spreads it and ID3 stops."
     return None
 
@@ -80,12 +80,12 @@ def _convert(model: Model, tree: Tree) -> Any:
     source = tree.nodes[tree.preorder]
     leaf = tree.is_leaf[tree.preorder]
     nodes = np.zeros(tree.node_count, _tree.NODE_DTYPE)
-    for field, slot in [("left_child", 0), ("right_child", 1)]:
+    for field, branch in [("left_child", 0), ("right_child", 1)]:
         nodes[field] = _tree.TREE_LEAF
-        nodes[field][~leaf] = tree.ids[source["first_child"][~leaf] + slot]
+        nodes[field][~leaf] = tree.ids[source["first_child"][~leaf] + branch]
     nodes["feature"] = np.where(leaf, _tree.TREE_UNDEFINED, source["column"])
     nodes["threshold"] = np.where(leaf, _tree.TREE_UNDEFINED, _for_float32(source["threshold"]))
-    nodes["missing_go_to_left"] = ~leaf & (source["missing_slot"] == 0)
+    nodes["missing_go_to_left"] = ~leaf & (source["missing_branch"] == 0)
     nodes["impurity"] = source["impurity"]
     nodes["n_node_samples"] = source["n_rows"]
     nodes["weighted_n_node_samples"] = source["weight"]

@@ -32,7 +32,7 @@ def splits_upward(
     """
     sizes = subtree_totals(tree, np.ones(tree.node_count, int)).tolist()
     splits = np.flatnonzero(among & ~tree.is_leaf)[::-1]
-    fields = tree.nodes[["first_child", "n_children", "missing_slot", "unlisted_slot"]][splits].tolist()
+    fields = tree.nodes[["first_child", "n_children", "missing_branch", "unlisted_branch"]][splits].tolist()
     for node, (first, count, missing, unlisted) in zip(splits.tolist(), fields, strict=True):
         conditions = branch_tests(schema, tree, node)
         branches = [Branch(condition, child) for child, condition in enumerate(conditions, first)]
@@ -61,7 +61,7 @@ def addends(model: Model, index: int) -> np.ndarray:
 
 def stops(tree: Tree) -> np.ndarray:
     """Marks the splits at which a row can end."""
-    return (tree.nodes["missing_slot"] == STOP) | (tree.nodes["unlisted_slot"] == STOP)
+    return (tree.nodes["missing_branch"] == STOP) | (tree.nodes["unlisted_branch"] == STOP)
 
 
 def following_heaviest(tree: Tree) -> Tree:
@@ -69,15 +69,15 @@ def following_heaviest(tree: Tree) -> Tree:
     if not tree.spreads:
         return tree
     nodes = tree.nodes.copy()
-    for field in ("missing_slot", "unlisted_slot"):
+    for field in ("missing_branch", "unlisted_branch"):
         for node in np.flatnonzero(nodes[field] == SPREAD).tolist():
-            slot = nodes["weight"][tree.children(node)].argmax()
-            if slot > np.iinfo(nodes[field].dtype).max:
+            branch = nodes["weight"][tree.children(node)].argmax()
+            if branch > np.iinfo(nodes[field].dtype).max:
                 raise ValueError(
                     f"Node {tree.ids[node]} shares rows among {len(tree.children(node))} branches, which is too "
                     "many to export a row's segment."
                 )
-            nodes[field][node] = slot
+            nodes[field][node] = branch
     return replace(tree, nodes=nodes)
 
 

@@ -12,24 +12,24 @@ from hornbeam.model.tree import NODE, PAIR, Tree
 
 @dataclass
 class Split:
-    """A node's test. A slot is a child's place among its siblings."""
+    """A node's test, and the branch that each value takes."""
 
     column: int
     threshold: float = np.nan
-    """Slot 0 if x <= threshold, else slot 1."""
-    slots: Mapping[int, int] = field(default_factory=dict)
-    """Without a threshold: the slot of each listed category, by its code."""
-    unlisted_slot: int = 0
-    missing_slot: int = 0
+    """Branch 0 if x <= threshold, else branch 1."""
+    branches: Mapping[int, int] = field(default_factory=dict)
+    """Without a threshold: the branch of each listed category, by its code."""
+    unlisted_branch: int = 0
+    missing_branch: int = 0
     saw_missing: bool = False
 
     @classmethod
     def at(cls, tree: Tree, node: int) -> "Split":
         """The test of a tree's node."""
-        fields = ["column", "threshold", "unlisted_slot", "missing_slot", "saw_missing"]
-        column, threshold, unlisted_slot, missing_slot, saw_missing = tree.nodes[fields].item(node)
-        slots = dict(tree.pairs_of(node).tolist())
-        return cls(column, threshold, slots, unlisted_slot, missing_slot, bool(saw_missing))
+        fields = ["column", "threshold", "unlisted_branch", "missing_branch", "saw_missing"]
+        column, threshold, unlisted_branch, missing_branch, saw_missing = tree.nodes[fields].item(node)
+        branches = dict(tree.pairs_of(node).tolist())
+        return cls(column, threshold, branches, unlisted_branch, missing_branch, bool(saw_missing))
 
 
 class TreeBuilder:
@@ -66,12 +66,12 @@ class TreeBuilder:
                 raise ValueError("A node is the child of more than one split.")
             split, children = self._splits.get(node, (_NO_SPLIT, ()))
             first_child = len(order) if children else 0
-            first_pair = len(pairs) if split.slots else 0
-            test = split.column, first_child, len(children), first_pair, len(split.slots)
-            others = split.unlisted_slot, split.missing_slot, split.saw_missing
+            first_pair = len(pairs) if split.branches else 0
+            test = split.column, first_child, len(children), first_pair, len(split.branches)
+            others = split.unlisted_branch, split.missing_branch, split.saw_missing
             records.append((split.threshold, *self._summaries[node], *test, *others))
             order += children
-            pairs += sorted(split.slots.items())
+            pairs += sorted(split.branches.items())
         values = np.array([self._values[node] for node in order], np.float64).reshape(len(order), -1)
         optional: dict[str, Any] = {
             name: np.array([self._optional[node][name] for node in order], np.float64)

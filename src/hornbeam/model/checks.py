@@ -9,11 +9,20 @@ from hornbeam.model.ensemble import Combination, Link
 from hornbeam.model.history import History, Objective
 from hornbeam.model.model import Model
 from hornbeam.model.parts import require
-from hornbeam.model.tree import OPTIONAL_ARRAYS, STOP, part_nodes
+from hornbeam.model.tree import OPTIONAL_ARRAYS, STOP, has_threshold, part_nodes
 from hornbeam.runtime.jit import Record, inline, kernel
 
-_FAULTS = ("", "node values", "node weights", "children", "split columns", "tests", "slots", "category lists")
-_NONE, _VALUES, _WEIGHTS, _CHILDREN, _COLUMNS, _TESTS, _SLOTS, _PAIRS = range(len(_FAULTS))
+_FAULTS = (
+    "",
+    "node values",
+    "node weights",
+    "children",
+    "split columns",
+    "tests",
+    "branches",
+    "category lists",
+)
+_NONE, _VALUES, _WEIGHTS, _CHILDREN, _COLUMNS, _TESTS, _BRANCHES, _PAIRS = range(len(_FAULTS))
 
 
 def check_model(model: Model) -> None:
@@ -112,19 +121,18 @@ def _find_fault(trees: np.ndarray, n_codes: np.ndarray, room: np.ndarray) -> int
 def _split_fault(split: Record, pairs: np.ndarray, n_codes: np.ndarray) -> int:
     if not 0 <= split.column < len(n_codes):
         return _COLUMNS
-    if not (
-        n_codes[split.column]
-        if split.threshold != split.threshold
-        else split.n_children == 2 and not split.n_pairs
-    ):
+    is_binary = split.n_children == 2 and not split.n_pairs
+    if not (is_binary if has_threshold(split) else n_codes[split.column] > 0):
         return _TESTS
-    if not (STOP <= split.missing_slot < split.n_children and STOP <= split.unlisted_slot < split.n_children):
-        return _SLOTS
+    if not (
+        STOP <= split.missing_branch < split.n_children and STOP <= split.unlisted_branch < split.n_children
+    ):
+        return _BRANCHES
     if not 0 <= split.first_pair <= split.first_pair + split.n_pairs <= len(pairs):
         return _PAIRS
     last = -1
     for pair in pairs[split.first_pair : split.first_pair + split.n_pairs]:
-        if not (last < pair.category < n_codes[split.column] and 0 <= pair.slot < split.n_children):
+        if not (last < pair.category < n_codes[split.column] and 0 <= pair.branch < split.n_children):
             return _PAIRS
         last = pair.category
     return _NONE

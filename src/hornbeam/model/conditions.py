@@ -224,7 +224,7 @@ def _categories_reaching(schema: Schema, tree: Tree, index: int) -> Condition | 
     for child in reversed(entered):
         parent = parents.item(child)
         test = branch_tests(schema, tree, parent)[child - tree.children(parent).start]
-        if test.codes is not None and tree.nodes["unlisted_slot"][parent] != SPREAD:
+        if test.codes is not None and tree.nodes["unlisted_branch"][parent] != SPREAD:
             reaching = reaching & test if reaching else test
             remembered[child] = reaching
     return reaching

@@ -1,4 +1,7 @@
-"""The one tree structure, binary or multiway, and the rule for which child a value takes."""
+"""The one tree structure, binary or multiway, and the rule for which child a value takes.
+
+A *branch* is a child's place among its siblings. A *slot* is a place among a node's values: a class or an output.
+"""
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -13,28 +16,28 @@ from hornbeam.runtime.random import draw_fraction
 TIE = 1e-12
 """Sums this close, for their size, differ only by rounding. So no split or label hangs on the order of adding."""
 SPREAD = -1
-"""In place of a slot: the row goes to every child, in proportion to their weights."""
+"""In place of a branch: the row goes to every child, in proportion to their weights."""
 STOP = -2
-"""In place of a slot: the row ends at this node."""
+"""In place of a branch: the row ends at this node."""
 
 NODE = np.dtype(
     [
-        # Slot 0 if x <= threshold, else slot 1. NaN where categories are looked up.
+        # Branch 0 if x <= threshold, else branch 1. NaN is no threshold: see `has_threshold`.
         ("threshold", "<f8"),
         ("weight", "<f8"),
         ("impurity", "<f8"),
         ("n_rows", "<i4"),
         ("column", "<i4"),
-        ("first_child", "<i4"),  # The child in a slot is first_child + slot, and comes after its parent.
+        ("first_child", "<i4"),  # A branch leads to first_child + branch, which comes after its parent.
         ("n_children", "<i4"),  # 0 for a leaf, whose other split fields are 0 too.
         ("first_pair", "<i4"),
         ("n_pairs", "<i4"),
-        ("unlisted_slot", "i1"),  # For a category that is not among the node's pairs.
-        ("missing_slot", "i1"),
+        ("unlisted_branch", "i1"),  # For a category that is not among the node's pairs.
+        ("missing_branch", "i1"),
         ("saw_missing", "u1"),  # Whether training rows at this node lacked the value.
     ]
 )
-PAIR = np.dtype([("category", "<i4"), ("slot", "<i4")])
+PAIR = np.dtype([("category", "<i4"), ("branch", "<i4")])
 """A node's pairs are side by side, in order of category."""
 
 OPTIONAL_ARRAYS = {"samples": 1, "gains": 1, "exposure": 1, "totals": 2, "unshrunk": 2}
@@ -137,6 +140,11 @@ class Tree:
         return self.nodes["n_children"] == 0
 
     @property
+    def splits_categories(self) -> np.ndarray:
+        """For each node, whether it is a split that has no threshold."""
+        return np.isnan(self.nodes["threshold"])
+
+    @property
     def n_leaves(self) -> int:
         return int(np.count_nonzero(self.is_leaf))
 
@@ -237,23 +245,29 @@ def list_paths(trees: Sequence[Tree], ends: np.ndarray) -> tuple[np.ndarray, np.
 
 
 @inline
-def slot_of(node: Record, pairs: np.ndarray, value: float) -> int:
-    """Where a value goes from a node that is not a leaf: a slot, SPREAD or STOP."""
+def has_threshold(node: Record) -> bool:
+    """Whether a split compares its column with a number. Any other looks up a category."""
+    return node.threshold == node.threshold
+
+
+@inline
+def branch_of(node: Record, pairs: np.ndarray, value: float) -> int:
+    """Where a value goes from a node that is not a leaf: a branch, SPREAD or STOP."""
     if value != value:
-        return node.missing_slot
-    if node.threshold == node.threshold:
+        return node.missing_branch
+    if has_threshold(node):
         return 1 if value > node.threshold else 0
     low = signed(node.first_pair)
     high = node.first_pair + node.n_pairs
     while low < high:
         middle = (low + high) >> 1
         if pairs[middle].category == value:
-            return pairs[middle].slot
+            return pairs[middle].branch
         if pairs[middle].category < value:
             low = middle + 1
         else:
             high = middle
-    return node.unlisted_slot
+    return node.unlisted_branch
 
 
 @inline
@@ -301,7 +315,7 @@ def _mark_columns(nodes: np.ndarray, used: np.ndarray) -> None:
 @kernel
 def _spreads(nodes: np.ndarray) -> bool:
     for node in nodes:  # noqa: SIM110
-        if node.missing_slot == SPREAD or node.unlisted_slot == SPREAD:
+        if node.missing_branch == SPREAD or node.unlisted_branch == SPREAD:
             return True
     return False
 

@@ -141,7 +141,7 @@ def _encode(
             listed[index] = nodes[index].n_children
         listed = words[_PAIRS, counts[_PAIRS] :]
         for index in range(len(pairs)):
-            listed[index] = pairs[index].category | pairs[index].slot << 32
+            listed[index] = pairs[index].category | pairs[index].branch << 32
 
         at = unsigned(counts[_LEAF + _ROWS])
         count = counts[_LEAF + _VALUES]
@@ -161,11 +161,11 @@ def _encode(
         for index in parts[1][:n_splits]:
             split = nodes[index]
             n_rows, weight, impurity = _guess(nodes, values, split, means)
-            slots = split.unlisted_slot & 255 | (split.missing_slot & 255) << 8 | split.saw_missing << 16
+            others = split.unlisted_branch & 255 | (split.missing_branch & 255) << 8 | split.saw_missing << 16
             words[_SPLIT + _THRESHOLD, at] = _bits(split.threshold)
             words[_SPLIT + _WEIGHT, at] = _difference(split.weight, weight)
             words[_SPLIT + _IMPURITY, at] = _difference(split.impurity, impurity)
-            words[_SPLIT + _ROWS, at] = (n_rows - split.n_rows) & _LOW | slots << 32
+            words[_SPLIT + _ROWS, at] = (n_rows - split.n_rows) & _LOW | others << 32
             words[_TEST, at] = split.column | (split.first_child - index) << 32
             words[_PAIR_RANGE, at] = split.first_pair | split.n_pairs << 32
             for slot in range(tree.n_slots):
@@ -236,7 +236,7 @@ def _decode(
         listed = words[_PAIRS, taken[_PAIRS] :]
         for index in range(len(pairs)):
             pairs[index].category = listed[index]
-            pairs[index].slot = listed[index] >> unsigned(32)
+            pairs[index].branch = listed[index] >> unsigned(32)
         n_leaves, n_splits = part_nodes(nodes, parts)
         leaves = parts[0][:n_leaves]
         splits = parts[1][:n_splits]
@@ -267,8 +267,8 @@ def _decode(
             split.first_child = first
             split.first_pair = words[_PAIR_RANGE, at]
             split.n_pairs = words[_PAIR_RANGE, at] >> unsigned(32)
-            split.unlisted_slot = rows >> 32
-            split.missing_slot = rows >> 40
+            split.unlisted_branch = rows >> 32
+            split.missing_branch = rows >> 40
             split.saw_missing = rows >> 48
             n_rows, weight, impurity = _guess(nodes, values, split, means)
             split.n_rows = n_rows - rows

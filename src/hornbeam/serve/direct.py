@@ -3,7 +3,7 @@
 import numpy as np
 
 from hornbeam.model.directory import nodes_at, pairs_at, values_at
-from hornbeam.model.tree import SPREAD, STOP, slot_of
+from hornbeam.model.tree import SPREAD, STOP, branch_of
 from hornbeam.runtime.jit import Record, inline, kernel
 from hornbeam.serve.blocks import Block
 from hornbeam.serve.results import Results, deliver
@@ -42,10 +42,10 @@ def next_node(tree: Record, index: int, block: Block, row: int, follows: bool) -
     node = nodes[index]
     if not node.n_children:
         return index
-    slot = slot_of(node, pairs_at(tree), block.cells[row * block.row_step + block.places[node.column]])
-    if slot >= 0:
-        return node.first_child + slot
-    if slot == STOP or not follows:
+    branch = branch_of(node, pairs_at(tree), block.cells[row * block.row_step + block.places[node.column]])
+    if branch >= 0:
+        return node.first_child + branch
+    if branch == STOP or not follows:
         return index
     heaviest = node.first_child
     for child in range(node.first_child, node.first_child + node.n_children):
@@ -97,10 +97,10 @@ def _spread(
             index = stack[n_waiting].node
             share = stack[n_waiting].share
             node = nodes[index]
-            slot = (
-                slot_of(node, pairs_at(tree), cells[block.places[node.column]]) if node.n_children else STOP
+            branch = (
+                branch_of(node, pairs_at(tree), cells[block.places[node.column]]) if node.n_children else STOP
             )
-            if slot == STOP:
+            if branch == STOP:
                 if count < len(arrivals):
                     arrivals[count].row = row
                     arrivals[count].node = index
@@ -108,12 +108,12 @@ def _spread(
                 for slot in range(sums.shape[1]):
                     sums[row, slot] += share * values[index, slot]
                 count += 1
-            elif slot == SPREAD:
+            elif branch == SPREAD:
                 for child in range(node.first_child, node.first_child + node.n_children):
                     stack[n_waiting].node = child
                     stack[n_waiting].share = share * nodes[child].weight / node.weight
                     n_waiting += 1 if nodes[child].weight > 0 else 0
             else:
-                stack[n_waiting].node = node.first_child + slot
+                stack[n_waiting].node = node.first_child + branch
                 n_waiting += 1
     return count

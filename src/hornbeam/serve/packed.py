@@ -4,7 +4,7 @@
             mark         missing rule    lookup    distance to the first child, then the column
 
 The mark of a split is its threshold, rounded down to a float32, which leaves every comparison with a float32 as it
-was. For a lookup of categories it says where the table of their slots is. With 30 columns, node 4 of a tree,
+was. For a lookup of categories it says where the table of their branches is. With 30 columns, node 4 of a tree,
 `x7 <= 0.1 or missing`, whose children are nodes 9 and 10, is
 
             0x3DCCCCCC   LEFT            0         5 << 5 | 7
@@ -23,6 +23,7 @@ import numpy as np
 from hornbeam.model.directory import nodes_at, pairs_at, values_at
 from hornbeam.model.ensemble import best_slot
 from hornbeam.model.model import Model
+from hornbeam.model.tree import has_threshold
 from hornbeam.runtime.jit import Record, inline, kernel, signed, unsigned, unsigned32
 from hornbeam.serve.results import CLASS_MARK
 
@@ -31,7 +32,7 @@ MISSING_RULE = 30
 LEFT, RIGHT, REFER_MISSING, REFER_ALL = range(4)
 """The rules. The last covers all other values too."""
 REFER_CATEGORY = 2**16 - 1
-"""A table has a slot for each category: a bit, or 16 if the mark is odd. The mark's other bits count words."""
+"""A table has a branch for each category: a bit, or 16 if the mark is odd. The mark's other bits count words."""
 
 MOST_NODES = 2**32 - 1
 _IMPURE = CLASS_MARK + 2**21  # Far from the bits of any number, so that no leaf refers a row.
@@ -117,10 +118,10 @@ def _pack(packed: Packed, n_codes: np.ndarray, mark_classes: bool, votes: bool) 
             split_weight += node.weight
             mark = _round_down(node.threshold)
             test = (node.first_child - index) << packed.column_bits | node.column
-            rule = node.missing_slot if 0 <= node.missing_slot <= 1 else REFER_MISSING
+            rule = node.missing_branch if 0 <= node.missing_branch <= 1 else REFER_MISSING
             fits = test < LOOKUP
-            if node.threshold != node.threshold:
-                wide = node.n_children > 2 or node.unlisted_slot < 0
+            if not has_threshold(node):
+                wide = node.n_children > 2 or node.unlisted_branch < 0
                 n_words = n_codes[node.column] * (16 if wide else 1) // 32 + 1
                 fits &= n_words <= min(_FREE_WORDS + node.n_pairs, len(packed.tables) - n_taken)
                 if fits:
@@ -134,7 +135,7 @@ def _pack(packed: Packed, n_codes: np.ndarray, mark_classes: bool, votes: bool) 
                 test = 0
                 rule = REFER_ALL
             packed_nodes[index] = mark << 32 | rule << MISSING_RULE | test
-            regular &= 0 <= node.missing_slot <= 1
+            regular &= 0 <= node.missing_branch <= 1
         mean_depth = split_weight / nodes[0].weight
         packed.depths[number] = min(mean_depth, len(nodes)) if mean_depth > 1 else 1
     return n_taken, regular
@@ -163,9 +164,9 @@ def _mark_leaf(value: np.ndarray, votes: bool) -> int:
 
 @inline
 def _fill_table(node: Record, pairs: np.ndarray, wide: bool, table: np.ndarray) -> None:
-    usual = REFER_CATEGORY if node.unlisted_slot < 0 else node.unlisted_slot
+    usual = REFER_CATEGORY if node.unlisted_branch < 0 else node.unlisted_branch
     for at in range(len(table)):
         table[at] = usual * (2**16 + 1) if wide else -usual
     for pair in pairs[node.first_pair : node.first_pair + node.n_pairs]:
         bit = pair.category * (16 if wide else 1)
-        table[bit >> 5] ^= (min(pair.slot, REFER_CATEGORY) ^ usual) << (bit & 31)
+        table[bit >> 5] ^= (min(pair.branch, REFER_CATEGORY) ^ usual) << (bit & 31)

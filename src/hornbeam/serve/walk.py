@@ -183,7 +183,7 @@ def _drop_arrived(packed: Packed, walkers: Walkers, n_walkers: int) -> int:
 
 @inline
 def _bit_of(mark: int, test: int, value: float) -> int:
-    """Where a category's slot is in the tables. For other nodes and missing values it is bit 0, which is 0."""
+    """Where a category's branch is in the tables. For other nodes and missing values it is bit 0, which is 0."""
     looks_up = is_lookup(test) & (value == value)
     code = unsigned32(np.int32(np.float32(value) if looks_up else np.float32(0)))
     first_bit = unsigned32(unsigned32(mark >> unsigned32(1)) << unsigned32(5))
@@ -214,17 +214,17 @@ def _advance(packed: Packed, walkers: Walkers, n_walkers: int, lookups: bool) ->
         rounded = np.float32(value)
         missing = value != value
         rule = rule_of(test)
-        slot = unsigned32((rounded > np.uint32(mark).view(np.float32)) | (missing & (rule == RIGHT)))
+        branch = unsigned32((rounded > np.uint32(mark).view(np.float32)) | (missing & (rule == RIGHT)))
         apart = unsigned32(np.float32(rounded).view(np.uint32) - mark + unsigned32(1))
         doubtful = (apart <= 2) & ((rounded < value) | (rounded > value))
         referred = doubtful | (unsigned32(rule + unsigned32(missing)) >= REFER_ALL)
         if lookups:
             found = unsigned32(walkers.bits[i] & unsigned32(REFER_CATEGORY if mark & unsigned32(1) else 1))
-            slot = found if is_lookup(test) & ~missing else slot
-            referred |= slot == REFER_CATEGORY
+            branch = found if is_lookup(test) & ~missing else branch
+            referred |= branch == REFER_CATEGORY
         walkers.referred[i] = referred
         any_referred = unsigned32(any_referred | unsigned32(referred))
-        walkers.at[i] += unsigned32(unsigned32(distance_of(packed, test) + slot) * unsigned32(~referred))
+        walkers.at[i] += unsigned32(unsigned32(distance_of(packed, test) + branch) * unsigned32(~referred))
     return any_referred != 0
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam.model.tree import SPREAD, slot_of
+from hornbeam.model.tree import SPREAD, branch_of, has_threshold
 from hornbeam.runtime.arrays import aligned
 from hornbeam.runtime.jit import Record, inline, signed, unsigned
 from hornbeam.runtime.lanes import Lanes, octet, where
@@ -35,7 +35,7 @@ class Path(NamedTuple):
 
     levels: np.ndarray
     latest: np.ndarray  # By column: the last level that tests it, or else 0.
-    slots: np.ndarray  # (levels, rows): where the test sends each row.
+    branches: np.ndarray  # (levels, rows): where the test sends each row.
     shares: np.ndarray  # (levels, rows)
     factors: np.ndarray  # (levels, 4, points): what a branch does to a row that has passed its column so far.
     reach: np.ndarray  # (levels, points * rows), times the points' weights.
@@ -85,30 +85,30 @@ class Walk(NamedTuple):
 @inline
 def put_test(path: Path, depth: int, node: Record, pairs: np.ndarray, cells: np.ndarray, n_rows: int) -> None:
     """Put a node's test to the rows, for all of its branches."""
-    slots = path.slots[depth]
-    if node.threshold != node.threshold:
+    branches = path.branches[depth]
+    if not has_threshold(node):
         for row in range(-(-n_rows // 8) * 8):
-            slots[row] = slot_of(node, pairs, cells[row])
+            branches[row] = branch_of(node, pairs, cells[row])
         return
     for row in range(0, n_rows, 8):
         values = load_octet(cells, row)
         side = where(values > node.threshold, octet(1.0), 0.0)
-        store(slots, row, where(values == values, side, float(node.missing_slot)))
+        store(branches, row, where(values == values, side, float(node.missing_branch)))
 
 
 @inline
-def take_branch(path: Path, walk: Walk, depth: int, slot: int, fraction: float) -> None:
-    """Make the level the branch in `slot`, which has `fraction` of its parent's weight."""
+def take_branch(path: Path, walk: Walk, depth: int, branch: int, fraction: float) -> None:
+    """Make the level this branch of its test, which has `fraction` of its parent's weight."""
     level = path.levels[depth]
     cover_before = path.levels[level.earlier].cover
     level.fraction = fraction = fraction if fraction > 0 else 0.0
     level.cover = cover = max(cover_before * fraction, _LEAST_COVER)
-    all_slots = path.slots[depth]
+    branches = path.branches[depth]
     shares = path.shares[depth]
     shares_before = path.shares[unsigned(level.earlier)]
     for row in range(0, walk.n_rows, 8):
-        slots = load_octet(all_slots, row)
-        part = where(slots == float(slot), octet(1.0), where(slots == float(SPREAD), octet(fraction), 0.0))
+        taken = load_octet(branches, row)
+        part = where(taken == float(branch), octet(1.0), where(taken == float(SPREAD), octet(fraction), 0.0))
         store(shares, row, load_octet(shares_before, row) * part)
     factors = path.factors[depth]
     for point in range(0, walk.n_points, 4):

@@ -7,7 +7,7 @@ import numpy as np
 
 from hornbeam.data.table import Table
 from hornbeam.model.model import Model
-from hornbeam.model.tree import SPREAD, STOP, slot_of
+from hornbeam.model.tree import SPREAD, STOP, branch_of
 from hornbeam.runtime.jit import kernel
 from hornbeam.runtime.threads import count_threads, thread_map
 from hornbeam.serve.predictor import weighted_median
@@ -100,13 +100,13 @@ def _expect(
             continue
         for index in range(len(nodes) - 1, -1, -1):
             node = nodes[index]
-            slot = STOP
+            branch = STOP
             if node.n_children:
-                slot = slot_of(node, pairs, cells[node.column]) if known & bits[node.column] else SPREAD
-            if slot == SPREAD:
+                branch = branch_of(node, pairs, cells[node.column]) if known & bits[node.column] else SPREAD
+            if branch == SPREAD:
                 below[index] = 0.0
                 for child in range(node.first_child, node.first_child + node.n_children):
                     below[index] += below[child] * nodes[child].weight / node.weight
             else:
-                below[index] = values[index, 0] if slot == STOP else below[node.first_child + slot]
+                below[index] = values[index, 0] if branch == STOP else below[node.first_child + branch]
         means[known] = below[0]

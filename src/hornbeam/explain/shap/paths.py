@@ -144,24 +144,24 @@ def _add_tree(
     while True:
         level = path.levels[depth]
         node = nodes[level.node]
-        slot = level.next_branch
+        branch = level.next_branch
         level.next_branch += 1
-        if slot < node.n_children:
-            child = node.first_child + slot
+        if branch < node.n_children:
+            child = node.first_child + branch
             fraction = nodes[child].weight / node.weight
-        elif slot == node.n_children and (node.missing_slot == STOP or node.unlisted_slot == STOP):
+        elif branch == node.n_children and (node.missing_branch == STOP or node.unlisted_branch == STOP):
             child = level.node
             fraction = 0.0
-            slot = STOP
+            branch = STOP
         else:
             _close(path, walk, depth, spreads, with_pairs)
             if not depth:
                 return
             depth -= _ONE
             continue
-        if slot != STOP and nodes[child].n_children:
+        if branch != STOP and nodes[child].n_children:
             depth += _ONE
-            take_branch(path, walk, depth, slot, fraction)
+            take_branch(path, walk, depth, branch, fraction)
             descend(path, walk, depth, spreads, with_pairs)
             _open(path, walk, depth, tree, child, part.places, cells)
             continue
@@ -170,7 +170,7 @@ def _add_tree(
             value = values_at(tree)[child, score]
             if value:
                 if not is_taken:
-                    take_branch(path, walk, depth + _ONE, slot, fraction)
+                    take_branch(path, walk, depth + _ONE, branch, fraction)
                     is_taken = True
                 credit(path, walk, depth + _ONE, score, value, spreads, with_pairs)
 

@@ -10,7 +10,7 @@ import numpy as np
 from hornbeam.data.keys import midpoint
 from hornbeam.data.schema import Kind, Schema
 from hornbeam.data.table import Table
-from hornbeam.explain.trace.nodes import Visit, slots_of
+from hornbeam.explain.trace.nodes import Visit, branches_of
 from hornbeam.explain.trace.view import View, tallied, tally
 from hornbeam.export.columns import values_of
 from hornbeam.export.listing import Listing
@@ -133,11 +133,11 @@ class BinaryScorer:
     def _read_test(self, tree: Tree, index: int, rows: np.ndarray) -> _Test:
         conditions = branch_conditions(self._table.schema, tree, index)
         first = tree.children(index)[0]
-        slot = int(conditions[0].negated)
-        sides = [first + slot, first + 1 - slot]
-        passes = slots_of(tree, index, self._table, rows) == slot
+        branch = int(conditions[0].negated)
+        sides = [first + branch, first + 1 - branch]
+        passes = branches_of(tree, index, self._table, rows) == branch
         column = int(tree.nodes["column"][index])
-        return _Test(column, brief(conditions[slot]), passes, tree.nodes[sides], tree.values[sides])
+        return _Test(column, brief(conditions[branch]), passes, tree.nodes[sides], tree.values[sides])
 
     def _every_test(self, rows: np.ndarray, fraction: float) -> list[_Test]:
         """Each threshold, and each category against the rest, if they are few. Each becomes a column of its own."""

@@ -12,7 +12,7 @@ from hornbeam.explain.worksheet import Section
 from hornbeam.export.columns import values_of
 from hornbeam.export.listing import Listing
 from hornbeam.export.wording import brief, counted
-from hornbeam.learn.editing.descent import find_slots
+from hornbeam.learn.editing.descent import find_branches
 from hornbeam.learn.settings import TreeSettings
 from hornbeam.model.conditions import branch_conditions, printable
 from hornbeam.model.model import Model
@@ -73,9 +73,9 @@ def node_sections(
     return [sections[node_id] for node_id in sorted(sections)]
 
 
-def slots_of(tree: Tree, index: int, table: Table, rows: np.ndarray) -> np.ndarray:
+def branches_of(tree: Tree, index: int, table: Table, rows: np.ndarray) -> np.ndarray:
     """Where each row goes from a node."""
-    return find_slots(tree, index, values_of(table, tree.nodes["column"][index], rows))
+    return find_branches(tree, index, values_of(table, tree.nodes["column"][index], rows))
 
 
 def _visits(model: Model, table: Table, rows: np.ndarray, max_nodes: int) -> Iterator[Visit]:
@@ -86,15 +86,17 @@ def _visits(model: Model, table: Table, rows: np.ndarray, max_nodes: int) -> Ite
         yield (visit := waiting.popleft())
         if not (room and (children := tree.children(visit.node))):
             continue
-        slots = slots_of(tree, visit.node, table, visit.rows)
+        branches = branches_of(tree, visit.node, table, visit.rows)
         conditions = branch_conditions(model.schema, tree, visit.node)
         weights = tree.nodes["weight"][children]
         # One wide split must not use up all the room: its heaviest branches speak for it.
         shown = np.argsort(-weights, kind="stable")[: min(room, max(max_nodes // 3, 2))].tolist()
-        for slot in sorted(shown):
-            shares = visit.shares * np.where(slots < 0, weights[slot] / weights.sum(), slots == slot)
-            path = (*visit.path, brief(conditions[slot]))
-            waiting.append(Visit(children[slot], path, visit.rows[shares > 0], shares[shares > 0]))
+        for branch in sorted(shown):
+            shares = visit.shares * np.where(
+                branches < 0, weights[branch] / weights.sum(), branches == branch
+            )
+            path = (*visit.path, brief(conditions[branch]))
+            waiting.append(Visit(children[branch], path, visit.rows[shares > 0], shares[shares > 0]))
         room -= len(shown)
 
 
@@ -144,6 +146,6 @@ def _describe_split(model: Model, index: int) -> str:
         branches.append(f"and {len(children) - _MOST_LISTED:,} more")
     text = f"Split: {'; '.join(branches)}."
     node = tree.nodes[index]
-    if node["saw_missing"] and node["missing_slot"] == SPREAD:
+    if node["saw_missing"] and node["missing_branch"] == SPREAD:
         text += " Rows that lack the value are shared among the branches."
     return text

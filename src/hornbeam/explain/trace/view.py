@@ -69,7 +69,7 @@ def name_test(model: Model, index: int) -> str:
     """What a node of a one-tree model asks: its first branch, or the column if each category has its own."""
     (tree,) = model.ensemble.trees
     node = tree.nodes[index]
-    if node["unlisted_slot"] < 0:
+    if node["unlisted_branch"] < 0:
         return printable(model.schema.names[node["column"]])
     first, second = branch_conditions(model.schema, tree, index)
     return brief(second if first.negated else first)

@@ -40,11 +40,11 @@ class TreeEnsemble:
             np.where(leaf, values, nodes["threshold"]),
             yes,
             yes + 1,
-            nodes["missing_slot"] == 0,
+            nodes["missing_branch"] == 0,
         ]
         self._entries += zip(*(field.tolist() for field in fields), itertools.repeat(()))
         # That is right for leaves and plain thresholds. Each other split becomes a chain of tests.
-        others = self._schema.has_levels[nodes["column"]] | (nodes["missing_slot"] < 0)
+        others = self._schema.has_levels[nodes["column"]] | (nodes["missing_branch"] < 0)
         for node, branches in splits_upward(self._schema, tree, others):
             below = [
                 self._add(_leaf(targets[node], values[node])) if to == STOP else first + to

@@ -152,7 +152,7 @@ class Cards(dict[Box, Card]):
             notes.append(f"Every leaf predicts {self._only_prediction}.")
         if self._model.costs is not None:
             notes.append("Each decision is the class of least expected cost.")
-        if tree.nodes["saw_missing"].any() and (fate := _FATES.get(int(tree.nodes["missing_slot"][0]))):
+        if tree.nodes["saw_missing"].any() and (fate := _FATES.get(int(tree.nodes["missing_branch"][0]))):
             notes.append(f"A row that lacks the value {fate}.")
         return notes
 

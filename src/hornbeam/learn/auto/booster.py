@@ -141,7 +141,7 @@ def _route(nodes: np.ndarray, codes: np.ndarray, has_missing: np.ndarray, leaves
             node = nodes[index]
             if node.n_children:
                 # Less 1, the bin of missing values wraps round from the least byte to the greatest.
-                shift = node.missing_slot if has_missing[node.column] else 0
+                shift = node.missing_branch if has_missing[node.column] else 0
                 cut = int(node.threshold) - shift
                 _ask(codes[node.column][start:], shift, cut, index, node.first_child, at)
 

@@ -54,8 +54,8 @@ def _number_tree(feature: Feature, effects: np.ndarray, amounts: np.ndarray, hes
     missing_leaf = len(starts) - 1 if feature.has_missing else reached.searchsorted(reached[-1] / 2)
     tree.nodes["column"][splits] = feature.position
     tree.nodes["threshold"][splits] = feature.edges[starts[middles[splits]] - 1]
-    tree.nodes["missing_slot"][splits] = middles[splits] <= missing_leaf
-    tree.nodes["saw_missing"][splits] = feature.has_missing and tree.nodes["missing_slot"][splits]
+    tree.nodes["missing_branch"][splits] = middles[splits] <= missing_leaf
+    tree.nodes["saw_missing"][splits] = feature.has_missing and tree.nodes["missing_branch"][splits]
     return tree
 
 
@@ -121,7 +121,7 @@ def _category_tree(
     nodes["threshold"][splits] = np.nan
     nodes["first_pair"][splits] = first_pairs
     nodes["n_pairs"][splits] = counts
-    nodes["unlisted_slot"][splits] = nodes["missing_slot"][splits] = 1
+    nodes["unlisted_branch"][splits] = nodes["missing_branch"][splits] = 1
     return Tree(nodes, tree.values, pairs, gains=tree.gains)
 
 

@@ -32,7 +32,7 @@ class RawTests:
         lists = list(map(self._list, features[listing].tolist(), cuts[listing].tolist()))
         nodes["n_pairs"][listing] = np.array(list(map(len, lists))) // PAIR.itemsize
         nodes["first_pair"] = (nodes["n_pairs"].cumsum(axis=1) - nodes["n_pairs"]) * listing
-        nodes["unlisted_slot"] = listing & (self._unseen_bins[features] > cuts)
+        nodes["unlisted_branch"] = listing & (self._unseen_bins[features] > cuts)
         pairs = np.frombuffer(bytearray().join(lists), PAIR)
         by_tree = np.split(pairs, nodes["n_pairs"].sum(axis=1).cumsum()[:-1])
         return [
@@ -56,7 +56,7 @@ class RawTests:
             listed = np.flatnonzero(goes_right != goes_right[-1])
             pairs = np.empty(len(listed), PAIR)
             pairs["category"] = listed
-            pairs["slot"] = not goes_right[-1]
+            pairs["branch"] = not goes_right[-1]
             self._pairs[feature, cut] = pairs.tobytes()
         return self._pairs[feature, cut]
 

@@ -88,8 +88,8 @@ def _divide(
 ) -> int:
     """As `histogram.partition` does, by value. A listed category takes the side that the unlisted do not."""
     threshold = node.threshold
-    missing_side = unsigned(node.missing_slot)
-    unlisted_side = unsigned(node.unlisted_slot)
+    missing_side = unsigned(node.missing_branch)
+    unlisted_side = unsigned(node.unlisted_branch)
     n_right = unsigned(0)
     for i in range(unsigned(len(rows))):
         row = rows[i]

@@ -46,10 +46,10 @@ def write_split(
     column = problem.keys.columns[split.column]
     node.column = split.column
     node.saw_missing = cut_keys.greatest == MISSING
-    node.missing_slot = 1 - split.missing_left if node.saw_missing else _heavier_side(work, split)
+    node.missing_branch = 1 - split.missing_left if node.saw_missing else _heavier_side(work, split)
     if cut_keys.first_right == MISSING:  # The split "is missing".
         node.threshold = np.inf
-        node.n_pairs = node.unlisted_slot = 0
+        node.n_pairs = node.unlisted_branch = 0
     elif column.categorical:
         node.threshold = np.nan
     elif problem.rules.random_cuts and problem.roundings[split.column] == MIDPOINT:
@@ -67,7 +67,7 @@ def write_split(
 def clear_split(node: Record, gap: Record) -> None:
     node.threshold = 0.0
     node.column = node.first_child = node.n_children = node.first_pair = node.n_pairs = 0
-    node.unlisted_slot = node.missing_slot = node.saw_missing = 0
+    node.unlisted_branch = node.missing_branch = node.saw_missing = 0
     gap.below = gap.above = 0
 
 
@@ -111,17 +111,17 @@ def list_categories(
     for i in range(n_present):
         flipped &= item_of(sides[i])
     split.missing_left = has_missing and item_of(last) == flipped
-    node.unlisted_slot = 1 if problem.rules.one_vs_rest else heavier
+    node.unlisted_branch = 1 if problem.rules.one_vs_rest else heavier
     for i in range(n_present):
         key = key_of(sides[i])
         side = item_of(sides[i]) ^ flipped
         work.marks[key] = side
         pair = pairs[node.first_pair + node.n_pairs]
         pair.category = problem.keys.lows[column.first_level + key]
-        pair.slot = side
-        node.n_pairs += int(side != node.unlisted_slot)
-    if node.unlisted_slot != heavier:
+        pair.branch = side
+        node.n_pairs += int(side != node.unlisted_branch)
+    if node.unlisted_branch != heavier:
         pair = pairs[node.first_pair + node.n_pairs]
         pair.category = column.n_keys
-        pair.slot = heavier
+        pair.branch = heavier
         node.n_pairs += 1

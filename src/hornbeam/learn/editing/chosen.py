@@ -27,19 +27,21 @@ def chosen_split(here: EditRows, position: int, at: Any) -> Split:
     values = [value for value in given if not is_missing(value)]
     takes_missing = len(values) < len(given)
     if takes_missing and not values:
-        split = Split(position, math.inf, missing_slot=1)
+        split = Split(position, math.inf, missing_branch=1)
     elif column.kind is Kind.CATEGORY:
-        split = Split(position, slots=dict.fromkeys(_codes(column, values), 0), unlisted_slot=1)
+        split = Split(position, branches=dict.fromkeys(_codes(column, values), 0), unlisted_branch=1)
     elif column.kind is Kind.ORDERED and is_list:
         codes = _codes(column, values)
-        split = Split(position, _cut_in_order(column, codes), missing_slot=0 if 0 in codes else 1)
+        split = Split(position, _cut_in_order(column, codes), missing_branch=0 if 0 in codes else 1)
     elif len(values) == 1:
         split = Split(position, _threshold(column, values[0]))
     else:
         raise InputError("{column} holds no categories, so {at} must be one threshold.", column=column.name)
 
     options = (
-        [split] if takes_missing else [replace(split, missing_slot=slot) for slot in _missing_slots(here)]
+        [split]
+        if takes_missing
+        else [replace(split, missing_branch=branch) for branch in _missing_branches(here)]
     )
     n_slots = here.tree.values.shape[1]
     children = [recount(stump(option, n_slots), here).nodes[1:] for option in options]
@@ -52,7 +54,7 @@ def chosen_split(here: EditRows, position: int, at: Any) -> Split:
     return options[min(range(len(options)), key=lambda place: _merit(children[place], options[place]))]
 
 
-def _missing_slots(here: EditRows) -> list[int]:
+def _missing_branches(here: EditRows) -> list[int]:
     is_c45 = isinstance(here.settings, MultiwaySettings) and here.settings.variant != "id3"
     return [SPREAD] if is_c45 else [0, 1]
 
@@ -60,7 +62,7 @@ def _missing_slots(here: EditRows) -> list[int]:
 def _merit(sides: np.ndarray, split: Split) -> tuple[bool, float, float]:
     """Less is better. Missing values go where they cost least or, if there are none, to the heavier side."""
     weights = sides["weight"]
-    return not weights.all(), float(weights @ sides["impurity"]), -weights[split.missing_slot]
+    return not weights.all(), float(weights @ sides["impurity"]), -weights[split.missing_branch]
 
 
 def _codes(column: Column, values: list[Any]) -> list[int]:

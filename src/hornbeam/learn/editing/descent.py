@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.data.table import Table
-from hornbeam.model.tree import SPREAD, Tree, slot_of
+from hornbeam.model.tree import SPREAD, Tree, branch_of
 from hornbeam.runtime.jit import kernel
 
 
@@ -33,15 +33,15 @@ def descend(tree: Tree, table: Table, weights: np.ndarray) -> Iterator[Level]:
         values = cells[rows, tree.nodes["column"][nodes]]
         yield Level(rows, nodes, shares, goes_on & np.isnan(values))
         rows, nodes, shares, values = (array[goes_on] for array in (rows, nodes, shares, values))
-        slots = find_slots(tree, nodes, values)
-        sources = np.flatnonzero(slots >= 0)
-        children = tree.nodes["first_child"][nodes[sources]] + slots[sources]
+        branches = find_branches(tree, nodes, values)
+        sources = np.flatnonzero(branches >= 0)
+        children = tree.nodes["first_child"][nodes[sources]] + branches[sources]
         parts = shares[sources]
-        if len(spreading := np.flatnonzero(slots == SPREAD)):
+        if len(spreading := np.flatnonzero(branches == SPREAD)):
             known = np.bincount(children, weights[rows[sources]] * parts, tree.node_count)
-            places, branches, portions = _spread(tree, nodes[spreading], known)
+            places, entered, portions = _spread(tree, nodes[spreading], known)
             sources = np.append(sources, spreading[places])
-            children = np.append(children, branches)
+            children = np.append(children, entered)
             parts = np.append(parts, shares[spreading[places]] * portions)
         rows = rows[sources]
         nodes = children
@@ -52,8 +52,8 @@ def _spread(tree: Tree, nodes: np.ndarray, known: np.ndarray) -> tuple[np.ndarra
     """For rows at these nodes: which row, which child, and the child's portion of the `known` weight."""
     counts = tree.nodes["n_children"][nodes]
     places = np.repeat(np.arange(len(nodes)), counts)
-    slots = np.arange(len(places)) - (np.cumsum(counts) - counts)[places]
-    children = tree.nodes["first_child"][nodes][places] + slots
+    branches = np.arange(len(places)) - (np.cumsum(counts) - counts)[places]
+    children = tree.nodes["first_child"][nodes][places] + branches
     none_known = np.bincount(places, known[children])[places] == 0
     sizes = np.where(none_known, 1.0, known[children])
     portions = sizes / np.bincount(places, sizes)[places]
@@ -61,17 +61,17 @@ def _spread(tree: Tree, nodes: np.ndarray, known: np.ndarray) -> tuple[np.ndarra
     return places[taken], children[taken], portions[taken]
 
 
-def find_slots(tree: Tree, nodes: np.ndarray | int, values: np.ndarray) -> np.ndarray:
-    """Where each value goes from one split, or from its own: a slot, SPREAD or STOP."""
-    slots = np.empty(len(values), np.int64)
+def find_branches(tree: Tree, nodes: np.ndarray | int, values: np.ndarray) -> np.ndarray:
+    """Where each value goes from one split, or from its own: a branch, SPREAD or STOP."""
+    branches = np.empty(len(values), np.int64)
     at = np.full(len(values), nodes, np.int64)
-    _find_slots(tree.nodes, tree.pairs, at, values.astype(np.float64), slots)
-    return slots
+    _find_branches(tree.nodes, tree.pairs, at, values.astype(np.float64), branches)
+    return branches
 
 
 @kernel
-def _find_slots(
-    nodes: np.ndarray, pairs: np.ndarray, at: np.ndarray, values: np.ndarray, slots: np.ndarray
+def _find_branches(
+    nodes: np.ndarray, pairs: np.ndarray, at: np.ndarray, values: np.ndarray, branches: np.ndarray
 ) -> None:
     for i in range(len(values)):
-        slots[i] = slot_of(nodes[at[i]], pairs, values[i])
+        branches[i] = branch_of(nodes[at[i]], pairs, values[i])

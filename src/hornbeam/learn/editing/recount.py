@@ -46,7 +46,7 @@ def recount(tree: Tree, given: EditRows) -> Tree:
 
     nodes["weight"] = weights
     nodes["n_rows"] = np.floor(sizes + 0.5)
-    for field in ("missing_slot", "unlisted_slot"):  # There are no weights to share a row out by.
+    for field in ("missing_branch", "unlisted_branch"):  # There are no weights to share a row out by.
         nodes[field][(weights == 0) & (nodes[field] == SPREAD)] = STOP
     for node in np.flatnonzero(weights == 0).tolist():
         values[node] = values[tree.parents[node]]

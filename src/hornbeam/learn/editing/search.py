@@ -96,14 +96,16 @@ def _multiway_candidates(
         has_missing_branch = saw_missing and not problem.column_info["spreads"][position]
         if not here.table.schema.categorical[position]:
             threshold = threshold_of(problem, position, test["cut"], test["next_key"])
-            missing_slot = int(not test["missing_left"]) if has_missing_branch else elsewhere
-            split = Split(position, threshold, missing_slot=missing_slot, saw_missing=saw_missing)
+            missing_branch = int(not test["missing_left"]) if has_missing_branch else elsewhere
+            split = Split(position, threshold, missing_branch=missing_branch, saw_missing=saw_missing)
         elif len(codes := np.unique(values[~np.isnan(values)])) == 1:
-            split = Split(position, math.inf, missing_slot=1, saw_missing=True)
+            split = Split(position, math.inf, missing_branch=1, saw_missing=True)
         else:  # A branch for each, after any for missing values.
-            slots = {int(code): slot for slot, code in enumerate(codes, 1 if has_missing_branch else 0)}
+            branches = {
+                int(code): branch for branch, code in enumerate(codes, 1 if has_missing_branch else 0)
+            }
             split = Split(
-                position, math.nan, slots, elsewhere, 0 if has_missing_branch else elsewhere, saw_missing
+                position, math.nan, branches, elsewhere, 0 if has_missing_branch else elsewhere, saw_missing
             )
         ratio = float(test["score"] if test["admitted"] else 0.0) if by_ratio else None
         candidates.append(

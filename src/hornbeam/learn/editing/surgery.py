@@ -13,7 +13,7 @@ from hornbeam.model.tree import PAIR, Tree
 def stump(split: Split, n_slots: int) -> Tree:
     """One split over leaves."""
     builder = TreeBuilder()
-    n_children = max(1, split.missing_slot, *split.slots.values()) + 1
+    n_children = max(1, split.missing_branch, *split.branches.values()) + 1
     root, *children = (builder.add_node(np.zeros(n_slots), 0.0, 0) for _ in range(1 + n_children))
     builder.split(root, split, children)
     return builder.build()
@@ -62,7 +62,7 @@ def recoded(tree: Tree, old: Schema, new: Schema) -> Tree:
         ]
     for node in np.flatnonzero(nodes["n_pairs"]).tolist():
         new_codes = codes[nodes["column"].item(node)]
-        listed = [(code, slot) for was, slot in tree.pairs_of(node).tolist() for code in new_codes[was]]
+        listed = [(code, branch) for was, branch in tree.pairs_of(node).tolist() for code in new_codes[was]]
         nodes["first_pair"][node] = len(pairs)
         nodes["n_pairs"][node] = len(listed)
         pairs += sorted(listed)

@@ -249,18 +249,18 @@ def _group_categories(work: Workspace, walk: Walk, rows: np.ndarray) -> None:
 def _set_probabilities(problem: Problem, work: Workspace, children: np.ndarray, known: np.ndarray) -> None:
     fractions = work.fractions
     total = 0.0
-    for slot in range(len(children)):
+    for branch in range(len(children)):
         weight = 0.0
-        for i in range(children[slot].n_known):
+        for i in range(children[branch].n_known):
             weight += (
                 fractions[known[i]] * problem.weights[known[i]] if problem.weighted else fractions[known[i]]
             )
-        children[slot].probability = weight
+        children[branch].probability = weight
         total = total + weight
-        known = known[children[slot].n_known :]
-    for slot in range(len(children)):
-        children[slot].probability = max(
-            children[slot].probability / total, 1e-30
+        known = known[children[branch].n_known :]
+    for branch in range(len(children)):
+        children[branch].probability = max(
+            children[branch].probability / total, 1e-30
         )  # It is divided out again.
 
 

@@ -120,7 +120,7 @@ def _lay_out(problem_fields: Problem, draft: Draft, layout: _Layout) -> tuple[in
         node.column = source.column
         node.first_child = n_nodes
         node.saw_missing = source.saw_missing
-        node.missing_slot = node.unlisted_slot = SPREAD if problem.rules.by_ratio else STOP
+        node.missing_branch = node.unlisted_branch = SPREAD if problem.rules.by_ratio else STOP
         # One category against the rows that lack any is the test "is missing", as for a number.
         if (
             problem.keys.columns[source.column].categorical
@@ -141,11 +141,11 @@ def _write_cut(problem: Problem, source: Record, node: Record, layout: _Layout) 
     next_key = MISSING if problem.keys.columns[source.column].categorical else source.next_key
     node.threshold = threshold_of(problem, source.column, source.cut, next_key)
     node.n_children = 2
-    node.unlisted_slot = 0
+    node.unlisted_branch = 0
     layout.sources[node.first_child] = source.first_child
     layout.sources[node.first_child + 1] = source.first_child + 1
     if source.saw_missing and not problem.column_info[source.column].spreads:
-        node.missing_slot = 0 if source.missing_left else 1
+        node.missing_branch = 0 if source.missing_left else 1
 
 
 @inline
@@ -155,17 +155,17 @@ def _write_categories(problem: Problem, drafted: np.ndarray, own: int, node: Rec
     listed = layout.listed[layout.first_listed[source.column] : layout.first_listed[source.column + 1]]
     child = source.first_child
     stop = source.first_child + source.n_children
-    if drafted[stop - 1].category == MISSING:  # Its branch comes first, since a missing slot has only a byte.
+    if drafted[stop - 1].category == MISSING:  # Its branch comes first: `missing_branch` has only a byte.
         stop = stop - 1
-        node.missing_slot = 0
+        node.missing_branch = 0
         node.n_children = 1
         layout.sources[node.first_child] = stop
     for place in range(len(listed) if len(listed) else stop - child):
         key = listed[place] if len(listed) else drafted[child].category
         pair = layout.pairs[node.first_pair + place]
         pair.category = levels[key]
-        pair.slot = node.n_children
-        below = node.first_child + pair.slot
+        pair.branch = node.n_children
+        below = node.first_child + pair.branch
         if child < stop and drafted[child].category == key:
             layout.sources[below] = child
             child = child + 1
@@ -174,5 +174,5 @@ def _write_categories(problem: Problem, drafted: np.ndarray, own: int, node: Rec
             layout.nodes[below].n_rows = _EMPTY
         node.n_children = node.n_children + 1
         node.n_pairs = node.n_pairs + 1
-    if node.n_children > _MOST_SPREAD_OVER and node.missing_slot == SPREAD:
-        node.missing_slot = node.unlisted_slot = STOP
+    if node.n_children > _MOST_SPREAD_OVER and node.missing_branch == SPREAD:
+        node.missing_branch = node.unlisted_branch = STOP

@@ -18,7 +18,7 @@ from hornbeam.learn.criteria import row_loss
 from hornbeam.learn.small.completion import Completer
 from hornbeam.learn.small.given_split import Test
 from hornbeam.learn.small.objective import Objective, best_label
-from hornbeam.model.tree import slot_of
+from hornbeam.model.tree import branch_of
 from hornbeam.runtime.jit import inline, kernel, signed, unsigned
 
 
@@ -112,7 +112,7 @@ def _send_down(problem: Problem, builder: Builder, routing: _Routing) -> None:
 def _side(problem: Problem, builder: Builder, index: int, key: int) -> int:
     node = builder.nodes[index]
     first_level = problem.keys.columns[node.column].first_level
-    return slot_of(node, builder.pairs, np.nan if key == MISSING else problem.keys.lows[first_level + key])
+    return branch_of(node, builder.pairs, np.nan if key == MISSING else problem.keys.lows[first_level + key])
 
 
 @inline

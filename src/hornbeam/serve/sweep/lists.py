@@ -14,9 +14,9 @@ def add_list_hashes(tests: np.ndarray, trees: np.ndarray, keys: np.ndarray) -> N
         if np.isnan(tests[number].threshold):
             tree = trees[tests[number].tree]
             node = nodes_at(tree)[tests[number].node]
-            total = signed(node.unlisted_slot)
+            total = signed(node.unlisted_branch)
             for pair in pairs_at(tree)[node.first_pair : node.first_pair + node.n_pairs]:
-                total += draw(pair.slot, pair.category) >> 32
+                total += draw(pair.branch, pair.category) >> 32
             keys[number] += draw(total, 0) >> 3
 
 
@@ -32,10 +32,12 @@ def unmark_equal_lists(
             continue
         node = nodes_at(trees[test.tree])[test.node]
         other = nodes_at(trees[before.tree])[before.node]
-        if node.n_pairs == other.n_pairs and node.unlisted_slot == other.unlisted_slot:
+        if node.n_pairs == other.n_pairs and node.unlisted_branch == other.unlisted_branch:
             pairs = pairs_at(trees[test.tree])[node.first_pair :]
             others = pairs_at(trees[before.tree])[other.first_pair :]
             differs = False
             for at in range(node.n_pairs):
-                differs |= (pairs[at].category != others[at].category) | (pairs[at].slot != others[at].slot)
+                differs |= (pairs[at].category != others[at].category) | (
+                    pairs[at].branch != others[at].branch
+                )
             is_new[number] = differs

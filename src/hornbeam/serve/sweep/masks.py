@@ -124,10 +124,10 @@ def _look_up_categories(plan: Plan, group: Record, n_bytes: int, masks: Masks) -
     for number in range(group.first_test, group.end_test):
         tree = plan.trees[plan.tests[number].tree]
         node = nodes_at(tree)[plan.tests[number].node]
-        unlisted = signed(node.unlisted_slot)
-        right = (missing & -(node.missing_slot ^ unlisted)) ^ -unlisted
+        unlisted = signed(node.unlisted_branch)
+        right = (missing & -(node.missing_branch ^ unlisted)) ^ -unlisted
         for pair in pairs_at(tree)[node.first_pair : node.first_pair + node.n_pairs]:
-            right ^= load_octet(by_value, pair.category * MASK_WORDS) & -(pair.slot ^ unlisted)
+            right ^= load_octet(by_value, pair.category * MASK_WORDS) & -(pair.branch ^ unlisted)
         store(masks.by_test, number * MASK_WORDS, right)
     _clear(by_value, group.n_codes + 1)
 

@@ -223,7 +223,7 @@ def _number_leaves(trees: np.ndarray, most_splits: np.ndarray, numbering: _Numbe
             test.column = node.column
             test.tree = number
             test.node = index
-            test.missing_right = node.missing_slot
+            test.missing_right = node.missing_branch
             n_splits += 1
         numbering.first_splits[number + 1] = n_splits
 

@@ -41,7 +41,7 @@ def make_leaf(work: Workspace, index: int) -> None:
     node = work.nodes[index]
     node.threshold = node.impurity = work.gains[index] = 0.0
     node.column = node.first_child = node.n_children = node.first_pair = node.n_pairs = 0
-    node.unlisted_slot = node.missing_slot = node.saw_missing = 0
+    node.unlisted_branch = node.missing_branch = node.saw_missing = 0
 
 
 @inline

@@ -69,15 +69,15 @@ def _set_threshold(work: Workspace, node: Record, histogram: np.ndarray, test: R
     last_left = column.n_bins - 1 if only_missing_go_right else node.cut
     test.threshold = work.bins.meanings[column.first_bin + last_left]
     if not test.saw_missing:  # Any that come later take the larger child.
-        test.missing_slot = 1 if 2 * count_in(work, left) < count_in(work, sums_of(node)) else 0
+        test.missing_branch = 1 if 2 * count_in(work, left) < count_in(work, sums_of(node)) else 0
     elif not node.missing_left:
-        test.missing_slot = 1
+        test.missing_branch = 1
         left = minus(left, read_sums(histogram, 0))
     goes_right = work.goes_right
     for bin in range(column.n_bins):
         goes_right[bin] = bin > last_left
     if column.has_missing:
-        goes_right[0] = test.missing_slot
+        goes_right[0] = test.missing_branch
     return left
 
 
@@ -100,19 +100,19 @@ def _list_categories(work: Workspace, node: Record, histogram: np.ndarray, test:
     for bin in range(column.has_missing, column.n_bins - 1):
         if not goes_right[bin]:
             work.pairs[growth.n_pairs].category = work.bins.meanings[column.first_bin + bin]
-            work.pairs[growth.n_pairs].slot = 0
+            work.pairs[growth.n_pairs].branch = 0
             growth.n_pairs += 1
     if (
         growth.n_pairs == first_pair
     ):  # The run is the missing values alone. "Is missing" has them on the right.
         test.threshold = np.inf
-        test.missing_slot = 1
+        test.missing_branch = 1
         for bin in range(column.n_bins):
             goes_right[bin] ^= 1
         return minus(sums_of(node), left)
     test.threshold = np.nan
     test.first_pair = first_pair
     test.n_pairs = growth.n_pairs - first_pair
-    test.unlisted_slot = 1
-    test.missing_slot = goes_right[0] if column.has_missing else 1
+    test.unlisted_branch = 1
+    test.missing_branch = goes_right[0] if column.has_missing else 1
     return left
