@@ -14,7 +14,7 @@ from hornbeam.parameters.declare import declarations
 PAGE = Path(__file__).with_name("reference.md")
 TASKS = ("Classifier", "Regressor")
 FAMILIES = {
-    "single trees": "DecisionTree CART ID3 C45",
+    "single trees": "DecisionTree CART SmallTree ID3 C45",
     "ensembles": "RandomForest ExtraTrees Bagging AdaBoost GradientBoosting",
     "forests": "RandomForest ExtraTrees",
 }

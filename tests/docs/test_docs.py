@@ -103,7 +103,7 @@ def test_parameters_that_differ_from_scikit_learns_are_listed(name):
 
 
 def test_the_limits_are_those_of_the_code():
-    sizes = text_of("limits.md").partition("## Values")[0]
+    sizes = text_of("limits.md")
     listed = [float(size.replace(",", "")) for size in re.findall(r"(?m)^\|.*\| (\d[\d,e]*)", sizes)]
     assert listed == [
         table.MAX_ROWS,

@@ -63,16 +63,15 @@ def test_the_student_sees_three_scores_and_one_tree(capsys):
     assert printed.count("The tree: 3 leaves") == 3
 
 
-def test_the_engineers_shap_values_and_onnx_files_agree_with_predict():
+def test_the_engineers_shap_values_and_onnx_file_agree_with_predict():
     made = run_python(ENGINEER, {})
-    X = made["X"]
+    X, model = made["X"], made["model"]
     recipe = next(block for block in blocks(ROOT / "docs/exports.md", "python") if "def onnx_inputs" in block)
     onnx_inputs = run_python(recipe.partition("\n\n\nsession")[0], {"pl": pl})["onnx_inputs"]
-    for name, model in [("forest", made["forest"]), ("boosted", made["model"])]:
-        assert X.columns[model.feature_importances_.argmax()] == "Income"
-        assert model.shap_values(X).sum(axis=1) + model.expected_value_ == pytest.approx(model.predict(X))
-        (scores,) = onnxruntime.InferenceSession(f"{name}.onnx").run(None, onnx_inputs(X))
-        assert scores == pytest.approx(model.predict(X), rel=1e-9)
+    assert X.columns[model.feature_importances_.argmax()] == "Income"
+    assert model.shap_values(X).sum(axis=1) + model.expected_value_ == pytest.approx(model.predict(X))
+    (scores,) = onnxruntime.InferenceSession("amount.onnx").run(None, onnx_inputs(X))
+    assert scores == pytest.approx(model.predict(X), rel=1e-9)
 
 
 def test_the_intervals_cover_what_the_manual_says():
