@@ -4,7 +4,7 @@ import functools
 import html
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -22,9 +22,9 @@ from hornbeam.export.wording import (
     target_name,
 )
 from hornbeam.model.conditions import branch_tests, printable
-from hornbeam.model.figures import NodeFigures, ratio
+from hornbeam.model.figures import ratio
 from hornbeam.model.model import Model
-from hornbeam.model.nodes import Branches, Route, extend, subtree_totals
+from hornbeam.model.nodes import Branches, Route, extend
 
 _MOST_IN_A_NOTEBOOK = 200
 _STOPPING = "A row that meets none of those rules takes the first of these that it meets:"
@@ -86,6 +86,7 @@ class Rules(Sequence[Rule]):
         (tree,) = model.ensemble.trees
         self._model = model
         self._figures = model.figures
+        self._target = printable(target_name(model))
         self._spell = prediction_speller(model)
         event = self._figures.event
         self._event = None if event is None else printable(slot_names(model)[event])
@@ -98,10 +99,9 @@ class Rules(Sequence[Rule]):
         wanted[leaves[np.argsort(-self._figures.rows[leaves], kind="stable")[:most]]] = True
         found = dict(premises(model, wanted, complete))
         nodes = np.array(list(found))
-        columns = _conclusions(model, self._figures, nodes)
-        for index, conditions, *fields in zip(found, found.values(), *columns.values(), strict=True):
-            rule = Rule(tree.ids.item(index), conditions, **dict(zip(columns, fields, strict=True)))
-            (self.fallbacks if tree.children(index) else self._rules).append(rule)
+        rules = map(Rule, tree.ids[nodes].tolist(), found.values(), *_conclusions(model, nodes))
+        for rule, is_leaf in zip(rules, tree.is_leaf[nodes].tolist(), strict=True):
+            (self._rules if is_leaf else self.fallbacks).append(rule)
         self.fallbacks.reverse()  # Each node then comes after all that lie below it.
 
     def __len__(self) -> int:
@@ -109,6 +109,9 @@ class Rules(Sequence[Rule]):
 
     def __getitem__(self, place: Any) -> Any:
         return self._rules[place]
+
+    def __iter__(self) -> Iterator[Rule]:
+        return iter(self._rules)
 
     def table(self) -> Listing:
         """A list of dicts, which `pandas.DataFrame` and `polars.DataFrame` take."""
@@ -158,13 +161,11 @@ class Rules(Sequence[Rule]):
 
     def _paragraph(self, title: str, rule: Rule) -> str:
         heading = ", ".join(self._grounds(rule))
-        lines = [f"  {'and ' if place else 'if  '} {part}" for place, part in enumerate(rule.conditions)]
-        result = f"{printable(target_name(self._model))} = {self._spell(rule.prediction)}"
+        premise = "if   " + "\n  and  ".join(rule.conditions) if rule.conditions else "always"
+        result = f"{self._target} = {self._spell(rule.prediction)}"
         if self._figures.adjustment and not self._model.outputs.classes:
             result += f" ({self._figures.adjustment})"
-        return "\n".join(
-            [f"{title}: {heading}" if heading else title, *(lines or ["  always"]), f"  then {result}"]
-        )
+        return f"{title}{heading and ': '}{heading}\n  {premise}\n  then {result}"
 
     def _grounds(self, rule: Rule) -> Iterator[str]:
         figures = self._figures
@@ -218,7 +219,7 @@ def premises(
     """Each wanted node in preorder, with its conditions. A branch rewords only that of its own column."""
     (tree,) = model.ensemble.trees
     branches = Branches(model, complete)
-    on_the_way = subtree_totals(tree, wanted.astype(int)).tolist()
+    on_the_way = tree.count_below(wanted).tolist()
     is_wanted = wanted.tolist()
     waiting: list[tuple[int, Route, dict[str, str]]] = [(0, {}, {})]
     while waiting:
@@ -234,8 +235,9 @@ def premises(
                 waiting.append((child, longer, phrases | {name: longer[name].phrase(complete)}))
 
 
-def _conclusions(model: Model, figures: NodeFigures, nodes: np.ndarray) -> dict[str, list[Any]]:
-    """The fields of these nodes' rules that follow the conditions."""
+def _conclusions(model: Model, nodes: np.ndarray) -> list[list[Any]]:
+    """For these nodes, each field of `Rule` that follows the conditions."""
+    figures = model.figures
     columns = {"support": ratio(figures.rows[nodes], figures.rows[0])}
     if len(model.outputs.names) == 1 and model.outputs.classes:
         predicted = model.choose(figures.values[nodes])
@@ -252,11 +254,10 @@ def _conclusions(model: Model, figures: NodeFigures, nodes: np.ndarray) -> dict[
         if figures.exposure is not None:
             columns["events"] = figures.totals[nodes, 0]
             columns["exposure"] = figures.exposure[nodes]
-    return {
-        "prediction": model.decide(figures.values[nodes]).tolist(),
-        "n_rows": figures.rows[nodes].round().astype(int).tolist(),
-        **{
-            name: [None if math.isnan(figure) else figure for figure in column.tolist()]
-            for name, column in columns.items()
-        },
-    }
+    absent = np.full(len(nodes), np.nan)
+    optional = [columns.get(field.name, absent) for field in fields(Rule) if field.default is None]
+    return [
+        model.decide(figures.values[nodes]).tolist(),
+        figures.rows[nodes].round().astype(int).tolist(),
+        *(np.where(np.isnan(column), np.array(None), column).tolist() for column in optional),
+    ]

@@ -29,7 +29,8 @@ def to_dot(model: Model, max_depth: int | None = None) -> str:
         look += ', style="rounded,filled,dashed"' if card.hidden_leaves else ""
         lines.append(f'  {name} [label="{label}"{look}];')
         for child in box.children:
-            look = f'color="{cards[child].edge}", penwidth={1 + 9 * cards[child].share:.2f}'
+            below = cards[child]
+            look = f'color="{below.edge}", penwidth={1 + 9 * below.share:.2f}'
             label = _label(" " + child.answer())
             lines.append(f'  {name} -> {ids[child.nodes[0]]} [label="{label}", {look}];')
     return "\n".join([*lines, "}", ""])

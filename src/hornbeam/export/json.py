@@ -80,8 +80,8 @@ def _nodes(model: Model, index: int) -> Iterator[dict[str, Any]]:
 def _test(condition: Condition) -> dict[str, Any]:
     if condition.codes is not None:
         return {"not_in" if condition.negated else "in": condition.codes, "missing": condition.missing}
-    key, limit = ("up_to", condition.up_to) if condition.above is None else ("above", condition.above)
-    return {key: _value(limit), "missing": condition.missing}
+    side = "up_to" if condition.above is None else "above"
+    return {side: _value(condition.threshold), "missing": condition.missing}
 
 
 def _value(value: Level | None) -> Any:

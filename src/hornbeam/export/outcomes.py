@@ -76,7 +76,7 @@ def _shares(model: Model, figures: NodeFigures, nodes: Sequence[int]) -> list[st
             rows = f"{percent(share)} of {rows}" + (f" {verb} {event}" if event else "")
         elif adjusted and event:
             adjusted += f" {event}"
-        texts.append("; ".join(filter(None, [rows, adjusted])))
+        texts.append(f"{rows}; {adjusted}" if rows and adjusted else rows or adjusted)
     return texts
 
 

@@ -11,7 +11,6 @@ from hornbeam.data.schema import Kind, Schema
 from hornbeam.model.conditions import Condition, branch_tests
 from hornbeam.model.ensemble import Combination
 from hornbeam.model.model import Model
-from hornbeam.model.nodes import subtree_totals
 from hornbeam.model.tree import SPREAD, STOP, Tree
 
 
@@ -30,12 +29,12 @@ def splits_upward(
     The branch to the largest subtree is last, and needs no test. A language that nests the others and runs on
     into that one nests no deeper than log2(nodes), however deep the tree.
     """
-    sizes = subtree_totals(tree, np.ones(tree.node_count, int)).tolist()
+    sizes = tree.sizes.tolist()
     splits = np.flatnonzero(among & ~tree.is_leaf)[::-1]
     fields = tree.nodes[["first_child", "n_children", "missing_branch", "unlisted_branch"]][splits].tolist()
     for node, (first, count, missing, unlisted) in zip(splits.tolist(), fields, strict=True):
         conditions = branch_tests(schema, tree, node)
-        branches = [Branch(condition, child) for child, condition in enumerate(conditions, first)]
+        branches = list(map(Branch, conditions, range(first, first + count)))
         if missing < 0 or unlisted < 0:
             branches = _exits(conditions[0], tree.pairs_of(node), missing, unlisted) + branches
         if conditions[0].column.has_levels:
@@ -81,7 +80,7 @@ def following_heaviest(tree: Tree) -> Tree:
     return replace(tree, nodes=nodes)
 
 
-def shares(tree: Tree) -> np.ndarray:
+def spread_fractions(tree: Tree) -> np.ndarray:
     """The part of a row that each node gets when its parent spreads the row."""
     weights = tree.nodes["weight"]
     return np.divide(weights, weights[tree.parents], out=np.zeros(len(weights)), where=weights > 0)
@@ -124,11 +123,9 @@ def _as_list(condition: Condition) -> Condition:
     unseen = len(condition.column.levels)
     codes = condition.codes
     if codes is None:  # The threshold infinity parts missing values from all others.
-        left = condition.above is None
-        limit = condition.up_to if left else condition.above
-        assert limit is not None
+        limit = condition.threshold
         codes = () if limit >= unseen else tuple(code for code in range(unseen + 1) if code > limit)
-        condition = replace(condition, above=None, up_to=None, codes=codes, negated=left)
+        condition = replace(condition, above=None, up_to=None, codes=codes, negated=condition.above is None)
     if unseen not in codes:
         return condition
     return replace(condition, codes=tuple(sorted({*range(unseen)} - {*codes})), negated=not condition.negated)

@@ -5,8 +5,8 @@ import json
 import math
 import re
 import weakref
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,9 +15,12 @@ from hornbeam.model.tree import SPREAD, Tree
 
 _MISLEADING = re.compile(r'[,{}]|^"| (or|and) (not |missing|unseen)')
 _TURNED = {"<": "<=", "<=": "<", ">": ">="}
+# Looking up a member of an enum is slow enough to show in the text of a large tree.
+_BOOLEAN = Kind.BOOLEAN
+_NUMBERS = tuple(kind for kind in Kind if kind.scale is Kind.NUMBER)
 
 
-@dataclass(slots=True)  # Never changed, but not frozen, which would triple the time to make one.
+@dataclass(slots=True)  # Never changed once handed out. Frozen, it would take thrice as long to make.
 class Condition:
     """The values of a column that take a branch."""
 
@@ -68,17 +71,15 @@ class Condition:
 
     def __and__(self, other: "Condition") -> "Condition":
         """The values that pass both tests of this column."""
-        above = max((c.above for c in (self, other) if c.above is not None), default=None)
-        up_to = min((c.up_to for c in (self, other) if c.up_to is not None), default=None)
-        listed = [set(c.codes) for c in (self, other) if c.codes is not None and not c.negated]
-        barred = {code for c in (self, other) if c.negated for code in c.codes or ()}
-        codes = set.intersection(*listed) - barred if listed else barred
+        above = _tighter(max, self.above, other.above)
+        up_to = _tighter(min, self.up_to, other.up_to)
+        codes, negated = (None, False) if self.codes is other.codes is None else _common_codes(self, other)
         return Condition(
             self.column,
             above,
             None if up_to == math.inf and above is not None else up_to,
-            None if self.codes is None and other.codes is None else tuple(sorted(codes)),
-            not listed and (self.negated or other.negated),
+            codes,
+            negated,
             self.missing and other.missing,
             self.saw_missing or other.saw_missing,
             self.within,
@@ -89,10 +90,16 @@ class Condition:
         """On a column of integers, the same test with integers as its limits."""
         if self.column.kind is not Kind.INTEGER:
             return self
-        above, up_to = (
-            limit if limit is None else float(np.floor(limit)) for limit in (self.above, self.up_to)
-        )
-        return replace(self, above=above, up_to=up_to)
+        above = _floor(self.above)
+        up_to = _floor(self.up_to)
+        return Condition(self.column, above, up_to, None, False, self.missing, self.saw_missing)
+
+    @property
+    def threshold(self) -> float:
+        """Of one side of a split, which has only one limit."""
+        threshold = self.up_to if self.above is None else self.above
+        assert threshold is not None
+        return threshold
 
     @property
     def only_missing(self) -> bool:
@@ -108,11 +115,29 @@ class Condition:
         if self.above is None or self.up_to is None or self.only_missing:
             return f"{name} {self.answer(exact)}"
         sign, low = self._limit(self.above, "<", exact).split(" ", 1)
-        return f"{low} {sign} {name} {replace(self, above=None).answer(exact)}"
+        return f"{low} {sign} {name} {self._limit(self.up_to, '<=', exact)}{self._ending()}"
 
     def answer(self, exact: bool = False) -> str:
         """The condition without its column's name, such as `<= 2.5 or missing`."""
-        return self._usual_answer(exact) + self._exception()
+        above = self.above
+        up_to = self.up_to
+        if self.only_missing:
+            return "is missing" + self._exception()
+        if self.codes is not None:
+            test = self._category_test(exact)
+        elif up_to == math.inf and above is None:
+            return "is not missing" + self._exception()
+        elif self.column.kind is _BOOLEAN and 0 <= (above or up_to or 0) < 1:
+            test = f"= {above is not None}"
+        else:
+            test = "" if above is None else self._limit(above, ">", exact)
+            if up_to is not None:
+                test += (test and " and ") + self._limit(up_to, "<=", exact)
+        return test + self._ending()
+
+    def _ending(self) -> str:
+        ending = " or missing" if self.missing and self.saw_missing else ""
+        return ending + self._exception() if self.column.missing_range else ending
 
     def _exception(self) -> str:
         """For the number that a converted model takes for a missing value, if the range says otherwise of it."""
@@ -126,31 +151,15 @@ class Condition:
             return ""
         return f" {'or' if self.missing else 'and not'} {repr(number).removesuffix('.0')}"
 
-    def _usual_answer(self, exact: bool) -> str:
-        if self.only_missing:
-            return "is missing"
-        if self.codes is not None:
-            test = self._category_test(exact)
-        elif self.up_to == math.inf and self.above is None:
-            return "is not missing"
-        elif self.column.kind is Kind.BOOLEAN and 0 <= (self.above or self.up_to or 0) < 1:
-            test = f"= {self.above is not None}"
-        else:
-            test = "" if self.above is None else self._limit(self.above, ">", exact)
-            if self.up_to is not None:
-                test += (test and " and ") + self._limit(self.up_to, "<=", exact)
-        return test + (" or missing" if self.missing and self.saw_missing else "")
-
     def _limit(self, threshold: float, sign: str, exact: bool) -> str:
         """A sign and a value. A midpoint of two short decimals can miss the decimal between them by one rounding
         step. Then that decimal is shown, with the sign that sends it where the model does."""
         column = self.column
-        if column.kind is Kind.ORDERED and math.isfinite(threshold):
-            return f"{sign} {category_text(column.decode(threshold))}"
-        if column.kind.scale is not Kind.NUMBER and math.isfinite(threshold):
-            return f"{sign} {column.decode(threshold)}"
-        turned, digits = _digits(threshold, exact or self.all_digits)
-        return f"{_TURNED[sign] if turned else sign} {digits}"
+        if column.kind in _NUMBERS or math.isinf(threshold):
+            turned, digits = _digits(threshold, exact or self.all_digits)
+            return f"{_TURNED[sign] if turned else sign} {digits}"
+        value = column.decode(threshold)
+        return f"{sign} {category_text(value) if column.kind is Kind.ORDERED else value}"
 
     def shortest_list(self, slack: int = 0) -> tuple[list[Level], bool]:
         """The known categories that pass, or else, if fewer by more than `slack`, those that do not (True)."""
@@ -164,7 +173,7 @@ class Condition:
 
     def _category_test(self, exact: bool) -> str:
         levels, negated = self.shortest_list(-1 if exact else 0)
-        names = [category_text(level) for level in levels]
+        names = list(map(category_text, levels))
         if len(names) == 1:
             test = f"{'!=' if negated else '='} {names[0]}"
         else:
@@ -174,6 +183,22 @@ class Condition:
         return test
 
 
+def _tighter(choose: Callable[[float, float], float], one: float | None, other: float | None) -> float | None:
+    return other if one is None else one if other is None else choose(one, other)
+
+
+def _common_codes(*conditions: Condition) -> tuple[tuple[int, ...], bool]:
+    """The codes of the test that all these come to, and whether it is negated."""
+    listed = [set(c.codes) for c in conditions if c.codes is not None and not c.negated]
+    barred = {code for c in conditions if c.negated for code in c.codes or ()}
+    codes = set.intersection(*listed) - barred if listed else barred
+    return tuple(sorted(codes)), not listed
+
+
+def _floor(limit: float | None) -> float | None:
+    return limit if limit is None or math.isinf(limit) else float(math.floor(limit))
+
+
 # For each tree, by node: the categories that the tests down to that node let through, of its parent's column.
 _let_through: "weakref.WeakKeyDictionary[Tree, dict[int, Condition]]" = weakref.WeakKeyDictionary()
 
@@ -181,22 +206,27 @@ _let_through: "weakref.WeakKeyDictionary[Tree, dict[int, Condition]]" = weakref.
 def branch_conditions(schema: Schema, tree: Tree, index: int) -> list[Condition]:
     """The condition for each child of a node, for a reader: it names only categories that can come so far."""
     tests = branch_tests(schema, tree, index)
-    if tests[0].codes is None or (within := _categories_reaching(schema, tree, index)) is None:
-        return tests
-    return [replace(test, within=within) for test in tests]
+    if tests[0].codes is not None:
+        within = _categories_reaching(schema, tree, index)
+        for test in tests:
+            test.within = within
+    return tests
 
 
 def branch_tests(schema: Schema, tree: Tree, index: int) -> list[Condition]:
     """The condition for each child of a node, whatever the nodes above it ask."""
-    threshold, _, _, _, position, _, n_children, _, _, unlisted, missing, saw_missing = tree.nodes.item(index)
-    column = schema.columns[position]
-    saw_missing = bool(saw_missing)
+    fields = tree.fields
+    column = schema.columns[fields["column"].item(index)]
+    threshold = fields["threshold"].item(index)
+    missing = fields["missing_branch"].item(index)
+    saw_missing = fields["saw_missing"].item(index) > 0
     if not math.isnan(threshold):
         return [
             Condition(column, None, threshold, None, False, missing == 0, saw_missing),
             Condition(column, threshold, None, None, False, missing == 1, saw_missing),
         ]
-    codes: list[list[int]] = [[] for _ in range(n_children)]
+    unlisted = fields["unlisted_branch"].item(index)
+    codes: list[list[int]] = [[] for _ in tree.children(index)]
     pairs = tree.pairs_of(index).tolist()
     for category, branch in pairs:
         codes[branch].append(category)
@@ -211,20 +241,21 @@ def branch_tests(schema: Schema, tree: Tree, index: int) -> list[Condition]:
 def _categories_reaching(schema: Schema, tree: Tree, index: int) -> Condition | None:
     """The tests above a node on its own column, as one. Each is remembered, so a deep tree is walked once."""
     remembered = _let_through.setdefault(tree, {})
-    parents = tree.parents
-    columns = tree.nodes["column"]
+    parents = tree.parents.data  # Its items are Python's own integers, which are quicker to read.
+    columns = tree.fields["column"]
+    column = columns.item(index)
     reaching = None
     entered = []
     node = index
     while node and reaching is None:
-        if columns.item(parent := parents.item(node)) == columns.item(index):
-            reaching = remembered.get(node)
-            entered += [] if reaching else [node]
+        parent = parents[node]
+        if columns.item(parent) == column and (reaching := remembered.get(node)) is None:
+            entered.append(node)
         node = parent
     for child in reversed(entered):
-        parent = parents.item(child)
+        parent = parents[child]
         test = branch_tests(schema, tree, parent)[child - tree.children(parent).start]
-        if test.codes is not None and tree.nodes["unlisted_branch"][parent] != SPREAD:
+        if test.codes is not None and tree.fields["unlisted_branch"].item(parent) != SPREAD:
             reaching = reaching & test if reaching else test
             remembered[child] = reaching
     return reaching
@@ -239,7 +270,11 @@ def printable(text: object) -> str:
 
 def category_text(level: Level) -> str:
     """A category as it is or, where that could be misread, as a JSON string."""
-    text = str(level)
+    return _unmistakable(str(level))
+
+
+@functools.lru_cache(4096)
+def _unmistakable(text: str) -> str:
     if text == printable(text).strip() and not _MISLEADING.search(text):
         return text
     return "".join(
@@ -249,7 +284,11 @@ def category_text(level: Level) -> str:
 
 @functools.lru_cache(256)  # Both sides of a split ask.
 def _digits(threshold: float, exact: bool) -> tuple[bool, str]:
+    """Whether the sign must be turned, and the digits: twelve or fewer, if only a rounding step is lost by that."""
+    digits = repr(threshold + 0.0).removesuffix(".0")
+    if "000" not in digits and "999" not in digits:  # Then no shorter decimal is so near.
+        return False, digits
     short = float(f"{threshold:.12g}")
     turned = short == math.nextafter(threshold, math.inf) != threshold
     near = turned or (short == math.nextafter(threshold, -math.inf) and not exact)
-    return turned, repr(short + 0.0 if near else threshold + 0.0).removesuffix(".0")
+    return turned, repr(short + 0.0).removesuffix(".0") if near else digits

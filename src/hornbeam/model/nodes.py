@@ -3,11 +3,12 @@
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from hornbeam.data.schema import Kind
 from hornbeam.data.targets import one_or_list
 from hornbeam.model.conditions import Condition, branch_conditions
 from hornbeam.model.model import Model
@@ -74,22 +75,24 @@ class Branches:
         self._schema = model.schema
         self._complete = complete
         nodes = self._tree.nodes
+        self._all_digits = self._tree.spreads  # C4.5, whose thresholds are training values.
         self._columns = nodes["column"]
+        columns = model.schema.columns
+        self._integer_columns = {place for place in model.used_columns if columns[place].kind is Kind.INTEGER}
         self.had_missing = set(self._columns[nodes["saw_missing"] > 0].tolist())
         """The places of the columns in which some split saw a missing value."""
 
     def of(self, index: int) -> list[Condition]:
         """For each child of a split."""
         conditions = branch_conditions(self._schema, self._tree, index)
-        if not conditions[0].saw_missing and (
-            self._complete or self._columns.item(index) in self.had_missing
-        ):
-            conditions = [replace(condition, saw_missing=True) for condition in conditions]
-        if self._complete:
-            return conditions
-        if self._tree.spreads:  # C4.5, whose thresholds are training values.
-            conditions = [replace(condition, all_digits=True) for condition in conditions]
-        return [condition.whole() for condition in conditions]
+        column = self._columns.item(index)
+        if column in self._integer_columns and not self._complete:
+            conditions = list(map(Condition.whole, conditions))
+        if self._all_digits or self._complete or column in self.had_missing:
+            for condition in conditions:
+                condition.saw_missing = self._complete or column in self.had_missing
+                condition.all_digits = self._all_digits
+        return conditions
 
 
 Route = dict[str, Condition]
@@ -108,7 +111,7 @@ def walk(model: Model, max_depth: int | None = None) -> Iterator[tuple[int, Cond
         index, condition = stack.pop()
         yield index, condition
         if not is_leaf[index] and depths[index] != max_depth:
-            stack += list(enumerate(branches.of(index), firsts[index]))[::-1]
+            stack += reversed([*enumerate(branches.of(index), firsts[index])])
 
 
 def extend(route: Route, condition: Condition) -> Route:
@@ -132,15 +135,6 @@ def path_to(tree: Tree, index: int) -> list[int]:
     while path[-1]:
         path.append(int(tree.parents[path[-1]]))
     return path[::-1]
-
-
-def subtree_totals(tree: Tree, amounts: np.ndarray) -> np.ndarray:
-    """For each node, the sum of its own amount and all those below it."""
-    totals = amounts.tolist()
-    parents = tree.parents.tolist()
-    for index in range(tree.node_count - 1, 0, -1):
-        totals[parents[index]] += totals[index]
-    return np.array(totals)
 
 
 def describe_nodes(model: Model) -> Iterator[Node]:
@@ -186,9 +180,9 @@ def _by_class(model: Model, amounts: np.ndarray) -> list[Any]:
     if not model.outputs.classes or np.isnan(amounts).any():
         return [None] * len(amounts)
     distinct, places = np.unique(amounts, return_inverse=True)
-    rounded = np.array([float(f"{amount:.12g}") for amount in distinct.tolist()])[places]
-    by_output = []
-    for classes, part in zip(model.outputs.classes, model.outputs.split(rounded), strict=True):
-        labels = classes.tolist()
-        by_output.append([dict(zip(labels, row, strict=True)) for row in part.tolist()])
-    return [one_or_list(list(dicts)) for dicts in zip(*by_output, strict=True)]
+    rounded = np.array([float(f"{amount:.12g}") for amount in distinct.tolist()], object)[places]
+    by_output = [
+        list(map(dict, map(zip, itertools.repeat(classes.tolist()), zip(*part.T.tolist(), strict=True))))
+        for classes, part in zip(model.outputs.classes, model.outputs.split(rounded), strict=True)
+    ]
+    return by_output[0] if len(by_output) == 1 else list(map(list, zip(*by_output, strict=True)))

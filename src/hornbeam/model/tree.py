@@ -131,6 +131,10 @@ class Tree:
         _add_up(self.parents, sums)
         return sums
 
+    def count_below(self, marks: np.ndarray) -> np.ndarray:
+        """For each node, how many nodes of its subtree are marked."""
+        return self.add_up(marks[:, None])[:, 0].astype(np.intp)
+
     @property
     def node_count(self) -> int:
         return len(self.nodes)
@@ -179,17 +183,27 @@ class Tree:
         return self._lineage[2]
 
     @property
+    def sizes(self) -> np.ndarray:
+        """The number of nodes in each node's subtree."""
+        return self._lineage[3]
+
+    @property
     def preorder(self) -> np.ndarray:
         """The nodes, each before its children's subtrees."""
         return np.argsort(self.ids)
 
+    @cached_property
+    def fields(self) -> dict[str, np.ndarray]:
+        """The nodes' fields by name. Python reads one node several times as fast from these as from its record."""
+        return {name: self.nodes[name] for name in NODE.fields or ()}
+
     def children(self, node: int) -> range:
-        first = int(self.nodes["first_child"][node])
-        return range(first, first + int(self.nodes["n_children"][node]))
+        first = self.fields["first_child"].item(node)
+        return range(first, first + self.fields["n_children"].item(node))
 
     def pairs_of(self, node: int) -> np.ndarray:
-        first = self.nodes["first_pair"][node]
-        return self.pairs[first : first + self.nodes["n_pairs"][node]]
+        first = self.fields["first_pair"].item(node)
+        return self.pairs[first : first + self.fields["n_pairs"].item(node)]
 
     def mark_columns(self, used: np.ndarray) -> None:
         """Set the flag of each column that the tree tests."""

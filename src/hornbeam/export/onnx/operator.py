@@ -96,8 +96,7 @@ class TreeEnsemble:
             turned = condition.negated or condition.above is not None
             yes, no = (rest, taken) if turned else (taken, rest)
             if condition.codes is None:
-                threshold = condition.above if turned else condition.up_to
-                rest = self._add((feature, threshold or 0.0, yes, no, condition.missing != turned, ()))
+                rest = self._add((feature, condition.threshold, yes, no, condition.missing != turned, ()))
                 continue
             if self._entries[no][0] == feature and self._entries[no][-1]:
                 # onnxruntime merges two such tests in a row if their subtrees look alike, and overlooks that

@@ -4,7 +4,7 @@ import numpy as np
 
 from hornbeam.export.onnx.graph import Graph, integers
 from hornbeam.export.onnx.operator import TreeEnsemble
-from hornbeam.export.walk import addends, shares, splits_upward, stops
+from hornbeam.export.walk import addends, splits_upward, spread_fractions, stops
 from hornbeam.model.ensemble import Combination
 from hornbeam.model.model import Model
 from hornbeam.model.tree import SPREAD, STOP, TIE
@@ -71,7 +71,7 @@ def _spread(graph: Graph, model: Model, operator: TreeEnsemble, row: str) -> str
     above = graph("Gather", taken, parents, axis=1)
     entered = graph("Or", graph("Equal", above, entries), parents == np.arange(firsts[-1]))
     spread = graph("Equal", above, exits[SPREAD][parents])
-    portion = graph("Where", spread, np.concatenate(list(map(shares, trees))), np.zeros(1))
+    portion = graph("Where", spread, np.concatenate(list(map(spread_fractions, trees))), np.zeros(1))
     share = graph("Where", entered, np.ones(1), portion)
     ancestors = graph("Identity", parents)
     depth = max(tree.max_depth for tree in trees)

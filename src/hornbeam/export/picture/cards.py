@@ -2,19 +2,19 @@
 
 import functools
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from hornbeam.export.outcomes import adjusted_share
+from hornbeam.export.picture.box_totals import BoxFigures, BoxTotals
 from hornbeam.export.picture.drawing import INK, PLAIN, STRONG, Drawing, Style, framed, paragraph, stack
 from hornbeam.export.picture.outline import Box
 from hornbeam.export.picture.palette import ClassPalette, Palette, event_palette, number_palette
 from hornbeam.export.wording import amount, brief, counted_rows, digits_to_tell_apart, number, percent
-from hornbeam.model.figures import NodeFigures, ratio
 from hornbeam.model.model import Model
-from hornbeam.model.nodes import subtree_totals
-from hornbeam.model.tree import SPREAD, STOP, Tree
+from hornbeam.model.tree import SPREAD, STOP
 
 TEXT_WIDTH = 150
 _LEAST_WIDTH = 56
@@ -28,16 +28,6 @@ _ADJUSTMENTS = {
     "shrunk": "Shrunk: the prediction, drawn toward the nodes above, since a few rows can mislead.",
     "constrained": "Constrained: the prediction, held within the monotonic constraints.",
 }
-
-
-class BoxFigures(NamedTuple):
-    """`NodeFigures` for the nodes in one box together."""
-
-    rows: float
-    size: float
-    totals: list[float]
-    rates: list[float]
-    values: list[float]
 
 
 class Card(NamedTuple):
@@ -55,8 +45,8 @@ class Card(NamedTuple):
     hidden_leaves: int
 
     @property
-    def lines(self) -> list[str]:
-        return [line for line in (self.heading, self.figure, *self.details, self.number) if line]
+    def lines(self) -> Iterator[str]:
+        return filter(None, (self.heading, self.figure, *self.details, self.number))
 
 
 Words = tuple[str, str, list[str]]
@@ -70,34 +60,29 @@ class Cards(dict[Box, Card]):
         self._model = model
         (self._tree,) = model.ensemble.trees
         self.figures = model.figures
-        self._by_box = _figures_by_box(self._tree, self.figures, boxes)
         self._ids = self._tree.ids.tolist()
         self._is_leaf = self._tree.is_leaf.tolist()
         self._columns = self._tree.nodes["column"].tolist()
         self._write = functools.partial(number, digits=digits_to_tell_apart(model), commas=True)
         has_spread = len(model.outputs.names) == 1 and self._tree.nodes["impurity"][self._tree.is_leaf].any()
         self._spread_name = _SPREADS.get(model.criterion or "") if has_spread else None
-        values = np.array([figures.values for figures in self._by_box.values()])
-        self._predictions = dict(
-            zip(boxes, model.decide(values).reshape(len(boxes), -1).tolist(), strict=True)
-        )
         self._event_suffix = _event_suffix(model)
         self._only_prediction = self._find_only_prediction()
-        self.palette, colours = self._colour(values)
 
-        n_leaves = subtree_totals(self._tree, self._tree.is_leaf.astype(int)).tolist()
-        sizes = self.figures.rows if self.figures.rows[0] else self._tree.nodes["weight"]
-        shares = np.nan_to_num(ratio(sizes, sizes[0])).tolist()
-        for box, colour in zip(boxes, colours, strict=True):
-            share = sum(shares[node] for node in box.nodes)
-            below = sum(n_leaves[node] for node in box.nodes) if share else n_leaves[box.nodes[0]]
-            hidden = below if below > 1 and not box.children else 0  # Leaves that are all empty count as one.
-            heading, figure, details = self._words(box, hidden)
+        totals = BoxTotals(model, boxes)
+        self._places = {box: place for place, box in enumerate(boxes)}
+        self._rates = totals.rates
+        self.palette, colours = self._colour(totals)
+        columns = boxes, totals.box_figures(), colours, totals.shares.tolist(), totals.n_leaves.tolist()
+        for box, figures, colour, share, n_leaves in zip(*columns, strict=True):
+            hidden = n_leaves if n_leaves > 1 and not box.children else 0
+            heading, figure, details = self._words(box, figures, hidden)
             if hidden:
                 details.append(f"{hidden:,} leaves hidden")
             paint = self.palette.paint(colour, bool(box.children))
-            details = list(filter(None, details))
-            self[box] = Card(heading, figure, tuple(details), self._number(box), *paint, share, hidden)
+            self[box] = Card(
+                heading, figure, tuple(filter(None, details)), self._number(box), *paint, share, hidden
+            )
 
     def draw(self, box: Box, chart: Drawing | None = None, remark: str = "", marked: bool = False) -> Drawing:
         """With its `chart` if given. It is dashed if it hides more."""
@@ -127,10 +112,10 @@ class Cards(dict[Box, Card]):
 
     def class_bar(self, box: Box, width: float) -> Drawing | None:
         """The classes' shares of the rows, where a box is not shaded by one of them."""
-        rates = self._by_box[box].rates
+        rates = self._rates[self._places[box]]
         if not isinstance(self.palette, ClassPalette) or math.isnan(rates[0]):
             return None
-        return self.palette.bar(np.array(rates), width, 5 if box.children else 8)
+        return self.palette.bar(rates, width, 5 if box.children else 8)
 
     def notes(self) -> list[str]:
         """How to read the cards, and what they leave out."""
@@ -163,9 +148,10 @@ class Cards(dict[Box, Card]):
         labels = set(self._model.decide(self._tree.values[self._tree.is_leaf]).tolist())
         return str(labels.pop()) if len(labels) == 1 else None
 
-    def _colour(self, values: np.ndarray) -> tuple[Palette, list[str]]:
+    def _colour(self, totals: BoxTotals) -> tuple[Palette, list[str]]:
+        values = totals.values
         if (event := self.figures.event) is not None:
-            rates = np.array([figures.rates[event] for figures in self._by_box.values()])
+            rates = totals.rates[:, event]
             rates = np.where(np.isnan(rates), values[:, event], rates)
             scale = event_palette(self._model, self.figures, event, rates)
             return scale, scale.colours_of(rates)
@@ -181,60 +167,61 @@ class Cards(dict[Box, Card]):
         kind = "leaf" if self._is_leaf[box.nodes[0]] else "node"
         return f"{kind} {self._ids[box.nodes[0]]}"
 
-    def _words(self, box: Box, hidden: int) -> Words:
+    def _words(self, box: Box, figures: BoxFigures, hidden: int) -> Words:
         question = ""
         if box.children:
             question = self._model.schema.names[self._columns[box.nodes[0]]]
         elif hidden and len(box.nodes) > 1:
             question = f"{len(box.nodes):,} branches"
-        rows = counted_rows(self._by_box[box].rows, self.figures.row_name) if self.figures.rows[0] else ""
+        rows = counted_rows(figures.rows, self.figures.row_name) if self.figures.rows.item(0) else ""
         if self.figures.event is not None:
-            return self._event_words(box, question, rows, self.figures.event)
+            return self._event_words(figures, question, rows)
         if self._model.outputs.classes:
-            return (question, "", [rows]) if question else self._class_words(box, rows)
-        return self._number_words(box, question, rows)
+            return (question, "", [rows]) if question else self._class_words(figures, rows)
+        return self._number_words(box, figures, question, rows)
 
-    def _event_words(self, box: Box, question: str, rows: str, event: int) -> Words:
-        figures = self._by_box[box]
-        rate = figures.rates[event]
-        (prediction,) = self._predictions[box]
+    def _event_words(self, figures: BoxFigures, question: str, rows: str) -> Words:
+        rate = figures.rate
+        prediction = figures.prediction
         if rows and not figures.rows:
             return str(prediction), "", [rows]
-        adjusted = adjusted_share(self.figures, rate, figures.values[event])
+        adjusted = adjusted_share(self.figures, rate, figures.value)
         figure = (adjusted if math.isnan(rate) else percent(rate)) + self._event_suffix
         details = [rows] if question or math.isnan(rate) else [rows, adjusted]
         if question or not self.figures.has_mixed_leaves:
             return question or str(prediction), figure, details
         return figure, "", [*details, f"predicts {prediction}" if self._only_prediction is None else ""]
 
-    def _class_words(self, box: Box, rows: str) -> Words:
-        figures = self._by_box[box]
-        heading = ", ".join(map(str, self._predictions[box]))
-        if len(self._model.outputs.classes) > 1 or (rows and not figures.rows):
+    def _class_words(self, figures: BoxFigures, rows: str) -> Words:
+        if len(self._model.outputs.classes) > 1:
+            return ", ".join(map(str, figures.prediction)), "", [rows]
+        heading = str(figures.prediction)
+        if rows and not figures.rows:
             return heading, "", [rows]
-        slot = self._model.choose(np.array(figures.values)).item()
-        share = figures.rates[slot]
-        adjusted = adjusted_share(self.figures, share, figures.values[slot])
+        share = figures.rate
+        adjusted = adjusted_share(self.figures, share, figures.value)
         return heading, "", [rows if math.isnan(share) else f"{percent(share)} of {rows}", adjusted]
 
-    def _number_words(self, box: Box, question: str, rows: str) -> Words:
-        figures = self._by_box[box]
+    def _number_words(self, box: Box, figures: BoxFigures, question: str, rows: str) -> Words:
         adjustment = self.figures.adjustment
-        prediction = ", ".join(map(self._write, self._predictions[box]))
-        details = [rows]
-        is_known = len(figures.rates) == 1 and not math.isnan(figures.rates[0])
-        plain = self._write(figures.rates[0]) if is_known else ""
+        has_one_output = len(self._model.outputs.names) == 1
+        is_known = has_one_output and not math.isnan(figures.rate)
+        plain = self._write(figures.rate) if is_known and (question or adjustment) else ""
         name = "mean"
+        details = [rows]
         if self.figures.exposure is not None:
             name = "rate"
-            events = counted_rows(figures.totals[0], "event") if is_known else ""
+            events = counted_rows(figures.total, "event") if is_known else ""
             details = [events, f"exposure {amount(figures.size)}", rows]
         if question:
             return question, f"{name} {plain}" if plain else "", details
         if self._spread_name:
-            impurity = max(self._tree.nodes["impurity"][box.nodes[0]], 0)
+            impurity = max(self._tree.fields["impurity"].item(box.nodes[0]), 0)
             spread = impurity**0.5 if self._model.criterion == "squared_error" else impurity
             details.insert(0, f"± {number(spread, 3, True)}")
+        prediction = ", ".join(
+            map(self._write, [figures.prediction] if has_one_output else figures.prediction)
+        )
         if not adjustment or plain == prediction:
             return prediction, "", details
         if plain and name == "rate":
@@ -250,17 +237,3 @@ def _event_suffix(model: Model) -> str:
         if isinstance(label, str) and len(label) <= _LONGEST_EVENT and not label[0].isdigit()
         else ""
     )
-
-
-def _figures_by_box(tree: Tree, figures: NodeFigures, boxes: list[Box]) -> dict[Box, BoxFigures]:
-    firsts = [box.nodes[0] for box in boxes]
-    sums = [figures.rows[firsts], figures.sizes[firsts], figures.totals[firsts]]
-    values = figures.values[firsts]
-    for place, box in enumerate(boxes):
-        if len(box.nodes) > 1 and (weights := tree.nodes["weight"][box.nodes]).any():
-            for by_box, by_node in zip(sums, (figures.rows, figures.sizes, figures.totals), strict=True):
-                by_box[place] = by_node[box.nodes].sum(axis=0)
-            values[place] = np.average(figures.values[box.nodes], 0, weights)
-    _, sizes, totals = sums
-    columns = (column.tolist() for column in (*sums, ratio(totals, sizes[:, None]), values))
-    return dict(zip(boxes, map(BoxFigures, *columns), strict=True))

@@ -50,7 +50,7 @@ _WORD_PART = re.compile(r"[^_/-]+[_/-]*|.")
 
 
 def text_width(text: str, size: float, bold: bool = False) -> float:
-    return size * sum(map(_character_width, text, itertools.repeat(bold)))
+    return size * sum(map(_WIDTH_OF[bold], text))
 
 
 def has_known_width(text: str) -> bool:
@@ -66,7 +66,6 @@ def _known_width(character: str, bold: bool) -> float | None:
     return _WIDTHS.get((unicodedata.normalize("NFD", character)[0], bold))
 
 
-@functools.cache
 def _character_width(character: str, bold: bool) -> float:
     """Symbols and other scripts get room to spare."""
     if known := _known_width(character, bold):
@@ -75,6 +74,9 @@ def _character_width(character: str, bold: bool) -> float:
         return 1.3
     guess = (0.95 if character.isupper() else 0.75) * display_width(character)
     return guess * 1.1 if bold else guess
+
+
+_WIDTH_OF = {bold: functools.cache(functools.partial(_character_width, bold=bold)) for bold in (False, True)}
 
 
 def shorten(text: str, width: float, size: float) -> str:

@@ -12,6 +12,7 @@ from hornbeam.export.wording import check_count, counted
 from hornbeam.model.conditions import Condition
 from hornbeam.model.model import Model
 from hornbeam.model.nodes import Branches, Route, extend
+from hornbeam.model.tree import Tree
 
 _SHORT_LIST = 70
 _LONGEST_LIST = 240  # Characters.
@@ -63,6 +64,8 @@ class Limits:
 
 def outline(model: Model, limits: Limits, kept: Collection[int] = ()) -> list[Box]:
     """The boxes, a level at a time. Nodes that are `kept` are shown beyond the limits."""
+    (tree,) = model.ensemble.trees
+    is_leaf = tree.is_leaf
     branches = Branches(model)
     level = [Box([0])]
     shown = list(level)
@@ -70,7 +73,12 @@ def outline(model: Model, limits: Limits, kept: Collection[int] = ()) -> list[Bo
     cut = False
     while level:
         depth = level[0].depth
-        families = [_children(model, branches, box, limits.branches, kept) for box in level]
+        families = [
+            ()
+            if len(box.nodes) > 1 or is_leaf.item(box.nodes[0])
+            else _children(tree, branches, box, limits.branches, kept)
+            for box in level
+        ]
         n_ends += sum(len(family) - 1 for family in families if family)
         if limits.depth is None:
             cut |= depth >= limits.deepest or (depth > 0 and n_ends > limits.ends)
@@ -84,18 +92,16 @@ def outline(model: Model, limits: Limits, kept: Collection[int] = ()) -> list[Bo
     return shown
 
 
-def _children(
-    model: Model, branches: Branches, parent: Box, most: int, kept: Collection[int]
-) -> Sequence[Box]:
-    (tree,) = model.ensemble.trees
-    if len(parent.nodes) > 1 or not (children := tree.children(parent.nodes[0])):
-        return ()
+def _children(tree: Tree, branches: Branches, parent: Box, most: int, kept: Collection[int]) -> Sequence[Box]:
+    children = tree.children(parent.nodes[0])
     conditions = branches.of(parent.nodes[0])
-    family = []
-    for group in _groups(children, tree.nodes["weight"], most, kept):
-        condition = _either([conditions[child - children.start] for child in group])
-        family.append(Box(group, parent, parent.depth + 1, condition))
-    return family
+    depth = parent.depth + 1
+    if len(children) == 2:
+        return [Box((child,), parent, depth, side) for child, side in zip(children, conditions, strict=True)]
+    return [
+        Box(group, parent, depth, _either([conditions[child - children.start] for child in group]))
+        for group in _groups(children, tree.nodes["weight"], most, kept)
+    ]
 
 
 def _groups(

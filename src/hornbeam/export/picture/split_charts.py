@@ -16,7 +16,6 @@ from hornbeam.export.wording import counted, digits_to_tell_apart, number, perce
 from hornbeam.model.figures import ratio
 from hornbeam.model.given_rows import GivenRows
 from hornbeam.model.model import Model
-from hornbeam.model.nodes import subtree_totals
 
 _WIDTH = 148.0
 _HEIGHT = 48.0
@@ -63,7 +62,6 @@ class SplitCharts:
         self._rows = rows[order]
         self._ids = self._tree.ids[ends][order]
         self._shares = shares[order]
-        self._sizes = subtree_totals(self._tree, np.ones(self._tree.node_count, int))
 
     def note(self) -> str:
         if self._has_rates:
@@ -78,7 +76,7 @@ class SplitCharts:
         index = box.nodes[0]
         node = self._tree.nodes[index]
         first = self._tree.ids[index]
-        here = slice(*np.searchsorted(self._ids, [first, first + self._sizes[index]]))
+        here = slice(*np.searchsorted(self._ids, [first, first + self._tree.sizes[index]]))
         values = values_of(self._table, node["column"], self._rows[here])
         if not (known := np.abs(values) < LARGEST).any():
             return None

@@ -50,8 +50,7 @@ class Inputs:
     def _comparison(self, alias: str, condition: Condition) -> str | None:
         """None if no value passes. Not every database can write infinity, so it is never written."""
         left = condition.above is None
-        threshold = condition.up_to if left else condition.above
-        assert threshold is not None
+        threshold = condition.threshold
         if threshold == math.inf:
             return f"{alias} IS NOT NULL" if left else None
         if threshold == -math.inf:
@@ -116,8 +115,7 @@ class CompactInputs(Inputs):
                 return "1=1" if condition.negated else "1=0"
             return self._dialect.among(alias, list(map(str, codes)), condition.negated).replace(", ", ",")
         left = condition.above is None
-        threshold = condition.up_to if left else condition.above
-        assert threshold is not None
+        threshold = condition.threshold
         if math.isinf(threshold):
             return super().test(condition)
         if condition.missing:

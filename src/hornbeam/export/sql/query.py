@@ -24,10 +24,10 @@ _RANKS_A_CASE = 200
 def to_sql(
     model: Model,
     table: str | Sequence[str],
-    dialect: str = "duckdb",
-    keep: str | Sequence[str] = (),
-    probabilities: bool = True,
-    segment: bool = False,
+    dialect: str,
+    keep: str | Sequence[str],
+    probabilities: bool,
+    segment: bool,
 ) -> str:
     """One query that gives the kept columns, the prediction and the probabilities for each row of a table."""
     engine = find_dialect(dialect)

@@ -9,12 +9,13 @@ from hornbeam.data.schema import Schema
 from hornbeam.export.sql.dialects import Dialect
 from hornbeam.export.sql.inputs import CompactInputs, Inputs
 from hornbeam.export.sql.steps import Steps, total
-from hornbeam.export.walk import shares, splits_upward
+from hornbeam.export.walk import splits_upward, spread_fractions, stops
 from hornbeam.model.tree import SPREAD, STOP, Tree
 
 # SQLite's parser has a stack of 100. A nested CASE takes 6 places, and a bracket 1, or 3 after a plus.
 _DEEPEST_CASE = 7
 _DEEPEST_BRACKET = 45
+_GAPS = ["\n" + "  " * (indent + 2) for indent in range(_DEEPEST_CASE + 1)]
 _MOST_IFS = 8  # A CASE with more tests is not turned into nested calls.
 
 
@@ -31,6 +32,11 @@ class _Case:
     def add(self, test: str, result: str) -> None:
         self.whens.append((test, result))
         self.length += len(test) + len(result)
+
+    def add_end(self, test: str, result: str) -> None:
+        """A result that has no tests of its own needs no WHEN, if all rows get it anyway."""
+        if self.whens or result != self.otherwise:
+            self.add(test, result)
 
 
 class _Blend(NamedTuple):
@@ -57,15 +63,16 @@ class TreeSql:
         self._tree = tree
         self._dialect = dialect
         self._steps = steps
+        self._longest_part = dialect.longest_expression // 2
         self._compact = isinstance(inputs, CompactInputs)
         self._splits = [
             _Split(
                 node,
-                [(inputs.test(condition), target) for condition, target in branches[:-1]],
-                branches[-1].target,
-                inputs.test(branches[-1].condition) if tree.spreads else "",
+                [(inputs.test(condition), target) for condition, target in tested],
+                last.target,
+                inputs.test(last.condition) if tree.spreads else "",
             )
-            for node, branches in splits_upward(schema, tree)
+            for node, (*tested, last) in splits_upward(schema, tree)
         ]
         self._indents = [0] * tree.node_count
         for node, tested, last, _ in reversed(self._splits):
@@ -80,28 +87,32 @@ class TreeSql:
         for node, tested, last, _ in self._splits:
             case = cases.pop(last) if last in cases else _Case(results[last])
             for test, target in reversed(tested):
-                if case.length > self._dialect.longest_expression // 2:
+                if case.length > self._longest_part:
                     case = self._set_aside(case)
-                end = "NULL" if target == SPREAD else results[node if target == STOP else target]
-                below = cases.pop(target) if target in cases else _Case(end)
-                if below.length > self._dialect.longest_expression // 2:
-                    below = self._set_aside(below)
-                self._add_branch(case, test, below, self._indents[target])
+                if target in cases:
+                    self._add_subtree(case, test, cases.pop(target), self._indents[target])
+                else:
+                    case.add_end(
+                        test, "NULL" if target == SPREAD else results[node if target == STOP else target]
+                    )
             cases[node] = case
         return self._write(cases[0], 0) if cases else results[0]
 
     def number(self, values: np.ndarray) -> str:
         """A row's value, given each node's."""
-        distinct, places = np.unique(values, return_inverse=True)
+        can_end = self._tree.is_leaf | stops(self._tree)
+        distinct, places = np.unique(np.where(can_end, values, 0.0), return_inverse=True)
         results = np.array(list(map(self._dialect.double, distinct.tolist())), object)[places].tolist()
         direct = self.look_up(results)
         return f"COALESCE({direct},\n    {self._blend(results)})" if self._tree.spreads else direct
 
-    def _add_branch(self, case: _Case, test: str, below: _Case, indent: int) -> None:
-        case.stage = max(case.stage, below.stage)
+    def _add_subtree(self, case: _Case, test: str, below: _Case, indent: int) -> None:
+        if below.length > self._longest_part:
+            below = self._set_aside(below)
+        if below.stage > case.stage:
+            case.stage = below.stage
         if not below.whens:
-            if case.whens or below.otherwise != case.otherwise:
-                case.add(test, below.otherwise)
+            case.add_end(test, below.otherwise)
         elif below.depth + 1 < _DEEPEST_CASE:
             case.add(test, self._write(below, indent))
             case.depth = max(case.depth, below.depth + 1)
@@ -117,17 +128,17 @@ class TreeSql:
     def _write(self, case: _Case, indent: int) -> str:
         if not case.whens:
             return case.otherwise
-        whens = case.whens[::-1]
-        if self._compact and len(whens) <= _MOST_IFS:
+        whens = reversed(case.whens)
+        if self._compact and len(case.whens) <= _MOST_IFS:
             calls = "".join([f"{self._dialect.conditional}({test},{result}," for test, result in whens])
-            return calls + case.otherwise + ")" * len(whens)
-        gap = " " if self._compact else "\n" + "  " * (min(indent, _DEEPEST_CASE) + 2)
-        tests = "".join([f"{gap}WHEN {test} THEN {result}" for test, result in whens])
-        return f"CASE{tests}{gap}ELSE {case.otherwise} END"
+            return calls + case.otherwise + ")" * len(case.whens)
+        gap = " " if self._compact else _GAPS[min(indent, _DEEPEST_CASE)]
+        tests = f"{gap}WHEN ".join(map(" THEN ".join, whens))
+        return f"CASE{gap}WHEN {tests}{gap}ELSE {case.otherwise} END"
 
     def _blend(self, results: list[str]) -> str:
         """At each split, the sum of each child's value times the share of the row that goes to it."""
-        portions = list(map(self._dialect.double, shares(self._tree).tolist()))
+        portions = list(map(self._dialect.double, spread_fractions(self._tree).tolist()))
         blends: dict[int, _Blend] = {}
         for split in self._splits:
             blends[split.node] = self._blend_split(split, results, portions, blends)
@@ -146,10 +157,7 @@ class TreeSql:
         for test, target in [(split.last_test, split.last), *split.tested]:
             if target in blends:
                 below = blends.pop(target)
-                if (
-                    below.brackets > _DEEPEST_BRACKET
-                    or len(below.sql) > self._dialect.longest_expression // 2
-                ):
+                if below.brackets > _DEEPEST_BRACKET or len(below.sql) > self._longest_part:
                     below = _Blend(self._steps.set_aside(below.sql, below.stage), 0, below.stage + 1)
                 brackets = max(brackets, below.brackets + (3 if terms else 1))
                 stage = max(stage, below.stage)

@@ -86,8 +86,8 @@ def literal(number: float) -> str:
 
 
 def _comparison(condition: Condition, cell: str) -> str:
-    sign, threshold = ("<=", condition.up_to) if condition.above is None else (">", condition.above)
-    assert threshold is not None
+    sign = "<=" if condition.above is None else ">"
+    threshold = condition.threshold
     kind = condition.column.kind
     if kind is Kind.BOOLEAN:  # Or TRUE and FALSE would both be greater than any number.
         return f"N({cell}){sign}{literal(threshold)}"

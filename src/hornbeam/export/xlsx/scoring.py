@@ -15,7 +15,7 @@ from xlsxwriter.utility import xl_col_to_name
 from hornbeam.data.files.text import name_keys
 from hornbeam.data.schema import Column, Kind
 from hornbeam.export.columns import plain_labels
-from hornbeam.export.walk import following_heaviest, shares, splits_upward, stops
+from hornbeam.export.walk import following_heaviest, splits_upward, spread_fractions, stops
 from hornbeam.export.xlsx.conditions import ROW, Lists, formula_of, holds_text, is_among, literal
 from hornbeam.model.conditions import Condition
 from hornbeam.model.model import Model
@@ -144,7 +144,7 @@ class ScoreSheet:
 
     def _ending_shares(self) -> dict[int, str]:
         tree = self._tree
-        portions = shares(tree).tolist()
+        portions = spread_fractions(tree).tolist()
         reaching = {0: "1"}
         ending = {}
         for node, branches in reversed(list(splits_upward(self._model.schema, tree))):
