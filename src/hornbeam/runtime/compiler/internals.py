@@ -1,7 +1,8 @@
-"""The one module that reaches past Numba's interface for extensions, to stop its compiler half way.
+"""The one module that reaches past Numba's interface for extensions, to make its compiler do less.
 
 Left to itself, Numba optimises each function and emits its machine code, and does both again inside each
-caller. For the grower, whose calls nest eight deep, that triples the time. Here it only translates.
+caller. For the grower, whose calls nest eight deep, that triples the time. Here it only translates, and leaves out
+the work of counting references, which saves a quarter of what remains.
 """
 
 import functools
@@ -11,9 +12,10 @@ from typing import Any
 import llvmlite.binding as llvm
 from llvmlite import ir
 from numba import config, types
-from numba.core import callconv, compiler
+from numba.core import callconv, compiler, lowering, typed_passes, typing, untyped_passes
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.compiler_machinery import PassManager, register_pass
 from numba.core.registry import cpu_target
 
 from hornbeam.runtime.compiler.entry_point import Outcome, build_entry_point, numba_type
@@ -22,6 +24,70 @@ from hornbeam.runtime.compiler.optimiser import simplify
 from hornbeam.runtime.kernels.argument_types import ArgumentType
 from hornbeam.runtime.kernels.registry import Routine
 from hornbeam.runtime.kernels.switches import checks_bounds
+
+_NEEDLESS_PASSES = {
+    untyped_passes.IRProcessing,  # Later passes repeat it.
+    untyped_passes.InlineClosureLikes,  # Kernels have no closures,
+    typed_passes.NopythonRewrites,  # no array expressions,
+    typed_passes.IRLegalization,  # and nothing to free.
+}
+
+
+class _Typing(typing.Context):
+    """Remembers the signature of each call, which inference asks for again in each of its rounds."""
+
+    def init(self) -> None:
+        self._signatures: dict[object, Signature] = {}
+
+    def resolve_function_type(
+        self, function: object, arguments: Sequence[object], keywords: dict[str, types.Type]
+    ) -> Signature:
+        if keywords or not all(isinstance(argument, types.Type) for argument in arguments):
+            return super().resolve_function_type(function, arguments, keywords)
+        call = (function, *arguments)
+        if call not in self._signatures:
+            self._signatures[call] = super().resolve_function_type(function, arguments, keywords)
+        return self._signatures[call]
+
+
+class _Lowering(lowering.Lower):
+    """A variable that is assigned once is just its value. Numba would keep it in memory, for LLVM to undo."""
+
+    def init(self) -> None:
+        self._values: dict[str, ir.Value] = {}
+
+    def storevar(self, value: ir.Value, name: str, argidx: int | None = None) -> None:
+        if len(self.func_ir._definitions[name]) == 1 and name not in self.varmap:
+            self._values[name] = value
+        else:
+            self.builder.store(value, self.getvar(name))
+
+    def loadvar(self, name: str) -> ir.Value:
+        return self._values[name] if name in self._values else self.builder.load(self.getvar(name))
+
+    def getvar(self, name: str) -> ir.Value:
+        if name not in self.varmap:
+            kind = self.context.get_value_type(self.typeof(name))
+            with self.builder.goto_entry_block():
+                self.varmap[name] = self.builder.alloca(kind)
+                self.builder.store(kind(None), self.varmap[name])
+        return self.varmap[name]
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _LoweringPass(typed_passes.NativeLowering):
+    _name = "hornbeam_lowering"
+    lowering_class = _Lowering
+
+
+class _Pipeline(compiler.CompilerBase):
+    def define_pipelines(self) -> list[PassManager]:
+        manager = PassManager("hornbeam")
+        for step, _ in compiler.DefaultPassBuilder.define_nopython_pipeline(self.state).passes:
+            if step not in _NEEDLESS_PASSES:
+                manager.add_pass(_LoweringPass if step is typed_passes.NativeLowering else step)
+        manager.finalize()
+        return [manager]
 
 
 class _Translation(JITCodeLibrary):
@@ -42,6 +108,9 @@ class _Translation(JITCodeLibrary):
         self._finalized = True
 
 
+_CONTEXTS = (_Typing(), cpu_target.target_context)
+
+
 @functools.cache
 def _translate(
     function: Callable[..., Any], arguments: tuple[types.Type, ...], force_inline: bool, boundscheck: bool
@@ -55,8 +124,7 @@ def _translate(
     flags.forceinline = force_inline
     flags.boundscheck = boundscheck
     library = _Translation(function.__name__)
-    contexts = (cpu_target.typing_context, cpu_target.target_context)
-    return compiler.compile_extra(*contexts, function, arguments, None, flags, {}, library)
+    return compiler.compile_extra(*_CONTEXTS, function, arguments, None, flags, {}, library, _Pipeline)
 
 
 def register_routine(called_as: Callable[..., Any], routine: Routine) -> None:

@@ -14,7 +14,9 @@ def _callee(number: int) -> int:
 
 
 def _caller(number: int) -> int:
-    return _callee(number)
+    while number > 0:
+        number -= _callee(number)
+    return number
 
 
 @functools.cache
