@@ -13,7 +13,7 @@ from hornbeam.data.schema import Schema
 from hornbeam.data.table import Table, scoring_table
 from hornbeam.data.targets import Targets
 from hornbeam.learn.calibration import ENOUGH_ROWS, find_bounds, values_by_tree
-from hornbeam.learn.forest.intervals import TREES_A_FOLD, calibrate_by_trees, list_unseen, with_trees
+from hornbeam.learn.forest.intervals import TREES_A_FOLD, calibrate_by_trees, list_unseen
 from hornbeam.learn.forest.sampling import tree_seeds
 from hornbeam.model.calibration import Calibration
 from hornbeam.model.model import Model
@@ -47,7 +47,7 @@ def calibrate_on_cluster(
     unseen &= targets.weights > 0
     if not unseen.any():
         return None
-    values = values_by_tree(with_trees(model, trees), table, 1)
+    values = values_by_tree(model, trees, table, 1)
     return calibrate_by_trees(model, table, targets, values, unseen, find_bounds(targets), seeds[0], 1)
 
 

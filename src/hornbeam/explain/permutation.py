@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hornbeam.data.table import Table
+from hornbeam.learn.permutation import rises_when_shuffled
 from hornbeam.model.model import Model
 
 
@@ -14,17 +15,8 @@ def shuffling_losses(
 
     `truth` has the form of the model's values: numbers, or a 1 for each row's class, which makes this Brier's score.
     """
-    rows = table.as_matrix(model.used_columns)
-    order = np.random.default_rng(0).permutation(table.n_rows)
 
-    def loss() -> float:
+    def loss(rows: Table) -> float:
         return float(np.square(model.predict_values(rows, offset) - truth).sum(axis=1) @ weights)
 
-    before = loss()
-    rises = np.zeros(len(table.schema.columns))
-    for position in model.used_columns:
-        column = rows.values[:, position].copy()
-        rows.values[:, position] = column[order]
-        rises[position] = loss() - before
-        rows.values[:, position] = column
-    return rises
+    return rises_when_shuffled(loss, table, model.used_columns, seed=0)

@@ -4,6 +4,7 @@ This is normalised conformal prediction. A small forest learns how large the err
 divided by the scale that the trees which did not see it give, and the quantiles of those ratios are kept.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from statistics import NormalDist
 
@@ -16,6 +17,7 @@ from hornbeam.learn.settings import CartSettings
 from hornbeam.model.calibration import Calibration, scale_inputs
 from hornbeam.model.ensemble import Ensemble
 from hornbeam.model.model import Model
+from hornbeam.model.tree import Tree
 from hornbeam.runtime.threads import thread_map
 from hornbeam.serve.predictor import Predictor
 
@@ -119,13 +121,13 @@ def _fit_log_scale(
     grown = thread_map(lambda at: learner.grow(weights * seen[at], seed + at, 1), range(len(seen)), n_threads)
     trees = tuple(replace(tree, values=np.log(tree.values)) for tree in grown)
     forest = Model(inputs.schema, targets.outputs, Ensemble.average(trees))
-    return forest, (values_by_tree(forest, inputs, 1) * ~seen).sum(axis=0) / _PAIRS_OF_TREES
+    return forest, (values_by_tree(forest, trees, inputs, 1) * ~seen).sum(axis=0) / _PAIRS_OF_TREES
 
 
-def values_by_tree(model: Model, table: Table, n_jobs: int | None) -> np.ndarray:
-    """(trees, rows), of a regressor with one output."""
-    leaves = Predictor(model).leaves(table, n_jobs).T
-    return np.array([tree.values[ends, 0] for tree, ends in zip(model.ensemble.trees, leaves, strict=True)])
+def values_by_tree(model: Model, trees: Sequence[Tree], table: Table, n_jobs: int | None) -> np.ndarray:
+    """(trees, rows), for trees on the columns of a regressor with one output."""
+    leaves = Predictor(replace(model, ensemble=Ensemble.average(tuple(trees)))).leaves(table, n_jobs).T
+    return np.array([tree.values[ends, 0] for tree, ends in zip(trees, leaves, strict=True)])
 
 
 def _choose_power(errors: np.ndarray, logs: np.ndarray, weights: np.ndarray) -> float:

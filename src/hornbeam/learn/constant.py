@@ -9,7 +9,7 @@ from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
 from hornbeam.learn.cart.learner import count_of
 from hornbeam.learn.copies import hash_rows
-from hornbeam.learn.settings import AdaBoostSettings, ForestSettings, Settings
+from hornbeam.learn.settings import AdaBoostSettings, ForestSettings, Settings, TreeSettings
 from hornbeam.model.model import Model
 from hornbeam.runtime.errors import ConstantModelWarning, InputError, Phrase, Setting
 
@@ -61,7 +61,7 @@ def _in_the_data(table: Table, targets: Targets) -> InputError | None:
     return None
 
 
-def _too_few_rows(settings: Any, n_rows: int) -> InputError | None:
+def _too_few_rows(settings: Settings, n_rows: int) -> InputError | None:
     for name, n_sides in (("min_samples_leaf", 2), ("min_samples_split", 1)):
         size: Any = getattr(settings, name, "auto")
         if not isinstance(size, str) and (needed := n_sides * count_of(size, n_rows)) > max(n_rows, 2):
@@ -74,8 +74,10 @@ def _too_few_rows(settings: Any, n_rows: int) -> InputError | None:
     return None
 
 
-def _pruned_away(model: Model, settings: Any, n_rows: int) -> InputError | None:
-    if model.grown is None or model.grown.node_count == 1 or settings.ccp_alpha:
+def _pruned_away(model: Model, settings: Settings, n_rows: int) -> InputError | None:
+    if not isinstance(settings, TreeSettings) or settings.ccp_alpha:
+        return None
+    if model.grown is None or model.grown.node_count == 1:
         return None
     if model.costs is None and model.outputs.classes and model.history.cv_metric is None:
         return InputError(
@@ -102,7 +104,7 @@ def _pruned_away(model: Model, settings: Any, n_rows: int) -> InputError | None:
     )
 
 
-def _limited(model: Model, settings: Any) -> InputError:
+def _limited(model: Model, settings: Settings) -> InputError:
     limits = {name: getattr(settings, name, free) for name, free in _LIMITS.items()}
     if not model.schema.categorical.any():
         del limits["category_penalty"]

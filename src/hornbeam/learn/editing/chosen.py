@@ -51,7 +51,7 @@ def chosen_split(here: EditRows, position: int, at: Any) -> Split:
             column=column.name,
             count=here.table.n_rows,
         )
-    return options[min(range(len(options)), key=lambda place: _merit(children[place], options[place]))]
+    return options[min(range(len(options)), key=lambda place: _sort_key(children[place], options[place]))]
 
 
 def _missing_branches(here: EditRows) -> list[int]:
@@ -59,7 +59,7 @@ def _missing_branches(here: EditRows) -> list[int]:
     return [SPREAD] if is_c45 else [0, 1]
 
 
-def _merit(sides: np.ndarray, split: Split) -> tuple[bool, float, float]:
+def _sort_key(sides: np.ndarray, split: Split) -> tuple[bool, float, float]:
     """Less is better. Missing values go where they cost least or, if there are none, to the heavier side."""
     weights = sides["weight"]
     return not weights.all(), float(weights @ sides["impurity"]), -weights[split.missing_branch]

@@ -7,13 +7,14 @@ import numpy as np
 from hornbeam.learn.cart.constraints import rate_without_events
 from hornbeam.learn.cart.learner import event_size, read_directions
 from hornbeam.learn.counting import sum_arrivals
-from hornbeam.learn.criteria import CRITERIA, row_loss
+from hornbeam.learn.criteria import CRITERIA
 from hornbeam.learn.editing.descent import Level, descend
 from hornbeam.learn.editing.rows import EditRows
 from hornbeam.learn.monotonic import child_bounds, clip
+from hornbeam.learn.row_losses import number_losses
 from hornbeam.learn.settings import CartSettings
-from hornbeam.model.tree import SPREAD, STOP, TIE, Tree
-from hornbeam.runtime.jit import kernel
+from hornbeam.learn.ties import with_exact_ties
+from hornbeam.model.tree import SPREAD, STOP, Tree
 
 
 def recount(tree: Tree, given: EditRows) -> Tree:
@@ -39,7 +40,7 @@ def recount(tree: Tree, given: EditRows) -> Tree:
         nodes["saw_missing"][level.nodes[level.lacks_value]] = True
         if targets.outputs.classes:
             sums = sum_arrivals(tree, targets, (level.rows, level.nodes, row_weights))
-            values[reached] = _keep_ties(sums[reached] / weights[reached, None])
+            values[reached] = with_exact_ties(sums[reached] / weights[reached, None]).clip(max=1.0)
         else:
             centre = _medians if criterion.uses_median else _means
             values[reached] = np.transpose([centre(level, y, row_weights) for y in targets.y[level.rows].T])
@@ -57,17 +58,11 @@ def recount(tree: Tree, given: EditRows) -> Tree:
         counted = replace(counted, values=_positive_rates(counted, given))
     counted = replace(counted, values=_constrained(counted, given))
     if targets.outputs.classes:
-        losses = _class_losses(criterion.loss, values, counted.values)
+        losses = _mean_class_losses(criterion.loss, values, counted.values)
     else:
-        losses = _number_losses(criterion.loss, counted, given)
+        losses = _mean_number_losses(criterion.loss, counted, given)
     nodes["impurity"] = np.where(weights > 0, criterion.unit * losses.clip(0) / len(targets.outputs.names), 0)
     return replace(counted, nodes=nodes)
-
-
-def _keep_ties(proportions: np.ndarray) -> np.ndarray:
-    """So that rounding does not decide between classes of equal weight."""
-    largest = proportions.max(axis=1, keepdims=True)
-    return np.minimum(np.where(proportions > largest * (1 - TIE), largest, proportions), 1.0)
 
 
 def _means(level: Level, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -122,32 +117,19 @@ def _constrained(tree: Tree, given: EditRows) -> np.ndarray:
     return values
 
 
-def _class_losses(loss: int, proportions: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+def _mean_class_losses(loss: int, proportions: np.ndarray, predicted: np.ndarray) -> np.ndarray:
     """Each node's mean loss. A class is a target that is 1 in its proportion of the rows, and 0 in the rest."""
-    as_one = proportions * _losses(loss, 1.0, predicted)
-    as_zero = (1 - proportions) * _losses(loss, 0.0, predicted)
+    as_one = proportions * number_losses(loss, 1.0, predicted)
+    as_zero = (1 - proportions) * number_losses(loss, 0.0, predicted)
     return (as_one + as_zero).sum(axis=1)
 
 
-def _number_losses(loss: int, tree: Tree, given: EditRows) -> np.ndarray:
+def _mean_number_losses(loss: int, tree: Tree, given: EditRows) -> np.ndarray:
     """Each node's mean loss, if it predicted for all its rows."""
     targets = given.targets
     means = np.zeros(tree.node_count)
     for level in descend(tree, given.table, targets.weights):
         shares = targets.weights[level.rows] / tree.nodes["weight"][level.nodes]
-        losses = _losses(loss, targets.y[level.rows], tree.values[level.nodes]).sum(axis=1)
+        losses = number_losses(loss, targets.y[level.rows], tree.values[level.nodes]).sum(axis=1)
         means += np.bincount(level.nodes, shares * losses, tree.node_count)
     return means
-
-
-def _losses(loss: int, targets: np.ndarray | float, predicted: np.ndarray) -> np.ndarray:
-    losses = np.empty(predicted.shape)
-    truth = np.broadcast_to(targets, predicted.shape).flatten()
-    _fill_losses(loss, truth, predicted.ravel(), losses.reshape(-1))
-    return losses
-
-
-@kernel
-def _fill_losses(loss: int, targets: np.ndarray, predicted: np.ndarray, losses: np.ndarray) -> None:
-    for i in range(len(losses)):
-        losses[i] = row_loss(loss, targets[i], predicted[i])

@@ -4,7 +4,6 @@ import functools
 import itertools
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,9 +14,7 @@ from hornbeam.learn.calibration import calibrate, choose_rows, find_bounds, valu
 from hornbeam.learn.forest.sampling import tree_seeds
 from hornbeam.learn.pruning.folds import deal_folds
 from hornbeam.model.calibration import Calibration
-from hornbeam.model.ensemble import Ensemble
 from hornbeam.model.model import Model
-from hornbeam.model.tree import Tree
 from hornbeam.runtime.threads import thread_map
 
 if TYPE_CHECKING:
@@ -47,9 +44,7 @@ def calibrate_forest(
         table = grower.table.take(rows)
     else:
         table = grower.table.take(rows)
-        values = values_by_tree(
-            with_trees(model, model.ensemble.trees[first:][: len(unseen)]), table, n_threads
-        )
+        values = values_by_tree(model, model.ensemble.trees[first:][: len(unseen)], table, n_threads)
     bounds = find_bounds(grower.targets)
     return calibrate_by_trees(
         model, table, grower.targets.take(rows), values, unseen, bounds, seeds[0], n_threads
@@ -66,10 +61,6 @@ def list_unseen(by_tree: Iterable[np.ndarray], n_rows: int) -> np.ndarray | None
         if trees_a_row >= _ENOUGH_TREES:
             break
     return np.array(unseen) if trees_a_row > min(_FEWEST_TREES, 0.3 * len(unseen)) else None
-
-
-def with_trees(model: Model, trees: Sequence[Tree]) -> Model:
-    return replace(model, ensemble=Ensemble.average(tuple(trees)))
 
 
 def calibrate_by_trees(
@@ -117,6 +108,6 @@ def _on_folds(
     by_fold = []
     for held, own_seeds in zip(folds, seeds, strict=True):
         trees = thread_map(functools.partial(grower.grow, without=held), own_seeds, n_threads)
-        by_fold.append(values_by_tree(with_trees(model, trees), grower.table.take(held), n_threads))
+        by_fold.append(values_by_tree(model, trees, grower.table.take(held), n_threads))
     values = np.hstack(by_fold)
     return np.concatenate(folds), values, np.ones(values.shape, bool)

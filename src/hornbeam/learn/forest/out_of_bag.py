@@ -7,9 +7,13 @@ import numpy as np
 
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
+from hornbeam.learn.criteria import SQUARED
+from hornbeam.learn.permutation import rises_when_shuffled
+from hornbeam.learn.pruning.errors import BRIER, MISTAKES
+from hornbeam.learn.row_losses import row_losses
 from hornbeam.learn.scoring import deviance_explained, r_squared
 from hornbeam.model.model import Model
-from hornbeam.runtime.threads import stop_if_cancelled, thread_map
+from hornbeam.runtime.threads import thread_map
 from hornbeam.serve.predictor import Predictor
 
 _WIDE = 200  # Columns. From here, copying the rows that are left out costs more than scoring the others too.
@@ -32,6 +36,7 @@ def score_out_of_bag(
     n_votes = np.zeros(table.n_rows)
     losses = np.zeros(table.n_rows)
     errors = np.full(n_trees, np.nan)
+    loss = MISTAKES if model.outputs.classes else SQUARED
     wide = isinstance(table.values, np.ndarray) and len(table.schema.columns) > _WIDE
 
     def predict(index: int) -> tuple[np.ndarray, np.ndarray]:
@@ -46,10 +51,9 @@ def score_out_of_bag(
             values += sums.take(rows, axis=0)
             sums[rows] = values
             n_votes[rows] = (votes := n_votes[rows] + 1)
-            means = (
-                values if model.outputs.classes else values / votes[:, None]
-            )  # Sums choose the same class.
-            losses[rows] = _losses(model, means, targets.y.take(rows, axis=0)) * counted[rows]
+            if not model.outputs.classes:  # Sums choose the same class as means do.
+                values /= votes[:, None]
+            losses[rows] = row_losses(loss, model, values, targets.y.take(rows, axis=0)) * counted[rows]
             if n_scored := np.count_nonzero((n_votes > 0) & counted):
                 errors[index] = losses.sum() / n_scored
     with np.errstate(invalid="ignore"):
@@ -78,41 +82,24 @@ def out_of_bag_score(
 def permutation_importances(
     model: Model, table: Table, targets: Targets, left_out: LeftOut, seeds: Sequence[int], n_threads: int
 ) -> np.ndarray:
-    """How much a tree's loss on its left-out rows rises when a column is shuffled, on average (Breiman, 2001)."""
+    """How much a tree's squared error on its left-out rows rises when a column is shuffled, on average.
+
+    For classes it is half the Brier score. Where leaves are pure, that is the share of mistakes.
+    """
+    loss, scale = (BRIER, 0.5) if model.outputs.classes else (SQUARED, 1.0)
 
     def rises(index: int) -> np.ndarray | None:
         rows = left_out(index)
-        member = model.member(index)
         if not len(rows := rows[targets.weights[rows] > 0]):
             return None
-        part = table.take(rows).as_matrix(member.used_columns)
+        member = model.member(index)
         predictor = Predictor(member)
         y = targets.y[rows]
-        order = np.random.default_rng(seeds[index]).permutation(len(rows))
-        before = _squared_error(model, predictor.values(part, 1), y)
-        found = np.zeros(len(table.schema.columns))
-        for column in member.used_columns:
-            stop_if_cancelled()
-            cells = part.values[:, column].copy()
-            part.values[:, column] = cells[order]
-            found[column] = _squared_error(model, predictor.values(part, 1), y) - before
-            part.values[:, column] = cells
-        return found
+
+        def mean_loss(part: Table) -> float:
+            return scale * float(row_losses(loss, model, predictor.values(part, 1), y).mean())
+
+        return rises_when_shuffled(mean_loss, table.take(rows), member.used_columns, seeds[index])
 
     by_tree = [found for found in thread_map(rises, range(len(seeds)), n_threads) if found is not None]
     return np.mean(by_tree, axis=0) if by_tree else np.full(len(table.schema.columns), np.nan)
-
-
-def _squared_error(model: Model, values: np.ndarray, y: np.ndarray) -> float:
-    """For classes, half the Brier score. Where leaves are pure, that is the share of mistakes."""
-    if not model.outputs.classes:
-        return float(np.square(values - y).mean())
-    of_true_class = np.take_along_axis(values, y.astype(np.intp), axis=1)
-    return float(0.5 + np.square(values).sum() / (2 * y.size) - of_true_class.mean())
-
-
-def _losses(model: Model, values: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Each row's share of wrong labels, or its mean squared error."""
-    if not model.outputs.classes:
-        return np.square(values - y).mean(axis=1)
-    return (model.chosen_slots(values) != y).mean(axis=1)

@@ -258,10 +258,8 @@ def _set_probabilities(problem: Problem, work: Workspace, children: np.ndarray, 
         children[branch].probability = weight
         total = total + weight
         known = known[children[branch].n_known :]
-    for branch in range(len(children)):
-        children[branch].probability = max(
-            children[branch].probability / total, 1e-30
-        )  # It is divided out again.
+    for branch in range(len(children)):  # None may be 0, since it is divided out again.
+        children[branch].probability = max(children[branch].probability / total, 1e-30)
 
 
 @routine

@@ -118,25 +118,27 @@ def _prune(
 
 
 @inline
-def _pass_verdict(problem: Problem, walk: Walk, visit: Record, confidence: Confidence, said: Record) -> None:
+def _pass_verdict(
+    problem: Problem, walk: Walk, visit: Record, confidence: Confidence, judged: Record
+) -> None:
     """Make the node a leaf, its largest branch or itself: the first that is within the slack of the rest."""
     progress = walk.progress[0]
     node = walk.nodes[visit.node]
     sums = walk.sums[visit.node]
-    said.node = node.origin
-    said.subtree = node.errors
-    said.leaf = said.raised = estimate_leaf(sums, problem.rows_per_weight, problem.costs, confidence)
+    judged.node = node.origin
+    judged.subtree = node.errors
+    judged.leaf = judged.raised = estimate_leaf(sums, problem.rows_per_weight, problem.costs, confidence)
     if visit.stage == _TRIED:
-        said.raised = walk.nodes[visit.trial_root].errors
+        judged.raised = walk.nodes[visit.trial_root].errors
         progress.n_nodes = visit.trial_root
-    if said.leaf <= min(said.subtree, said.raised) + SLACK + SIZE_ROUNDING:
-        said.verdict = MADE_LEAF
-        node.errors = said.leaf
+    if judged.leaf <= min(judged.subtree, judged.raised) + SLACK + SIZE_ROUNDING:
+        judged.verdict = MADE_LEAF
+        node.errors = judged.leaf
         node.n_children = 0
         progress.n_nodes = node.first_child
     else:
-        said.verdict = RAISED if said.raised <= said.subtree + SLACK + SIZE_ROUNDING else KEPT
-    if said.verdict == RAISED:
+        judged.verdict = RAISED if judged.raised <= judged.subtree + SLACK + SIZE_ROUNDING else KEPT
+    if judged.verdict == RAISED:
         visit.stage = _ARRIVED  # With more rows, the raised tests are judged again.
     else:
         progress.n_visits -= 1

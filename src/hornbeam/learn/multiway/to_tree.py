@@ -9,7 +9,8 @@ from hornbeam.data.keys import MISSING, midpoint, seek
 from hornbeam.learn.multiway.partition import Draft
 from hornbeam.learn.multiway.search import information
 from hornbeam.learn.multiway.workspace import MANY_LEVELS, Problem
-from hornbeam.model.tree import NODE, PAIR, SPREAD, STOP, TIE, Tree
+from hornbeam.learn.ties import with_exact_ties
+from hornbeam.model.tree import NODE, PAIR, SPREAD, STOP, Tree
 from hornbeam.runtime.arrays import copy_records
 from hornbeam.runtime.jit import Record, inline, kernel
 from hornbeam.runtime.reference import by_reference
@@ -89,9 +90,7 @@ def to_tree(problem: Problem, draft: Draft, keys_of: KeysOf) -> tuple[Tree, np.n
     n_nodes, n_pairs = _lay_out(problem, draft, layout)
     values = draft.sums[layout.sources[:n_nodes]]
     values /= np.maximum(values.sum(axis=1, keepdims=True), np.finfo(float).smallest_subnormal)
-    largest = values.max(axis=1, keepdims=True)
-    values = np.where(values > largest * (1 - TIE), largest, values)  # Rounding must not break a tie.
-    tree = Tree(copy_records(layout.nodes[:n_nodes]), values, layout.pairs[:n_pairs].copy())
+    tree = Tree(copy_records(layout.nodes[:n_nodes]), with_exact_ties(values), layout.pairs[:n_pairs].copy())
     return tree, layout.sources[:n_nodes]
 
 
