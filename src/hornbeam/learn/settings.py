@@ -77,6 +77,8 @@ class CartSettings(TreeSettings):
 class SmallTreeSettings(CartSettings):
     """For a search within `max_leaf_nodes`."""
 
+    cv: Any = 5
+
 
 @dataclass(frozen=True, kw_only=True)
 class MultiwaySettings(TreeSettings):

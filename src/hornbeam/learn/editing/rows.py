@@ -23,8 +23,6 @@ from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
 from hornbeam.runtime.errors import InputError
 
-_FOLDS = 10
-
 
 @dataclass(frozen=True)
 class EditRows:
@@ -109,7 +107,7 @@ def read_edit_rows(
     if (amounts := read_given_exposure(model, exposure, table.n_rows)) is not None:
         known = known.per_exposure(amounts)
     if not isinstance(settings.cv, numbers.Integral):  # Those folds were for the rows of the fit.
-        settings = replace(settings, cv=_FOLDS)
+        settings = replace(settings, cv=type(settings).cv)
     weighted = True if is_uneven(sample_weight) else None
     model = replace(model, history=replace(model.history, weighted=weighted))
     groups = None if groups is None else read_groups(groups, table.n_rows)
