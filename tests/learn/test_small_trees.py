@@ -101,6 +101,37 @@ def test_noise_and_ids_are_not_trusted():
     assert [node.column for node in model.nodes() if node.children] == ["x0"]
 
 
+def test_a_small_gain_that_holds_row_by_row_is_trusted():
+    """Looking ahead removes about 2% of the loss, which is less than that loss's own standard error."""
+    X, y = chessboard(12_000)
+    X[:, 2] = 0
+    noise = np.random.default_rng(1).laplace(size=len(y))
+    model = hb.SmallTreeRegressor(4).fit(X, 0.4 * y + 0.15 * (X[:, 3] > 0.5) + noise)
+    assert model.lookahead_ == "all"
+    assert {node.column for node in model.nodes() if node.children} == {"x0", "x1"}
+
+
+def test_fewer_leaves_that_are_only_as_good_do_not_replace_those_asked_for():
+    n_near_ties = 0
+    for seed in range(6):
+        random = np.random.default_rng(seed)
+        X = random.random((400, 4))
+        model = hb.SmallTreeRegressor(12).fit(X, X @ [4, 3, 2, 1] + random.normal(size=400))
+        errors = [row["cv_error"] for row in model.pruning_table()]
+        if min(errors) < errors[0] < 1.005 * min(errors):
+            n_near_ties += 1
+            assert model.get_n_leaves() == 12
+    assert n_near_ties
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_default_folds_are_not_said_to_be_idle():
+    X, y = chessboard(100)
+    hb.SmallTreeClassifier(pruning=None).fit(X, y)
+    with pytest.warns(UserWarning, match="cv=10 has no effect"):
+        hb.SmallTreeClassifier(pruning=None, cv=10).fit(X, y)
+
+
 def test_constraints_hold_in_a_table_large_enough_to_be_sampled():
     X, y = chessboard(5000)
     model = hb.SmallTreeRegressor(

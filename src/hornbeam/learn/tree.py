@@ -13,7 +13,13 @@ from hornbeam.learn.counting import with_totals
 from hornbeam.learn.learner import Learner
 from hornbeam.learn.multiway.learner import MultiwayLearner
 from hornbeam.learn.pruning.bottom_up import error_based
-from hornbeam.learn.pruning.cross_validation import choose_size, cross_validate, fold_threads, fold_weights
+from hornbeam.learn.pruning.cross_validation import (
+    CrossValidation,
+    choose_size,
+    cross_validate,
+    fold_threads,
+    fold_weights,
+)
 from hornbeam.learn.pruning.errors import BRIER, loss_of, read_costs
 from hornbeam.learn.pruning.folds import Fold, deal_folds, read_folds, read_groups
 from hornbeam.learn.pruning.validation import BY_VALIDATION, Validation
@@ -25,8 +31,8 @@ from hornbeam.learn.settings import (
     warn_if_set,
 )
 from hornbeam.learn.shrinkage import MILD, Trial, choose_strength, shrink, weight_of_one_row
-from hornbeam.learn.small.learner import LOOKAHEADS, SmallTreeLearner
-from hornbeam.learn.small.trust import trusted_lookahead
+from hornbeam.learn.small.learner import SmallTreeLearner
+from hornbeam.learn.small.trust import Comparison
 from hornbeam.model.ensemble import Ensemble
 from hornbeam.model.history import History
 from hornbeam.model.model import Model
@@ -156,6 +162,10 @@ class _Fit:
         return None if self.targets.outputs.classes or self.settings.objective.name == "poisson" else 0.0
 
     @property
+    def strength_for_sizing(self) -> float:
+        return MILD if self.fixed_strength is None else self.fixed_strength
+
+    @property
     def one_row(self) -> float | None:
         return weight_of_one_row(self.targets.weights)
 
@@ -173,33 +183,48 @@ class _Fit:
         return with_totals(tree, self.learner.table, targets, self.settings, n_jobs)
 
     def by_trusted_lookahead(self, learner: SmallTreeLearner, n_jobs: int | None) -> Model:
-        """The same folds choose how far to look ahead, and then prune."""
+        """The same folds choose how far to look ahead, and prune."""
         folds = self.folds()
-        settings = replace(self.settings, cv=folds)
-        fits = [
-            replace(self, learner=each, settings=settings, groups=None) for each in learner.by_lookahead()
-        ]
-        growers = [fit.grow for fit in fits]
-        place = trusted_lookahead(growers, learner.table, self.targets, folds, settings.cv_metric, n_jobs)
-        model = fits[place].by_cross_validation(n_jobs)
-        return replace(model, history=replace(model.history, lookahead=LOOKAHEADS[place]))
+        held = np.concatenate([test for _, test in folds])
+        comparison = Comparison(
+            self.settings,
+            learner.objective,
+            self.targets.weights[held],
+            held if self.groups is None else self.groups[held],
+            self.strength_for_sizing,
+            self.one_row,
+        )
+        learners = learner.by_lookahead()
+
+        def validate(lookahead: str) -> CrossValidation:
+            return replace(self, learner=learners[lookahead]).validate(folds, True, n_jobs)
+
+        lookahead, (found, size) = comparison.choose(validate)
+        model = self.cut_back(found, size, n_jobs)
+        return replace(model, history=replace(model.history, lookahead=lookahead))
 
     def by_cross_validation(self, n_jobs: int | None) -> Model:
-        """The size is chosen first, and then the strength of shrinkage for that size."""
-        settings = self.settings
-        strength = self.fixed_strength
-        found = cross_validate(
+        found = self.validate(self.folds(), self.fixed_strength is None, n_jobs)
+        size = choose_size(found.errors, found.standard_errors, str(self.settings.pruning))
+        return self.cut_back(found, size, n_jobs)
+
+    def validate(self, folds: list[Fold], keep_folds: bool, n_jobs: int | None) -> CrossValidation:
+        return cross_validate(
             self.grow,
             self.learner.table,
             self.targets,
-            self.folds(),
-            metric=settings.cv_metric,
-            shrinkage=MILD if strength is None else strength,
-            keep_folds=strength is None,
+            folds,
+            metric=self.settings.cv_metric,
+            shrinkage=self.strength_for_sizing,
+            keep_folds=keep_folds,
             n_jobs=n_jobs,
         )
+
+    def cut_back(self, found: CrossValidation, size: int, n_jobs: int | None) -> Model:
+        """To one of the subtrees. The strength of shrinkage is then chosen for that size."""
+        settings = self.settings
+        strength = self.fixed_strength
         subtrees = found.subtrees
-        size = choose_size(found.errors, found.standard_errors, str(settings.pruning))
         alpha = float(max(subtrees.alphas[size], settings.ccp_alpha))
         if strength is None:
             n_threads = fold_threads(self.learner.table, n_jobs)

@@ -10,8 +10,9 @@ Leaves = Annotated[int, Meaning("The most leaves.", whole(2, 256))]
 Pruning = Annotated[
     Literal["cv", "cv-1se"] | None,
     Meaning(
-        "Cross-validation decides how far to trust looking ahead, and then cuts the tree back to its least "
-        "error, or to within one standard error of it. None gives the least training loss."
+        "Cross-validation decides how far to trust looking ahead, and cuts the tree back where fewer leaves "
+        'are clearly better. "cv-1se" takes the smallest tree within a standard error of the least error. '
+        "None gives the least training loss."
     ),
 ]
 

@@ -42,7 +42,7 @@ def best_test(keys: Keys, work: Workspace) -> Test:
     return _subset(keys, position, (entries >> 32)[entries & 1 == 0])
 
 
-def spread_tests(keys: Keys, rows: NodeRows, greedy: Test, n_tests: int) -> Iterator[Test]:
+def other_tests(keys: Keys, rows: NodeRows, greedy: Test, n_tests: int) -> Iterator[Test]:
     """Other tests on a column: cuts at its quantiles, or each of its heaviest categories against the rest."""
     found = _keys_of(keys, greedy.column, rows)
     if keys.columns["categorical"][greedy.column]:

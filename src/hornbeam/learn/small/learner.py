@@ -1,5 +1,6 @@
 """From settings and a table to small trees, with more or less looking ahead."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,15 +11,12 @@ from hornbeam.learn.cart.learner import CartLearner
 from hornbeam.learn.pruning.errors import read_costs
 from hornbeam.learn.settings import SmallTreeSettings
 from hornbeam.learn.small.objective import Objective
-from hornbeam.learn.small.search import QUICK, THOROUGH, Effort, Found, Search
+from hornbeam.learn.small.search import LOOKAHEADS, QUICK, THOROUGH, Effort, Found, Search
 from hornbeam.model.tree import Tree
-
-LOOKAHEADS = ("none", "root", "all")
-"""The nodes whose tests are chosen by looking ahead."""
 
 _ROUNDING = 1e-8
 _TIE_BREAK = 1e-6
-_BESIDE_MISTAKES = 0.1
+_ENTROPY_WEIGHT = 0.3
 
 
 class SmallTreeLearner:
@@ -28,7 +26,7 @@ class SmallTreeLearner:
         self.table = table
         self.targets = targets
         self._cart = CartLearner(table, targets, settings, many=True)
-        self._objective = choose_objective(settings, targets.outputs)
+        self.objective = choose_objective(settings, targets.outputs)
 
     def grow(
         self, weights: np.ndarray, seed: int, n_jobs: int | None, columns: np.ndarray | None = None
@@ -43,17 +41,18 @@ class SmallTreeLearner:
         """A tree for each of `LOOKAHEADS`."""
         columns = np.arange(len(self.table.schema.columns)) if columns is None else columns
         problem, n_rows = self._cart.pose(self.targets.y.ravel(), weights, columns)
-        return Search(problem, n_rows, self._objective, effort, seed).trees()
+        return Search(problem, n_rows, self.objective, effort, seed).trees()
 
     def finish(self, found: Found) -> Tree:
         return self._cart.finish(found.branch)
 
-    def by_lookahead(self) -> list["LimitedLookahead"]:
+    def by_lookahead(self) -> dict[str, "LimitedLookahead"]:
         """A learner for each of `LOOKAHEADS`. They share their searches, and must get the same seed and columns."""
         searched: dict[bytes, list[Found]] = {}
-        return [
-            LimitedLookahead(self.table, self.targets, self, at, searched) for at in range(len(LOOKAHEADS))
-        ]
+        return {
+            name: LimitedLookahead(self.table, self.targets, self, place, searched)
+            for place, name in enumerate(LOOKAHEADS)
+        }
 
 
 @dataclass
@@ -77,15 +76,14 @@ class LimitedLookahead:
 def choose_objective(settings: SmallTreeSettings, outputs: Outputs) -> Objective:
     """Costs or mistakes if the settings ask for them, and else the criterion.
 
-    A classifier that is to be validated minds both. By impurity alone, a few leaves go to making some classes
-    pure, and the other classes are never predicted.
+    A classifier that is to be validated minds both its mistakes and its probabilities. By impurity alone, a few
+    leaves go to making some classes pure, and the others are never predicted. The entropy is taken as a share
+    of its greatest value, or with many classes it would drown the mistakes.
     """
-    costs = read_costs(settings.cost_matrix, outputs)
-    equal_costs = np.empty((0, 0))
-    if costs is not None:
-        return Objective(1.0, _TIE_BREAK, costs / (costs.max() or 1))
+    if (costs := read_costs(settings.cost_matrix, outputs)) is not None:
+        return Objective(mistakes=1.0, impurity=_TIE_BREAK, costs=costs / (costs.max() or 1))
     if len(outputs.classes) == 1 and settings.cv_metric == "error":
-        return Objective(1.0, _TIE_BREAK, equal_costs)
+        return Objective(mistakes=1.0, impurity=_TIE_BREAK)
     if len(outputs.classes) == 1 and settings.pruning:
-        return Objective(1.0, _BESIDE_MISTAKES, equal_costs)
-    return Objective(0.0, 1.0, equal_costs)
+        return Objective(mistakes=1.0, entropy=_ENTROPY_WEIGHT / math.log(max(len(outputs.classes[0]), 2)))
+    return Objective(impurity=1.0)

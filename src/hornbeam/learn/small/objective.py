@@ -1,20 +1,26 @@
 """What the search minimises, and the best way to prune a completion by that."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from hornbeam.learn.cart.growth import Builder
+from hornbeam.learn.pruning.estimates import cheapest_class
 from hornbeam.model.tree import TIE
-from hornbeam.runtime.jit import inline, kernel
+from hornbeam.runtime.jit import Record, inline, kernel
 
 
 class Objective(NamedTuple):
-    """A leaf's loss is its weight times (`mistakes` * its rate of mistakes + `impurity` * its impurity)."""
+    """A leaf's loss is its weight times a weighted sum of these three."""
 
-    mistakes: float
-    impurity: float
-    costs: np.ndarray
+    mistakes: float = 0.0
+    """Its share of mistakes, or their mean cost."""
+    impurity: float = 0.0
+    """By the criterion that the tree is grown by."""
+    entropy: float = 0.0
+    """In nats: the log loss of its probabilities."""
+    costs: np.ndarray = np.empty((0, 0))
     """Of a mistake, by true and predicted class. Empty if each costs 1."""
 
 
@@ -49,10 +55,7 @@ def prune_best(builder: Builder, objective: Objective, found: Prunings) -> tuple
     for index in range(builder.counts[0].n_nodes - 1, -1, -1):
         node = builder.nodes[index]
         losses = found.losses[index]
-        losses[1] = (objective.impurity - 1) * node.weight * node.impurity
-        if objective.mistakes:
-            mistakes = best_label(builder.values[index], objective.costs)[1]
-            losses[1] += objective.mistakes * node.weight * mistakes
+        losses[1] = node.weight * (_mean_loss(objective, node, builder.values[index]) - node.impurity)
         found.n_left[index, 1] = 0
         found.sizes[index] = 1
         if not node.n_children:
@@ -72,15 +75,12 @@ def prune_best(builder: Builder, objective: Objective, found: Prunings) -> tuple
 
 
 @inline
-def best_label(proportions: np.ndarray, costs: np.ndarray) -> tuple[int, float]:
-    """The class that a leaf predicts, and the mean cost of that."""
-    best = 0
-    least = np.inf
-    for predicted in range(len(proportions)):
-        cost = 0.0 if len(costs) else 1 - proportions[predicted]
-        for label in range(len(costs)):
-            cost += proportions[label] * costs[label, predicted]
-        if cost < least - TIE:
-            best = predicted
-            least = cost
-    return best, least
+def _mean_loss(objective: Objective, node: Record, values: np.ndarray) -> float:
+    loss = objective.impurity * node.impurity
+    if objective.mistakes:
+        loss += objective.mistakes * cheapest_class(values, objective.costs)[1]
+    if objective.entropy:
+        for proportion in values:
+            if proportion > 0:
+                loss -= objective.entropy * proportion * math.log(proportion)
+    return loss

@@ -7,6 +7,7 @@ column then finds the cut that grants the most of these preferences:
     preference   +2   +1   -1   +3   -4      for the left; the running sum is greatest, 5, after key 3
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +16,10 @@ from hornbeam.data.keys import MISSING, gather
 from hornbeam.learn.cart.growth import Builder
 from hornbeam.learn.cart.problem import Problem
 from hornbeam.learn.criteria import row_loss
+from hornbeam.learn.pruning.estimates import cheapest_class
 from hornbeam.learn.small.completion import Completer
 from hornbeam.learn.small.given_split import Test
-from hornbeam.learn.small.objective import Objective, best_label
+from hornbeam.learn.small.objective import Objective
 from hornbeam.model.tree import branch_of
 from hornbeam.runtime.jit import inline, kernel, signed, unsigned
 
@@ -117,18 +119,25 @@ def _side(problem: Problem, builder: Builder, index: int, key: int) -> int:
 
 @inline
 def _fill_class_losses(builder: Builder, objective: Objective, losses: np.ndarray) -> None:
-    """The Brier score stands in for any impurity, since it stays finite where a leaf lacks a class."""
+    """These must stay finite where a leaf lacks a class.
+
+    So the Brier score stands in for any impurity, and the log loss gives each class about one row more.
+    """
     costs = objective.costs
     for index in range(len(losses)):
         proportions = builder.values[index, : losses.shape[1]]
-        predicted = best_label(proportions, costs)[0]
+        predicted = cheapest_class(proportions, costs)[0]
+        one_row = 1 / (builder.nodes[index].n_rows + 1)
         squares = 0.0
         for proportion in proportions:
             squares += proportion * proportion
         for label in range(len(proportions)):
             cost = costs[label, predicted] if len(costs) else 1.0 * (label != predicted)
             brier = squares - 2 * proportions[label]
-            losses[index, label] = objective.mistakes * cost + objective.impurity * brier
+            log_loss = -math.log(proportions[label] + one_row)
+            losses[index, label] = (
+                objective.mistakes * cost + objective.impurity * brier + objective.entropy * log_loss
+            )
 
 
 @inline

@@ -8,20 +8,23 @@ from hornbeam.learn.cart.branch import Branch, join_branches
 from hornbeam.learn.cart.growth import Grower
 from hornbeam.learn.cart.open_nodes import OpenNode
 from hornbeam.learn.cart.problem import Problem
-from hornbeam.learn.small.candidates import best_by_column, every_test, spread_tests
+from hornbeam.learn.small.candidates import best_by_column, every_test, other_tests
 from hornbeam.learn.small.completion import Completer, Completion, NodeRows
 from hornbeam.learn.small.given_split import Test
 from hornbeam.learn.small.objective import Objective
 from hornbeam.learn.small.rerouting import rerouted_test
 
-EXHAUSTIVE_CELLS = 4000
+LOOKAHEADS = ("none", "root", "all")
+"""The nodes whose tests are chosen by looking ahead."""
+
+_EXHAUSTIVE_CELLS = 4000
 """Up to so many rows times columns, a tree of two levels or four leaves is the best of all."""
 
 
 class Effort(NamedTuple):
     n_columns: int  # The best columns' greedy tests are candidates.
-    n_spread_columns: int  # The best of these also have other tests...
-    n_spread_tests: int  # ...so many each.
+    n_varied_columns: int  # The best of these also have other tests...
+    n_other_tests: int  # ...so many each.
     first_sample: int  # The rows on which all candidates are tried.
     n_finalists: int  # They are tried on all rows.
     n_rerouted: int  # Of the finalists.
@@ -60,10 +63,10 @@ class Search:
         self._draws = np.random.default_rng(seed).random(problem.keys.n_rows, np.float32)
         self._effort = effort
         is_shallow = problem.rules.max_depth <= 2 or problem.rules.max_leaves <= 4
-        self._exhaustive = is_shallow and n_rows * len(problem.columns) <= EXHAUSTIVE_CELLS
+        self._exhaustive = is_shallow and n_rows * len(problem.columns) <= _EXHAUSTIVE_CELLS
 
     def trees(self) -> list[Found]:
-        """The tree that greedy growth makes, that with a searched root, and that with every node searched."""
+        """A tree for each of `LOOKAHEADS`."""
         n_leaves = self._problem.rules.max_leaves
         greedy = self._grow(self._root, n_leaves)
         if (chosen := self._choose(self._root, n_leaves)) is None:
@@ -126,8 +129,8 @@ class Search:
         size = self._first_sample_size(rows)
         sample = self._sample(rows, size)
         tests = by_column[1 : self._effort.n_columns]
-        for test in by_column[: self._effort.n_spread_columns]:
-            tests += spread_tests(keys, sample, test, self._effort.n_spread_tests)
+        for test in by_column[: self._effort.n_varied_columns]:
+            tests += other_tests(keys, sample, test, self._effort.n_other_tests)
         while len(tests) > self._effort.n_finalists and sample is not rows:
             completer = self._completer(sample, n_leaves)
             tests.sort(key=lambda test: completer.complete(test).loss)
