@@ -44,7 +44,9 @@ class Table:
         return Table(self.schema, self.n_rows, matrix)
 
     def dense_columns(self, columns: Sequence[int]) -> np.ndarray:
-        """(rows, columns), of a sparse table."""
+        """(rows, columns): a copy of these alone."""
+        if not self.is_sparse:
+            return np.array(list(map(self.column, columns)), np.float64).reshape(len(columns), self.n_rows).T
         chosen = self.values[:, columns]
         if self.schema.conventions.unstored_value == 0:
             return chosen.toarray()

@@ -11,7 +11,7 @@ from hornbeam.learn.editing.rows import EditRows, find_node
 from hornbeam.learn.editing.search import Candidate, find_candidates
 from hornbeam.learn.editing.surgery import stump
 from hornbeam.model.conditions import printable
-from hornbeam.model.figures import NodeFigures, event_of
+from hornbeam.model.figures import event_of
 from hornbeam.model.nodes import Branches
 
 
@@ -21,18 +21,16 @@ class Candidates(Listing):
     rates_are_shares = False
 
     def cells(self) -> list[list[str]]:
-        formats: dict[str, Callable[[Any], str]] = dict.fromkeys(
-            ["gain", "penalty", "gain_ratio"], self._gain_text
-        )
+        gain_text = f"{{:z,.{self._gain_decimals()}f}}".format
+        formats: dict[str, Callable[[Any], str]] = dict.fromkeys(["gain", "penalty", "gain_ratio"], gain_text)
         formats |= dict.fromkeys(["rows", "other_rows", "mean", "other_mean"], amount)
         formats |= dict.fromkeys(["rate", "other_rate"], percent if self.rates_are_shares else amount)
         return self.formatted(formats).cells()
 
-    def _gain_text(self, gain: float) -> str:
-        """With four digits of the greatest, so that they line up."""
-        greatest = max(row["gain"] for row in self)
-        decimals = 3 - math.floor(math.log10(greatest)) if greatest > 0 else 0
-        return f"{gain:z,.{min(max(decimals, 0), 15)}f}"
+    def _gain_decimals(self) -> int:
+        """For four digits of the greatest, so that they line up."""
+        greatest = max((row["gain"] for row in self), default=0)
+        return min(max(3 - math.floor(math.log10(greatest)), 0), 15) if greatest > 0 else 0
 
 
 def list_candidates(given: EditRows, node_id: int) -> Candidates:
@@ -58,7 +56,7 @@ def list_candidates(given: EditRows, node_id: int) -> Candidates:
 def _describe_sides(here: EditRows, candidate: Candidate) -> dict[str, Any]:
     tree = recount(stump(candidate.split, here.tree.values.shape[1]), here)
     model = here.model.with_tree(tree)
-    figures = NodeFigures(model)
+    figures = model.figures
     sides = {"rows": figures.rows if tree.spreads else figures.rows.astype(int)}
     if (event := event_of(here.model)) is not None:
         sides["rate"] = figures.rates[:, event]

@@ -39,6 +39,4 @@ class Calibration:
 
 def scale_inputs(table: Table, columns: np.ndarray, predicted: np.ndarray) -> np.ndarray:
     """A matrix of these columns, with categories as their codes, and last the prediction."""
-    if table.is_sparse:
-        return np.column_stack([table.dense_columns(columns.tolist()), predicted])
-    return np.column_stack([*map(table.column, columns.tolist()), predicted])
+    return np.column_stack([table.dense_columns(columns.tolist()), predicted])

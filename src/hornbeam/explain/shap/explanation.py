@@ -41,7 +41,7 @@ def _read_cells(model: Model, X: Any) -> tuple[np.ndarray, np.ndarray | None]:
     """Every cell as a number and, unless all are numbers, as a person knows it."""
     schema = model.schema
     everything = range(len(schema.columns))
-    numbers = scoring_table(X, schema, everything, 1, model.name).as_matrix(everything).values
+    numbers = scoring_table(X, schema, everything, 1, model.name).dense_columns(everything)
     if schema.all_numbers:
         return numbers, None
     shown = numbers.astype(object)

@@ -125,7 +125,7 @@ def _zeros(*shape: int) -> np.ndarray:
 def _in_groups(table: Table, used: list[int]) -> np.ndarray:
     """(groups, used columns, rows). The last group is padded."""
     cells = np.zeros((-(-table.n_rows // ROWS) * ROWS, len(used)))
-    cells[: table.n_rows] = table.as_matrix(used).values[:, used]
+    cells[: table.n_rows] = table.dense_columns(used)
     return np.ascontiguousarray(cells.reshape(-1, ROWS, len(used)).transpose(0, 2, 1))
 
 

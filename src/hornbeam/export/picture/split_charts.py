@@ -4,8 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hornbeam.data.schema import Column, Kind
+from hornbeam.data.schema import Column
 from hornbeam.export.columns import values_of
+from hornbeam.export.picture.bins import Bins, by_category, by_range, range_to_show, runs_with_enough_rows
 from hornbeam.export.picture.cards import Cards
 from hornbeam.export.picture.charts import LARGEST, bulk_of
 from hornbeam.export.picture.drawing import GREY, INK, PAPER, RULE, Drawing, Style, framed
@@ -20,10 +21,7 @@ from hornbeam.model.model import Model
 _WIDTH = 148.0
 _HEIGHT = 48.0
 _LINE = 13.0
-_MOST_BARS = 20
-_MOST_CATEGORIES = 8
 _MOST_DOTS = 150
-_LEAST_ROWS_FOR_A_RATE = 30
 _LONGEST_NAME = 96
 _TICK = Style(10, GREY)
 _RATE = Style(10, EVENT_COLOUR)
@@ -37,13 +35,6 @@ class Arrivals(NamedTuple):
     values: np.ndarray
 
 
-class Bins(NamedTuple):
-    of_rows: np.ndarray
-    names: list[str]
-    cuts: list[int]
-    """The bins that start another branch."""
-
-
 class SplitCharts:
     def __init__(self, model: Model, cards: Cards, given: GivenRows) -> None:
         (self._tree,) = model.ensemble.trees
@@ -53,9 +44,9 @@ class SplitCharts:
         self._event = cards.figures.event
         self._exposure = given.exposure
         self._y = None if given.y is None else given.y[:, 0]
-        self._is_stacked = self._y is not None and isinstance(cards.palette, ClassPalette)
+        is_stacked = isinstance(cards.palette, ClassPalette)
         self._has_rates = self._y is not None and (self._event is not None or model.criterion == "poisson")
-        self._has_means = self._y is not None and not (self._is_stacked or self._has_rates)
+        self._has_means = self._y is not None and not (is_stacked or self._has_rates)
         # In preorder, the rows that end below a node lie side by side.
         rows, ends, shares = model.predictor.arrivals(given.table)
         order = np.argsort(self._tree.ids[ends], kind="stable")
@@ -84,7 +75,7 @@ class SplitCharts:
         column = self._table.schema.columns[node["column"]]
         threshold = float(node["threshold"])
         if column.has_levels:
-            chart = self._category_bars(arrivals, _by_category(column, arrivals.values.astype(np.intp), box))
+            chart = self._category_bars(arrivals, by_category(column, arrivals.values.astype(np.intp), box))
         elif self._has_means and self._y is not None:
             chart = self._scatter(column, arrivals, self._y[arrivals.rows], threshold)
         else:
@@ -92,16 +83,17 @@ class SplitCharts:
         return framed(chart, 4, 3, PAPER, rx=3)
 
     def _histogram(self, column: Column, arrivals: Arrivals, threshold: float) -> Drawing:
-        low, high = _range_to_show(arrivals.values, threshold)
-        bins = _by_range(column, arrivals.values.clip(low, high), threshold)
+        low, high = range_to_show(arrivals.values, threshold)
+        bins = by_range(column, arrivals.values.clip(low, high), threshold)
         drawing = _axis(column, arrivals.values, low, high)
         totals = np.bincount(bins.of_rows, arrivals.shares, len(bins.names))
+        parts = self._parts(arrivals, bins)
         step = _WIDTH / len(totals)
         width = min(step * 0.88, 26)
         for bar in np.flatnonzero(totals).tolist():
             top = _HEIGHT
             tip = f"{bins.names[bar]}: {counted(round(totals[bar]), 'row')}"
-            for colour, part in self._parts(arrivals, bins.of_rows == bar).items():
+            for colour, part in parts[bar].items():
                 height = max((_HEIGHT - 3) * part / totals.max(), 0.6)
                 top -= height
                 drawing.rect((bar + 0.5) * step - width / 2, top, width, height, colour, tip=tip)
@@ -109,7 +101,7 @@ class SplitCharts:
             _mark_cut(drawing, cut * step)
         if not self._has_rates:
             return drawing
-        runs = _runs_with_enough_rows(totals, bins.cuts)
+        runs = runs_with_enough_rows(totals, bins.cuts)
         rates = self._rates(arrivals, runs[bins.of_rows])
         middles = np.bincount(runs, totals * (np.arange(len(totals)) + 0.5)) / np.bincount(runs, totals)
         highest = rates.max()
@@ -120,7 +112,7 @@ class SplitCharts:
 
     def _scatter(self, column: Column, arrivals: Arrivals, y: np.ndarray, threshold: float) -> Drawing:
         """Some of the rows, and the mean of all on each side of the cut. Outliers are drawn at the edges."""
-        low, high = _range_to_show(arrivals.values, threshold)
+        low, high = range_to_show(arrivals.values, threshold)
         drawing = _axis(column, arrivals.values, low, high)
         sides = [arrivals.values <= threshold, arrivals.values > threshold]
         means = [np.average(y[side], weights=arrivals.shares[side]) for side in sides if side.any()]
@@ -155,6 +147,7 @@ class SplitCharts:
         length = max(_WIDTH - left - right, 40)
         drawing = Drawing(left + length + right, _LINE * len(names) + 3 * len(bins.cuts))
         totals = np.bincount(bins.of_rows, arrivals.shares, len(names))
+        parts = self._parts(arrivals, bins)
         y = 0.0
         for bar, name in enumerate(names):
             if bar in bins.cuts:
@@ -163,7 +156,7 @@ class SplitCharts:
             drawing.text(left - 4, y + _LINE / 2, name, _TICK, "end")
             x = left
             tip = f"{bins.names[bar]}: {counted(round(totals[bar]), 'row')}"
-            for colour, part in self._parts(arrivals, bins.of_rows == bar).items():
+            for colour, part in parts[bar].items():
                 width = max(length * part / totals.max(), 0.6)
                 drawing.rect(x, y + 2, width, _LINE - 4, colour, tip=tip)
                 x += width
@@ -172,16 +165,21 @@ class SplitCharts:
             y += _LINE
         return drawing
 
-    def _parts(self, arrivals: Arrivals, chosen: np.ndarray) -> dict[str, float]:
-        """A bar's rows, by colour."""
-        shares = arrivals.shares[chosen]
-        if self._y is None or not isinstance(self._palette, ClassPalette):
-            return {RULE: shares.sum()}
-        order = [*self._palette.colours, RULE]  # The last is for a class that the model lacks.
-        colours = np.array(order)[self._y[arrivals.rows[chosen]].astype(np.intp)]
-        return {
-            colour: shares[colours == colour].sum() for colour in dict.fromkeys(order) if colour in colours
-        }
+    def _parts(self, arrivals: Arrivals, bins: Bins) -> list[dict[str, float]]:
+        """Each bar's rows, by colour."""
+        colours = [RULE]
+        places = np.zeros(len(arrivals.rows), np.intp)
+        if self._y is not None and isinstance(self._palette, ClassPalette):
+            by_slot = [*self._palette.colours, RULE]  # The last is for a class that the model lacks.
+            colours = list(dict.fromkeys(by_slot))
+            places = np.array(list(map(colours.index, by_slot)))[self._y[arrivals.rows].astype(np.intp)]
+        sums = np.bincount(
+            bins.of_rows * len(colours) + places, arrivals.shares, len(bins.names) * len(colours)
+        )
+        return [
+            {colour: part for colour, part in zip(colours, bar, strict=True) if part}
+            for bar in sums.reshape(-1, len(colours)).tolist()
+        ]
 
     def _rates(self, arrivals: Arrivals, bins: np.ndarray) -> np.ndarray:
         """Each bin's share of events, its events for each unit of exposure, or its mean."""
@@ -193,34 +191,6 @@ class SplitCharts:
 
     def _write(self, figure: float) -> str:
         return number(figure, self._digits, True) if self._event is None else percent(figure)
-
-
-def _range_to_show(values: np.ndarray, threshold: float) -> tuple[float, float]:
-    """The bulk of the values, widened to leave room on both sides of the cut."""
-    low, high = bulk_of(values)
-    left = values[values <= threshold]
-    right = values[values > threshold]
-    if len(left) and len(right):
-        room = (max(high, right.min()) - min(low, left.max())) / 5
-        low = min(low, left[left >= left.max() - room].min())
-        high = max(high, right[right <= right.min() + room].max())
-    return float(low), float(high)
-
-
-def _runs_with_enough_rows(totals: np.ndarray, cuts: list[int]) -> np.ndarray:
-    """Numbers the bins so that neighbours with too few rows for a rate share a number, but never across a cut."""
-    runs = []
-    n_runs = 0
-    for side in np.split(totals, cuts):
-        gathered = 0.0
-        for rows, rest in zip(side.tolist(), side[::-1].cumsum()[::-1].tolist(), strict=True):
-            if min(gathered, rest) >= _LEAST_ROWS_FOR_A_RATE:
-                n_runs += 1
-                gathered = 0.0
-            gathered += rows
-            runs.append(n_runs)
-        n_runs += 1
-    return np.array(runs)
 
 
 def _axis(column: Column, values: np.ndarray, low: float, high: float) -> Drawing:
@@ -249,55 +219,3 @@ def _with_scale(chart: Drawing, bottom: str, top: str, style: Style) -> Drawing:
     drawing.text(margin, 5, top, style, "end")
     drawing.place(chart, margin + 4, 0)
     return drawing
-
-
-def _by_range(column: Column, values: np.ndarray, threshold: float) -> Bins:
-    """Bins of one width, laid so that the cut falls between two of them."""
-    low = float(values.min())
-    high = float(values.max())
-    has_cut = low <= threshold < high
-    cut = threshold if has_cut else low
-    step = (high / _MOST_BARS - low / _MOST_BARS) or 1.0
-    distinct = np.unique(values)
-    if len(distinct) > 1 and (unit := np.diff(distinct).min()) > step / 8:
-        # Values on a coarse scale: each bin takes equally many of its steps, or the bars would form a comb.
-        step = np.ceil(step / unit) * unit
-        cut = low + (np.floor((cut - low) / unit + 1e-6) + 0.5) * unit
-    places = np.ceil(values / step - cut / step).astype(np.int64)  # 0 is the last bin left of the cut.
-    first = int(places.min())
-    middles = np.clip(cut + (np.arange(first, places.max() + 1) - 0.5) * step, low, high)
-    names = [f"about {value_text(column, middle)}" for middle in middles.tolist()]
-    return Bins(places - first, names, [1 - first] if has_cut else [])
-
-
-def _by_category(column: Column, codes: np.ndarray, box: Box) -> Bins:
-    """A bin for each of a branch's commonest categories, and one for its others."""
-    counts = np.bincount(codes, minlength=len(column.levels) + 1)
-    every_code = np.arange(len(counts))
-    levels = [*map(str, column.levels), "(any other)"]
-    most = max(_MOST_CATEGORIES // len(box.children), 2)
-    if np.count_nonzero(counts) <= _MOST_CATEGORIES + 4:
-        most = len(counts)
-    bin_of = np.full(len(counts), -1)
-    names: list[str] = []
-    starts = []
-    for child in [*box.children, None]:  # Last, the categories that no branch takes.
-        taken = (bin_of < 0) & (counts > 0)
-        if child and (condition := child.condition):
-            if condition.codes is not None:
-                taken &= np.isin(every_code, condition.codes) != condition.negated
-            elif condition.up_to is not None:
-                taken &= every_code <= condition.up_to
-        if not len(members := np.flatnonzero(taken)):
-            continue
-        starts.append(len(names))
-        by_size = members[np.argsort(-counts[members], kind="stable")]
-        named = by_size if len(members) <= most else by_size[: most - 1]
-        if column.kind is Kind.ORDERED:
-            named = np.sort(named)
-        bin_of[members] = len(names) + len(named)
-        bin_of[named] = len(names) + np.arange(len(named))
-        names += [levels[code] for code in named]
-        if len(named) < len(members):
-            names.append(f"({len(members) - len(named):,} others)")
-    return Bins(bin_of[codes], names, starts[1:])

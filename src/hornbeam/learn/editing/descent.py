@@ -22,17 +22,20 @@ class Level(NamedTuple):
 
 def descend(tree: Tree, table: Table, weights: np.ndarray) -> Iterator[Level]:
     """The rows that have weight, from the root down. They spread as the others among them divide."""
-    columns = np.unique(tree.nodes["column"][~tree.is_leaf]).tolist()
-    cells = table.as_matrix(columns).values
     is_split = ~tree.is_leaf
+    columns = np.unique(tree.nodes["column"][is_split])
+    cells = table.dense_columns(columns.tolist())
+    tested = np.searchsorted(columns, tree.nodes["column"])
     rows = np.flatnonzero(weights)
     nodes = np.zeros(len(rows), np.int64)
     shares = np.ones(len(rows))
     while len(rows):
         goes_on = is_split[nodes]
-        values = cells[rows, tree.nodes["column"][nodes]]
-        yield Level(rows, nodes, shares, goes_on & np.isnan(values))
-        rows, nodes, shares, values = (array[goes_on] for array in (rows, nodes, shares, values))
+        values = cells[rows[goes_on], tested[nodes[goes_on]]]
+        lacks_value = goes_on.copy()
+        lacks_value[goes_on] = np.isnan(values)
+        yield Level(rows, nodes, shares, lacks_value)
+        rows, nodes, shares = (array[goes_on] for array in (rows, nodes, shares))
         branches = find_branches(tree, nodes, values)
         sources = np.flatnonzero(branches >= 0)
         children = tree.nodes["first_child"][nodes[sources]] + branches[sources]

@@ -90,7 +90,7 @@ def _multiway_candidates(
     for place in order[found["possible"][order]].tolist():
         position = positions[place]
         test = found[place]
-        values = here.table.as_matrix([position]).column(position)
+        values = here.table.dense_columns([position])[:, 0]
         saw_missing = bool(np.isnan(values).any())
         elsewhere = SPREAD if by_ratio else STOP
         has_missing_branch = saw_missing and not problem.column_info["spreads"][position]
