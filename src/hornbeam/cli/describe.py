@@ -7,8 +7,8 @@ import numpy as np
 from hornbeam.explain.curves import learning_curves
 from hornbeam.explain.worksheet import Figure
 from hornbeam.export.listing import Listing
-from hornbeam.export.text import to_text
-from hornbeam.export.wording import counted, target_name
+from hornbeam.export.text import depth_within, to_text
+from hornbeam.export.wording import counted, size_in_words, target_name
 from hornbeam.model.conditions import printable
 from hornbeam.model.model import Model
 
@@ -22,10 +22,8 @@ def describe(model: Model, max_depth: int | None = None, number_splits: bool = F
     if model.is_one_tree:
         text, cut = _tree(name, model, max_depth, number_splits)
         return f"{text}\n\n{_importances(model)}".rstrip() if cut else text
-    trees = model.ensemble.trees
-    leaves = counted(sum(tree.n_leaves for tree in trees), "leaf", "leaves")
-    heading = f"{name}: {counted(len(trees), 'tree')}, {leaves}."
-    return "\n\n".join([heading, *_course(model), _importances(model)]).rstrip()
+    heading = f"{name}: {size_in_words(model)}."
+    return "\n\n".join([heading, *_progress(model), _importances(model)]).rstrip()
 
 
 def describe_member(member: Model, index: int, n_trees: int, max_depth: int | None) -> str:
@@ -36,8 +34,7 @@ def _tree(name: str, model: Model, max_depth: int | None, number_splits: bool = 
     """The text, and whether it is cut short."""
     (tree,) = model.ensemble.trees
     if max_depth is None:
-        lines_down_to = np.cumsum(np.bincount(tree.depths)) - 1
-        max_depth = max(int(np.searchsorted(lines_down_to, _READABLE_LINES, "right")) - 1, 1)
+        max_depth = depth_within(tree, _READABLE_LINES)
     leaves = counted(tree.n_leaves, "leaf", "leaves")
     cut = max_depth < tree.max_depth
     text = f"{name}: {leaves}, depth {tree.max_depth}.\n\n{to_text(model, max_depth, number_splits)}"
@@ -46,18 +43,18 @@ def _tree(name: str, model: Model, max_depth: int | None, number_splits: bool = 
     return text, cut
 
 
-def _course(model: Model) -> Iterator[str]:
+def _progress(model: Model) -> Iterator[str]:
     """How the error or the loss went as trees were added, and why that ended."""
-    if not (course := learning_curves(model)):
+    if not (learning := learning_curves(model)):
         return
     history = model.history
     parameters = history.estimator["parameters"] if history.estimator else {}
-    curves = course.curves
+    curves = learning.curves
     kept = model.ensemble.n_rounds
     asked = parameters.get("n_estimators", kept)
     if history.coefficients is not None:
         curves["coefficient"] = history.coefficients
-    yield _curves(course.steps, curves, kept)
+    yield _curves(learning.steps, curves, kept)
     if history.errors is not None and kept < asked:
         why = "perfect" if history.errors[kept - 1] == 0 else "no better than chance"
         yield f"It ended after {kept:,} of {asked:,} rounds, at a tree that was {why}."

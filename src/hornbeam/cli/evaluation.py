@@ -45,8 +45,7 @@ def measure(
     counts = {"rows": 0, "rows_without_target": 0}
 
     def score(model: Model, path: str) -> Iterator[tuple[Any, np.ndarray, np.ndarray | None]]:
-        predictor = model.predictor
-        for rows in read_rows(path, predictor, reading, column, roles=roles):
+        for rows in read_rows(path, model, reading, column, roles=roles):
             assert rows.target is not None
             known = rows.target.is_not_null()
             with reworded(rows.numbers.filter(known), column.name):

@@ -11,10 +11,13 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from hornbeam.cli.cluster import Cluster
+from hornbeam.cli.column_notes import list_columns
 from hornbeam.cli.errors import reworded
-from hornbeam.cli.model_flags import Recipe
+from hornbeam.cli.identifiers import is_missing
 from hornbeam.cli.options import Roles
-from hornbeam.cli.training import MOST_NUMBERED_CLASSES, Training, choose_task, missing, understand
+from hornbeam.cli.recipe import Recipe
+from hornbeam.cli.training import Training
+from hornbeam.cli.training_file import MOST_NUMBERED_CLASSES, choose_task, understand
 from hornbeam.data.files.columnar import scan_parquet
 from hornbeam.data.files.layout import Batch
 from hornbeam.data.files.numbers import narrow
@@ -57,7 +60,7 @@ class _Reader:
         )
         with _naming(piece.path):
             table = type_columns(piece.read(names), replace(self.reading, lower=lower), text, number, ())
-        table = table.filter(~missing(table[self.target]))
+        table = table.filter(~is_missing(table[self.target]))
         return table.with_columns(narrow(table[self.target])) if self.classify else table
 
     def frame(self, piece: _Piece, columns: Sequence[str]) -> Any:
@@ -109,7 +112,7 @@ def fit_folder(
         training, n_rows = _settle_task(client, reader, pieces, training, roles)
         estimator = training.estimator(recipe)
         reader = replace(reader, classify=training.task == "classification")
-        say(f"{training.columns()!r}\n\nThe counts are of a sample of {counted(len(training.X), 'row')}.")
+        say(f"{list_columns(training)!r}\n\nThe counts are of a sample of {counted(len(training.X), 'row')}.")
         say(training.summary(n_rows))
         meta = reader.frame(pieces[0]._replace(n_rows=0), columns)
         rows = dd.from_map(reader.frame, pieces, columns=columns, meta=meta, enforce_metadata=False)
@@ -146,7 +149,7 @@ def _sample(pieces: list[_Piece], names: list[str], target: str) -> Batch:
         for piece in pieces[first::stride]:
             with _naming(piece.path):
                 cells = piece.read(names).cells
-                parts.append(cells.filter(~missing(cells[target])).head(n_rows).rechunk())
+                parts.append(cells.filter(~is_missing(cells[target])).head(n_rows).rechunk())
         if any(map(len, parts)):
             return Batch.starting_at(1, pl.concat(parts, how="vertical_relaxed"), typed=True)
     raise ValueError(f"The target {target!r} is empty in every row.")

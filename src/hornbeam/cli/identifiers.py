@@ -38,6 +38,12 @@ def is_text(cells: pl.Series) -> bool:
     return cells.dtype in (pl.String, pl.Categorical, pl.Enum)
 
 
+def is_missing(cells: pl.Series) -> pl.Series:
+    if cells.dtype.is_float():
+        return cells.is_nan().fill_null(True)
+    return (cells == "").fill_null(True) if cells.dtype == pl.String else cells.is_null()
+
+
 def is_named_id(cells: pl.Series, has_header: bool) -> bool:
     """Judged before the cells are typed, since an id may well mix numbers and text."""
     if not _ROW_NAME.search(cells.name) or not (is_text(cells) or narrow(cells).dtype.is_integer()):

@@ -45,9 +45,7 @@ def read_labelled(
         raise ValueError("That needs a model of one output, and the column of its true values in --target.")
     column = target_column(name, outputs) if name else None
     may_lack_target = not (needs_target or target)
-    batches = list(
-        read_rows(path, model.predictor, reading, column, roles=roles, may_lack_target=may_lack_target)
-    )
+    batches = list(read_rows(path, model, reading, column, roles=roles, may_lack_target=may_lack_target))
     X = pl.concat((rows.X for rows in batches), how="vertical_relaxed")
     row_numbers = pl.concat(rows.numbers for rows in batches)
     if batches[0].target is None:

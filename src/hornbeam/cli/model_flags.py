@@ -1,165 +1,13 @@
-"""`--model` and a flag for each parameter, all from the catalogue, and the estimator that they describe."""
+"""`--model` and a flag for each parameter, all from the catalogue."""
 
-import contextlib
-import csv
-import itertools
-from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 import click
 
-import hornbeam
-from hornbeam.cli.options import flag_name, gathered
-from hornbeam.parameters.catalogue import ESTIMATORS, MODELS
-from hornbeam.parameters.declare import BOOLEAN, NONE, Parameter, declarations
-
-# These name columns or classes, so they have a syntax of their own.
-_ENTRIES = {
-    "categorical_features": "COLUMN,...",
-    "class_weight": "LABEL=WEIGHT,...",
-    "cost_matrix": "TRUE:PREDICTED=COST,...",
-    "interaction_cst": "COLUMN,... for each set",
-    "monotonic_cst": "COLUMN=1|-1,...",
-    "ordered_features": "COLUMN=LOWEST,...,HIGHEST",
-}
-TREES = ("cart", "small", "tree", "id3", "c45")
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """A kind of model, and the parameter flags that were given, as they were typed."""
-
-    model: str
-    words: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    member: str | None = None
-    """The kind of tree inside bagging or AdaBoost."""
-
-    def build(self, task: str, columns: Sequence[str] = (), labels: Sequence[Any] = ()) -> Any:
-        """The estimator, seeded so that a command gives the same result each time."""
-        own = _declared(self.model, task)
-        if self.member and "estimator" not in own:
-            raise ValueError(f"--model {self.model} has no --estimator. {_having('estimator', task)}")
-        # A flag that an ensemble of any tree lacks goes to that tree.
-        inner = _declared(self.member or "tree", task, "--estimator") if "estimator" in own else {}
-        values: dict[str, Any] = {"random_state": 0} if "random_state" in own else {}
-        for name, words in self.words.items():
-            if not (declared := own.get(name) or inner.get(name)):
-                chosen = f"--model {self.model}" + (f" --estimator {self.member}" if self.member else "")
-                raise ValueError(f"{chosen} has no {flag_name(name)}. {_having(name, task)}")
-            values[name] = _parse(declared, words, columns, labels)
-        of_member = {name: values.pop(name) for name in list(values) if name not in own}
-        estimator = getattr(hornbeam, MODELS[self.model][task])(**values)
-        if self.member or of_member:
-            tree = Recipe(self.member).build(task) if self.member else estimator.make_tree()
-            estimator.estimator = tree.set_params(**of_member)
-        return estimator
-
-    def categorical(self, columns: Sequence[str]) -> list[str]:
-        """The columns that flags name as categories, which the reader must leave as text."""
-        words = self.words.get("categorical_features", ())
-        unordered = [] if words in (("from_dtype",), ("none",)) else list_entries(words, columns)
-        return unordered + [
-            word.partition("=")[0] for word in self.words.get("ordered_features", ()) if "=" in word
-        ]
-
-
-def _declared(model: str, task: str, flag: str = "--model") -> dict[str, Parameter]:
-    if task not in MODELS[model]:
-        able = ", ".join(m for m in (MODELS if flag == "--model" else TREES) if task in MODELS[m])
-        raise ValueError(f"{flag} {model} cannot do {task}. These can: {able}.")
-    return declarations(ESTIMATORS[MODELS[model][task]][1])
-
-
-def _having(name: str, task: str) -> str:
-    able = ", ".join(model for model in MODELS if task in MODELS[model] and name in _declared(model, task))
-    return f"These have it: {able}." if able else f"No model has it for {task}."
-
-
-def _parse(declared: Parameter, words: tuple[str, ...], columns: Sequence[str], labels: Sequence[Any]) -> Any:
-    name = declared.name
-    word = words[-1]
-    for spelling, allowed in itertools.product([word, word.lower()], declared.allowed):
-        with contextlib.suppress(ValueError, KeyError):
-            if allowed.parse and allowed.accepts(value := allowed.parse(spelling)):
-                return value
-    if name not in _ENTRIES:
-        raise ValueError(f"{flag_name(name)} must be {_takes([declared])}, not {word!r}.")
-    return _parse_entries(name, words, columns, labels)
-
-
-def _parse_entries(name: str, words: Sequence[str], columns: Sequence[str], labels: Sequence[Any]) -> Any:
-    from hornbeam.data.files.text import match_names
-
-    if name == "categorical_features":
-        return match_names(list_entries(words, columns), columns)
-    if name == "interaction_cst":
-        return [match_names(list_entries([word], columns), columns) for word in words]
-    if name == "ordered_features":
-        return dict(_order(word, columns) for word in words)
-    amounts = {}
-    for entry in list_entries(words, ()):
-        key, _, amount = entry.rpartition("=")
-        try:
-            amounts[key.strip()] = int(amount) if amount.strip().lstrip("+-").isdigit() else float(amount)
-        except ValueError:
-            raise ValueError(f"{flag_name(name)} takes {_ENTRIES[name]}, not {entry!r}.") from None
-    if name == "monotonic_cst":
-        return dict(zip(match_names(list(amounts), columns), amounts.values(), strict=True))
-    spelt = _spellings(labels)
-    return {_classes(name, key, spelt): amount for key, amount in amounts.items()}
-
-
-def _spellings(labels: Sequence[Any]) -> dict[str, Any]:
-    return {str(label).lower() if isinstance(label, bool) else str(label): label for label in labels}
-
-
-def typed_label(word: str, labels: Sequence[Any]) -> Any:
-    """The class that a word names, or else the word."""
-    spelt = _spellings(labels)
-    return spelt.get(word, spelt.get(word.strip().lower(), word))
-
-
-def _order(word: str, columns: Sequence[str]) -> tuple[str, list[str]]:
-    """One column and its levels, cleaned as the cells of a file are."""
-    from hornbeam.data.files.text import clean_words, match_names
-
-    column, _, levels = word.partition("=")
-    if not levels:
-        raise ValueError(f"--ordered-features takes {_ENTRIES['ordered_features']}, not {word!r}.")
-    return match_names([column], columns)[0], clean_words(list_entries([levels], ()))
-
-
-def _classes(name: str, key: str, spelt: dict[str, Any]) -> Any:
-    """The class that a key names, or for a cost the pair. A label may itself hold a colon."""
-    cuts = [(key[:at], key[at + 1 :]) for at, mark in enumerate(key) if mark == ":"]
-    for parts in cuts if name == "cost_matrix" else [(key,)]:
-        found = tuple(spelt.get(part, spelt.get(part.strip().lower())) for part in parts)
-        if None not in found:
-            return found if name == "cost_matrix" else found[0]
-    raise ValueError(
-        f"{flag_name(name)} takes {_ENTRIES[name]}, but {key!r} does not fit the classes {list(spelt)[:20]}."
-    )
-
-
-def list_entries(words: Sequence[str], whole: Sequence[str]) -> list[str]:
-    """A flag can be repeated, or list its entries as a CSV line does."""
-    lines = ([word] if word in whole else next(csv.reader([word], skipinitialspace=True)) for word in words)
-    return [entry for line in lines for entry in line]
-
-
-def _takes(fields: Sequence[Parameter]) -> str:
-    """What can be typed for a parameter, in words."""
-    name = fields[0].name
-    words = [
-        allowed.words.replace('"', "").replace("None", "none").replace("True or False", "true or false")
-        for declared in fields
-        for allowed in declared.allowed
-        if allowed.parse
-    ]
-    words += [_ENTRIES[name]] if name in _ENTRIES else []
-    *most, last = sorted(dict.fromkeys(words), key=lambda word: word == "none")
-    return f"{', '.join(most)} or {last}" if most else last
+from hornbeam.cli.options import gathered
+from hornbeam.cli.recipe import ENTRIES, TREES, Recipe, declared_for, what_it_takes
+from hornbeam.parameters.catalogue import MODELS
+from hornbeam.parameters.declare import BOOLEAN, NONE, Parameter
 
 
 def _help(owners: dict[Parameter, list[str]]) -> str:
@@ -175,16 +23,16 @@ def _parameter_flags() -> dict[str, dict[str, Any]]:
     owners: dict[str, dict[Parameter, list[str]]] = {}
     for model, tasks in MODELS.items():
         for task in tasks:
-            for name, declared in _declared(model, task).items():
+            for name, declared in declared_for(model, task).items():
                 ways = [allowed for allowed in declared.allowed if allowed is not NONE]
-                if name in _ENTRIES or any(allowed.parse for allowed in ways):
+                if name in ENTRIES or any(allowed.parse for allowed in ways):
                     owners.setdefault(name, {}).setdefault(declared, []).append(model)
     flags = {}
     for name, by_field in sorted(owners.items()):
         fields = list(by_field)
         models = [model for model in MODELS if any(model in having for having in by_field.values())]
         only = f" For {', '.join(models)}." if len(models) < len(MODELS) else ""
-        help = f"{_help(by_field)} Takes {_takes(fields)}.{only}"
+        help = f"{_help(by_field)} Takes {what_it_takes(fields)}.{only}"
         flags[name] = {"metavar": "VALUE", "multiple": True, "help": help}
         if BOOLEAN in fields[0].allowed:  # Alone, it means true.
             flags[name] |= {"metavar": "[VALUE]", "is_flag": False, "flag_value": "true"}

@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from hornbeam.cli.errors import reworded
-from hornbeam.cli.model_flags import typed_label
 from hornbeam.cli.options import note
 from hornbeam.cli.read_ahead import read_ahead
+from hornbeam.cli.recipe import typed_label
 from hornbeam.data.files.convert import Converter
 from hornbeam.data.files.header import are_numbered
 from hornbeam.data.files.layout import Batch, drop_empty_columns
@@ -23,7 +23,6 @@ from hornbeam.data.table import Table
 from hornbeam.data.targets import Outputs
 from hornbeam.export.wording import counted
 from hornbeam.model.model import Model
-from hornbeam.serve.predictor import Predictor
 
 
 @dataclass(frozen=True)
@@ -69,12 +68,13 @@ def with_typed_event(model: Model, word: str | None) -> Model:
     if word is None:
         return model
     labels = [as_level(label) for classes in model.outputs.classes for label in classes]
-    return model.with_event(typed_label(word, labels))
+    label = typed_label(word, labels)
+    return model.with_event(word if label is None else label)
 
 
 def read_rows(
     path: str,
-    predictor: Predictor,
+    model: Model,
     reading: ReadOptions,
     target: Column | None = None,
     batches: Iterator[Batch] | None = None,
@@ -86,7 +86,7 @@ def read_rows(
     `batches` are the file's, if the caller has begun to read it. `roles` names other columns to read. A file
     that `may_lack_target`, and does, need not have those either.
     """
-    schema = predictor.model.schema
+    schema = model.schema
     reading = replace(reading, missing=(*reading.missing, *schema.missing), model_columns=schema.names)
     batches = batches or read_batches(path, reading)
     first = next(batches)
@@ -105,12 +105,12 @@ def read_rows(
         Column(name, Kind.CATEGORY if role == "group" else Kind.NUMBER) for role, name in beside.items()
     ]
     converter = Converter(list({c.name: c for c in [*others, *inputs, *extra]}.values()), reading)
-    unseen = _Unseen(schema, predictor.model.used_columns)
+    unseen = _Unseen(schema, model.used_columns)
     converted = ((batch, converter.convert(batch)) for batch in itertools.chain([first], batches))
     for batch, values in read_ahead(converted, path, 1):
         X = values[found].rename(dict(zip(found, schema.names, strict=True)))
         with reworded(batch.row_numbers):
-            table = predictor.model.read(X, n_jobs=1)
+            table = model.read(X, n_jobs=1)
         unseen.count(table, X)
         truth = values[extra[0].name] if extra else None
         by_role = {role: values[name] for role, name in beside.items()}

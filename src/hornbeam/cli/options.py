@@ -76,6 +76,10 @@ def note(message: str) -> None:
     click.echo(printable(message), err=True)
 
 
+def note_saved(output: str | None) -> None:
+    note(f"Saved {output}." if output else "The model was not saved: -o FILE saves it.")
+
+
 def gathered(name: str, build: Callable[..., Any], flags: dict[str, dict[str, Any]]) -> Decorator:
     """Give a command these flags, and pass it what `build` makes of them as the one argument `name`."""
 
@@ -90,6 +94,10 @@ def gathered(name: str, build: Callable[..., Any], flags: dict[str, dict[str, An
         return gather
 
     return decorate
+
+
+def flags_given(flags: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in flags.items() if value not in (None, ()) and value is not False}
 
 
 def flag_name(parameter: str) -> str:

@@ -3,7 +3,7 @@
 import click
 
 from hornbeam.cli.describe import describe
-from hornbeam.cli.options import note
+from hornbeam.cli.options import note, note_saved
 from hornbeam.export.wording import counted
 from hornbeam.learn.pruning.choice import pruning_columns
 from hornbeam.model.model import Model
@@ -23,7 +23,7 @@ def show_and_save(model: Model, output: str | None, keep_grown: bool = False) ->
     if output:
         model.save(output, keep_grown)
     click.echo(describe(model, number_splits=True))
-    note(f"Saved {output}." if output else "The model was not saved: -o FILE saves it.")
+    note_saved(output)
 
 
 def note_missed_size(unpruned: Model, pruned: Model, leaves: int) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 import scipy.sparse
 
-from hornbeam.cli.model_flags import Recipe
+from hornbeam.cli.recipe import Recipe
 from hornbeam.estimators.saving import load
 from hornbeam.parameters.declare import declarations
 

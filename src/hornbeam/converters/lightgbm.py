@@ -107,17 +107,14 @@ def _restate(tree: LightTree, tables: dict[int, list[Any]]) -> SourceTree:
         return by_split(np.where(numbers < 0, n_splits + ~numbers, numbers), -1)
 
     threshold = tree.threshold.copy()
-    for split in np.flatnonzero(
-        np.abs(threshold) <= _NEAR_ZERO
-    ).tolist():  # All that counts as zero goes one way.
-        threshold[split] = _NEAR_ZERO if threshold[split] >= 0 else np.nextafter(-_NEAR_ZERO, -1)
+    at_zero = np.abs(threshold) <= _NEAR_ZERO  # All that counts as zero goes one way.
+    threshold[at_zero] = np.where(threshold[at_zero] >= 0, _NEAR_ZERO, np.nextafter(-_NEAR_ZERO, -1))
     missing_left = np.where(tree.missing == NO_MISSING, threshold >= 0, tree.default_left)
     missing_left[list(tree.left_codes)] = False
     tests = {split: CategoryTest(codes, 0, 1) for split, codes in tree.left_codes.items()}
     for split, position in enumerate(tree.column.tolist() if tables else []):
-        if (
-            position in tables and split not in tests
-        ):  # An ordered category, whose codes it takes for numbers.
+        # An ordered category, whose codes it takes for numbers.
+        if position in tables and split not in tests:
             goes_left = np.arange(len(tables[position])) <= threshold[split]
             if tree.missing[split] == ZERO_MISSING:
                 goes_left[0] = missing_left[split]

@@ -98,9 +98,8 @@ def _text_tree(fields: dict[str, str]) -> LightTree:
     leaf_value = numbers("leaf_value", float)
     expect(len(leaf_value) == int(fields["num_leaves"]), "a tree's lists differ in length")
     threshold = numbers("threshold", float)
-    decision = numbers(
-        "decision_type", int
-    )  # From the lowest bit: on categories, default left, what is missing.
+    # From the lowest bit: on categories, default left, what is missing.
+    decision = numbers("decision_type", int)
     left_codes = {}
     if len(on_categories := np.flatnonzero(decision & 1)):
         bounds = numbers("cat_boundaries", int).tolist()

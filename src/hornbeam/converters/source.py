@@ -20,12 +20,13 @@ _DUMP = (
     'Save the model with save_model("model.json")'
 )
 _PICKLE = "it is a pickle, and opening one can run any code. If you trust it, load it and pass the model to hb.convert"
+_OLD_BINARY = (
+    'it is in XGBoost\'s old binary format. Load it there, and save it with save_model("model.json")'
+)
 _OTHER_FILES = {
     (b"booster[", b"0:[", b"0:leaf"): _DUMP,
     (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"): _PICKLE,
-    (
-        b"binf",
-    ): 'it is in XGBoost\'s old binary format. Load it there, and save it with save_model("model.json")',
+    (b"binf",): _OLD_BINARY,
 }
 """By how they begin."""
 

@@ -5,7 +5,7 @@ import functools
 import inspect
 import warnings
 from collections.abc import Callable
-from typing import Any, ClassVar, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, ClassVar, Concatenate, NamedTuple, ParamSpec, Self, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -29,6 +29,14 @@ from hornbeam.runtime.errors import warn_caller
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+
+
+class Reading(NamedTuple):
+    """The parameters that say how X and y are read."""
+
+    categorical_features: Any
+    class_weight: Any
+    ordered_features: Any
 
 
 def asks(
@@ -65,11 +73,8 @@ class Estimator(BaseEstimator):
     def fit_plan(self) -> FitPlan[Any]:
         """The checked parameters, as the learners take them. With `set_model`, this lets other code do the fit."""
         check_parameters(self)
-        categorical_features, class_weight = self._reading()
         classify = isinstance(self, Classifier)
-        return FitPlan(
-            self._settings(), self._seed(), classify, categorical_features, class_weight, self._orders()
-        )
+        return FitPlan(self._settings(), self._seed(), classify, *self._reading())
 
     def set_model(self, model: Model) -> Self:
         """Take a model that was fitted by `fit_plan`, in place of any earlier one."""
@@ -95,12 +100,8 @@ class Estimator(BaseEstimator):
         shared = declarations(group).keys() & vars(kind)["__dataclass_fields__"].keys()
         return kind(**{name: getattr(self, name) for name in shared} | given)
 
-    def _reading(self) -> tuple[Any, Any]:
-        """The columns to read as categories, and the classes' weights."""
-        return self.categorical_features, getattr(self, "class_weight", None)
-
-    def _orders(self) -> Any:
-        return self.ordered_features
+    def _reading(self) -> Reading:
+        return Reading(self.categorical_features, getattr(self, "class_weight", None), self.ordered_features)
 
     def _seed(self) -> int:
         if isinstance(self.random_state, int | np.integer):
@@ -136,9 +137,8 @@ class Estimator(BaseEstimator):
     @functools.cached_property
     def model_(self) -> Model:
         """The fitted `hornbeam.Model`, from which all other fitted attributes follow."""
-        raise NotFittedError(
-            f"This {type(self).__name__} is not fitted yet: call `fit` first."
-        )  # Until a fit sets it.
+        # A fit sets the attribute, which then hides this.
+        raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call `fit` first.")
 
     predict = asks(Model.predict)
     predict_one = asks(Model.predict_one)

@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
-from hornbeam.estimators.base import Classifier, Estimator, asks
+from hornbeam.estimators.base import Classifier, Estimator, Reading, asks
 from hornbeam.estimators.single_tree import SingleTree
 from hornbeam.explain.curves import learning_curves
 from hornbeam.learn.warm_start import carry_over
@@ -76,14 +76,12 @@ class TreeEnsemble(Estimator):
         check_parameters(tree)
         return clone(tree).set_params(n_jobs=self.n_jobs)
 
-    def _reading(self) -> tuple[Any, Any]:
+    def _reading(self) -> Reading:
         """A tree that the user gave has its own view of the data."""
         if (tree := getattr(self, "estimator", None)) is None:
             return super()._reading()
-        categorical_features, class_weight = tree._reading()
         listed = not isinstance(self.categorical_features, str | None)
-        return self.categorical_features if listed else categorical_features, class_weight
-
-    def _orders(self) -> Any:
-        tree = getattr(self, "estimator", None)
-        return self.ordered_features or (None if tree is None else tree.ordered_features)
+        return tree._reading()._replace(
+            categorical_features=self.categorical_features if listed else tree.categorical_features,
+            ordered_features=self.ordered_features or tree.ordered_features,
+        )

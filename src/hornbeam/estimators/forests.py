@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse
 
 from hornbeam.data.targets import one_or_list
-from hornbeam.estimators.base import Classifier, Regressor, asks
+from hornbeam.estimators.base import Classifier, Reading, Regressor, asks
 from hornbeam.estimators.binary_trees import DecisionTreeClassifier, DecisionTreeRegressor
 from hornbeam.estimators.docstrings import documented
 from hornbeam.estimators.ensemble import TreeEnsemble
@@ -47,8 +47,9 @@ class Forest(TreeEnsemble):
         tree = self._fill(CartSettings, splitter=self._splitter)
         return self._fill(ForestSettings, tree=tree, balance_each_tree=self._balances_each_tree)
 
-    def _reading(self) -> tuple[Any, Any]:
-        return (self.categorical_features, None) if self._balances_each_tree else super()._reading()
+    def _reading(self) -> Reading:
+        reading = super()._reading()
+        return reading._replace(class_weight=None) if self._balances_each_tree else reading
 
     @property
     def _balances_each_tree(self) -> bool:

@@ -63,9 +63,8 @@ def describe(value: Any) -> dict[str, Any]:
     held = vars(value) | getattr(value, "cvargs", {})
     arguments = {key: held[key] for key in _parameter_names(kind) if key in held}
     for key in arguments.keys() & ("loss", "eval_metric"):
-        if callable(
-            function := arguments[key]
-        ):  # Only its name is kept, so that a new fit cannot silently differ.
+        # Only a function's name is kept, so that a new fit cannot silently differ.
+        if callable(function := arguments[key]):
             arguments[key] = custom_name(function)
     objects = {key: describe(item) for key, item in arguments.items() if _is_object(item)}
     plain = {key: _plain(item) for key, item in arguments.items() if key not in objects}

@@ -9,7 +9,6 @@ from hornbeam.explain.row import Row
 from hornbeam.explain.worksheet import as_html
 from hornbeam.export.listing import Listing
 from hornbeam.export.outcomes import outcomes
-from hornbeam.export.walk import is_lone_tree
 from hornbeam.export.wording import (
     check_count,
     counted,
@@ -61,7 +60,7 @@ def explain(model: Model, row: Row, top: int) -> Explanation:
     check_count("top", top, 1)
     if model.ensemble.combination is Combination.MEDIAN:
         return _explain_median(model, row, top)
-    return (_explain_tree if is_lone_tree(model) else _explain_sum)(model, row, top)
+    return (_explain_tree if model.ensemble.is_lone_tree else _explain_sum)(model, row, top)
 
 
 def _explain_tree(model: Model, row: Row, top: int) -> Explanation:
@@ -153,7 +152,7 @@ def _headline(model: Model, row: Row) -> tuple[Any, str]:
     prediction = model.decide(values).tolist()[0]
     text = f"Prediction: {printable(target_name(model))} = {prediction_speller(model)(prediction)}"
     if len(model.outputs.classes) == 1:
-        adjustment = model.figures.adjustment if is_lone_tree(model) else ""
+        adjustment = model.figures.adjustment if model.ensemble.is_lone_tree else ""
         name = f"{adjustment} probability".lstrip()
         text += f", with {name} {percent(values[0, model.choose(values[0])])}"
         text += "" if model.costs is None else " and the least expected cost"

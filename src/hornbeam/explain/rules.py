@@ -28,6 +28,7 @@ from hornbeam.model.nodes import Branches, Route, extend
 
 _MOST_IN_A_NOTEBOOK = 200
 _STOPPING = "A row that meets none of those rules takes the first of these that it meets:"
+_STOPPING_IN_SHORT = "A row that meets no rule gets the prediction of the last node that it reaches."
 _SPREADING = (
     "A row with a missing value or an unseen category may meet no rule. It then gets a blend of the rules "
     "that its other values allow, in proportion to their support."
@@ -134,13 +135,15 @@ class Rules(Sequence[Rule]):
         return "\n\n".join(filter(None, [*parts, self.note]))
 
     def _repr_html_(self) -> str:
-        notes = [self.note]
-        if self.fallbacks:
-            notes.append("A row that meets no rule gets the prediction of the last node that it reaches.")
+        notes = self.table_notes()
         if len(self) > _MOST_IN_A_NOTEBOOK:
             notes.append(f"These are the first {_MOST_IN_A_NOTEBOOK} of {len(self):,} rules.")
         paragraphs = "".join(f"<p>{html.escape(note)}</p>" for note in notes if note)
         return self.rounded_table(_MOST_IN_A_NOTEBOOK)._repr_html_() + paragraphs
+
+    def table_notes(self) -> list[str]:
+        """What a table of the rules does not show."""
+        return [self.note, _STOPPING_IN_SHORT if self.fallbacks else ""]
 
     def rounded_table(self, most: int | None = None) -> Listing:
         """`table()` in words and rounded figures."""

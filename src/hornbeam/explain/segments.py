@@ -13,7 +13,7 @@ from hornbeam.export.walk import stops
 from hornbeam.export.wording import amount, number, percent
 from hornbeam.learn.scoring import poisson_deviances
 from hornbeam.model.conditions import printable
-from hornbeam.model.figures import NodeFigures, rarest_class, ratio
+from hornbeam.model.figures import NodeFigures, ranking_slot, ratio
 from hornbeam.model.given_rows import GivenRows
 from hornbeam.model.model import Model
 from hornbeam.runtime.errors import InputError
@@ -71,7 +71,7 @@ def segment_figures(model: Model, given: GivenRows | None) -> pl.DataFrame:
     figures = model.figures
     if not figures.rows[0] and given is None:
         raise InputError("This model holds no counts of its training rows, so its segments need {X} and {y}.")
-    slot = _shown_slot(model)
+    slot = ranking_slot(model)
     rows, old = _training_sample(model, figures, slot)
     new_rows, new = _new_sample(model, given, slot) if given else (np.zeros(tree.node_count), None)
 
@@ -108,13 +108,6 @@ def adjusted_name(figures: NodeFigures, rate: str) -> str:
     """The column of what the leaves predict, such as `weighted_rate`, `shrunk_mean` or `median`."""
     adjustment = figures.adjustment.replace(" ", "_")
     return adjustment if "median" in adjustment else f"{adjustment}_{rate}"
-
-
-def _shown_slot(model: Model) -> int:
-    """The event's, or that of a regression's only output."""
-    if not model.outputs.classes:
-        return 0
-    return rarest_class(model) if model.history.event is None else model.history.event
 
 
 def _training_sample(model: Model, figures: NodeFigures, slot: int) -> tuple[np.ndarray, Sample]:

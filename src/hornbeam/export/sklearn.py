@@ -9,6 +9,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, _tree, _
 
 from hornbeam.data.schema import Kind
 from hornbeam.data.table import Table
+from hornbeam.data.targets import one_or_list
 from hornbeam.model.model import Model
 from hornbeam.model.tree import TIE, Tree
 
@@ -17,16 +18,13 @@ _CRITERIA = ("gini", "entropy", "log_loss", "squared_error", "absolute_error", "
 _HAS_CATEGORIES = "split_kind" in _tree.NODE_DTYPE.names  # Since scikit-learn 1.10.
 
 
-def to_sklearn(model: Model, table: Table | None = None, criterion: str | None = None) -> Any:
-    """A fitted scikit-learn tree or forest. If `table` is given, its rows are checked to end in the same leaves.
-
-    `criterion` is only the name under which scikit-learn shows the impurities.
-    """
+def to_sklearn(model: Model, table: Table | None) -> Any:
+    """A fitted scikit-learn tree or forest. If `table` is given, its rows are checked to end in the same leaves."""
     if reason := _obstacle(model):
         raise ValueError(f"scikit-learn cannot express this model: {reason}")
     classifies = bool(model.outputs.classes)
     trees = model.ensemble.trees
-    parameters = {"criterion": criterion} if criterion in _CRITERIA else {}
+    parameters = {"criterion": model.criterion} if model.criterion in _CRITERIA else {}
     kind = DecisionTreeClassifier if classifies else DecisionTreeRegressor
     members = [_fitted(kind(**parameters), model, tree_=_convert(model, tree)) for tree in trees]
     if table is None:
@@ -66,8 +64,8 @@ def _fitted(estimator: Any, model: Model, **attributes: Any) -> Any:
     n_columns = len(model.schema.columns)
     vars(estimator).update(attributes, n_features_in_=n_columns, n_outputs_=len(model.outputs.names))
     if classes:
-        estimator.classes_ = classes if classes[1:] else classes[0]
-        estimator.n_classes_ = list(map(len, classes)) if classes[1:] else len(classes[0])
+        estimator.classes_ = one_or_list(classes)
+        estimator.n_classes_ = one_or_list(list(map(len, classes)))
     if _HAS_CATEGORIES:
         estimator.is_categorical_ = None
     if "tree_" in attributes:

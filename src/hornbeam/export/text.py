@@ -6,6 +6,7 @@ from hornbeam.export.outcomes import outcomes
 from hornbeam.export.wording import check_count
 from hornbeam.model.model import Model
 from hornbeam.model.nodes import walk
+from hornbeam.model.tree import Tree
 
 _DEEPEST_INDENT = 32  # Below this a line states its depth, so the text grows only with the nodes.
 
@@ -33,6 +34,12 @@ def to_text(model: Model, max_depth: int | None = None, number_splits: bool = Fa
         if condition
     ]
     return "\n".join(lines) or f"all rows{endings[0]}"
+
+
+def depth_within(tree: Tree, n_lines: int) -> int:
+    """The greatest depth whose text has at most so many lines, or else 1."""
+    lines_down_to = np.cumsum(np.bincount(tree.depths)[1:])
+    return max(int(np.count_nonzero(lines_down_to <= n_lines)), 1)
 
 
 def _indent(depth: int) -> str:

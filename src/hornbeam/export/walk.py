@@ -44,11 +44,6 @@ def splits_upward(
         yield node, branches
 
 
-def is_lone_tree(model: Model) -> bool:
-    """Whether the model's values are those of its one tree."""
-    return len(model.ensemble.trees) == 1 and model.ensemble.is_average
-
-
 def addends(model: Model, index: int) -> np.ndarray:
     """(nodes, slots): what a tree adds to the scores of a row that ends in each node."""
     ensemble = model.ensemble

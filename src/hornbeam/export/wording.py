@@ -66,16 +66,25 @@ def brief(condition: Condition) -> str:
     return f"{printable(condition.column.name)} {word} {{{printable(levels[0])} and {rest}}}"
 
 
-def target_name(model: Model) -> str:
+def size_in_words(model: Model) -> str:
+    ensemble = model.ensemble
+    return f"{counted(len(ensemble.trees), 'tree')}, {counted(ensemble.n_leaves, 'leaf', 'leaves')}"
+
+
+def output_names(model: Model) -> list[str]:
     names = model.outputs.names
-    return ", ".join(name or (f"y{i}" if len(names) > 1 else "y") for i, name in enumerate(names))
+    return [name or (f"y{place}" if len(names) > 1 else "y") for place, name in enumerate(names)]
+
+
+def target_name(model: Model) -> str:
+    return ", ".join(output_names(model))
 
 
 def slot_names(model: Model) -> list[str]:
     """A name for each class of each output, or for each output of a regression."""
-    names = [name or f"y{i}" for i, name in enumerate(model.outputs.names)]
+    names = output_names(model)
     if not model.outputs.classes:
-        return names if len(names) > 1 else [target_name(model)]
+        return names
     return [
         f"{name} = {label}" if len(names) > 1 else str(label)
         for name, labels in zip(names, model.outputs.classes, strict=True)
@@ -127,9 +136,9 @@ def counted_rows(rows: float, row_name: str = "row") -> str:
     return f"{amount(rows)} {row_name}{'' if rows == 1 else 's'}"
 
 
-def default_branch(tree: Tree, splits: np.ndarray, slots: np.ndarray) -> str:
-    """What is true of the branches in these slots of these splits, which values with no branch of their own take."""
-    taken = tree.nodes[tree.nodes["first_child"][splits] + slots]
+def default_branch(tree: Tree, splits: np.ndarray, branches: np.ndarray) -> str:
+    """What is true of these branches of these splits, which values with no branch of their own take."""
+    taken = tree.nodes[tree.nodes["first_child"][splits] + branches]
     for field, size in (("n_rows", "more training rows"), ("weight", "more training weight")):
         whole = tree.nodes[field][splits]
         if whole.all() and np.all(taken[field] >= whole * (0.5 - 1e-9)):

@@ -8,7 +8,7 @@ from hornbeam.model.directory import directory, nodes_at, pairs_at, values_at
 from hornbeam.model.ensemble import Combination, Link
 from hornbeam.model.history import History, Objective
 from hornbeam.model.model import Model
-from hornbeam.model.parts import require
+from hornbeam.model.schema_codec import require
 from hornbeam.model.tree import OPTIONAL_ARRAYS, STOP, has_threshold, part_nodes
 from hornbeam.runtime.jit import Record, inline, kernel
 

@@ -117,6 +117,10 @@ class Ensemble:
         return len(self.trees) * self.trees[0].values.shape[1] // len(self.base) if self.trees else 0
 
     @property
+    def n_leaves(self) -> int:
+        return sum(tree.n_leaves for tree in self.trees)
+
+    @property
     def votes(self) -> bool:
         return self.combination is Combination.VOTES
 
@@ -131,6 +135,11 @@ class Ensemble:
     def is_average(self) -> bool:
         """Whether it is the mean of the trees' own values."""
         return self.is_mean and not self.votes
+
+    @property
+    def is_lone_tree(self) -> bool:
+        """Whether its values are those of its one tree."""
+        return len(self.trees) == 1 and self.is_average
 
     @property
     def divisor(self) -> int:

@@ -31,9 +31,7 @@ def shap_interaction_values(model: "Model", X: Any, *, n_jobs: int | None = None
 
     Each pair's interaction is split between its two cells, and a sum over either axis gives `shap_values`.
     """
-    from hornbeam.explain.shap.explainers import interaction_values
-
-    return model.as_shown(interaction_values(model.explainer, model.read(X, n_jobs), n_jobs))
+    return model.as_shown(model.explainer.interaction_values(model.read(X, n_jobs), n_jobs))
 
 
 def shap_explanation(model: "Model", X: Any, *, n_jobs: int | None = None) -> Any:

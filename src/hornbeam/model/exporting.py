@@ -94,4 +94,4 @@ def to_sklearn(model: "Model", X: Any = None) -> Any:
     """
     from hornbeam.export.sklearn import to_sklearn
 
-    return to_sklearn(model, None if X is None else model.read(X), model.criterion)
+    return to_sklearn(model, None if X is None else model.read(X))

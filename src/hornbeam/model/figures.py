@@ -46,12 +46,18 @@ def ratio(above: Any, below: Any) -> np.ndarray:
 
 def event_of(model: Model) -> int | None:
     """The class whose rate is shown in place of the predicted class's: the chosen one, or the rarer of two."""
-    if model.history.event is not None:
-        return model.history.event
-    return rarest_class(model) if [len(labels) for labels in model.outputs.classes] == [2] else None
+    has_two_classes = [len(labels) for labels in model.outputs.classes] == [2]
+    return ranking_slot(model) if has_two_classes or model.history.event is not None else None
 
 
-def rarest_class(model: Model) -> int:
+def ranking_slot(model: Model) -> int:
+    """What segments are ranked by: the chosen class, or else the rarest, or a regression's only output."""
+    if not model.outputs.classes:
+        return 0
+    return _rarest_class(model) if model.history.event is None else model.history.event
+
+
+def _rarest_class(model: Model) -> int:
     """Of a model with one output. Of equally rare classes the last, as 1 is in a column of 0 and 1."""
     ensemble = model.ensemble
     if ensemble.steps:

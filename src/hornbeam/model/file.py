@@ -17,7 +17,8 @@ from hornbeam.model.checks import check_model, check_parts, check_trees
 from hornbeam.model.directory import directory
 from hornbeam.model.ensemble import Ensemble
 from hornbeam.model.model import Model
-from hornbeam.model.parts import File, open_parts, require, write_parts
+from hornbeam.model.parts import File, open_parts, write_parts
+from hornbeam.model.schema_codec import require
 from hornbeam.model.tree import NODE, OPTIONAL_ARRAYS, PAIR, Tree
 from hornbeam.model.tree_codec import from_words, room_for, to_words
 

@@ -87,6 +87,12 @@ class History:
     seed: int | None = None
     train_loss: np.ndarray | None = None
     validation_loss: np.ndarray | None = None
+    validation_metric: str | None = None
+    """What `validation_loss` holds, if that is not the loss."""
+
+    # The automatic model.
+    cv_loss: float | None = None
+    """Log loss or mean squared error, on rows that were held out."""
 
     def without_figures(self) -> "History":
         """What still holds of a single tree once it has been changed: its settings, and none of its scores."""
@@ -97,13 +103,6 @@ class History:
             weighted=self.weighted,
             shrinkage=self.shrinkage,
         )
-
-    validation_metric: str | None = None
-    """What `validation_loss` holds, if that is not the loss."""
-
-    # The automatic model.
-    cv_loss: float | None = None
-    """Log loss or mean squared error, on rows that were held out."""
 
 
 RECORDS = {record.__name__: record for record in (Objective, RowSampling, SubtreeFigures, History)}

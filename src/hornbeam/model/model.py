@@ -23,7 +23,7 @@ from hornbeam.model.tree import Tree
 from hornbeam.runtime.arrays import Floats, read_only
 
 if TYPE_CHECKING:
-    from hornbeam.explain.shap.explainers import Explainer
+    from hornbeam.explain.shap.explainer import Explainer
     from hornbeam.learn.pruning.cost_complexity import Subtrees
     from hornbeam.model.figures import NodeFigures
     from hornbeam.serve.predictor import Predictor
@@ -109,11 +109,9 @@ class Model:
         return self  # It is never changed.
 
     def __repr__(self) -> str:
-        from hornbeam.export.wording import counted, target_name
+        from hornbeam.export.wording import size_in_words, target_name
 
-        trees = self.ensemble.trees
-        leaves = counted(sum(tree.n_leaves for tree in trees), "leaf", "leaves")
-        return f"<Model of {target_name(self)}: {counted(len(trees), 'tree')}, {leaves}>"
+        return f"<Model of {target_name(self)}: {size_in_words(self)}>"
 
     def _repr_svg_(self) -> str | None:
         """A notebook shows one tree as its picture."""
@@ -146,7 +144,7 @@ class Model:
     @property
     def is_one_tree(self) -> bool:
         """Whether it is a single tree, and not an ensemble, which may happen to have only one."""
-        return len(self.ensemble.trees) == 1 and self.ensemble.is_average and self.history.seeds is None
+        return self.ensemble.is_lone_tree and self.history.seeds is None
 
     @property
     def quantile_levels(self) -> tuple[float, ...]:
@@ -316,7 +314,7 @@ class Model:
 
     @cached_property
     def explainer(self) -> "Explainer":
-        from hornbeam.explain.shap.explainers import make_explainer
+        from hornbeam.explain.shap.choice import make_explainer
 
         return make_explainer(self)
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from hornbeam.cli.model_flags import Recipe
 from hornbeam.cli.options import Roles, data_argument, json_flag, note, reading_flags, role_flags
+from hornbeam.cli.recipe import Recipe
 from hornbeam.data.files.options import ReadOptions
 from hornbeam.parameters.catalogue import MODELS
 
@@ -50,7 +50,8 @@ def compare(
     """
     from hornbeam.cli import held_out
     from hornbeam.cli.scores import named
-    from hornbeam.cli.training import read_training, takes
+    from hornbeam.cli.training import takes
+    from hornbeam.cli.training_file import read_training
 
     training = read_training(data, roles, reading)
     for name, why in training.left_out.items():
@@ -92,9 +93,8 @@ def _rank(estimators: dict[str, Any], training: "Training", way: "HeldOut") -> l
 
     results = []
     for model, estimator in estimators.items():
-        with contextlib.suppress(
-            ValueError
-        ):  # So that the first model's time does not include loading kernels.
+        # A small fit first, so that the model's time does not include loading kernels.
+        with contextlib.suppress(ValueError):
             few = training.take(way.folds[0][0][:_ROWS_TO_WARM_UP])
             _fit_quietly(Recipe(model), few).predict(few.X)
         start = time.perf_counter()

@@ -8,6 +8,7 @@ from hornbeam.cli.destination import check_destination
 from hornbeam.cli.options import (
     exposure_flag,
     flag_name,
+    flags_given,
     model_argument,
     model_output_flag,
     optional_data_argument,
@@ -95,7 +96,7 @@ def edit(
         raise click.UsageError(
             "Give DATA, the table to count the tree's rows in. Only --collapse needs none."
         )
-    check_destination(flags["output"], *filter(None, [data]))
+    check_destination(flags["output"], data)
     from hornbeam.cli.describe import describe
     from hornbeam.cli.labelled_rows import read_labelled
     from hornbeam.cli.model_rows import exposure_role
@@ -126,7 +127,7 @@ def edit(
 
 
 def _action(flags: dict[str, Any]) -> str:
-    given = [name for name, value in flags.items() if value not in (None, ()) and value is not False]
+    given = flags_given(flags)
     action, *others = [name for name in given if name in _TAKES] or ["candidates" if given else "show"]
     if others:
         raise click.UsageError(f"Give {flag_name(action)} or {flag_name(others[0])}, not both.")

@@ -36,7 +36,7 @@ def explain(model_file: str, data: str, row: int, top: int, reading: ReadOptions
 
     model = Model.load(model_file)
     ends = list[int]()
-    for rows in read_rows(data, model.predictor, reading):
+    for rows in read_rows(data, model, reading):
         if len(place := np.flatnonzero(rows.numbers.to_numpy() == row)):
             table = rows.table.take(place).as_matrix(model.used_columns)
             given = rows.cells[rows.input_names].row(int(place[0]))

@@ -8,7 +8,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from hornbeam.cli.destination import check_destination
-from hornbeam.cli.options import exposure_flag, flag_name, model_argument, reading_flags, target_flag
+from hornbeam.cli.options import (
+    exposure_flag,
+    flag_name,
+    flags_given,
+    model_argument,
+    reading_flags,
+    target_flag,
+)
 from hornbeam.data.files.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -70,7 +77,7 @@ def export(model_file: str, output: str, reading: ReadOptions, **flags: Any) -> 
     extension = Path(output).suffix.lower()
     if extension not in _FLAGS:
         raise ValueError(f"{output} must end in one of: {_EXTENSIONS}")
-    given = {name: value for name, value in flags.items() if value not in (None, ()) and value is not False}
+    given = flags_given(flags)
     for name in given:
         if name not in _FLAGS[extension]:
             taking = " ".join(other for other, names in _FLAGS.items() if name in names)
@@ -78,7 +85,7 @@ def export(model_file: str, output: str, reading: ReadOptions, **flags: Any) -> 
     for name in ("target", "exposure"):
         if name in given and "data" not in given:
             raise ValueError(f"{flag_name(name)} needs --data.")
-    check_destination(output, model_file, *filter(None, [flags["data"]]))
+    check_destination(output, model_file, flags["data"])
     from hornbeam.data.atomic import replace_file
     from hornbeam.model.model import Model
 

@@ -11,7 +11,7 @@ import click
 
 from hornbeam.cli.cluster import Cluster, cluster_flags, folder_argument
 from hornbeam.cli.destination import check_destination
-from hornbeam.cli.model_flags import TREES, Recipe, model_flags, typed_label
+from hornbeam.cli.model_flags import model_flags
 from hornbeam.cli.options import (
     Roles,
     event_flag,
@@ -19,10 +19,12 @@ from hornbeam.cli.options import (
     keep_grown_flag,
     model_output_flag,
     note,
+    note_saved,
     reading_flags,
     role_flags,
     validation_flag,
 )
+from hornbeam.cli.recipe import TREES, Recipe, typed_label
 from hornbeam.data.files.options import ReadOptions
 from hornbeam.runtime.errors import ConstantModelWarning
 
@@ -80,14 +82,16 @@ def fit(
       hornbeam fit trips/ --target tip --model boosting --workers 4 -o tips.hb
     """
     from hornbeam.cli.assessment import Assessment, assess
+    from hornbeam.cli.column_notes import list_columns
     from hornbeam.cli.describe import describe
     from hornbeam.cli.model_rows import with_typed_event
     from hornbeam.cli.saved_tree import note_missed_size
-    from hornbeam.cli.training import read_training, read_validation
+    from hornbeam.cli.training_file import read_training
+    from hornbeam.cli.validation_file import read_validation
     from hornbeam.learn.pruning.choice import prune_to_leaves
 
     files = cluster.files(data)
-    check_destination(output, data, *map(str, files), *filter(None, [validation]))
+    check_destination(output, data, *map(str, files), validation)
     if validation and cluster:
         raise ValueError(
             "--validation is not supported on a cluster. --early-stopping holds out rows itself."
@@ -116,7 +120,7 @@ def fit(
             _check_event(event, training)
         estimator = training.estimator(recipe)
         if not as_json:
-            click.echo(f"{training.columns()!r}\n\n{training.summary()}")
+            click.echo(f"{list_columns(training)!r}\n\n{training.summary()}")
         if not no_score and "oob_score" not in recipe.words and _has_out_of_bag_rows(estimator, training):
             estimator.oob_score = True
         training.fit(estimator, **held_out)
@@ -143,7 +147,7 @@ def fit(
             note(f"Score: none. {failure}")
         return
     click.echo("\n\n".join(filter(None, [str(found), describe(model), found.cost_of_size()])))
-    note(f"Saved {output}." if output else "The model was not saved: -o FILE saves it.")
+    note_saved(output)
 
 
 def _check_event(word: str, training: "Training") -> None:
@@ -151,7 +155,7 @@ def _check_event(word: str, training: "Training") -> None:
     labels = training.labels
     if not labels:
         raise ValueError(f"--event names a class, but {training.y.name!r} is a number to predict.")
-    if typed_label(word, labels) not in labels:
+    if typed_label(word, labels) is None:
         raise ValueError(f"--event is {word!r}, but the classes are {labels[:20]}.")
 
 
@@ -177,7 +181,7 @@ def _as_json(model: "Model", training: "Training", found: "Assessment", output: 
         "left_out": list(training.left_out),
         "why_left_out": training.left_out,
         "trees": len(model.ensemble.trees),
-        "leaves": sum(tree.n_leaves for tree in model.ensemble.trees),
+        "leaves": model.ensemble.n_leaves,
         **found.as_json(),
         "importances": importances and dict(zip(model.schema.names, importances, strict=True)),
         "saved": output,

@@ -14,7 +14,6 @@ from hornbeam.cli.destination import check_destination
 from hornbeam.cli.options import model_argument, reading_flags
 from hornbeam.cli.read_ahead import read_ahead
 from hornbeam.data.files.options import ReadOptions
-from hornbeam.parameters.catalogue import MODELS
 
 if TYPE_CHECKING:
     import polars as pl
@@ -24,7 +23,7 @@ if TYPE_CHECKING:
     from hornbeam.model.model import Model
 
 _BATCHES_AHEAD = 6
-_WITH_QUANTILES = ("forest", "extra-trees", "bagging", "auto")
+_WITH_QUANTILES = "forest, extra-trees, bagging, auto"
 
 
 @click.command()
@@ -39,10 +38,12 @@ _WITH_QUANTILES = ("forest", "extra-trees", "bagging", "auto")
     "--interval",
     metavar="COVERAGE",
     type=float,
-    help="For a regression forest: add the limits that hold this share of true values, such as 0.9.",
+    help="For a regression forest or auto: add the limits that hold this share of true values, such as 0.9.",
 )
 @click.option(
-    "--quantiles", metavar="Q,...", help="For a regression forest: add these quantiles, such as 0.1,0.5,0.9."
+    "--quantiles",
+    metavar="Q,...",
+    help="For a regression forest or auto: add these quantiles, such as 0.1,0.5,0.9.",
 )
 @click.option("--keep", metavar="COLUMN", multiple=True, help="Copy a column through. Can be repeated.")
 @click.option("--keep-all", is_flag=True, help="Copy every column through.")
@@ -98,7 +99,7 @@ def predict(
     batches = None if files else read_ahead(read_batches(data, reading, numbers), data, _BATCHES_AHEAD)
 
     from hornbeam.cli.model_rows import offset_role, read_rows
-    from hornbeam.cli.predictions import expected_counts, prediction_columns, quantile_columns
+    from hornbeam.cli.predictions import prediction_columns, quantile_columns
     from hornbeam.cli.table_writer import write_table
     from hornbeam.model.model import Model
 
@@ -106,9 +107,8 @@ def predict(
     if levels and len(model.outputs.names) > 1:
         raise ValueError("--interval and --quantiles need a model with one output.")
     if levels and model.calibration is None and model.ensemble.trees[0].samples is None:
-        kinds = ", ".join(kind for kind in _WITH_QUANTILES if kind in MODELS)
         raise ValueError(
-            f"--interval and --quantiles need a regression model of one of the kinds {kinds}. "
+            f"--interval and --quantiles need a regression model of one of the kinds {_WITH_QUANTILES}. "
             f"This one is {model.name}."
         )
     if proba and not model.outputs.classes:
@@ -120,15 +120,12 @@ def predict(
     roles = offset_role(model) | ({"exposure": exposure} if exposure else {})
 
     def scored(model: "Model", path: str) -> Iterator[pl.DataFrame]:
-        predictor = model.predictor
-        for rows in read_rows(path, predictor, reading, batches=batches, roles=roles):
+        for rows in read_rows(path, model, reading, batches=batches, roles=roles):
             columns = _kept(rows, keep, keep_all)
             if segment:
                 columns.append(pl.Series("segment", model.apply(rows.table)[:, 0]))
             columns += prediction_columns(model, rows, proba)
-            if exposure:
-                columns.append(expected_counts(columns[-1], rows))
-            columns += quantile_columns(predictor, rows.table, levels)
+            columns += quantile_columns(model, rows.table, levels)
             name, count = Counter(column.name for column in columns).most_common(1)[0]
             if count > 1:
                 raise ValueError(

@@ -54,7 +54,7 @@ def segments(
     """
     if not data and (target or exposure):
         raise click.UsageError("--target and --exposure name columns of DATA, which was not given.")
-    check_destination(output, model_file, *filter(None, [data]))
+    check_destination(output, model_file, data)
     from hornbeam.cli.labelled_rows import read_labelled
     from hornbeam.cli.model_rows import exposure_role, with_typed_event
     from hornbeam.cli.saved_tree import load_tree

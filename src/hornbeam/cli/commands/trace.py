@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from hornbeam.cli.destination import check_destination
-from hornbeam.cli.model_flags import Recipe, model_flags
+from hornbeam.cli.model_flags import model_flags
 from hornbeam.cli.options import (
     Roles,
     data_argument,
@@ -16,6 +16,7 @@ from hornbeam.cli.options import (
     role_flags,
     validation_flag,
 )
+from hornbeam.cli.recipe import TREES, Recipe
 from hornbeam.data.files.options import ReadOptions
 
 _COUNT = click.IntRange(1)
@@ -52,14 +53,15 @@ def trace(
       hornbeam trace penguins.csv --target species --model c45 --decimals 3 -o working.html
       hornbeam trace penguins.csv --target sex --model adaboost --n-estimators 3
     """
-    from hornbeam.cli.training import read_training, read_validation
+    from hornbeam.cli.training_file import read_training
+    from hornbeam.cli.validation_file import read_validation
     from hornbeam.data.atomic import replace_file
 
-    check_destination(output, data, *filter(None, [validation]))
+    check_destination(output, data, validation)
     training = read_training(data, roles, reading, recipe)
     estimator = training.estimator(recipe)
     if not hasattr(estimator, "trace"):
-        raise ValueError(f"--model {recipe.model} has no trace. These do: cart, tree, id3, c45 and adaboost.")
+        raise ValueError(f"--model {recipe.model} has no trace. These do: {', '.join(TREES)} and adaboost.")
     options: dict[str, Any] = {name: count for name, count in view.items() if count}
     taken = inspect.signature(estimator.trace).parameters
     if foreign := [name for name in options if name not in taken]:

@@ -48,11 +48,9 @@ def leaf_table(model: Model, new_rows: GivenRows | None, can_rank: bool) -> Leaf
     (tree,) = model.ensemble.trees
     figures = model.figures
     rules = Rules(model, most=_MOST_LEAVES)
-    notes = [rules.note]
+    notes = rules.table_notes()
     if len(rules) < tree.n_leaves:
         notes.append(f"These are the {len(rules)} of {tree.n_leaves:,} rules with the most rows.")
-    if rules.fallbacks:
-        notes.append("A row that meets no rule gets the prediction of the last node that it reaches.")
     has_rate = figures.event is not None or (not model.outputs.classes and len(model.outputs.names) == 1)
     if can_rank and has_rate and tree.counts and figures.rows[0]:
         return LeafTable(True, *_segments(model, figures, rules, new_rows), notes)

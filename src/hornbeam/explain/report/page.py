@@ -48,7 +48,6 @@ class Report:
 
 
 def write_report(model: Model, given: GivenRows | None, title: str | None, n_jobs: int | None) -> Report:
-    trees = model.ensemble.trees
     first = model.member(0)
     origin = find_origin(model, given.table) if given else None
     new_rows = None if origin is Origin.TRAINING else given
@@ -65,11 +64,11 @@ def write_report(model: Model, given: GivenRows | None, title: str | None, n_job
         title=title or f"A model of {wording.target_name(model)}",
         model=model,
         event=None if event is None else wording.event_name(model, event),
-        n_trees=len(trees),
-        n_leaves=sum(tree.n_leaves for tree in trees),
+        n_trees=len(model.ensemble.trees),
+        n_leaves=model.ensemble.n_leaves,
         n_rows=given.table.n_rows if given else 0,
         origin=origin,
-        output_names=[name or f"y{place}" for place, name in enumerate(model.outputs.names)],
+        output_names=wording.output_names(model),
         performances=performances,
         event_charts=_event_charts(model, given, origin, n_jobs),
         tree=tree_view(first),

@@ -40,32 +40,29 @@ class Path(NamedTuple):
     factors: np.ndarray  # (levels, 4, points): what a branch does to a row that has passed its column so far.
     reach: np.ndarray  # (levels, points * rows), times the points' weights.
     slopes: np.ndarray  # (levels, points * rows)
-    below: (
-        np.ndarray
-    )  # (levels, scores, points * rows): the sum of value * reach, for each score in `scored`.
-    scored: (
-        np.ndarray
-    )  # (levels, scores): those to which some leaf below adds. A deep tree's leaves have one.
+    below: np.ndarray  # (levels, scores, points * rows): the sum of value * reach, for each of `scored`.
+    scored: np.ndarray  # (levels, scores): those to which some leaf below adds, which is often only one.
     places: np.ndarray  # (levels, scores): one more than each score's place in `scored`, or else 0.
     credits: np.ndarray  # (points * rows,): the current branch's sum times its change of slope.
 
 
-def make_path(n_levels: int, n_columns: int, n_points: int, n_scores: int) -> Path:
-    def floats(*shape: int) -> np.ndarray:
-        return aligned(int(np.prod(shape)), make=np.zeros).reshape(shape)
+def aligned_zeros(*shape: int) -> np.ndarray:
+    return aligned(int(np.prod(shape)), make=np.zeros).reshape(shape)
 
+
+def make_path(n_levels: int, n_columns: int, n_points: int, n_scores: int) -> Path:
     path = Path(
         np.zeros(n_levels, _LEVEL),
         np.zeros(n_columns, np.int64),
-        floats(n_levels, ROWS),
-        floats(n_levels, ROWS),
-        floats(n_levels, 4, n_points + 3),
-        floats(n_levels, n_points * ROWS),
-        floats(n_levels, n_points * ROWS),
-        floats(n_levels, n_scores, n_points * ROWS),
+        aligned_zeros(n_levels, ROWS),
+        aligned_zeros(n_levels, ROWS),
+        aligned_zeros(n_levels, 4, n_points + 3),
+        aligned_zeros(n_levels, n_points * ROWS),
+        aligned_zeros(n_levels, n_points * ROWS),
+        aligned_zeros(n_levels, n_scores, n_points * ROWS),
         np.empty((n_levels, n_scores), np.int64),
         np.zeros((n_levels, n_scores), np.int64),
-        floats(n_points * ROWS),
+        aligned_zeros(n_points * ROWS),
     )
     path.levels["cover"][0] = path.shares[0] = 1
     return path

@@ -6,6 +6,7 @@ import math
 import numpy as np
 
 from hornbeam.data.table import Table
+from hornbeam.explain.shap.explainer import Explainer
 from hornbeam.model.model import Model
 from hornbeam.model.tree import SPREAD, STOP, branch_of
 from hornbeam.runtime.jit import kernel
@@ -15,21 +16,13 @@ from hornbeam.serve.predictor import weighted_median
 MOST_COLUMNS = 16
 
 
-class MedianExplainer:
+class MedianExplainer(Explainer):
     """With some columns known, the prediction is the median of what each tree then expects."""
 
     def __init__(self, model: Model) -> None:
         self._model = model
         nothing_known = np.zeros(len(model.schema.columns), np.int64)
         self.expected = self._predict(np.zeros(len(nothing_known)), nothing_known, 1)
-
-    def values(self, table: Table, n_jobs: int | None = None) -> np.ndarray:
-        """(rows, columns, 1)."""
-        return self._explain(table, False, n_jobs)[0]
-
-    def values_and_pairs(self, table: Table, n_jobs: int | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """Also (rows, columns, columns, 1): half of each interaction. The diagonal is left to the caller."""
-        return self._explain(table, True, n_jobs)
 
     def _explain(self, table: Table, with_pairs: bool, n_jobs: int | None) -> tuple[np.ndarray, np.ndarray]:
         used = self._model.used_columns

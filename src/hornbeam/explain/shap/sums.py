@@ -7,13 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from hornbeam.data.table import Table
-from hornbeam.explain.shap.branches import ROWS
+from hornbeam.explain.shap.branches import ROWS, aligned_zeros
+from hornbeam.explain.shap.explainer import Explainer
 from hornbeam.explain.shap.paths import TreeSum
 from hornbeam.export.walk import addends
 from hornbeam.model.model import Model
 from hornbeam.model.nodes import path_to
 from hornbeam.model.tree import Tree
-from hornbeam.runtime.arrays import aligned
 from hornbeam.runtime.threads import count_threads, thread_map
 
 _VISITS_A_CALL = 2**22  # Rows times nodes: some tens of milliseconds, so that Ctrl-C is prompt.
@@ -21,9 +21,7 @@ _SUMS_A_CALL = 2**18
 _MOST_ROWS_A_CALL = 1024
 
 
-class SumExplainer:
-    """A row's `values` add up to its scores less `expected`."""
-
+class SumExplainer(Explainer):
     def __init__(self, model: Model) -> None:
         self._model = model
         ensemble = model.ensemble
@@ -33,14 +31,6 @@ class SumExplainer:
         self.expected = ensemble.base.copy()
         for index, tree in enumerate(ensemble.trees):
             self.expected[ensemble.scores_of(index)] += _leaf_mean(tree, addends(model, index))
-
-    def values(self, table: Table, n_jobs: int | None = None) -> np.ndarray:
-        """(rows, columns, scores)."""
-        return self._explain(table, False, n_jobs)[0]
-
-    def values_and_pairs(self, table: Table, n_jobs: int | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """Also (rows, columns, columns, scores): half of each interaction. The diagonal is left to the caller."""
-        return self._explain(table, True, n_jobs)
 
     def _explain(self, table: Table, with_pairs: bool, n_jobs: int | None) -> tuple[np.ndarray, np.ndarray]:
         ensemble = self._model.ensemble
@@ -63,8 +53,8 @@ class SumExplainer:
         def fill(start: int) -> None:
             rows = np.arange(start, min(start + rows_a_call, table.n_rows))
             cells = _in_groups(table.take(rows), used)
-            own_values = _zeros(len(cells), len(used), n_scores * ROWS)
-            own_pairs = _zeros(len(cells), n_paired, n_paired, n_scores * ROWS)
+            own_values = aligned_zeros(len(cells), len(used), n_scores * ROWS)
+            own_pairs = aligned_zeros(len(cells), n_paired, n_paired, n_scores * ROWS)
             trees.add(cells, len(rows), own_values, own_pairs)
             values[start : start + rows_a_call, used] = _by_row(own_values, len(rows))
             if with_pairs:
@@ -116,10 +106,6 @@ class SumExplainer:
 
 def _leaf_mean(tree: Tree, values: np.ndarray) -> np.ndarray:
     return (tree.nodes["weight"] * tree.is_leaf) @ values / tree.nodes["weight"][0]
-
-
-def _zeros(*shape: int) -> np.ndarray:
-    return aligned(int(np.prod(shape)), make=np.zeros).reshape(shape)
 
 
 def _in_groups(table: Table, used: list[int]) -> np.ndarray:

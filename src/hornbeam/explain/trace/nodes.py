@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from hornbeam.data.table import Table
-from hornbeam.explain.trace.view import View, amount
+from hornbeam.explain.trace.view import View, count_text
 from hornbeam.explain.worksheet import Section
 from hornbeam.export.columns import values_of
 from hornbeam.export.listing import Listing
@@ -104,14 +104,14 @@ def _describe_rows(model: Model, visit: Visit, view: View) -> str:
     (tree,) = model.ensemble.trees
     size = float(visit.shares.sum())
     weight = tree.nodes["weight"][visit.node]
-    text = "1 row" if amount(size) == "1" else f"{amount(size)} rows"
-    text += f" of weight {amount(weight)}" if amount(weight) != amount(size) else ""
+    text = "1 row" if count_text(size) == "1" else f"{count_text(size)} rows"
+    text += f" of weight {count_text(weight)}" if count_text(weight) != count_text(size) else ""
     if len(model.outputs.classes) != 1:
         return f"{text}, value {_prediction(model, visit.node, view)}."
     counts = tree.values[visit.node] * weight
     labels = model.outputs.classes[0].tolist()
     heaviest = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-    listed = [f"{printable(labels[i])}: {amount(counts[i])}" for i in sorted(heaviest[:_MOST_LISTED])]
+    listed = [f"{printable(labels[i])}: {count_text(counts[i])}" for i in sorted(heaviest[:_MOST_LISTED])]
     if len(heaviest) > _MOST_LISTED:
         listed.append(counted(len(heaviest) - _MOST_LISTED, "more class", "more classes"))
     return f"{text} ({', '.join(listed)})." if listed else f"{text}."

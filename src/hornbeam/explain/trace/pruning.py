@@ -51,7 +51,8 @@ def replay_estimates(grown: Model, confidence: float) -> Pruned:
 
 
 def _judged(grown: Model, judgement: Judgement) -> Pruned:
-    (tree,), (mask, as_leaf, as_subtree) = grown.ensemble.trees, judgement
+    (tree,) = grown.ensemble.trees
+    mask, as_leaf, as_subtree = judgement
     columns = np.arange(len(mask)), np.where(mask, MADE_LEAF, KEPT), as_leaf, as_subtree, mask * math.nan
     upward = tree.preorder[::-1]
     verdicts = np.array(np.rec.fromarrays(columns, VERDICT))[upward[~tree.is_leaf[upward]]]
@@ -65,7 +66,9 @@ def kept_nodes(tree: Tree, mask: np.ndarray) -> np.ndarray:
 
 
 def verdict_section(pruned: Pruned, settings: TreeSettings, view: View) -> Section:
-    (grown,), (left,), verdicts = pruned.grown.ensemble.trees, pruned.left.ensemble.trees, pruned.verdicts
+    (grown,) = pruned.grown.ensemble.trees
+    (left,) = pruned.left.ensemble.trees
+    verdicts = pruned.verdicts
     shown = np.sort(np.argsort(grown.depths[verdicts["node"]], kind="stable")[: view.max_nodes])
     raising = not np.isnan(verdicts["raised"]).all()
     rows = Listing()

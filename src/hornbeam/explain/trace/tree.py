@@ -25,7 +25,7 @@ from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
 
 
-class _Witness:
+class _RecordingLearner:
     """A learner that remembers its last tree, and the weights that it was grown under."""
 
     def __init__(self, learner: Learner) -> None:
@@ -54,13 +54,13 @@ def trace_tree(
     """Of the estimator with this name, whose tree is grown again. A `fitted` one is compared with the result."""
     settings = plan.settings
     learner = make_learner(table, targets, settings, many=True)
-    witness = _Witness(learner)
-    grower = learner if settings.pruning in CROSS_VALIDATED else witness
+    recorder = _RecordingLearner(learner)
+    grower = learner if settings.pruning in CROSS_VALIDATED else recorder
     groups = find_groups(table, targets, settings, groups)
     final = grow_and_prune(
         grower, settings, targets.weights, plan.seed, settings.n_jobs, groups, validation=validation
     )
-    tree, weights = (final.grown, learner.targets.weights) if final.grown else witness.last
+    tree, weights = (final.grown, learner.targets.weights) if final.grown else recorder.last
     tree = replace(tree, values=tree.observed, unshrunk=None)
     grown = replace(final.with_tree(tree), grown=None)
     if len(held_out := np.flatnonzero(targets.weights > weights)):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hornbeam.explain.trace.pruning import Pruned, kept_nodes, not_pruned
-from hornbeam.explain.trace.view import View, amount, name_test
+from hornbeam.explain.trace.view import View, count_text, name_test
 from hornbeam.explain.worksheet import Section
 from hornbeam.export.listing import Listing
 from hornbeam.export.wording import counted
@@ -42,7 +42,7 @@ def before_growth(grown: Model, validation: Validation, view: View) -> Decisions
         if judgement.mask[source]:
             stopped[node] = (
                 f"its best split, on {test}, does not lower the validation error "
-                f"({amount(as_leaf)} before, {amount(as_split)} after)"
+                f"({count_text(as_leaf)} before, {count_text(as_split)} after)"
             )
         else:
             error += as_split - as_leaf
@@ -111,7 +111,7 @@ class _Score:
         return (
             f"gets {self._right(error)} right"
             if self._counts_rows
-            else f"has the error {amount(max(error, 0))}"
+            else f"has the error {count_text(max(error, 0))}"
         )
 
     def cell(self, error: float, view: View) -> dict[str, Any]:

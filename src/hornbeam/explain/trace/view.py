@@ -6,7 +6,7 @@ import numpy as np
 
 from hornbeam.data.targets import Outputs
 from hornbeam.explain.worksheet import Figure, Verbatim
-from hornbeam.export.text import to_text
+from hornbeam.export.text import depth_within, to_text
 from hornbeam.export.wording import brief, check_count
 from hornbeam.model.conditions import branch_conditions, printable
 from hornbeam.model.model import Model
@@ -35,7 +35,7 @@ class View:
         return Figure(value, 0 if float(value).is_integer() else self.decimals)
 
 
-def amount(value: float) -> str:
+def count_text(value: float) -> str:
     """A count, which may be fractional or weighted."""
     return f"{value:.3g}" if value < 0.1 else f"{value:,.3f}".rstrip("0").removesuffix(".")
 
@@ -49,16 +49,15 @@ def tallied(outputs: Outputs) -> str:
 
 
 def tally(weights: np.ndarray) -> str:
-    return ":".join(map(amount, weights.tolist()))
+    return ":".join(map(count_text, weights.tolist()))
 
 
 def tree_text(model: Model, view: View) -> Verbatim:
     """The top of a one-tree model, in no more lines than the view has nodes."""
     (tree,) = model.ensemble.trees
-    depth = int(np.count_nonzero(np.cumsum(np.bincount(tree.depths)[1:]) <= view.max_nodes))
     lines = [
         line if len(line) <= 2 * _LINE_END else f"{line[:_LINE_END]} ... {line[-_LINE_END:]}"
-        for line in to_text(model, max(depth, 1)).split("\n")
+        for line in to_text(model, depth_within(tree, view.max_nodes)).split("\n")
     ]
     if len(lines) > view.max_nodes:
         lines[view.max_nodes :] = ["..."]

@@ -23,7 +23,10 @@ class Graph:
         """`reserved` are the users' names, which nothing else may have."""
         self._reserved: set[str] = outer._reserved if outer else set(reserved)
         self._counter: Iterator[int] = outer._counter if outer else itertools.count()
-        self._nodes, self._constants, self._inputs, self._outputs = (list[Any]() for _ in range(4))
+        self._nodes: list[Any] = []
+        self._constants: list[Any] = []
+        self._inputs: list[Any] = []
+        self._outputs: list[Any] = []
 
     def input(self, name: str, dtype: Any, shape: list[int | str]) -> str:
         self._inputs.append(_declare(name, dtype, shape))

@@ -116,7 +116,10 @@ def _arrange(drawn: dict[Box, Drawing], labels: dict[Box, Drawing], cards: Cards
 
 def _ribbon(start: Point, end: Point, high: float, low: float, width: float) -> str:
     """A band that drops from `start`, swings across between the heights `high` and `low`, and drops to `end`."""
-    (x0, y0), (x1, y1), half, middle = start, end, width / 2, (high + low) / 2
+    x0, y0 = start
+    x1, y1 = end
+    half = width / 2
+    middle = (high + low) / 2
     # Its two sides bend at different heights, so that it keeps its width where it runs flat.
     shift = min(width / 1.5, 0.48 * (low - high)) * np.tanh((x1 - x0) / (2 * (low - high)))
     left = middle + shift

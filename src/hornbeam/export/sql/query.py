@@ -11,7 +11,7 @@ from hornbeam.export.sql.engines import find_dialect
 from hornbeam.export.sql.inputs import CompactInputs, Inputs, literal, source_column
 from hornbeam.export.sql.steps import Steps, extreme, total
 from hornbeam.export.sql.trees import TreeSql
-from hornbeam.export.walk import addends, following_heaviest, is_lone_tree
+from hornbeam.export.walk import addends, following_heaviest
 from hornbeam.model.ensemble import Combination, Link
 from hornbeam.model.model import Model
 from hornbeam.model.tree import TIE
@@ -41,7 +41,7 @@ def to_sql(
         if size <= engine.compact_above:
             break
     if size > engine.longest_query:
-        n_leaves = sum(tree.n_leaves for tree in model.ensemble.trees)
+        n_leaves = model.ensemble.n_leaves
         raise ValueError(
             f"The shortest query for this model has {size:,} bytes, but {engine.title} allows "
             f"{engine.longest_query:,}. It has {n_leaves:,} leaves, and about "
@@ -71,7 +71,7 @@ class _Query:
         model = self.model
         ensemble = self.model.ensemble
         columns = [("segment", self._segment())] if segment else []
-        if is_lone_tree(model) and not ensemble.trees[0].spreads:
+        if ensemble.is_lone_tree and not ensemble.trees[0].spreads:
             values, predictions = self._one_tree()
         else:
             values = (

@@ -13,7 +13,7 @@ from hornbeam.export.listing import display_width
 from hornbeam.export.wording import event_name, target_name
 from hornbeam.export.xlsx.conditions import ROW, Lists, cell_values, holds_text
 from hornbeam.export.xlsx.scoring import ScoreSheet
-from hornbeam.model.figures import event_of, rarest_class
+from hornbeam.model.figures import ranking_slot
 from hornbeam.model.model import Model
 from hornbeam.model.parts import File, open_to_write
 
@@ -31,6 +31,7 @@ _NUMBER_FORMATS = {
     Kind.TIME: "hh:mm:ss",
     Kind.DURATION: "[h]:mm:ss",
 }
+_FORMATS_BY_SIZE = {1000: "#,##0", 10: "0.00", 0.01: "0.0000", 0: "0.00E+00"}
 _NOTES = [
     "Segments: a row for each leaf of the tree, by falling rate. Low and high bound a 95% interval. Lift is "
     "the rate over that of all rows. The shares add up from the top. Columns that begin with new are of the "
@@ -117,16 +118,8 @@ def _number_format(cells: pl.Series, has_shares: bool) -> str:
         return "0.0%"
     if cells.name.endswith("lift"):
         return "0.00"
-    largest = max(map(abs, cells.drop_nulls()), default=0)
-    return (
-        "#,##0"
-        if largest >= 1000
-        else "0.00"
-        if largest >= 10
-        else "0.0000"
-        if largest >= 0.01
-        else "0.00E+00"
-    )
+    largest = max(map(abs, cells.drop_nulls().drop_nans()), default=0)
+    return next(form for least, form in _FORMATS_BY_SIZE.items() if largest >= least)
 
 
 def _write_score(sheet: _Sheet, score: ScoreSheet, lists: Lists) -> None:
@@ -172,10 +165,7 @@ def _write_notes(sheet: _Sheet, model: Model) -> None:
     title = f"A tree that predicts {target_name(model)}"
     notes = list(_NOTES)
     if model.outputs.classes:
-        event = event_of(model)
-        notes.insert(
-            0, f"An event is a row with {event_name(model, rarest_class(model) if event is None else event)}."
-        )
+        notes.insert(0, f"An event is a row with {event_name(model, ranking_slot(model))}.")
     if model.schema.lower:
         notes.append(f"Letter case does not matter in: {', '.join(model.schema.lower)}.")
     if model.schema.missing:
