@@ -199,6 +199,17 @@ def test_an_ensemble_has_no_segments():
         assert "single tree" in refusal(line)
 
 
+def test_each_of_several_rates_has_its_expected_count(policies):
+    counts = policies.select("claims", calls=pl.col("claims") + 1)
+    model = hb.DecisionTreeRegressor(criterion="poisson", max_depth=2).fit(policies[["age"]], counts)
+    model.save("m.hb")
+    predicted = table_of("predict m.hb policies.csv --exposure years")
+    np.testing.assert_allclose(
+        predicted["expected_count_claims", "expected_count_calls"].to_numpy(),
+        model.predict(policies) * policies[["years"]].to_numpy(),
+    )
+
+
 @pytest.mark.parametrize("kind", ["cart", "forest --n-estimators 20 --min-samples-leaf 20", "boosting"])
 def test_rates_are_scored_by_deviance(policies, kind):
     about = json.loads(
