@@ -75,20 +75,29 @@ def _read(file: Any, options: ReadOptions, numbers: Collection[str], whole: bool
 
 
 def _read_text(file: Any, options: ReadOptions, numbers: Collection[str], whole: bool) -> Iterator[Batch]:
-    source = None
-    if whole:  # Polars takes UTF-8, so most files need never be decoded here.
-        source = _decode(file, options.encoding).read().encode() if options.encoding else _seekable(file)
-    text = _decode(io.BytesIO(source), None) if isinstance(source, bytes) else _decode(file, options.encoding)
-    lines = _top_lines(text, options)
-    found = format_of_text(lines) if options.separator is None else Format.TEXT
-    if found is Format.ARFF:
-        yield from read_arff(itertools.chain(lines, text), options)
-    elif found is Format.JSON:
-        yield from _renamed([read_json(_content(source, lines, text))], options)
-    else:
-        table = DelimitedFile(lines, text, options)
-        for index, batch in enumerate(table.read_whole(source) if source else table.read_batches(numbers)):
-            yield drop_totals(batch, index == 0, options)
+    source: Path | bytes | None = None
+    if whole and options.encoding:
+        with _decode(file, options.encoding) as text:
+            source = text.read().encode()
+    elif whole:  # Polars takes UTF-8, so most files need never be decoded here.
+        source = _seekable(file)
+    with (
+        _decode(io.BytesIO(source), None)
+        if isinstance(source, bytes)
+        else _decode(file, options.encoding) as text
+    ):
+        lines = _top_lines(text, options)
+        found = format_of_text(lines) if options.separator is None else Format.TEXT
+        if found is Format.ARFF:
+            yield from read_arff(itertools.chain(lines, text), options)
+        elif found is Format.JSON:
+            yield from _renamed([read_json(_content(source, lines, text))], options)
+        else:
+            table = DelimitedFile(lines, text, options)
+            for index, batch in enumerate(
+                table.read_whole(source) if source else table.read_batches(numbers)
+            ):
+                yield drop_totals(batch, index == 0, options)
 
 
 def _seekable(file: Any) -> Path | bytes:
