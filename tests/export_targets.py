@@ -95,6 +95,12 @@ def _json_parts(model, values):
 
 def _json_row(model, row):
     def read(column, value):
+        word = value.strip(" ") if isinstance(value, str) else value
+        if word in column.get("missing_values", ()):
+            return None
+        if column.get("ignores_case") and word:
+            word = word.lower()
+        value = word if column.get("ignores_case") else value
         if value is None or value != value or value == "":
             return None
         if column["kind"] != "category":

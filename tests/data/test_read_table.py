@@ -259,3 +259,18 @@ def test_lower_joins_spellings_in_the_columns_that_it_names():
 def test_lower_reaches_parquet(tmp_path, dtype):
     pl.DataFrame({"a": ["No", "no"]}, {"a": dtype}).write_parquet(tmp_path / "t")
     assert hb.read_table(tmp_path / "t", lower="a")["a"].to_list() == ["no", "no"]
+
+
+def test_a_missing_number_is_found_however_it_is_written(tmp_path):
+    (tmp_path / "a.csv").write_text("whole,fraction,flag\n-999,-999.0,true\n0,1.5,false\n2,2.5,true\n")
+    expected = {"whole": [None, None, 2], "fraction": [None, 1.5, 2.5], "flag": [True, False, True]}
+    hb.read_table(tmp_path / "a.csv").write_parquet(tmp_path / "a.parquet")
+    for name in ("a.csv", "a.parquet"):
+        assert hb.read_table(tmp_path / name, missing=["-999", "0"]).to_dict(as_series=False) == expected
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("encoding", [None, "cp1252"])
+def test_reading_leaves_no_file_open(tmp_path, encoding):
+    (tmp_path / "a.csv").write_text("a,b\n1,x\n2,y\n")
+    assert hb.read_table(tmp_path / "a.csv", encoding=encoding).shape == (2, 2)

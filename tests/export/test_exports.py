@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 import polars as pl
 import pytest
+from commands import run
 from databases import DATABASES
 from export_targets import RUNNERS, run_sql
 
@@ -245,6 +246,43 @@ def assert_agrees(run, estimator, rows):
     chances = estimator.predict_proba(rows)
     chances = np.hstack(chances) if isinstance(chances, list) else chances
     np.testing.assert_allclose(probabilities, chances, rtol=1e-9, atol=1e-200)
+
+
+def untidy_model(folder):
+    """A model from `hornbeam fit --lower --missing`, its rows as they were typed, and as the fit read them."""
+    rng = np.random.default_rng(0)
+    words = ["yes", "Yes ", "NO", " no", "ÄPFEL", "äpfel", "Да [*?]", "да [*?]", "a.b", "n/a", " -999", " "]
+    typed = pl.DataFrame(
+        {
+            "Owns home": rng.choice(words, 300),
+            "kept": rng.choice(["a", "A", "n/a", "N/A", "{0}"], 300),
+            "amount": rng.choice([-999.0, 1.5, 2.5, 3.5], 300),
+            "count": rng.choice([-999, 1, 2, 3], 300),
+            "store_id": rng.choice([-999, *range(100, 112)], 300),
+            "y": rng.normal(size=300),
+        }
+    )
+    typed.write_parquet(folder / "typed.parquet")
+    options = "--lower owns_home --missing n/a --missing -999 --missing {0}"
+    run(f"fit {folder}/typed.parquet --target y --model tree --no-score {options} -o {folder}/m.hb")
+    read = hb.read_table(folder / "typed.parquet", lower="Owns home", missing=["n/a", "-999", "{0}"])
+    return hb.load(folder / "m.hb"), typed.drop("y"), read.drop("y")
+
+
+def test_a_model_reads_rows_as_the_command_line_read_its_file(tmp_path):
+    estimator, typed, read = untidy_model(tmp_path)
+    assert all(column.has_nulls() for column in read)
+    assert estimator.model_.schema.columns[-1].levels == tuple(range(100, 112))
+    expected = estimator.predict(read).tolist()
+    for rows in (typed, typed.to_pandas(), typed.to_dicts(), typed.to_numpy()):
+        assert estimator.predict(rows).tolist() == expected
+    assert list(map(estimator.predict_one, typed.to_dicts())) == expected
+
+
+def test_an_export_reads_rows_as_the_command_line_read_its_file(target, tmp_path):
+    estimator, typed, _ = untidy_model(tmp_path)
+    new = typed.with_columns(pl.Series("Owns home", ["aXb", "YES", None, "", "Да x", "nO  "] * 50))
+    assert_agrees(target.run, estimator, pl.concat([typed, new]))
 
 
 @pytest.mark.parametrize("name", CASES)

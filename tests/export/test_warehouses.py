@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from databases import DATABASES
 from export_targets import AWKWARD_TABLE, run_sql
-from test_exports import CASES, assert_agrees, fit, hard_rows, random_table
+from test_exports import CASES, assert_agrees, fit, hard_rows, random_table, untidy_model
 
 import hornbeam as hb
 from hornbeam.export.sql import warehouses
@@ -53,6 +53,11 @@ def test_a_query_means_what_predict_does(dialect, compact, monkeypatch):
     if compact:
         monkeypatch.setattr(WAREHOUSES[dialect], "compact_above", 0)
     assert_means_the_same(dialect, *on_plain_names("GradientBoostingClassifier", "day", n_estimators=2))
+
+
+@pytest.mark.parametrize("dialect", WAREHOUSES)
+def test_a_query_reads_rows_as_the_command_line_read_its_file(dialect, tmp_path):
+    assert_means_the_same(dialect, *untidy_model(tmp_path)[:2])
 
 
 @pytest.mark.parametrize(

@@ -179,6 +179,18 @@ class Column:
     """What the levels were, if they are the text of dates or datetimes."""
     missing_range: tuple[float, float] | None = None
     """In a converted model, the numbers that count as missing: all that its library rounds to one, such as 0."""
+    missing_values: tuple[str | float, ...] = ()
+    """The text and the numbers that `hornbeam fit --missing` named."""
+    ignores_case: bool = False
+    """Whether `hornbeam fit --lower` put its text in lower case, without the spaces around it."""
+
+    @cached_property
+    def missing_texts(self) -> list[str]:
+        return [value for value in self.missing_values if isinstance(value, str)]
+
+    @cached_property
+    def missing_numbers(self) -> list[float]:
+        return [value for value in self.missing_values if not isinstance(value, str)]
 
     @cached_property
     def has_levels(self) -> bool:
@@ -196,7 +208,7 @@ class Column:
     @cached_property
     def matches_text_exactly(self) -> bool:
         """Whether its levels are all text, and text that is not among them is a new category."""
-        return self.is_text and not self.level_kind
+        return self.is_text and not (self.level_kind or self.missing_values or self.ignores_case)
 
     @cached_property
     def codes(self) -> dict[Level | None, float]:
@@ -219,6 +231,8 @@ class Column:
         if is_missing(value):
             return math.nan
         check_value(self.name, value)
+        if (self.missing_values or self.ignores_case) and (value := self._tidy(value)) is None:
+            return math.nan
         if self.has_levels:
             return self._encode_category(value)
         is_iso = isinstance(value, str) and self.kind.scale is not Kind.NUMBER
@@ -250,6 +264,15 @@ class Column:
         moment = _EPOCH + span
         parts = {Kind.DATE: moment.date(), Kind.TIME: moment.time(), Kind.DATETIME: moment}
         return parts.get(self.kind, moment.replace(tzinfo=_UTC))
+
+    def _tidy(self, value: Any) -> Any:
+        """The value as it would have been read from the training file: None if it stands for a missing one."""
+        if not isinstance(value, str):
+            return None if value in self.missing_numbers else value
+        word = value.strip(" ")
+        if word in self.missing_texts:
+            return None
+        return (word.lower() or None) if self.ignores_case else value
 
     def _encode_category(self, value: Any) -> float:
         if (code := self.find(value)) is not None:

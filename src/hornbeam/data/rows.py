@@ -21,7 +21,7 @@ class RowEncoder:
 
     def __init__(self, schema: Schema, needed: Sequence[int]) -> None:
         self._schema = schema
-        numbers = [position for position in needed if schema.columns[position].kind.scale is Kind.NUMBER]
+        numbers = [position for position in needed if _takes_numbers_as_they_are(schema.columns[position])]
         others = sorted(set(needed).difference(numbers))
         self._number_columns = [schema.columns[position] for position in numbers]
         self._others = [(position, schema.columns[position]) for position in others]
@@ -69,6 +69,10 @@ class RowEncoder:
             is_number = self._places < len(numbers)
             encoded[is_number] = self._schema.conventions.mark_missing(encoded[is_number])
         return encoded
+
+
+def _takes_numbers_as_they_are(column: Column) -> bool:
+    return column.kind.scale is Kind.NUMBER and not column.missing_numbers
 
 
 def _getter(keys: Sequence[Any]) -> Callable[[Any], Sequence[Any]]:

@@ -1,6 +1,8 @@
 """The columns that a model was fitted on."""
 
-from collections.abc import Iterator, Sequence
+import contextlib
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
@@ -16,6 +18,19 @@ KINDS = tuple(Kind)
 _NUMBERS = bytes(place for place, kind in enumerate(KINDS) if kind.scale is Kind.NUMBER)
 
 
+def name_key(name: str) -> str:
+    """What the ways of typing a column's name have in common."""
+    return " ".join(name.casefold().replace("_", " ").split())
+
+
+def numbers_among(texts: Iterable[str]) -> list[float]:
+    numbers = []
+    for text in texts:
+        with contextlib.suppress(ValueError):
+            numbers.append(float(text))
+    return list(filter(math.isfinite, numbers))
+
+
 @dataclass(frozen=True)
 class Schema:
     """Held so that a million columns of numbers need no million objects."""
@@ -28,7 +43,7 @@ class Schema:
     """By position, for categories and ordered categories."""
     missing: tuple[str, ...] = ()
     lower: tuple[str, ...] = ()
-    """These two are the options with which the command line read the training file, and so will read others."""
+    """These two are the options with which the command line read the training file. Any other rows get them too."""
     level_kinds: dict[int, Kind] = field(default_factory=dict)
     """By position, for the columns whose levels are the text of dates or datetimes."""
     conventions: Conventions = field(default=Conventions())
@@ -82,7 +97,8 @@ class Schema:
 
     @cached_property
     def all_numbers(self) -> bool:
-        return not self.kinds.strip(_NUMBERS)
+        """Whether every column holds numbers, so that a matrix can be taken as it is."""
+        return not self.kinds.strip(_NUMBERS) and not numbers_among(self.missing)
 
 
 class _Columns(Sequence[Column]):
@@ -97,19 +113,36 @@ class _Columns(Sequence[Column]):
 
     def __getitem__(self, position: Any) -> Any:
         if position not in self._made:
-            place = range(len(self))[position]
-            schema = self._schema
-            self._made[position] = Column(
-                schema.given_names[place] if schema.given_names else f"x{place}",
-                KINDS[schema.kinds[place]],
-                schema.levels.get(place, ()),
-                schema.level_kinds.get(place),
-                schema.conventions.missing_range if schema.kinds[place] in _NUMBERS else None,
-            )
+            self._made[position] = self._make(range(len(self))[position])
         return self._made[position]
 
     def __iter__(self) -> Iterator[Column]:
         return iter(self._all)
+
+    def _make(self, place: int) -> Column:
+        schema = self._schema
+        column = Column(
+            schema.given_names[place] if schema.given_names else f"x{place}",
+            KINDS[schema.kinds[place]],
+            schema.levels.get(place, ()),
+            schema.level_kinds.get(place),
+            schema.conventions.missing_range if schema.kinds[place] in _NUMBERS else None,
+        )
+        return self._with_reading_options(column) if schema.missing or schema.lower else column
+
+    def _with_reading_options(self, column: Column) -> Column:
+        """A value that training kept as a category stays one."""
+        schema = self._schema
+        holds_numbers = column.kind in (Kind.NUMBER, Kind.INTEGER) or (column.levels and not column.has_text)
+        markers: list[str | float] = [
+            *schema.missing,
+            *(numbers_among(schema.missing) if holds_numbers else []),
+        ]
+        return replace(
+            column,
+            missing_values=tuple(marker for marker in markers if marker not in column.codes),
+            ignores_case=column.is_text and name_key(column.name) in map(name_key, schema.lower),
+        )
 
     @cached_property
     def _all(self) -> list[Column]:

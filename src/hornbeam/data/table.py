@@ -122,6 +122,8 @@ def scoring_table(X: Any, schema: Schema, needed: Sequence[int], n_jobs: int | N
     def encode(position: int) -> np.ndarray:
         column = schema.columns[position]
         numbers = frame.encode(places[position], column)
+        if column.missing_numbers and not column.has_levels:
+            return np.where(np.isin(numbers, column.missing_numbers), np.nan, numbers)
         return schema.conventions.mark_missing(numbers) if column.missing_range else numbers
 
     n_threads = _threads(n_rows, n_jobs)

@@ -49,11 +49,16 @@ def to_json(model: Model) -> str:
 
 
 def _column(column: Column) -> dict[str, Any]:
-    if not column.has_levels:
-        missing = {"missing_range": list(map(_value, column.missing_range))} if column.missing_range else {}
-        return {"name": column.name, "kind": column.kind.name.lower(), **missing}
-    described = {"name": column.name, "kind": "category", "categories": list(map(_value, column.levels))}
-    return described | {"ordered": True} if column.kind is Kind.ORDERED else described
+    described: dict[str, Any] = {"name": column.name, "kind": column.kind.name.lower()}
+    if column.has_levels:
+        described |= {"kind": "category", "categories": list(map(_value, column.levels))}
+    optional = {
+        "ordered": column.kind is Kind.ORDERED,
+        "missing_range": list(map(_value, column.missing_range or ())),
+        "missing_values": column.missing_values,
+        "ignores_case": column.ignores_case,
+    }
+    return described | {key: value for key, value in optional.items() if value}
 
 
 def _nodes(model: Model, index: int) -> Iterator[dict[str, Any]]:

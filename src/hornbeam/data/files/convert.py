@@ -18,7 +18,7 @@ from hornbeam.data.files.layout import Batch
 from hornbeam.data.files.numbers import read_numbers
 from hornbeam.data.files.options import DECIMAL_MARKS, ReadOptions
 from hornbeam.data.files.text import clean_words, match_names, maybe_unclean, means_missing
-from hornbeam.data.schema import Column, Kind
+from hornbeam.data.schema import Column, Kind, numbers_among
 from hornbeam.runtime.errors import InputError, Row, Setting
 from hornbeam.runtime.threads import thread_map
 
@@ -69,23 +69,31 @@ class Converter:
         """
         self._readers = [_ColumnReader(column, options, is_inferred) for column in columns]
         self._proved = proved
-        self._lower = options.lower
+        self._options = options
 
     def convert(self, batch: Batch) -> pl.DataFrame:
-        lowered = match_names(self._lower, batch.cells.columns) if self._lower else []
+        lowered = match_names(self._options.lower, batch.cells.columns) if self._options.lower else []
         found = thread_map(
             lambda reader: reader.readings(batch, lowered), self._readers, pl.thread_pool_size()
         )
         shown = {reader.conventions[0] for reader in self._readers if len(reader.conventions) == 1}
         shown |= self._proved
         pairs = zip(self._readers, found, strict=True)
-        return pl.DataFrame([reader.choose(readings, shown, batch) for reader, readings in pairs])
+        columns = [reader.choose(readings, shown, batch) for reader, readings in pairs]
+        return pl.DataFrame([without_missing_numbers(values, self._options) for values in columns])
+
+
+def without_missing_numbers(values: pl.Series, options: ReadOptions) -> pl.Series:
+    """So that `--missing -999` finds -999.0 too, and the number itself in a file that has types."""
+    if options.missing and values.dtype.is_numeric() and (markers := numbers_among(options.missing)):
+        return values.set(values.cast(pl.Float64).is_in(markers), None)
+    return values
 
 
 class _ColumnReader:
     def __init__(self, column: Column, options: ReadOptions, is_inferred: bool) -> None:
         self._column = column
-        self._missing = list(options.missing)
+        self._options = options
         self._is_inferred = is_inferred
         self._notation = _NOTATIONS.get(_written_kind(column))
         self.conventions = [""]
@@ -135,7 +143,7 @@ class _ColumnReader:
         return (values.fill_nan(None) if has_nans else values).alias(self._column.name)
 
     def _cells(self, batch: Batch) -> pl.Series:
-        cells = batch.cells[self._column.name]
+        cells = without_missing_numbers(batch.cells[self._column.name], self._options)
         if cells.dtype.is_float():
             return cells
         if is_opaque(cells) or (cells.dtype == pl.Duration and self._notation is None):
@@ -144,8 +152,8 @@ class _ColumnReader:
             )
         if cells.dtype in (pl.Categorical, pl.Enum, pl.Null):
             cells = cells.cast(pl.String)
-        if self._missing and cells.dtype == pl.String:
-            return cells.set(cells.str.strip_chars().is_in(self._missing), None)
+        if self._options.missing and cells.dtype == pl.String:
+            return cells.set(cells.str.strip_chars().is_in(list(self._options.missing)), None)
         return cells
 
     def _read_categories(self, cells: pl.Series) -> pl.Series:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from hornbeam.data.files.convert import Converter
+from hornbeam.data.files.convert import Converter, without_missing_numbers
 from hornbeam.data.files.kinds import infer_kind
 from hornbeam.data.files.layout import Batch, drop_empty_columns
 from hornbeam.data.files.numbers import narrow
@@ -128,7 +128,7 @@ def type_columns(
         described = thread_map(describe, unread, pl.thread_pool_size())
         converter = Converter(described, options, is_inferred=True, proved={"."} if floats else set())
         columns |= {values.name: narrow(values) for values in converter.convert(batch)}
-    return pl.DataFrame(list(columns.values()))
+    return pl.DataFrame([without_missing_numbers(values, options) for values in columns.values()])
 
 
 def _tidied(floats: pl.Series) -> pl.Series:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from hornbeam.data.schema import name_key
 from hornbeam.data.table import find_columns
 
 MISSING_WORDS = ("", "?", ".", "na", "n/a", "n.a.", "nan", "nat", "<na>", "none", "null", "\\n")
@@ -80,4 +81,4 @@ def match_target(wanted: str, names: Sequence[str]) -> str:
 
 
 def name_keys(names: Sequence[str]) -> list[str]:
-    return [" ".join(name.casefold().replace("_", " ").split()) for name in clean_words(names)]
+    return list(map(name_key, clean_words(names)))

@@ -1,10 +1,12 @@
 """The graph's inputs, and the one matrix of doubles that its trees read."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from hornbeam.data.schema import Column
 from hornbeam.export.columns import Held, fit_doubles, held_as
-from hornbeam.export.onnx.graph import Graph, integers
+from hornbeam.export.onnx.graph import Graph, Value, integers
 from hornbeam.model.conditions import Condition
 from hornbeam.model.model import Model
 
@@ -44,6 +46,8 @@ def _is_text(column: Column) -> bool:
 
 
 def _mark_missing(graph: Graph, column: Column, numbers: str) -> str:
+    for marker in column.missing_numbers:
+        numbers = graph("Where", graph("Equal", numbers, np.array(marker)), np.array(np.nan), numbers)
     if not column.missing_range:
         return numbers
     low, high = map(np.array, column.missing_range)
@@ -59,10 +63,35 @@ def _encode(graph: Graph, column: Column, value: str) -> str:
         keys = np.array(["", *column.levels], object)
     elif fit_doubles(column.levels):
         keys = np.array([np.nan, *column.levels], np.float64)
+        value = _mark_missing(graph, column, value)
     else:
         raise ValueError(f"An ONNX input of doubles cannot tell {what} apart. Make them text.")
     numbers = np.append(_MISSING, np.arange(len(column.levels)) + _FIRST_LEVEL).astype(np.int64)
     coded = graph(
         "LabelEncoder", value, keys_tensor=keys, values_tensor=numbers, default_tensor=integers(_UNSEEN)
     )
+    if column.ignores_case:
+        coded = graph(
+            "Where", graph("Equal", coded, integers(_UNSEEN)), _in_any_case(graph, column, value), coded
+        )
+    markers = [*column.missing_texts, ""] if column.ignores_case else column.missing_texts
+    if column.has_text and markers:
+        coded = graph("Where", _matches(graph, value, markers), integers(_MISSING), coded)
     return graph.cast(coded, np.float64)
+
+
+def _in_any_case(graph: Graph, column: Column, text: str) -> str:
+    """Each cell's number. ONNX's own change of case needs a locale, so each bit is found by a pattern instead."""
+    numbered = dict(enumerate(map(str, column.levels), _FIRST_LEVEL))
+    number: Value = integers(0)
+    for bit in (1 << place for place in range(max(numbered).bit_length())):
+        if words := [word for own, word in numbered.items() if own & bit]:
+            has_bit = _matches(graph, text, words, flags="(?i)")
+            number = graph("Add", number, graph("Where", has_bit, integers(bit), integers(0)))
+    return graph("Max", number, integers(_UNSEEN))
+
+
+def _matches(graph: Graph, text: str, words: Iterable[str], flags: str = "") -> str:
+    """Whether each cell is one of the words, with any spaces around it."""
+    escaped = ("".join(rf"\x{{{ord(character):x}}}" for character in word) for word in words)
+    return graph("RegexFullMatch", text, pattern=f"{flags} *(?:{'|'.join(escaped)}) *")

@@ -41,10 +41,11 @@ def _definitions(model: Model) -> Iterator[str]:
     numbered = f'[f"x{{position}}" for position in range({len(schema.columns)})]'
     yield f"NAMES = {repr(schema.names) if schema.named else numbered}"
     yield f"SPACE = {schema.conventions.spell(' ')!r}  # How these names write one."
-    yield "COLUMNS = {  # Those that a tree tests: the kind, the levels, their kind of time, and missing numbers."
+    yield "COLUMNS = {  # Those that a tree tests: the arguments of `Column` that follow the name."
     for column in map(schema.columns.__getitem__, model.used_columns):
         level_kind = column.level_kind.value if column.level_kind else None
-        yield f"    {column.name!r}: {(column.kind.value, column.levels, level_kind, column.missing_range)!r},"
+        reading = (column.missing_range, column.missing_values, column.ignores_case)
+        yield f"    {column.name!r}: {(column.kind.value, column.levels, level_kind, *reading)!r},"
     yield "}"
     yield f"CLASSES = {[list(map(_label, classes)) for classes in model.outputs.classes]!r}"
     yield f"COSTS = {None if model.costs is None else model.costs.tolist()}  # By true class, then predicted class."

@@ -17,7 +17,7 @@ Row = Mapping[str, Any]
 # <model> `module.py` puts a model in place of these lines.
 NAMES: list[str] = []
 SPACE = " "
-COLUMNS: dict[str, tuple[str, tuple[Any, ...], str | None, tuple[float, float] | None]] = {}
+COLUMNS: dict[str, tuple[Any, ...]] = {}
 CLASSES: list[list[Any]] = []
 COSTS: list[list[float]] | None = None
 TIE = 0.0
@@ -150,6 +150,6 @@ def _choose(probabilities: list[float]) -> int:
 
 _UNSEEN = object()
 _TESTED = [
-    Column(name, Kind(kind), levels, Kind(level_kind) if level_kind else None, missing_range)
-    for name, (kind, levels, level_kind, missing_range) in COLUMNS.items()
+    Column(name, Kind(kind), levels, Kind(level_kind) if level_kind else None, *reading)
+    for name, (kind, levels, level_kind, *reading) in COLUMNS.items()
 ]

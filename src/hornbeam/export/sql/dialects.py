@@ -33,6 +33,8 @@ class Dialect:
     as_boolean = "CAST({0} AS INTEGER)"
     as_text: str
     """Must compare byte for byte, whatever the column's collation."""
+    as_words = "CAST({0} AS VARCHAR)"
+    """Text that still knows its letters' cases."""
     as_microseconds: ClassVar[dict[Kind, str]] = {}
 
     def table(self, name: str) -> str:
@@ -73,6 +75,10 @@ class Dialect:
     def among(self, value: str, literals: list[str], negated: bool) -> str:
         """Never true for NULL."""
         return f"{value} {'NOT IN' if negated else 'IN'} ({', '.join(literals)})"
+
+    def lower(self, text: str, words: list[str]) -> str:
+        """The text in lower case, at least where it is one of these words."""
+        return f"LOWER({text})"
 
     def _quote(self, name: str) -> str:
         return '"' + name.replace('"', '""') + '"'
@@ -124,6 +130,12 @@ class PostgreSQL(Dialect):
         """What a backslash means in a plain string is a setting of the server."""
         return "E" + super().text(text.replace("\\", "\\\\")) if "\\" in text else super().text(text)
 
+    def lower(self, text: str, words: list[str]) -> str:
+        """Under the C locale, its own function knows only ASCII."""
+        if letters := _cased_beyond_ascii("".join(words)):
+            text = f"TRANSLATE({text}, {self.text(letters.upper())}, {self.text(letters)})"
+        return super().lower(text, words)
+
     def double(self, number: float) -> str:
         return f"'{number}'::float8" if math.isinf(number) else f"{number!r}::float8"
 
@@ -149,6 +161,15 @@ class SQLite(Dialect):
         Kind.TIME: _ISO_MICROSECONDS.format("'1970-01-01 ' || {0}"),
     }
 
+    def lower(self, text: str, words: list[str]) -> str:
+        """SQLite's own function knows only ASCII, so other words are found by a pattern."""
+        whens = "".join(
+            f" WHEN {text} GLOB {self.text(_in_any_case(word))} THEN {self.text(word)}"
+            for word in words
+            if _cased_beyond_ascii(word)
+        )
+        return f"CASE{whens} ELSE LOWER({text}) END" if whens else f"LOWER({text})"
+
     def exact_double(self, number: float) -> str:
         """SQLite can misread a decimal by its last bit, but reads integers exactly and divides correctly."""
         if math.isinf(number):
@@ -167,6 +188,19 @@ class SQLite(Dialect):
         return f"{sign}9e999"
 
 
+def _cased_beyond_ascii(text: str) -> str:
+    """Its distinct small letters that have a capital of one character."""
+    small = (letter for letter in sorted(set(text)) if letter.islower() and not letter.isascii())
+    return "".join(letter for letter in small if len(letter.upper()) == 1)
+
+
+def _in_any_case(word: str) -> str:
+    """As a GLOB pattern, in which brackets hold the choices for one character and also escape wildcards."""
+    return "".join(
+        f"[{letter}{letter.upper()}]" if letter.islower() or letter in "*?[" else letter for letter in word
+    )
+
+
 _SINCE_1970 = "CAST(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', {0}) AS DOUBLE)"
 
 
@@ -178,6 +212,7 @@ class MySQL(Dialect):
     as_double = "CAST({0} AS DOUBLE)"
     as_integer = as_boolean = "CAST({0} AS SIGNED)"
     as_text = "CAST(CONVERT({0} USING utf8mb4) AS BINARY)"
+    as_words = "CONVERT({0} USING utf8mb4)"
     as_microseconds: ClassVar = {
         **dict.fromkeys((Kind.DATE, Kind.DATETIME), _SINCE_1970),
         Kind.INSTANT: _SINCE_1970.format("CONVERT_TZ({0}, @@session.time_zone, '+00:00')"),

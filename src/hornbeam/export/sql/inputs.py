@@ -26,7 +26,7 @@ class Inputs:
         for position in model.used_columns:
             column = model.schema.columns[position]
             alias = self._aliases[column.name] = self._alias(position, column)
-            self.readings[alias] = self._read(column).format(source_column(column.name, dialect))
+            self.readings[alias] = self._tidy_and_read(column)
         _refuse_lookalikes(self._aliases, model.schema.names, dialect)
 
     def test(self, condition: Condition) -> str:
@@ -56,6 +56,18 @@ class Inputs:
         if threshold == -math.inf:
             return f"{alias} {'<' if left else '>='} {self._dialect.exact_double(-sys.float_info.max)}"
         return f"{alias} {'<=' if left else '>'} {self._dialect.exact_double(threshold)}"
+
+    def _tidy_and_read(self, column: Column) -> str:
+        """With the `--missing` and `--lower` of the fit."""
+        dialect = self._dialect
+        source = source_column(column.name, dialect)
+        word = f"TRIM({dialect.as_words.format(source)})"
+        if column.ignores_case:
+            source = dialect.lower(word, list(map(str, column.levels)))
+        value = self._read(column).format(source)
+        value = _unless_among(value, map(dialect.exact_double, column.missing_numbers), value)
+        texts = [literal(text, Held.TEXT, dialect) for text in column.missing_texts]
+        return _unless_among(dialect.as_text.format(word), texts, value)
 
     def _read(self, column: Column) -> str:
         dialect = self._dialect
@@ -135,6 +147,11 @@ def literal(value: Level, held: Held, dialect: Dialect) -> str:
 def source_column(name: str, dialect: Dialect) -> str:
     """With its table, or SQLite would take the name of an absent column for text."""
     return f"src.{dialect.column(name)}"
+
+
+def _unless_among(tested: str, markers: Iterable[str], value: str) -> str:
+    listed = ", ".join(markers)
+    return f"CASE WHEN {tested} NOT IN ({listed}) THEN {value} END" if listed else value
 
 
 def _refuse_lookalikes(used: Iterable[str], names: list[str], dialect: Dialect) -> None:

@@ -23,7 +23,7 @@ class Warehouse(Dialect):
         self._sqlglot = import_extra("sqlglot", "sql", f"The {self.spelling} dialect")
         self.as_integer = self._translate(self.as_integer)
         self.as_boolean = self._translate(self.as_boolean)
-        self.as_text = self._translate("CAST({0} AS TEXT)")
+        self.as_text = self.as_words = self._translate("CAST({0} AS TEXT)")
         # NaN fails this test both where it is unordered and where it is the greatest number.
         double = self._translate("CAST({0} AS DOUBLE)")
         self.as_double = f"CASE WHEN {double} <= {self.infinity('')} THEN {double} END"

@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 from xlsxwriter.utility import xl_col_to_name
 
-from hornbeam.data.files.text import name_keys
 from hornbeam.data.schema import Column, Kind
 from hornbeam.export.columns import plain_labels
 from hornbeam.export.walk import following_heaviest, splits_upward, spread_fractions, stops
@@ -79,7 +78,7 @@ class ScoreSheet:
         schema = self._model.schema
         cell = _cell(place)
         value = cell
-        if holds_text(column) and name_keys([column.name])[0] in name_keys(schema.lower):
+        if column.ignores_case:
             value = f"LOWER(TRIM({cell}))"
         if schema.missing:
             is_marked = is_among(f"TRIM({cell})", "missing", schema.missing, self._lists)
