@@ -84,3 +84,23 @@ def test_short_thresholds_part_the_training_rows_as_midpoints_do(options):
     limits = {name: [node.threshold for node in short.nodes() if node.column == name] for name in X}
     assert all(limit.is_integer() for limit in limits["visits"])
     assert all(limit % 1e6 == 0 for limit in limits["seen"])
+
+
+@pytest.mark.parametrize(
+    "tree",
+    [hb.ID3Classifier(), hb.C45Classifier(), hb.C45Classifier(variant="textbook", pruning=None)],
+    ids=repr,
+)
+def test_multiway_trees_take_short_thresholds_and_part_the_rows_as_before(tree):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(300, 3)) * 20
+    y = X.sum(axis=1) + random.normal(size=300) * 15 > 0
+    X[::7, 0] = np.nan
+    published = clone(tree).fit(X, y).model_
+    short = clone(tree).set_params(short_thresholds=True).fit(X, y)
+    np.testing.assert_array_equal(short.predict_proba(X), published.predict_proba(X))
+    np.testing.assert_array_equal(short.apply(X), published.apply(X)[:, 0])
+    thresholds = [node.threshold for node in short.nodes() if node.children]
+    assert len(thresholds) > 10
+    assert all(threshold == round(threshold, 5) for threshold in thresholds)
+    assert short.candidates(0, X, y)[0]["split"].split()[2] == f"{thresholds[0]:g}"

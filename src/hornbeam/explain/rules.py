@@ -143,7 +143,7 @@ class Rules(Sequence[Rule]):
 
     def table_notes(self) -> list[str]:
         """What a table of the rules does not show."""
-        return [self.note, _STOPPING_IN_SHORT if self.fallbacks else ""]
+        return [self.note, _STOPPING_IN_SHORT] if self.fallbacks else [self.note]
 
     def rounded_table(self, most: int | None = None) -> Listing:
         """`table()` in words and rounded figures."""

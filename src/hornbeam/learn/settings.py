@@ -38,6 +38,7 @@ class TreeSettings:
     min_samples_leaf: Size = 1
     min_weight_fraction_leaf: float = 0.0
     category_penalty: float = 0.0
+    short_thresholds: bool = False
     ccp_alpha: float = 0.0
     pruning: str | None = None
     cv: Any = 10
@@ -63,7 +64,6 @@ class CartSettings(TreeSettings):
     monotonic_cst: Directions = None
     categorical_split: str = "subset"
     max_bins: int | None = None
-    short_thresholds: bool = False
     eventless_leaves: bool = True
     """For rates: whether a leaf may have no events, where it would be expected to have several."""
     l2_regularization: float = 0.0

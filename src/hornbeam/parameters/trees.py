@@ -59,7 +59,8 @@ CostMatrix = Annotated[
 ShortThresholds = Annotated[
     bool,
     Meaning(
-        "Whether a threshold is the shortest decimal between two neighbouring training values, or their midpoint."
+        "Whether a threshold is the shortest decimal between two neighbouring training values. Otherwise it is "
+        "their midpoint, or in C4.5 a training value."
     ),
 ]
 
@@ -163,6 +164,7 @@ class MultiwayTreeParameters:
     min_weight_fraction_leaf: MinWeightInTwoBranches = 0.0
     max_depth: meanings.MaxDepth = None
     class_weight: meanings.ClassWeight = None
+    short_thresholds: ShortThresholds = False
     ccp_alpha: meanings.CcpAlpha = 0.0
     pruning: Pruning = None
     cv: Folds = 10

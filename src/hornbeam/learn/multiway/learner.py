@@ -17,6 +17,7 @@ from hornbeam.learn.multiway.workspace import COLUMN_INFO, Problem, Rules
 from hornbeam.learn.pruning.errors import read_costs
 from hornbeam.learn.pruning.estimates import Confidence
 from hornbeam.learn.settings import MultiwaySettings
+from hornbeam.learn.thresholds import column_roundings
 from hornbeam.model.tree import TIE, Tree
 from hornbeam.runtime.jit import kernel
 
@@ -115,6 +116,7 @@ class MultiwayLearner:
         about = self._keys.columns
         column_info = np.zeros(len(self._keys.columns), COLUMN_INFO)
         column_info["spreads"] = rules.by_ratio
+        column_info["rounding"] = column_roundings(self.table.schema, self._settings.short_thresholds)
         for position in columns[(about["categorical"] | about["has_missing"])[columns] > 0].tolist():
             n_levels = len(keys_of(position))
             column_info["n_levels"][position] = n_levels * about["categorical"][position]

@@ -9,6 +9,7 @@ from hornbeam.data.keys import MISSING, midpoint, seek
 from hornbeam.learn.multiway.partition import Draft
 from hornbeam.learn.multiway.search import information
 from hornbeam.learn.multiway.workspace import MANY_LEVELS, Problem
+from hornbeam.learn.thresholds import MIDPOINT, threshold_between
 from hornbeam.learn.ties import with_exact_ties
 from hornbeam.model.tree import NODE, PAIR, SPREAD, STOP, Tree
 from hornbeam.runtime.arrays import copy_records
@@ -66,7 +67,12 @@ def threshold_of(problem: Problem, position: int, cut: int, next_key: int) -> fl
     levels = problem.keys.lows[problem.keys.columns[position].first_level :]
     if next_key == MISSING:
         return np.inf
-    return levels[cut] if problem.rules.by_ratio else midpoint(levels[cut], levels[next_key])
+    rounding = problem.column_info[position].rounding
+    if problem.rules.by_ratio and rounding == MIDPOINT:
+        return levels[cut]
+    # Raising brings other rows to a node, so C4.5's gap ends at the next value of any row.
+    above = cut + 1 if problem.rules.by_ratio else next_key
+    return threshold_between(levels[cut], levels[above], rounding)
 
 
 def to_tree(problem: Problem, draft: Draft, keys_of: KeysOf) -> tuple[Tree, np.ndarray]:

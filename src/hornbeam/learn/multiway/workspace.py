@@ -34,6 +34,7 @@ COLUMN_INFO = np.dtype(
         ("n_levels", np.int64),  # Of a categorical column, among the tree's rows.
         ("spreads", np.bool_),  # Whether a missing value goes down every branch, or counts as a value.
         ("averaged", np.bool_),  # Whether its gain enters the average that the winner must reach.
+        ("rounding", np.uint8),  # Of its thresholds.
     ],
     align=True,
 )
