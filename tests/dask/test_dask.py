@@ -25,7 +25,11 @@ import hornbeam.dask as hd
 from hornbeam.cli.cluster import local_cluster
 from hornbeam.dask import boosting as cluster_boosting
 from hornbeam.dask import shards, spreading, support
+from hornbeam.dask.held_out import Copies, detect_copies
+from hornbeam.dask.partitions import Partitions
+from hornbeam.dask.target_summary import summarise_targets
 from hornbeam.data.binning import sample_places
+from hornbeam.data.table import training_table
 from hornbeam.learn.boosting.histogram import workspace
 
 TABLE = mixed_table(6000)
@@ -196,6 +200,50 @@ def test_early_stopping_and_subsampling():
     assert found.validation_score_.min() == pytest.approx(expected.validation_score_.min(), abs=0.06)
     assert found.validation_score_[-1] > found.train_score_[-1]
     assert found.model_.ensemble.trees[0].nodes["n_rows"][0] == pytest.approx(6000 * 0.9 * 0.5, rel=0.05)
+
+
+def copied(frame, times):
+    return pd.concat([frame] * times).sample(frac=1, random_state=0)
+
+
+def test_copied_rows_do_not_fool_early_stopping():
+    coin_flips = TABLE[:1500].assign(two=TABLE["two"][1500:3000].to_numpy())
+    boosting = hb.GradientBoostingClassifier(30, learning_rate=0.3, early_stopping=True, random_state=0)
+    found = on_cluster(boosting, "two", copied(coin_flips, 3))
+    assert found.validation_score_.min() > 0.65  # A guess scores ln 2.
+    assert found.n_estimators_ < 5
+
+
+def test_copied_rows_do_not_narrow_intervals():
+    forest = hb.RandomForestRegressor(12, max_features=0.5, random_state=0)
+    found = on_cluster(forest, "number", copied(TABLE[:4000], 3), spread_trees=False)
+    new = mixed_table(4000, 1)
+    assert new["number"].between(*found.predict_interval(new).T).mean() == pytest.approx(0.9, abs=0.035)
+
+
+@pytest.mark.parametrize(
+    ("n_levels", "target", "times", "expected"),
+    [
+        (10**9, "class", 1, Copies.NONE),
+        (10**9, "class", 2, Copies.CELLS),
+        (4, "class", 1, Copies.NONE),
+        (12, "class", 1, Copies.NONE),
+        (12, "certain", 1, Copies.NONE),
+        (30, "certain", 1, Copies.NONE),
+        (12, "number", 1, Copies.NONE),
+        (12, "number", 2, Copies.CELLS_AND_TARGET),
+    ],
+)
+def test_a_sample_tells_copies_from_repeats_by_chance(client, n_levels, target, times, expected):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(n_levels, size=(60_000, 3)), columns=["a", "b", "c"])
+    noise = rng.normal(size=len(frame))
+    frame["y"] = {"class": noise > 0, "certain": frame["a"] % 2, "number": noise}[target]
+    rows = partitioned(copied(frame, times))
+    partitions = Partitions(client, rows[["a", "b", "c"]], rows["y"], None)
+    summary = summarise_targets(partitions, target != "number", None)
+    schema = training_table(frame[["a", "b", "c"]]).schema
+    assert detect_copies(partitions, summary, schema, 0) is expected
 
 
 def test_hessians_of_very_many_rows_are_rounded_without_bias(monkeypatch):

@@ -1,4 +1,4 @@
-"""A partition as blocks of codes, and random draws of their rows."""
+"""A partition as blocks of codes."""
 
 import itertools
 from collections.abc import Callable
@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hornbeam.dask.held_out import HoldOut
 from hornbeam.dask.target_summary import TargetReader
 from hornbeam.data.schema import Schema
 from hornbeam.data.table import Table, scoring_table
-from hornbeam.runtime.jit import kernel
-from hornbeam.runtime.random import draw, draw_fraction
 
 BLOCK_ROWS = 2**18
 _CHANGED = "Its rows changed between two passes. Persist the table, or write it to Parquet first."
@@ -21,6 +20,7 @@ class Block(NamedTuple):
     codes: np.ndarray
     y: np.ndarray  # Classes are in the narrowest integers.
     weights: np.ndarray  # Empty if all are 1.
+    held_out: np.ndarray  # A mask. Empty if the fit holds out no rows.
 
     def fit_for_kernels(self) -> "Block":
         return Block(self.start, *map(arrived, self[1:]))
@@ -35,6 +35,7 @@ def encode(
     schema: Schema,
     reader: TargetReader,
     code: Callable[[Table], np.ndarray],
+    hold_out: HoldOut | None,
     span: tuple[int, int],
     X: Any,
     y: Any,
@@ -50,6 +51,7 @@ def encode(
     if new_category or (reader.outputs.classes and targets.y.min() < 0):  # Kernels check no bounds.
         raise ValueError(_CHANGED)
     kind = np.min_scalar_type(len(reader.factors)) if reader.outputs.classes else np.float64
+    held_out = hold_out.holds(hold_out.draw(table, targets, start)) if hold_out else np.empty(0, bool)
     blocks = []
     n_blocks = -(-n_rows // BLOCK_ROWS)
     for first, stop in itertools.pairwise(n_rows * index // n_blocks for index in range(n_blocks + 1)):
@@ -57,60 +59,6 @@ def encode(
         own_y = targets.y[first:stop, 0].astype(kind)
         own_weights = targets.weights[first:stop]
         own_weights = np.empty(0) if np.all(own_weights == 1) else own_weights.copy()
-        blocks.append(Block(start + first, code(Table(schema, stop - first, columns)), own_y, own_weights))
+        codes = code(Table(schema, stop - first, columns))
+        blocks.append(Block(start + first, codes, own_y, own_weights, held_out[first:stop]))
     return blocks
-
-
-class RowSampler(NamedTuple):
-    """How often each row is drawn, as a function of a seed and its position alone.
-
-    Rows are drawn independently, so that no worker needs to know what the others drew.
-    """
-
-    chances: np.ndarray  # Of being drawn at most 0, 1, 2, ... times.
-    stream: int  # A position in the seed's random numbers.
-    skips_every: int = 0  # If set, the rows at its multiples are never drawn.
-
-    @classmethod
-    def once(cls, fraction: float, stream: int) -> "RowSampler":
-        return cls(np.array([1.0 - fraction]), stream)
-
-    @classmethod
-    def with_replacement(cls, rate: float, stream: int) -> "RowSampler":
-        """Among many rows, a bootstrap's counts have Poisson's distribution."""
-        from scipy.special import pdtr
-
-        return cls(pdtr(np.arange(int(rate + 10 * rate**0.5) + 10), rate), stream)
-
-    def counts(self, seed: int, block: Block) -> np.ndarray:
-        counts = np.ones(len(block.y), np.uint16)
-        if self.chances[-1] > 0:
-            _draw_counts(np.array(self.chances), seed, self.stream, block.start, counts)
-        if self.skips_every:
-            counts[-block.start % self.skips_every :: self.skips_every] = 0
-        return counts
-
-    def left_out(self, seed: int, positions: np.ndarray) -> np.ndarray:
-        left_out = np.empty(len(positions), bool)
-        _mark_left_out(self.chances[0], seed, self.stream, positions, left_out)
-        return left_out
-
-
-@kernel
-def _mark_left_out(
-    chance: float, seed: int, stream: int, positions: np.ndarray, left_out: np.ndarray
-) -> None:
-    seed = draw(seed, stream)
-    for at in range(len(positions)):
-        left_out[at] = draw_fraction(seed, positions[at]) < chance
-
-
-@kernel
-def _draw_counts(chances: np.ndarray, seed: int, stream: int, start: int, counts: np.ndarray) -> None:
-    seed = draw(seed, stream)
-    for row in range(len(counts)):
-        point = draw_fraction(seed, start + row)
-        count = 0
-        for chance in chances:
-            count += point >= chance
-        counts[row] = count

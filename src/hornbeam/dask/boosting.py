@@ -5,12 +5,14 @@ from fractions import Fraction
 
 import numpy as np
 
-from hornbeam.dask.blocks import RowSampler, encode
+from hornbeam.dask.blocks import encode
 from hornbeam.dask.boosting_grower import ClusterGrower
-from hornbeam.dask.boosting_shard import BoostingShard, Sampling, Start
+from hornbeam.dask.boosting_shard import BoostingShard, Start
 from hornbeam.dask.column_summary import TableSummary
+from hornbeam.dask.held_out import HoldOut, detect_copies
 from hornbeam.dask.partitions import Partitions
 from hornbeam.dask.quantiles import select
+from hornbeam.dask.sampling import RowSampler
 from hornbeam.dask.shards import Call, Shards
 from hornbeam.dask.target_summary import TargetSummary
 from hornbeam.data.binning import find_bins
@@ -26,13 +28,12 @@ from hornbeam.learn.boosting.losses.regression import Quantile
 from hornbeam.learn.boosting.metrics import Measurement
 from hornbeam.learn.boosting.rounds import add_rounds, model_of_no_trees
 from hornbeam.learn.cart.learner import read_directions
-from hornbeam.learn.forest.sampling import COLUMN_DRAWS, ROW_DRAWS, round_seeds
+from hornbeam.learn.forest.sampling import ROW_DRAWS, round_seeds
 from hornbeam.learn.settings import BoostingSettings
 from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
 from hornbeam.runtime.errors import InputError
 
-_HELD_OUT_DRAWS = COLUMN_DRAWS - 1
 _LASTING = ("start", "begin_tree", "split", "add_steps")  # The changes that the scores follow from.
 
 
@@ -57,17 +58,15 @@ def fit_boosting(
         for own, categorical in zip(table_summary.columns, schema.categorical, strict=True)
     ]
     bins = lay_out(by_column, schema.categorical, int(target_summary.sizes.sum()), 1)
-    sampling = Sampling(
-        seed,
-        RowSampler.once(settings.validation_fraction, _HELD_OUT_DRAWS) if settings.early_stopping else None,
-        RowSampler.once(settings.subsample, ROW_DRAWS) if settings.subsample < 1 else None,
-    )
-    encoder = functools.partial(
-        encode, schema, target_summary.reader, functools.partial(_code, table_summary, by_column, bins)
-    )
-    with Shards(
-        partitions, target_summary.sizes, encoder, functools.partial(BoostingShard, bins, sampling)
-    ) as workers:
+    hold_out = None
+    if settings.early_stopping:
+        copies = detect_copies(partitions, target_summary, schema, seed)
+        hold_out = HoldOut(settings.validation_fraction, seed, copies)
+    subsample = RowSampler.once(settings.subsample, ROW_DRAWS) if settings.subsample < 1 else None
+    code = functools.partial(_code, table_summary, by_column, bins)
+    encoder = functools.partial(encode, schema, target_summary.reader, code, hold_out)
+    make_shard = functools.partial(BoostingShard, bins, subsample)
+    with Shards(partitions, target_summary, encoder, make_shard) as workers:
         booster = _ClusterBooster(settings, workers, target_summary, schema, bins, seed)
         start = booster.start
         model = model_of_no_trees(

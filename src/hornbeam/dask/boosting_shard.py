@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam.dask.blocks import Block, RowSampler
+from hornbeam.dask.blocks import Block
 from hornbeam.dask.quantiles import weigh_value
+from hornbeam.dask.sampling import RowSampler
 from hornbeam.learn.boosting.histogram.bins import Bins
 from hornbeam.learn.boosting.histogram.fill import add_rows, gather, write_histogram
 from hornbeam.learn.boosting.histogram.partition import partition
@@ -25,12 +26,6 @@ from hornbeam.runtime.random import draw_fraction
 
 SPLIT = np.dtype([("span", np.int64), ("column", np.int64), ("left_span", np.int64)])
 _HUGE = 1e300
-
-
-class Sampling(NamedTuple):
-    seed: int
-    held_out: RowSampler | None
-    subsample: RowSampler | None
 
 
 class Start(NamedTuple):
@@ -49,7 +44,6 @@ class _Rows:
 
     block: Block
     bins: Bins
-    held_out: np.ndarray | None
     rows: np.ndarray  # In order by span.
     spans: np.ndarray  # Each one's start and stop in `rows`.
     row_sums: np.ndarray  # Until they are rounded: all gradients and then all hessians, as floats.
@@ -65,16 +59,15 @@ def exact(number: float) -> Fraction:
 class BoostingShard:
     """The blocks of one thread."""
 
-    def __init__(self, bins: Bins, sampling: Sampling, blocks: list[Block]) -> None:
+    def __init__(self, bins: Bins, subsample: RowSampler | None, blocks: list[Block]) -> None:
         bins = copy.deepcopy(bins)  # They may arrive read-only.
-        self._sampling = sampling
+        self._subsample = subsample
         self._histogram_size = 2 * len(bins.meanings)
         self._code_sums = new_code_sums(bins, 1)[0]
         self._all = [
             _Rows(
                 block,
                 bins._replace(words=block.codes),
-                sampling.held_out.counts(sampling.seed, block) > 0 if sampling.held_out else None,
                 np.empty(len(block.y), np.uint32),
                 np.zeros((64, 2), np.int64),
                 np.empty(2 * len(block.y), np.int64),
@@ -109,7 +102,7 @@ class BoostingShard:
             borrows = len(start.base) == 1
             y, scratch = (self._y[:n_rows], self._scratch[:n_rows]) if borrows else np.empty((2, n_rows))
             y[:] = own.block.y
-            if own.held_out is not None:
+            if len(own.block.held_out):
                 weights = self._weights(own, True, start.mean_weight)
                 held_out = start.loss.on_rows(y, weights, start.held_out_weight, scratch)
                 self._held_out_loss += exact(held_out.move_to(own.scores))
@@ -157,7 +150,7 @@ class BoostingShard:
         sums = np.full((2, n_classes or 2), Fraction())
         for own in self._all:
             y = own.block.y
-            for part, held_out in enumerate([False] if own.held_out is None else [False, True]):
+            for part, held_out in enumerate([False, True] if len(own.block.held_out) else [False]):
                 weights = self._weights(own, held_out, 1.0)
                 found = (
                     np.bincount(y, weights, n_classes) if n_classes else (weights.sum(), (weights * y).sum())
@@ -216,11 +209,12 @@ class BoostingShard:
     def _weights(self, own: _Rows, held_out: bool, unit: float) -> np.ndarray:
         weights = own.block.weights if len(own.block.weights) else self._ones[: len(own.rows)]
         weights = weights if unit == 1 else weights / unit
-        return weights if own.held_out is None else weights * (own.held_out == held_out)
+        return weights * (own.block.held_out == held_out) if len(own.block.held_out) else weights
 
     def _drawn(self, own: _Rows, weights: np.ndarray) -> np.ndarray:
-        sampler = self._sampling.subsample
-        return weights * sampler.counts(self._round_seed, own.block) if sampler else weights
+        if self._subsample is None:
+            return weights
+        return weights * self._subsample.counts(self._round_seed, own.block.start, len(weights))
 
 
 @kernel
@@ -238,7 +232,7 @@ def _round(
     dither: bool,
     first_row: int,
 ) -> Sums:
-    """The count of very many rows leaves a hessian only a few bits. Rounded up or down by lot, it has no bias."""
+    """The count of very many rows leaves a hessian only a few bits. Rounded up or down at random, it has no bias."""
     growth = growths[0]
     gradient, packed = round_rows(growth, count_bits, gradients, hessians, row_sums)
     if dither:

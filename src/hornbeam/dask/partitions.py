@@ -1,6 +1,7 @@
 """X, y and the weights as partitions that line up, and running a function on each."""
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -107,7 +108,7 @@ def _refuse_objects_made_text(collection: Any) -> None:
 
 
 def _has_known_chunks(collection: Any) -> bool:
-    return isinstance(collection, da.Array) and collection.shape[0] == collection.shape[0]
+    return isinstance(collection, da.Array) and not math.isnan(collection.shape[0])
 
 
 def _zip(collections: list[Any]) -> list[Any]:

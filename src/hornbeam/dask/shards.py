@@ -13,12 +13,12 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
-import numpy as np
 import pyarrow
 from distributed import Client, get_worker, wait
 
 from hornbeam.dask.blocks import Block
 from hornbeam.dask.partitions import Partitions
+from hornbeam.dask.target_summary import TargetSummary
 from hornbeam.runtime.threads import thread_map
 
 _MOST_LOSSES = 3  # In a row, with no question answered between them.
@@ -48,7 +48,7 @@ class Shards:
     def __init__(
         self,
         partitions: Partitions,
-        sizes: np.ndarray,
+        summary: TargetSummary,
         encode: Callable[..., list[Block]],
         make_shard: Callable[[list[Block]], Any],
     ) -> None:
@@ -56,8 +56,8 @@ class Shards:
         """The changes so far. A driver may drop those that no longer matter."""
         self._client = partitions.client
         self._partitions = partitions
-        self._sizes = sizes.tolist()
-        self._starts = (np.cumsum(sizes) - sizes).tolist()
+        self._sizes = summary.sizes.tolist()
+        self._starts = summary.starts.tolist()
         self._encode = encode
         self._make_shard = make_shard
         self._name = f"{self._client.id} {uuid.uuid4().hex}"

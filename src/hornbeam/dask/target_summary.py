@@ -32,6 +32,11 @@ class TargetSummary(NamedTuple):
     extremes: Targets  # Two rows, with the least and the greatest target that counts.
     weighted: bool  # Whether those rows weigh other than 1.
 
+    @property
+    def starts(self) -> np.ndarray:
+        """By partition: its first row's position."""
+        return np.cumsum(self.sizes) - self.sizes
+
 
 class _PartitionTargets(NamedTuple):
     """One partition. The arrays are by class, or have one element, and are of the rows that have weight."""

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam.dask.blocks import Block, RowSampler
+from hornbeam.dask.blocks import Block
+from hornbeam.dask.sampling import RowSampler
 from hornbeam.runtime.jit import inline, kernel, signed, unsigned
 from hornbeam.runtime.random import draw, draw_fraction
 
@@ -109,8 +110,12 @@ class TreeShard:
         views = self._trees[tree] = []
         self._n_nodes[tree] = 1
         for block in self._blocks:
-            counts = self._sampler.counts(seed, block)
-            views.append(_View(*block, counts, np.array(factors), np.empty(len(counts), np.uint32)))
+            counts = self._sampler.counts(seed, block.start, len(block.y))
+            counts[np.flatnonzero(block.held_out)] = 0
+            nodes = np.empty(len(counts), np.uint32)
+            views.append(
+                _View(block.start, block.codes, block.y, block.weights, counts, np.array(factors), nodes)
+            )
             _fill_root(views[-1])
 
     def split(self, tree: int, nodes: np.ndarray, columns: np.ndarray, goes_right: np.ndarray) -> None:

@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam.dask.blocks import RowSampler, encode
+from hornbeam.dask.blocks import encode
 from hornbeam.dask.column_summary import TableSummary
+from hornbeam.dask.held_out import HoldOut
 from hornbeam.dask.intervals import calibrate_on_cluster
 from hornbeam.dask.partitions import Partitions
+from hornbeam.dask.sampling import RowSampler
 from hornbeam.dask.shards import Shards
 from hornbeam.dask.target_summary import TargetSummary
 from hornbeam.dask.tree_growth import Asking, Growth, Plan
@@ -69,15 +71,15 @@ def fit_forest(
     seeds = tree_seeds(seed, settings.n_estimators)
     drawn = settings.bootstrap and not (target_summary.weighted or settings.balance_each_tree)
 
-    def grow(sampler: RowSampler, seeds: list[int]) -> list[Tree]:
+    def grow(seeds: list[int], hold_out: HoldOut | None = None) -> list[Tree]:
         trees = []
         with Progress(len(seeds), "tree", bool(settings.verbose)) as progress:
-            for grown in _grow(plan, partitions, target_summary, sampler, seeds):
+            for grown in _grow(plan, partitions, target_summary, sampler, seeds, hold_out):
                 trees.append(replace(grow_member(grown, member, grown.targets.weights, 0, 1), drawn=drawn))
                 progress.advance()
         return trees
 
-    model = average(table_summary.schema, plan.outputs, grow(sampler, seeds.tolist()), settings)
+    model = average(table_summary.schema, plan.outputs, grow(seeds.tolist()), settings)
     calibration = None
     if has_quantiles(model.outputs):
         calibration = calibrate_on_cluster(model, sampler, seeds.tolist(), grow, partitions, target_summary)
@@ -109,16 +111,19 @@ def _plan(
 
 
 def _grow(
-    plan: Plan, partitions: Partitions, target_summary: TargetSummary, sampler: RowSampler, seeds: list[int]
+    plan: Plan,
+    partitions: Partitions,
+    target_summary: TargetSummary,
+    sampler: RowSampler,
+    seeds: list[int],
+    hold_out: HoldOut | None = None,
 ) -> Iterator[_Grown]:
     schema = plan.table_summary.schema
     n_threads = count_threads(plan.settings.n_jobs)
-    encoder = functools.partial(
-        encode, schema, target_summary.reader, functools.partial(_code, plan.table_summary, plan.layout)
-    )
-    with Shards(
-        partitions, target_summary.sizes, encoder, functools.partial(TreeShard, plan.layout, sampler)
-    ) as shards:
+    code = functools.partial(_code, plan.table_summary, plan.layout)
+    encoder = functools.partial(encode, schema, target_summary.reader, code, hold_out)
+    make_shard = functools.partial(TreeShard, plan.layout, sampler)
+    with Shards(partitions, target_summary, encoder, make_shard) as shards:
         for first in range(0, len(seeds), _TREES_AT_ONCE):
             own = seeds[first : first + _TREES_AT_ONCE]
             growths = [

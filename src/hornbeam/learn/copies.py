@@ -42,8 +42,11 @@ class _Sets(NamedTuple):
         return cls(of_row, firsts, sizes)
 
 
-def find_copies(table: Table, targets: Targets) -> np.ndarray | None:
-    """For each row, a group number from 0 that it shares only with its copies. None if hardly any has one."""
+def find_copies(table: Table, targets: Targets, sampled: float = 1.0) -> np.ndarray | None:
+    """For each row, a group number from 0 that it shares only with its copies. None if hardly any has one.
+
+    The table may be a share, `sampled`, of a larger one, if each row in it came with its copies.
+    """
     rows = targets.rows
     by_cells = hash_rows(table)[rows]
     if _are_few(len(rows) - 1 - np.count_nonzero(np.diff(np.sort(by_cells))), len(rows)):
@@ -59,7 +62,7 @@ def find_copies(table: Table, targets: Targets) -> np.ndarray | None:
     if not targets.outputs.classes and is_mixed.sum() > _UNLIKELY * np.count_nonzero(cells.sizes > 1):
         chance = _chance_of_target(cells, whole, labels)
         leaders = np.where(chance < _UNLIKELY, whole.firsts[whole.of_row], leaders)
-    is_rare = _find_rare(_chance_repeats(table, rows, cells), cells.sizes > 1)
+    is_rare = _find_rare(_chance_repeats(table, rows, cells) / sampled, cells.sizes > 1)
     unrelated_differ = 1 - np.square(labels.sizes / len(rows)).sum()
     if is_mixed[is_rare].sum() <= _MOST_DISAGREEMENT * unrelated_differ * is_rare.sum():
         # Also those that disagree. To part only these would make a row's repeats mislead about it.
