@@ -44,12 +44,14 @@ def owners(names: Collection[str], among: Collection[str] = ESTIMATORS) -> str:
 
 
 def variants(declared: dict[str, Any], describe: Callable[[Any], str]) -> list[str]:
-    """What holds for most of these estimators, and then each exception with its owners."""
+    """What holds for most of these estimators, if anything does, and then each other text with its owners."""
     names = defaultdict(list)
     for name, declaration in declared.items():
         names[describe(declaration)].append(name)
-    usual, *others = sorted(names, key=lambda text: -len(names[text]))
-    return [usual, *(f"*{owners(names[text], declared)}:* {text}" for text in others)]
+    return [
+        text if 2 * len(names[text]) > len(declared) else f"*{owners(names[text], declared)}:* {text}"
+        for text in sorted(names, key=lambda text: -len(names[text]))
+    ]
 
 
 def by_name(members: Callable[[type], dict[str, Any]]) -> list[tuple[str, dict[str, Any]]]:
