@@ -49,5 +49,5 @@ def calibrate_on_cluster(
         trees = grow(seeds[:TREES_A_FOLD], hold_out)
         unseen = np.ones((len(trees), sample.table.n_rows), bool)
     table, targets, *_ = sample
-    values = values_by_tree(model, trees, table, 1)
+    values = values_by_tree(model, trees, table, unseen, 1)
     return calibrate_by_trees(model, table, targets, values, unseen, find_bounds(targets), seeds[0], 1)

@@ -28,9 +28,12 @@ _LEVELS = np.array([0, *map(NormalDist().cdf, np.linspace(-3.6, 3.6, 145)), 1])
 _FEWEST_ROWS_FOR_A_SCALE = 100
 _MOST_COLUMNS = 100
 _MOST_UNUSED_CATEGORIES = 20
+_ROWS_A_CATEGORY = 8
 _COLUMNS_A_SPLIT = 16
 _PAIRS_OF_TREES = 5
 _PARTS_BY_SCALE = 4
+_NODES_WORTH_A_PREDICTOR = 4000  # Smaller trees are quicker together, even on rows that they need not score.
+_OUTER_LEVELS = np.array([0.05, 0.95])
 _UPPER_LEVELS = np.array([0.8, 0.9])
 _ROWS_AT_A_BOUND = 10  # So many at the least or greatest target make it a limit, and nobody's own value.
 
@@ -69,7 +72,7 @@ def calibrate(
     examples of the difference, with NaN where there is none.
     """
     errors = targets.y[:, 0] - predicted
-    columns = _choose_columns(model)
+    columns = _choose_columns(model, len(errors))
     forest = None
     logs = np.zeros(len(errors))
     if len(errors) >= _FEWEST_ROWS_FOR_A_SCALE and np.quantile(np.abs(errors), 0.99) > 0:
@@ -86,14 +89,17 @@ def calibrate(
         log_scale = replace(
             forest, ensemble=replace(forest.ensemble, weights=forest.ensemble.weights * power)
         )
-    quantiles = _quantiles(errors / np.exp(power * logs), targets.weights, _LEVELS)
+    quantiles = _quantiles(errors / np.exp(power * logs), _LEVELS, targets.weights)
     return Calibration(_LEVELS, quantiles, bounds, columns if log_scale else columns[:0], log_scale)
 
 
-def _choose_columns(model: Model) -> np.ndarray:
-    """Noise may depend on a column that the mean does not. But unused categories that may be ids stay unsaved."""
-    is_eligible = model.schema.n_levels <= _MOST_UNUSED_CATEGORIES
-    is_eligible[model.used_columns] = True
+def _choose_columns(model: Model, n_rows: int) -> np.ndarray:
+    """Noise may depend on a column that the mean does not. But unused categories that may be ids stay unsaved,
+    and categories of a few rows each tell nothing of its size."""
+    n_levels = model.schema.n_levels
+    used = model.used_columns
+    is_eligible = n_levels <= _MOST_UNUSED_CATEGORIES
+    is_eligible[used] |= ~model.schema.categorical[used] | (n_levels[used] * _ROWS_A_CATEGORY <= n_rows)
     columns = np.flatnonzero(is_eligible)
     if len(columns) <= _MOST_COLUMNS:
         return columns
@@ -112,7 +118,7 @@ def _fit_log_scale(
         min_samples_leaf=int(np.sqrt(len(errors))),
         max_features=_COLUMNS_A_SPLIT,
         category_penalty=1.0,
-        n_jobs=1,
+        n_jobs=n_threads,
     )
     learner = CartLearner(inputs, targets, settings, many=True)
     random = np.random.default_rng(seed)
@@ -121,13 +127,27 @@ def _fit_log_scale(
     grown = thread_map(lambda at: learner.grow(weights * seen[at], seed + at, 1), range(len(seen)), n_threads)
     trees = tuple(replace(tree, values=np.log(tree.values)) for tree in grown)
     forest = Model(inputs.schema, targets.outputs, Ensemble.average(trees))
-    return forest, (values_by_tree(forest, trees, inputs, 1) * ~seen).sum(axis=0) / _PAIRS_OF_TREES
+    return forest, values_by_tree(forest, trees, inputs, ~seen, 1).sum(axis=0) / _PAIRS_OF_TREES
 
 
-def values_by_tree(model: Model, trees: Sequence[Tree], table: Table, n_jobs: int | None) -> np.ndarray:
-    """(trees, rows), for trees on the columns of a regressor with one output."""
-    leaves = Predictor(replace(model, ensemble=Ensemble.average(tuple(trees)))).leaves(table, n_jobs).T
-    return np.array([tree.values[ends, 0] for tree, ends in zip(trees, leaves, strict=True)])
+def values_by_tree(
+    model: Model, trees: Sequence[Tree], table: Table, unseen: np.ndarray, n_threads: int
+) -> np.ndarray:
+    """(trees, rows): what trees on the model's columns predict for the rows `unseen` by each, and 0 for others."""
+    values = np.zeros(unseen.shape)
+
+    def predict(at: int) -> None:
+        rows = np.flatnonzero(unseen[at])
+        values[at, rows] = Predictor(model.with_tree(trees[at])).values(table.take(rows), 1)[:, 0]
+
+    n_nodes = sum(tree.node_count for tree in trees)
+    if n_nodes > _NODES_WORTH_A_PREDICTOR * len(trees) and not unseen.all():
+        thread_map(predict, range(len(trees)), n_threads)
+        return values
+    leaves = Predictor(replace(model, ensemble=Ensemble.average(tuple(trees)))).leaves(table, n_threads)
+    for at, tree in enumerate(trees):
+        np.copyto(values[at], tree.values[:, 0].take(leaves[:, at]), where=unseen[at])
+    return values
 
 
 def _choose_power(errors: np.ndarray, logs: np.ndarray, weights: np.ndarray) -> float:
@@ -140,7 +160,7 @@ def _choose_power(errors: np.ndarray, logs: np.ndarray, weights: np.ndarray) -> 
 
     def pinball_loss(power: float) -> float:
         left = sizes - power * logs
-        misses = left - _quantiles(left, weights, _UPPER_LEVELS)[:, None]
+        misses = left - _quantiles(left, _UPPER_LEVELS, weights)[:, None]
         return float((_UPPER_LEVELS @ misses - np.minimum(misses, 0).sum(axis=0)) @ weights)
 
     rough = min(np.linspace(0, 1.4, 8), key=pinball_loss)
@@ -154,7 +174,7 @@ def _without_noise(errors: np.ndarray, noise: np.ndarray) -> np.ndarray:
         return errors
     plain = np.broadcast_to(errors, noise.shape)[known]
     noisier = np.concatenate([plain + noise[known], plain - noise[known]])
-    whole, before, after = (np.ptp(np.quantile(values, [0.05, 0.95])) for values in (errors, plain, noisier))
+    whole, before, after = (np.ptp(_quantiles(values, _OUTER_LEVELS)) for values in (errors, plain, noisier))
     if not whole:
         return errors
     noise_share = (after / whole) ** 2 - (before / whole) ** 2
@@ -162,8 +182,10 @@ def _without_noise(errors: np.ndarray, noise: np.ndarray) -> np.ndarray:
     return middle + (errors - middle) * np.sqrt(np.clip(1 - noise_share, 0.25, 1))
 
 
-def _quantiles(values: np.ndarray, weights: np.ndarray, levels: np.ndarray) -> np.ndarray:
+def _quantiles(values: np.ndarray, levels: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
     """A new value falls below the kth of n with the chance k / (n + 1), so that is its level."""
+    if weights is None or not np.ptp(weights):
+        return np.interp(levels * (len(values) + 1), np.arange(1.0, len(values) + 1), np.sort(values))
     order = np.argsort(values)
     shares = weights[order] / weights.mean()
     return np.interp(levels, (np.cumsum(shares) + (1 - shares) / 2) / (len(values) + 1), values[order])

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -24,6 +24,7 @@ _ENOUGH_TREES = 12  # For a row, on average. What more would change is allowed f
 _MOST_TREES_TRIED = 400
 _FEWEST_TREES = 2.5
 _DRAWS_OF_NOISE = 4
+_DRAWS_A_THREAD = 3
 _FOLDS = 4
 _ROWS_WORTH_A_FOLD = 4000  # No further fold's trees are grown once so many rows are held out.
 TREES_A_FOLD = 8
@@ -38,17 +39,28 @@ def calibrate_forest(
 ) -> Calibration:
     """Out of bag if possible. The trees before the `first` may have seen any of the rows."""
     rows = choose_rows(grower.targets, grower.copies, seeds[0])
-    unseen = list_unseen((grower.left_out(seed)[rows] for seed in seeds[first:]), len(rows))
+    unseen = list_unseen(_left_out(grower, seeds[first:], rows, n_threads), len(rows))
     if unseen is None:
         rows, values, unseen = _on_folds(grower, model, rows, seeds[0], n_threads)
         table = grower.table.take(rows)
     else:
         table = grower.table.take(rows)
-        values = values_by_tree(model, model.ensemble.trees[first:][: len(unseen)], table, n_threads)
+        values = values_by_tree(model, model.ensemble.trees[first:][: len(unseen)], table, unseen, n_threads)
     bounds = find_bounds(grower.targets)
     return calibrate_by_trees(
         model, table, grower.targets.take(rows), values, unseen, bounds, seeds[0], n_threads
     )
+
+
+def _left_out(
+    grower: "ForestGrower", seeds: Sequence[int], rows: np.ndarray, n_threads: int
+) -> Iterator[np.ndarray]:
+    """Which of the rows each seed's tree never sees. Each takes a draw of the whole table, so they come in batches."""
+    batch = _DRAWS_A_THREAD * n_threads
+    for start in range(0, len(seeds), batch):
+        yield from thread_map(
+            lambda seed: grower.left_out(seed)[rows], seeds[start : start + batch], n_threads
+        )
 
 
 def list_unseen(by_tree: Iterable[np.ndarray], n_rows: int) -> np.ndarray | None:
@@ -73,20 +85,24 @@ def calibrate_by_trees(
     seed: int,
     n_threads: int,
 ) -> Calibration:
-    """From (trees, rows) `values`, of which only the `unseen` count."""
-    rows = np.flatnonzero(unseen.any(axis=0))
-    values = values[:, rows]
-    unseen = unseen[:, rows]
+    """From the `values_by_tree` of the `unseen` rows."""
+    if not (is_scored := unseen.any(axis=0)).all():
+        rows = np.flatnonzero(is_scored)
+        table = table.take(rows)
+        targets = targets.take(rows)
+        values = values.take(rows, axis=1)
+        unseen = unseen.take(rows, axis=1)
     counts = unseen.sum(axis=0)
-    means = values.sum(axis=0, where=unseen) / counts
+    means = values.sum(axis=0) / counts
     # In units of one tree's variance: how much more these means vary than the forest's, and how much a tree
     # varies about the mean that it is part of.
     excess = max(np.mean(1 / counts) - 1 / len(model.ensemble.trees), 0)
     about_mean = np.where(counts > 1, 1 - 1 / counts, np.nan)
     factors = np.sqrt(excess / about_mean)
     some = np.argsort(~unseen, axis=0, kind="stable")[:_DRAWS_OF_NOISE]
-    noise = np.take_along_axis(np.where(unseen, (values - means) * factors, np.nan), some, axis=0)
-    return calibrate(model, table.take(rows), targets.take(rows), means, bounds, seed, n_threads, noise)
+    noise = (np.take_along_axis(values, some, axis=0) - means) * factors
+    noise[np.arange(len(some))[:, None] >= counts] = np.nan
+    return calibrate(model, table, targets, means, bounds, seed, n_threads, noise)
 
 
 def _on_folds(
@@ -108,6 +124,7 @@ def _on_folds(
     by_fold = []
     for held, own_seeds in zip(folds, seeds, strict=True):
         trees = thread_map(functools.partial(grower.grow, without=held), own_seeds, n_threads)
-        by_fold.append(values_by_tree(model, trees, grower.table.take(held), n_threads))
+        unseen = np.ones((n_trees, len(held)), bool)
+        by_fold.append(values_by_tree(model, trees, grower.table.take(held), unseen, n_threads))
     values = np.hstack(by_fold)
     return np.concatenate(folds), values, np.ones(values.shape, bool)
