@@ -1,7 +1,7 @@
 """A saved model's predictions for a file, set against the true values."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -23,8 +23,15 @@ from hornbeam.model.model import Model
 _MOST_CLASSES_IN_A_MATRIX = 30
 _MOST_NEW_LABELS = 1000
 
-Pairs = Iterable[tuple[pl.Series, np.ndarray]]
-"""For each batch, the true values and the model's (rows, slots) values."""
+
+class _Scored(NamedTuple):
+    """The rows of a batch that have a true value."""
+
+    truth: pl.Series
+    values: np.ndarray
+    """(rows, slots)"""
+    exposure: np.ndarray | None
+    n_without_target: int
 
 
 def measure(
@@ -38,75 +45,55 @@ def measure(
     if (target := target or names[0]) is None:
         raise ValueError("The model does not know its target's name: give it with --target.")
     column = target_column(target, outputs, output)
-    labels = column.levels
     roles = exposure_role(model, exposure) | offset_role(model)
-    exposures: list[np.ndarray] = []
     files = cluster.files(path)
-    counts = {"rows": 0, "rows_without_target": 0}
 
-    def score(model: Model, path: str) -> Iterator[tuple[Any, np.ndarray, np.ndarray | None]]:
+    def score(model: Model, path: str) -> Iterator[_Scored]:
         for rows in read_rows(path, model, reading, column, roles=roles):
             assert rows.target is not None
             known = rows.target.is_not_null()
             with reworded(rows.numbers.filter(known), column.name):
                 cells = rows.by_role["exposure"].filter(known) if "exposure" in roles else None
                 amounts = read_given_exposure(model, cells, int(known.sum()))
-            yield rows.target, outputs.split(rows.values(model))[output], amounts
+            values = outputs.split(rows.values(model))[output][known.to_numpy()]
+            yield _Scored(rows.target.drop_nulls(), values, amounts, rows.target.null_count())
 
-    def pairs() -> Iterator[tuple[pl.Series, np.ndarray]]:
-        for truth, values, amounts in collect(cluster, files, score, model) if files else score(model, path):
-            known = truth.is_not_null().to_numpy()
-            counts["rows"] += int(known.sum())
-            counts["rows_without_target"] += truth.null_count()
-            if amounts is not None:
-                exposures.append(amounts)
-            yield truth.drop_nulls(), values[known]
+    counts = {"rows": 0, "rows_without_target": 0}
+
+    def counted_batches() -> Iterator[_Scored]:
+        for batch in collect(cluster, files, score, model) if files else score(model, path):
+            counts["rows"] += len(batch.truth)
+            counts["rows_without_target"] += batch.n_without_target
+            yield batch
         if not counts["rows"]:
             raise ValueError(f"The table has no row with a value of {target!r}.")
 
-    results = (
-        _measure_classes(model, column, pairs())
-        if labels
-        else _measure_numbers(model, column, pairs(), exposures)
-    )
-    return {"target": target, "task": "classification" if labels else "regression", **counts, **results}
+    results = (_measure_classes if column.levels else _measure_numbers)(model, column, counted_batches())
+    return {
+        "target": target,
+        "task": "classification" if column.levels else "regression",
+        **counts,
+        **results,
+    }
 
 
-def _measure_numbers(
-    model: Model, target: Column, pairs: Pairs, exposures: list[np.ndarray]
-) -> metrics.Metrics:
-    """The `exposures` fill up as the pairs are read."""
-    parts = [(truth.cast(pl.Float64).to_numpy(), values) for truth, values in pairs]
-    truth, predicted = map(np.concatenate, zip(*parts, strict=True))
+def _measure_numbers(model: Model, target: Column, batches: Iterable[_Scored]) -> metrics.Metrics:
+    truths, values, exposures, _ = zip(*batches, strict=True)
+    truth = np.concatenate([part.cast(pl.Float64).to_numpy() for part in truths])
     if not np.isfinite(truth).all():
         raise ValueError(f"The target {target.name!r} holds infinity.")
     if model.predicts_counts and truth.min() < 0:
         raise ValueError(f"The target {target.name!r} holds {truth.min():g}, but counts cannot be negative.")
-    return number_metrics(model, truth, predicted, np.concatenate(exposures) if exposures else None)
+    exposure = None if exposures[0] is None else np.concatenate(exposures)
+    return metrics.number_metrics(model, truth, np.concatenate(values), exposure)
 
 
-def number_metrics(
-    model: Model,
-    truth: np.ndarray,
-    values: np.ndarray,
-    exposure: np.ndarray | None,
-    weights: np.ndarray | None = None,
-) -> metrics.Metrics:
-    """Each kind of regression by its own loss. A rate is not a count, so it has no squared error."""
-    if model.quantile_levels:
-        return metrics.quantile_metrics(truth, values, model.quantile_levels, weights)
-    deviance = (
-        metrics.poisson_metrics(truth, values[:, 0], exposure, weights) if model.predicts_counts else {}
-    )
-    return deviance | (metrics.regression_metrics(truth, values[:, 0], weights) if exposure is None else {})
-
-
-def _measure_classes(model: Model, target: Column, pairs: Pairs) -> metrics.Metrics:
+def _measure_classes(model: Model, target: Column, batches: Iterable[_Scored]) -> metrics.Metrics:
     """A label that the model never saw is a further class, of which it gets every row wrong."""
     places: dict[Any, int] = {label: place for place, label in enumerate(target.levels)}
     n_known = len(places)
     parts = []
-    for labels, values in pairs:
+    for labels, values, *_ in batches:
         truth = np.array([places.setdefault(label, len(places)) for label in labels.to_list()], np.intp)
         chances = np.where(truth < n_known, values[np.arange(len(truth)), truth % n_known], 0)
         parts.append((truth, model.choose(values), chances, values[:, -1].copy()))

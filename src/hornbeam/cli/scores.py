@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from hornbeam.cli.evaluation import number_metrics
 from hornbeam.cli.held_out import HeldOut
 from hornbeam.cli.training import Training
 from hornbeam.data.targets import find_classes
@@ -162,7 +161,7 @@ def measure(
     weights = training.targets.weights[rows]
     if training.task == "regression":
         exposure = None if training.exposure is None else training.exposure.to_numpy()[rows]
-        return number_metrics(model, truth, values, exposure, weights)
+        return metrics.number_metrics(model, truth, values, exposure, weights)
     truth = truth.astype(np.intp)
     return metrics.class_metrics(truth, predicted, weights=weights) | {
         "roc_auc": metrics.mean_roc_auc(truth, values, weights),

@@ -6,6 +6,7 @@ import numpy as np
 
 from hornbeam.learn.ranking_metrics import roc_auc
 from hornbeam.learn.scoring import pinball_losses, poisson_deviances
+from hornbeam.model.model import Model
 
 Metrics = dict[str, Any]
 
@@ -23,6 +24,20 @@ _TITLES = {
     "pinball_loss": "pinball loss",
     "coverage": "share within the outer quantiles",
 }
+
+
+def number_metrics(
+    model: Model,
+    truth: np.ndarray,
+    values: np.ndarray,
+    exposure: np.ndarray | None,
+    weights: np.ndarray | None = None,
+) -> Metrics:
+    """Each kind of regression by its own loss. A rate is not a count, so it has no squared error."""
+    if model.quantile_levels:
+        return quantile_metrics(truth, values, model.quantile_levels, weights)
+    deviance = poisson_metrics(truth, values[:, 0], exposure, weights) if model.predicts_counts else {}
+    return deviance | (regression_metrics(truth, values[:, 0], weights) if exposure is None else {})
 
 
 def regression_metrics(

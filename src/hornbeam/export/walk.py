@@ -44,10 +44,6 @@ def splits_upward(
         yield node, branches
 
 
-def is_lone_tree(model: Model) -> bool:
-    return model.ensemble.is_lone_tree
-
-
 def addends(model: Model, index: int) -> np.ndarray:
     """(nodes, slots): what a tree adds to the scores of a row that ends in each node."""
     ensemble = model.ensemble

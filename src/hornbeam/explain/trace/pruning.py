@@ -11,7 +11,7 @@ from hornbeam.export.listing import Listing
 from hornbeam.export.wording import counted
 from hornbeam.learn.multiway.learner import MultiwayLearner
 from hornbeam.learn.multiway.raising import KEPT, MADE_LEAF, VERDICT
-from hornbeam.learn.pruning.bottom_up import Judgement, error_based
+from hornbeam.learn.pruning.bottom_up import error_based
 from hornbeam.learn.pruning.cost_complexity import Subtrees
 from hornbeam.learn.pruning.errors import BRIER, loss_of
 from hornbeam.learn.settings import TreeSettings
@@ -47,16 +47,27 @@ def replay_raising(learner: MultiwayLearner, like: Model, confidence: float, n_j
 
 
 def replay_estimates(grown: Model, confidence: float) -> Pruned:
-    return _judged(grown, error_based(grown, confidence))
-
-
-def _judged(grown: Model, judgement: Judgement) -> Pruned:
     (tree,) = grown.ensemble.trees
-    mask, as_leaf, as_subtree = judgement
+    mask, as_leaf, as_subtree = error_based(grown, confidence)
     columns = np.arange(len(mask)), np.where(mask, MADE_LEAF, KEPT), as_leaf, as_subtree, mask * math.nan
-    upward = tree.preorder[::-1]
-    verdicts = np.array(np.rec.fromarrays(columns, VERDICT))[upward[~tree.is_leaf[upward]]]
+    verdicts = np.array(np.rec.fromarrays(columns, VERDICT))[splits_from_the_leaves(tree)]
     return Pruned(grown, grown.pruned(mask), tree.ids[kept_nodes(tree, mask)], verdicts)
+
+
+def splits_from_the_leaves(tree: Tree) -> np.ndarray:
+    """In the order in which pruning judges them."""
+    upward = tree.preorder[::-1]
+    return upward[~tree.is_leaf[upward]]
+
+
+def shown_verdicts(tree: Tree, judged: np.ndarray, view: View) -> np.ndarray:
+    """The places, among the nodes that were judged, of those nearest the root."""
+    return np.sort(np.argsort(tree.depths[judged], kind="stable")[: view.max_nodes])
+
+
+def closing_lines(grown: Tree, left: Tree, n_not_shown: int) -> list[str]:
+    lines = [f"Not shown: {counted(n_not_shown, 'verdict')} on deeper nodes."] if n_not_shown else []
+    return [*lines, f"Leaves: {grown.n_leaves:,} before, {left.n_leaves:,} after."]
 
 
 def kept_nodes(tree: Tree, mask: np.ndarray) -> np.ndarray:
@@ -69,7 +80,7 @@ def verdict_section(pruned: Pruned, settings: TreeSettings, view: View) -> Secti
     (grown,) = pruned.grown.ensemble.trees
     (left,) = pruned.left.ensemble.trees
     verdicts = pruned.verdicts
-    shown = np.sort(np.argsort(grown.depths[verdicts["node"]], kind="stable")[: view.max_nodes])
+    shown = shown_verdicts(grown, verdicts["node"], view)
     raising = not np.isnan(verdicts["raised"]).all()
     rows = Listing()
     for node, verdict, as_leaf, as_subtree, raised in verdicts[shown].tolist():
@@ -84,9 +95,7 @@ def verdict_section(pruned: Pruned, settings: TreeSettings, view: View) -> Secti
     ]
     if len(np.unique(verdicts["node"][shown])) < len(shown):
         section.parts.append("A raised branch takes all its parent's rows, so its tests are judged again.")
-    if len(shown) < len(verdicts):
-        section.parts.append(f"Not shown: {counted(len(verdicts) - len(shown), 'verdict')} on deeper nodes.")
-    section.parts.append(f"Leaves: {grown.n_leaves:,} before, {left.n_leaves:,} after.")
+    section.parts += closing_lines(grown, left, len(verdicts) - len(shown))
     return section
 
 

@@ -4,7 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hornbeam.explain.trace.pruning import Pruned, kept_nodes, not_pruned
+from hornbeam.explain.trace.pruning import (
+    Pruned,
+    closing_lines,
+    kept_nodes,
+    not_pruned,
+    shown_verdicts,
+    splits_from_the_leaves,
+)
 from hornbeam.explain.trace.view import View, count_text, name_test
 from hornbeam.explain.worksheet import Section
 from hornbeam.export.listing import Listing
@@ -56,25 +63,22 @@ def before_growth(grown: Model, validation: Validation, view: View) -> Decisions
 def after_growth(grown: Model, validation: Validation, view: View) -> Decisions:
     (tree,) = grown.ensemble.trees
     judgement = reduced_error(grown, *validation, 1)
-    upward = tree.preorder[::-1]
-    splits = upward[~tree.is_leaf[upward]]
+    splits = splits_from_the_leaves(tree)
     changes = np.where(judgement.mask, judgement.as_leaf - judgement.as_subtree, 0.0)[splits]
     error = float(judgement.as_leaf[0] if judgement.mask[0] else judgement.as_subtree[0]) - changes.sum()
     score = _Score(grown, validation)
     opening = f"As grown, the tree {score.sentence(error)}."
     rows = Listing()
     errors = error + np.cumsum(changes)
-    for step in np.sort(np.argsort(tree.depths[splits], kind="stable")[: view.max_nodes]).tolist():
+    for step in shown_verdicts(tree, splits, view).tolist():
         node = splits[step]
         row = {"node": tree.ids.item(node), "test": name_test(grown, node)}
         row |= _errors(judgement, node, "as a subtree", view) | score.cell(errors[step], view)
         rows.append(row | {"verdict": "made a leaf" if judgement.mask[node] else "kept"})
     rule = "From the leaves up, a subtree becomes a leaf unless that has more error."
     section = _section("reduced-error", [score.meaning, rule, opening], rows, view)
-    if len(rows) < len(splits):
-        section.parts.append(f"Not shown: {counted(len(splits) - len(rows), 'verdict')} on deeper nodes.")
     left = grown.pruned(judgement.mask)
-    section.parts.append(f"Leaves: {tree.n_leaves:,} before, {left.ensemble.trees[0].n_leaves:,} after.")
+    section.parts += closing_lines(tree, left.ensemble.trees[0], len(splits) - len(rows))
     ids = tree.ids[kept_nodes(tree, judgement.mask)]
     return Decisions(not_pruned(grown)._replace(left=left, ids=ids), section, {})
 

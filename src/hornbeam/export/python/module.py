@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from hornbeam.data.schema import as_level
-from hornbeam.export.walk import is_lone_tree, splits_upward
+from hornbeam.export.walk import splits_upward
 from hornbeam.model.conditions import Condition
 from hornbeam.model.ensemble import Combination
 from hornbeam.model.model import Model
@@ -71,7 +71,7 @@ class _TreeCode:
         self._splits = dict(splits_upward(model.schema, self._tree))
         self._values = self._tree.values.tolist()
         self._notes = [""] * len(self._values)
-        if is_lone_tree(model) and len(model.outputs.classes) == 1:
+        if model.ensemble.is_lone_tree and len(model.outputs.classes) == 1:
             notes = np.array([f"  # {_label(label)!r}" for label in model.outputs.classes[0]], object)
             self._notes = notes[model.choose(self._tree.values)].tolist()
 
