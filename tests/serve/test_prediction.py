@@ -16,7 +16,9 @@ from kinds import every_kind, make, outputs
 import hornbeam as hb
 from hornbeam.data.ranking import rank
 from hornbeam.data.table import training_table
-from hornbeam.serve import packed, router
+from hornbeam.model.ensemble import first_of_best
+from hornbeam.serve import blocks, packed, router
+from hornbeam.serve.results import keep_undecided
 from hornbeam.serve.sweep.sweeper import Sweeper
 
 WAYS = ["direct", "walk", "sweep"]
@@ -28,7 +30,7 @@ def going_by(way, model):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(router, "_COST_OF_PACKING", np.inf if way == "direct" else -np.inf)
         patch.setattr(router, "_COST_OF_PLANNING", -np.inf if way == "sweep" else np.inf)
-        patch.setattr(Sweeper, "cost", lambda *_: 0)
+        patch.setattr(Sweeper, "cost", lambda *_: -np.inf)
         yield
 
 
@@ -125,6 +127,60 @@ def test_a_sweep_ranks_values_among_many_thresholds(seed, n_trees, n_leaves, spr
     assert found[0] == found[1]
 
 
+@pytest.mark.parametrize("way", ["walk", "sweep"])
+@pytest.mark.parametrize("n_classes", [2, 9])
+@pytest.mark.parametrize(
+    "model",
+    [
+        hb.RandomForestClassifier(2),
+        hb.RandomForestClassifier(20),
+        hb.RandomForestClassifier(21, min_samples_leaf=2),
+        hb.BaggingClassifier(n_estimators=12, voting="hard"),
+    ],
+    ids=repr,
+)
+def test_stopping_once_the_vote_is_certain_gives_the_most_probable_class(model, n_classes, way):
+    """Half the rows have noise for a label, so there are ties and late changes of the lead."""
+    random = np.random.default_rng(0)
+    X = random.random((9000, 4))
+    y = np.where(X[:, 1] < 0.5, X[:, 0] * n_classes, random.integers(n_classes, size=9000)).astype(int)
+    model.set_params(random_state=0).fit(X[:7000], y[:7000])
+    with going_by(way, model):
+        expected = first_of_best(model.predict_proba(X[7000:]))
+        for n_rows in (1, 37, 2000):
+            assert np.array_equal(model.predict(X[7000 : 7000 + n_rows]), expected[:n_rows])
+
+
+def test_a_row_leaves_only_when_its_lead_is_more_than_the_trees_left():
+    sums = np.array([[5.0, 1, 2], [1, 7, 0], [4, 4, 0], [0, 2.4, 5.6], [2.5, 0, 5.5]])
+    rows = np.arange(5, dtype=np.uint32)
+    assert rows[: keep_undecided(sums, rows, 3)].tolist() == [0, 2, 4]
+
+
+@pytest.mark.parametrize("model", [hb.RandomForestClassifier(9), hb.GradientBoostingClassifier()], ids=repr)
+def test_blocks_and_threads_change_nothing(model, monkeypatch):
+    random = np.random.default_rng(0)
+    X = random.random((4000, 3))
+    model.fit(X, random.integers(3, size=4000))
+    X = random.random((4000, 3))
+    whole = model.set_params(n_jobs=1).predict(X), model.predict_proba(X)
+    monkeypatch.setattr(blocks, "MOST_ROWS", 300)
+    assert np.array_equal(model.set_params(n_jobs=2).predict(X), whole[0])
+    assert np.array_equal(model.predict_proba(X), whole[1])
+
+
+def test_a_matrix_too_large_for_32_bit_places_is_read_in_blocks_that_are_not(monkeypatch):
+    random = np.random.default_rng(0)
+    X = random.random((900, 6))
+    model = hb.DecisionTreeRegressor().fit(X, y := random.random(900)).model_
+    monkeypatch.setattr(blocks, "_MOST_CELLS", 1000)
+    seen = []
+    for matrix in (X, np.asfortranarray(X)):
+        blocks.for_each_block(model.read(matrix), np.arange(6), 1, 1, lambda block, _: seen.append(block))
+        assert np.array_equal(model.predict(matrix), y)
+    assert max((block.n_rows - 1) * block.row_step + block.places.max() for block in seen) < 1000
+
+
 def test_nodes_that_do_not_fit_in_a_step_are_referred_to_the_tree():
     random = np.random.default_rng(0)
     X = scipy.sparse.hstack([scipy.sparse.csr_array((600, 2**22)), random.random((600, 3))], "csr")
@@ -134,7 +190,7 @@ def test_nodes_that_do_not_fit_in_a_step_are_referred_to_the_tree():
     for model, table, targets in [(wide, X, y), (many, text, z)]:
         with going_by("walk", model):
             assert np.array_equal(model.predict(table), targets)
-            rules = model.model_.predictor._router.packed.nodes >> packed.MISSING_RULE & 3
+            rules = model.model_.predictor._router.walk.packed.nodes >> packed.MISSING_RULE & 3
             assert packed.REFER_ALL in rules
 
 

@@ -11,8 +11,11 @@ from hornbeam.data.table import Table
 from hornbeam.runtime.jit import kernel, unsigned
 from hornbeam.runtime.threads import count_threads, thread_map
 
-_CELLS_A_BLOCK = 2**18
-_SPARSE_CELLS_A_BLOCK = 2**19  # Its zeros are read at random, so they must stay in the cache.
+MOST_ROWS = 2**16
+_MOST_CELLS = 2**31 - 1  # That a block may span, so that their places are 32-bit integers.
+_CELLS_COPIED = 2**18
+_CELLS_REREAD = 2**20  # In place. Every tree reads them, so they should stay in the last cache.
+_SPARSE_CELLS = 2**19  # The zeros are read at random, so they must stay in the cache.
 _STEPS_WORTH_THREADS = 30_000
 _STEPS_A_BLOCK = 2**21  # Rows times trees: some tens of milliseconds, so that Ctrl-C is prompt.
 
@@ -24,6 +27,7 @@ class Block(NamedTuple):
     n_rows: int
     row_step: int
     places: np.ndarray
+    column_step: int  # If not 0, `places[column]` is `column * column_step`.
 
 
 Work = Callable[[Block, slice], None]
@@ -35,23 +39,20 @@ def for_each_block(table: Table, used: np.ndarray, n_trees: int, n_jobs: int | N
         return
     n_threads = count_threads(n_jobs) if table.n_rows * n_trees >= _STEPS_WORTH_THREADS else 1
     values = table.values
-    n_rows = max(min(_STEPS_A_BLOCK // n_trees, 2**16), 64)
+    n_rows = max(min(_STEPS_A_BLOCK // n_trees, MOST_ROWS), 64)
+    width = len(used) + 1
     if table.is_sparse:
-        n_rows = min(n_rows, max(_SPARSE_CELLS_A_BLOCK // (len(used) + 1), 16), table.n_rows)
+        n_rows = min(n_rows, max(_SPARSE_CELLS // width, 16), table.n_rows)
         places = _places(used, values.shape[1], n_rows | 1)
         unstored = table.schema.conventions.unstored_value
-        run = functools.partial(
-            _run_sparse, values.tocsr(), unstored, places, (len(used) + 1) * (n_rows | 1), []
-        )
-    elif (
-        isinstance(values, np.ndarray)
-        and values.dtype in (np.float32, np.float64)
-        and values.flags.forc
-        and values.flags.aligned
-    ):
+        run = functools.partial(_run_sparse, values.tocsr(), unstored, places, width * (n_rows | 1), [])
+    elif _can_read_in_place(values):
+        n_rows = min(n_rows, _MOST_CELLS // values.shape[1])
+        if n_trees > 1:
+            n_rows = min(n_rows, max(_CELLS_REREAD // width, 1024))
         run = functools.partial(_run_in_place, values)
     else:
-        n_rows = min(n_rows, max(_CELLS_A_BLOCK // (len(used) + 1), 2048))
+        n_rows = min(n_rows, max(_CELLS_COPIED // width, 2048), _MOST_CELLS // width)
         run = functools.partial(_run_copied, table, used)
     if table.n_rows <= n_rows and n_threads == 1:
         return run(slice(0, table.n_rows), work)
@@ -60,26 +61,34 @@ def for_each_block(table: Table, used: np.ndarray, n_trees: int, n_jobs: int | N
     thread_map(lambda rows: run(rows, work), list(itertools.starmap(slice, bounds)), n_threads)
 
 
+def _can_read_in_place(values: Any) -> bool:
+    if not (isinstance(values, np.ndarray) and values.dtype in (np.float32, np.float64)):
+        return False
+    flags = values.flags
+    return flags.aligned and (flags.c_contiguous or (flags.f_contiguous and values.size <= _MOST_CELLS))
+
+
 def _run_in_place(matrix: np.ndarray, rows: slice, work: Work) -> None:
     row_step, column_step = (matrix.shape[1], 1) if matrix.flags.c_contiguous else (1, matrix.shape[0])
     cells = matrix.ravel("K")[rows.start * row_step :]
-    places = np.arange(0, matrix.shape[1] * column_step, column_step, dtype=np.uint64)
-    work(Block(cells, rows.stop - rows.start, row_step, places), rows)
+    places = np.arange(0, matrix.shape[1] * column_step, column_step, dtype=np.int32)
+    work(Block(cells, rows.stop - rows.start, row_step, places, column_step), rows)
 
 
 def _run_copied(table: Table, used: np.ndarray, rows: slice, work: Work) -> None:
     n_rows = rows.stop - rows.start
+    n_columns = len(table.schema.columns)
     if isinstance(table.values, dict):
         columns = [table.values[position][rows] for position in used.tolist()]
         copied = np.empty((len(used) + 1, n_rows), _holder(*{column.dtype for column in columns}))
-        for place, column in enumerate(columns, 1):
+        for place, column in enumerate(columns):
             copied[place] = column
     else:
         copied = np.empty((len(used) + 1, n_rows), _holder(table.values.dtype))
-        copied[1:] = table.values[rows].T[used]
-    copied[0] = 0
-    places = _places(used, len(table.schema.columns), n_rows)
-    work(Block(copied.ravel(), n_rows, 1, places), rows)
+        copied[:-1] = table.values[rows].T[used]
+    copied[-1] = 0
+    column_step = n_rows if len(used) == n_columns else 0
+    work(Block(copied.ravel(), n_rows, 1, _places(used, n_columns, n_rows), column_step), rows)
 
 
 def _run_sparse(
@@ -103,7 +112,7 @@ def _run_sparse(
     numbers = np.ascontiguousarray(matrix.data[stored], cells.dtype)
     written = np.empty(len(numbers), np.uint32)
     _scatter(starts, columns, numbers, places, unstored, cells, written)
-    work(Block(cells, len(starts) - 1, 1, places), rows)
+    work(Block(cells, len(starts) - 1, 1, places, 0), rows)
     if rows.stop < matrix.shape[0]:
         _wipe(cells, written, unstored)
         idle.append(cells)
@@ -123,7 +132,7 @@ def _scatter(
     last = unsigned(len(places) - 1)
     for row in range(unsigned(len(starts) - 1)):
         for at in range(unsigned(starts[row] - starts[0]), unsigned(starts[row + unsigned(1)] - starts[0])):
-            written[at] = places[min(unsigned(columns[at]), last)] + row
+            written[at] = unsigned(places[min(unsigned(columns[at]), last)]) + row
     if unstored != 0:
         _wipe(cells, written, 0.0)
     for at in range(len(written)):
@@ -137,9 +146,9 @@ def _wipe(cells: np.ndarray, written: np.ndarray, blank: float) -> None:
 
 
 def _places(used: np.ndarray, n_columns: int, column_step: int) -> np.ndarray:
-    """For cells that are held column by column, after one that stands for all the unused."""
-    places = np.zeros(n_columns, np.uint64)
-    places[used] = np.arange(column_step, (len(used) + 1) * column_step, column_step, dtype=np.uint64)
+    """For cells that are held column by column, and then one that stands for all the unused."""
+    places = np.full(n_columns, len(used) * column_step, np.int32)
+    places[used] = np.arange(0, len(used) * column_step, column_step, dtype=np.int32)
     return places
 
 

@@ -6,7 +6,7 @@ from hornbeam.model.directory import nodes_at, pairs_at, values_at
 from hornbeam.model.tree import SPREAD, STOP, branch_of
 from hornbeam.runtime.jit import Record, inline, kernel
 from hornbeam.serve.blocks import Block
-from hornbeam.serve.results import Results, deliver
+from hornbeam.serve.results import Delivery, Results, deliver, make_delivery
 
 ARRIVAL = np.dtype([("row", np.int64), ("node", np.int64), ("share", np.float64)])
 _WALKERS = 256
@@ -16,7 +16,8 @@ _NO_SUMS = np.empty((0, 0))
 
 
 def walk_directly(trees: np.ndarray, block: Block, results: Results) -> None:
-    _walk_directly(trees, block, np.empty((2, _WALKERS), np.uint32), _NO_PACKED_NODES, results)
+    walkers = np.empty((2, _WALKERS), np.uint32)
+    _walk_directly(trees, block, walkers, _NO_PACKED_NODES, make_delivery(_WALKERS), results)
 
 
 def spread_arrivals(tree: Record, block: Block, ends: np.ndarray) -> np.ndarray:
@@ -36,13 +37,13 @@ def spread_values(tree: Record, block: Block, ends: np.ndarray) -> np.ndarray:
 
 
 @inline
-def next_node(tree: Record, index: int, block: Block, row: int, follows: bool) -> int:
-    """The child that a row goes to, or `index` if it ends there."""
+def next_node(tree: Record, index: int, block: Block, offset: int, follows: bool) -> int:
+    """The child that the row at this offset among the cells goes to, or `index` if it ends there."""
     nodes = nodes_at(tree)
     node = nodes[index]
     if not node.n_children:
         return index
-    branch = branch_of(node, pairs_at(tree), block.cells[row * block.row_step + block.places[node.column]])
+    branch = branch_of(node, pairs_at(tree), block.cells[offset + block.places[node.column]])
     if branch >= 0:
         return node.first_child + branch
     if branch == STOP or not follows:
@@ -55,7 +56,12 @@ def next_node(tree: Record, index: int, block: Block, row: int, follows: bool) -
 
 @kernel
 def _walk_directly(
-    trees: np.ndarray, block: Block, walkers: np.ndarray, no_packed_nodes: np.ndarray, results: Results
+    trees: np.ndarray,
+    block: Block,
+    walkers: np.ndarray,
+    no_packed_nodes: np.ndarray,
+    room: Delivery,
+    results: Results,
 ) -> None:
     """The rows take their steps in turn, so that their waits for memory overlap."""
     ends = walkers[0]
@@ -71,12 +77,13 @@ def _walk_directly(
                 n_moved = 0
                 for place in range(n_moving):
                     walker = moving[place]
-                    child = next_node(tree, ends[walker], block, first_row + walker, results.follows)
+                    offset = (first_row + walker) * block.row_step
+                    child = next_node(tree, ends[walker], block, offset, results.follows)
                     moving[n_moved] = walker
                     n_moved += 1 if child != ends[walker] else 0
                     ends[walker] = child
                 n_moving = n_moved
-            deliver(tree, index, no_packed_nodes, ends[:n_rows], first_row, results)
+            deliver(trees, index, no_packed_nodes, first_row, room.in_order, ends[:n_rows], room, results)
 
 
 @kernel

@@ -24,17 +24,18 @@ from hornbeam.model.directory import nodes_at, pairs_at, values_at
 from hornbeam.model.ensemble import best_slot
 from hornbeam.model.model import Model
 from hornbeam.model.tree import has_threshold
-from hornbeam.runtime.jit import Record, inline, kernel, signed, unsigned, unsigned32
+from hornbeam.runtime.jit import Record, inline, kernel, signed
+from hornbeam.runtime.lanes import Lanes
 from hornbeam.serve.results import CLASS_MARK
 
 LOOKUP = 2**29
 MISSING_RULE = 30
-LEFT, RIGHT, REFER_MISSING, REFER_ALL = range(4)
+LEFT, REFER_MISSING, RIGHT, REFER_ALL = range(4)
 """The rules. The last covers all other values too."""
 REFER_CATEGORY = 2**16 - 1
 """A table has a branch for each category: a bit, or 16 if the mark is odd. The mark's other bits count words."""
 
-MOST_NODES = 2**32 - 1
+MOST_NODES = 2**31 - 1
 _IMPURE = CLASS_MARK + 2**21  # Far from the bits of any number, so that no leaf refers a row.
 _FREE_WORDS = 64  # A table may have this many, and one more for each category that its node lists.
 
@@ -47,6 +48,7 @@ class Packed(NamedTuple):
     depths: np.ndarray  # By tree: the mean depth of its training rows.
     column_bits: int
     regular: bool  # Whether every node has two children, and sends every row to one of them.
+    refers: bool  # Whether any node or table refers rows to the tree.
 
 
 def pack(model: Model, trees: np.ndarray, mark_classes: bool) -> Packed:
@@ -58,51 +60,48 @@ def pack(model: Model, trees: np.ndarray, mark_classes: bool) -> Packed:
     tables[0] = 0
     nodes = np.empty(roots[-1] + 1, np.uint64)
     nodes[-1] = _IMPURE << 32
-    depths = np.empty(len(trees), np.int64)
-    packed = Packed(trees, nodes, tables, roots, depths, (len(n_codes) - 1).bit_length(), True)
-    n_words, regular = _pack(packed, n_codes, mark_classes, model.ensemble.votes)
-    return packed._replace(tables=tables[:n_words].copy(), regular=regular)
+    depths = np.empty(len(trees))
+    packed = Packed(trees, nodes, tables, roots, depths, (len(n_codes) - 1).bit_length(), True, False)
+    n_words, regular, all_fit = _pack(packed, n_codes, mark_classes, model.ensemble.votes)
+    return packed._replace(tables=tables[:n_words].copy(), regular=regular, refers=not (regular and all_fit))
 
 
-# Numba widens every result to 64 bits. Casting it back lets a vector instruction work on twice as many.
-
-
-@inline
-def mark_of(node: int) -> int:
-    return unsigned32(node >> unsigned(32))
+# The fields of eight nodes' low halves, their tests.
 
 
 @inline
-def test_of(node: int) -> int:
-    """The low half."""
-    return unsigned32(node)
+def column_of(packed: Packed, tests: Lanes) -> Lanes:
+    return tests & ((1 << packed.column_bits) - 1)
 
 
 @inline
-def column_of(packed: Packed, test: int) -> int:
-    return test & unsigned((1 << packed.column_bits) - 1)
+def distance_of(packed: Packed, tests: Lanes) -> Lanes:
+    return (tests & (LOOKUP - 1)) >> packed.column_bits
 
 
 @inline
-def distance_of(packed: Packed, test: int) -> int:
-    return unsigned32(unsigned32(test & unsigned32(LOOKUP - 1)) >> unsigned32(packed.column_bits & 31))
+def is_lookup(tests: Lanes) -> Lanes:
+    return (tests & LOOKUP) != 0
 
 
 @inline
-def is_lookup(test: int) -> bool:
-    return unsigned32(test & unsigned32(LOOKUP)) != 0
+def is_referred(tests: Lanes, missing: Lanes) -> Lanes:
+    rules = (tests >> MISSING_RULE) & 3
+    return (rules == REFER_ALL) | (missing & (rules == REFER_MISSING))
 
 
 @inline
-def rule_of(test: int) -> int:
-    return unsigned32(test >> unsigned32(MISSING_RULE))
+def sends_missing_right(tests: Lanes) -> Lanes:
+    """Unless it refers them."""
+    return tests < 0
 
 
 @kernel
-def _pack(packed: Packed, n_codes: np.ndarray, mark_classes: bool, votes: bool) -> tuple[int, bool]:
-    """Returns how many words the tables take, and whether the trees are regular."""
+def _pack(packed: Packed, n_codes: np.ndarray, mark_classes: bool, votes: bool) -> tuple[int, bool, bool]:
+    """Returns how many words the tables take, whether the trees are regular, and whether all nodes fit."""
     n_taken = 1
     regular = True
+    all_fit = True
     for number in range(len(packed.trees)):
         tree = packed.trees[number]
         nodes = nodes_at(tree)
@@ -118,7 +117,7 @@ def _pack(packed: Packed, n_codes: np.ndarray, mark_classes: bool, votes: bool) 
             split_weight += node.weight
             mark = _round_down(node.threshold)
             test = (node.first_child - index) << packed.column_bits | node.column
-            rule = node.missing_branch if 0 <= node.missing_branch <= 1 else REFER_MISSING
+            rule = LEFT if node.missing_branch == 0 else RIGHT if node.missing_branch == 1 else REFER_MISSING
             fits = test < LOOKUP
             if not has_threshold(node):
                 wide = node.n_children > 2 or node.unlisted_branch < 0
@@ -134,11 +133,12 @@ def _pack(packed: Packed, n_codes: np.ndarray, mark_classes: bool, votes: bool) 
                 mark = _IMPURE
                 test = 0
                 rule = REFER_ALL
+                all_fit = False
             packed_nodes[index] = mark << 32 | rule << MISSING_RULE | test
             regular &= 0 <= node.missing_branch <= 1
         mean_depth = split_weight / nodes[0].weight
         packed.depths[number] = min(mean_depth, len(nodes)) if mean_depth > 1 else 1
-    return n_taken, regular
+    return n_taken, regular, all_fit
 
 
 @inline

@@ -1,6 +1,6 @@
 """Predictions from a model, for tables and for single rows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 
 from hornbeam.data.rows import RowEncoder
 from hornbeam.data.table import Table
-from hornbeam.model.ensemble import Combination, Ensemble
+from hornbeam.model.ensemble import Combination, Ensemble, Link
 from hornbeam.model.model import Model
 from hornbeam.model.tree import TIE
 from hornbeam.serve.blocks import Block, Work, for_each_block
@@ -32,7 +32,8 @@ class Predictor:
         self._spreads = any(tree.spreads for tree in ensemble.trees)
         self._votes = ensemble.votes
         self._divisor = float(ensemble.divisor)
-        self._base_of_one = ensemble.base[None]
+        # NumPy copies one number into every cell far quicker than a short row into every row.
+        self._base = ensemble.base if np.ptp(ensemble.base) else ensemble.base[0]
         # Then the kernels add the trees up themselves.
         self._adds_leaves = not (
             ensemble.combination is Combination.MEDIAN
@@ -42,6 +43,8 @@ class Predictor:
         # Then a row's prediction is that of the one node it ends in, and need not be worked out for each row.
         self._by_node = len(ensemble.trees) == 1 and ensemble.is_average and not self._spreads
         holds_classes = [ensemble.trees[0].values.shape[1]] == list(map(len, model.outputs.classes))
+        # Then a row's class is certain once the lead is more than the trees left.
+        self._by_majority = holds_classes and ensemble.is_mean and model.costs is None
         self._router = Router(model, self._weights, holds_classes and not (self._by_node or self._spreads))
 
     def leaves(self, table: Table, n_jobs: int | None = None) -> np.ndarray:
@@ -49,7 +52,7 @@ class Predictor:
         ends = np.empty((len(self._weights), table.n_rows), np.intp)
 
         def find(block: Block, rows: slice) -> None:
-            self._router.route(block, Results(ends, _NO_SUMS, rows.start, self._weights, False, True))
+            self._router.route(block, Results(ends, rows.start, _NO_SUMS, self._weights))
 
         self._for_each_block(table, n_jobs, find)
         return ends.T
@@ -65,7 +68,7 @@ class Predictor:
             parts[rows.start]["row"] += rows.start
 
         self._for_each_block(table, n_jobs, find)
-        found = np.concatenate([parts[start] for start in sorted(parts)])
+        found = _in_order(parts)
         return found["row"].copy(), found["node"].copy(), found["share"].copy()
 
     def values(self, table: Table, n_jobs: int | None = None) -> np.ndarray:
@@ -73,12 +76,14 @@ class Predictor:
         ensemble = self.model.ensemble
         if self._by_node:
             return ensemble.trees[0].values.take(self.leaves(table, n_jobs)[:, 0], axis=0)
-        return ensemble.link.apply(self.scores(table, n_jobs))
+        if ensemble.link is Link.IDENTITY:
+            return self.scores(table, n_jobs)
+        return self._from_scores(ensemble.link.apply, table, n_jobs)
 
     def scores(self, table: Table, n_jobs: int | None = None) -> np.ndarray:
         """(rows, scores): the ensemble's sums, before its link."""
-        sums = self.model.ensemble.base[None].repeat(table.n_rows, axis=0)
-        self._for_each_block(table, n_jobs, lambda block, rows: self._add_values(block, sums[rows]))
+        sums = np.empty((table.n_rows, len(self.model.ensemble.base)))
+        self._for_each_block(table, n_jobs, lambda block, rows: self._add_up(block, sums[rows]))
         return sums
 
     def running_sums(self, table: Table, n_jobs: int | None = None) -> Iterator[np.ndarray]:
@@ -90,16 +95,22 @@ class Predictor:
             yield sums
 
     def predict(self, table: Table, n_jobs: int | None = None) -> np.ndarray:
-        if self._by_node and (self._router.packed or table.n_rows > self.model.ensemble.trees[0].node_count):
+        model = self.model
+        if not self._by_node:
+            link = model.ensemble.link
+            return self._from_scores(
+                lambda sums: model.decide(link.apply(sums)), table, n_jobs, self._by_majority
+            )
+        if self._router.walk or table.n_rows > model.ensemble.trees[0].node_count:
             return self._node_predictions.take(self.leaves(table, n_jobs)[:, 0], axis=0)
-        return self.model.decide(self.values(table, n_jobs))
+        return model.decide(self.values(table, n_jobs))
 
     def values_of_one(self, row: Any) -> list[float]:
         """`values` for a row given as a dict or a sequence."""
-        if not self._router.packed:
+        if not self._router.walk:
             self._router.expect(1)
-        sums = self._base_of_one.copy()
-        self._add_values(Block(self.row_encoder.encode(row), 1, 0, self._row_places), sums)
+        sums = np.empty((1, len(self.model.ensemble.base)))
+        self._add_up(Block(self.row_encoder.encode(row), 1, 0, self._row_places, 1), sums)
         return self.model.ensemble.link.apply_to_one(sums)
 
     def predict_one(self, row: Any) -> Any:
@@ -131,7 +142,7 @@ class Predictor:
 
     @cached_property
     def _row_places(self) -> np.ndarray:
-        return np.arange(len(self.model.schema.columns), dtype=np.uint64)
+        return np.arange(len(self.model.schema.columns), dtype=np.int32)
 
     def _members_values(self, table: Table, n_jobs: int | None) -> Iterator[np.ndarray]:
         """What each tree says about each row. Several trees are walked at a time."""
@@ -151,9 +162,30 @@ class Predictor:
         self._router.expect(table.n_rows)
         for_each_block(table, self._used, len(self._weights), n_jobs, work)
 
-    def _add_values(self, block: Block, sums: np.ndarray) -> None:
+    def _from_scores(
+        self,
+        finish: Callable[[np.ndarray], np.ndarray],
+        table: Table,
+        n_jobs: int | None,
+        stops_early: bool = False,
+    ) -> np.ndarray:
+        """`finish(scores)`, which each thread works out for its own rows."""
+        n_scores = len(self.model.ensemble.base)
+        parts = {}
+
+        def work(block: Block, rows: slice) -> None:
+            sums = np.empty((block.n_rows, n_scores))
+            self._add_up(block, sums, stops_early)
+            parts[rows.start] = finish(sums)
+
+        self._for_each_block(table, n_jobs, work)
+        return _in_order(parts) if parts else finish(np.empty((0, n_scores)))
+
+    def _add_up(self, block: Block, sums: np.ndarray, stops_early: bool = False) -> None:
+        """Fill `sums` with the scores. To stop early leaves them true only as to which is greatest."""
+        sums[...] = self._base
         if self._adds_leaves:
-            self._router.route(block, Results(_NO_ENDS, sums, 0, self._weights, self._votes, True))
+            self._router.route(block, Results(_NO_ENDS, 0, sums, self._weights, self._votes, stops_early))
         elif self.model.ensemble.combination is Combination.MEDIAN:
             trees = self.model.ensemble.trees
             values = [tree.values[ends, 0] for tree, ends in zip(trees, self._ends(block), strict=True)]
@@ -169,8 +201,14 @@ class Predictor:
     def _ends(self, block: Block) -> np.ndarray:
         """(trees, rows): the node that each row ends in, or first spreads from."""
         ends = np.empty((len(self._weights), block.n_rows), np.intp)
-        self._router.route(block, Results(ends, _NO_SUMS, 0, self._weights, False, False))
+        self._router.route(block, Results(ends, 0, _NO_SUMS, self._weights, follows=False))
         return ends
+
+
+def _in_order(parts: dict[int, np.ndarray]) -> np.ndarray:
+    """One array, from its parts by first row."""
+    ordered = [parts[start] for start in sorted(parts)]
+    return np.concatenate(ordered) if len(ordered) > 1 else ordered[0]
 
 
 def weighted_median(values: np.ndarray, weights: np.ndarray) -> np.ndarray:

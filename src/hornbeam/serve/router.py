@@ -10,19 +10,20 @@ from hornbeam.model.directory import directory
 from hornbeam.model.model import Model
 from hornbeam.serve.blocks import Block
 from hornbeam.serve.direct import walk_directly
-from hornbeam.serve.packed import MOST_NODES, Packed, pack
+from hornbeam.serve.packed import MOST_NODES, pack
 from hornbeam.serve.results import Results
 from hornbeam.serve.sweep.plan import MASK_ROWS, make_plan
 from hornbeam.serve.sweep.sweeper import Sweeper
-from hornbeam.serve.walk import Walkers, cost_of_walking, make_walkers, walk
+from hornbeam.serve.walk import Walk, cost_of_walking
 
 _COST_OF_PACKING = 100_000
 _COST_OF_PACKING_A_NODE = 20
 _COST_OF_A_DIRECT_WALK = 100
 _COST_OF_PLANNING = 1_000_000
 _COST_OF_PLANNING_A_NODE = 300
-_NODES_SWEPT = 600  # About so many, of a large tree.
+_NODES_SWEPT = 400  # About so many, of a large tree.
 _FEWEST_ROWS_CHARGED = 50  # Calls with few rows tend to come by the thousand.
+_WALKED_IF_STOPPING_EARLY = 0.7  # The usual share of the trees.
 
 
 class Router:
@@ -36,53 +37,45 @@ class Router:
         self._spent = 0.0
         self._cost_of_walking = 0.0  # One row, through all the packed trees.
         self._may_sweep = False
-        self.packed: Packed | None = None
+        self.walk: Walk | None = None
         self._sweeper: Sweeper | None = None
-        self._idle: dict[np.dtype, list[Walkers]] = {np.dtype(np.float32): [], np.dtype(np.float64): []}
 
     def expect(self, n_rows: int) -> None:
         """Hear of rows to come, and prepare what is due."""
-        if not self.packed:
+        if not self.walk:
             self._spent += _COST_OF_A_DIRECT_WALK * max(n_rows, _FEWEST_ROWS_CHARGED) * len(self.trees)
             due = self._spent > _COST_OF_PACKING + _COST_OF_PACKING_A_NODE * self._n_nodes
             if due and self._n_nodes < MOST_NODES:
                 self._pack()
-        if self.packed and self._may_sweep:
+        if self.walk and self._may_sweep:
             # A sweep's cost is known only once it is planned, but is at least this much for each node.
             least_cost = 4 * self._n_swept * -(-n_rows // MASK_ROWS)
             self._spent += max(self._cost_of_walking * n_rows - least_cost, 0)
             if self._spent > _COST_OF_PLANNING + _COST_OF_PLANNING_A_NODE * self._n_swept:
-                self._plan(self.packed)
+                self._plan(self.walk)
 
     def route(self, block: Block, results: Results) -> None:
-        if not self.packed:
+        if not self.walk:
             walk_directly(self.trees, block, results)
-            return
-        idle = self._idle[block.cells.dtype]
-        try:
-            walkers = idle.pop()
-        except IndexError:
-            walkers = make_walkers(block.cells.dtype)
-        if (
-            self._sweeper
-            and block.n_rows > 1
-            and self._sweeper.cost(block.n_rows) < self._cost_of_walking * block.n_rows
-        ):
-            self._sweeper.sweep(block, walkers, results)
+        elif self._sweeper and block.n_rows > 1 and self._pays_to_sweep(self._sweeper, block, results):
+            self._sweeper.sweep(block, results)
         else:
-            walk(self.packed, block, walkers, results)
-        idle.append(walkers)
+            self.walk.run(block, self.walk.roots, results)
+
+    def _pays_to_sweep(self, sweeper: Sweeper, block: Block, results: Results) -> bool:
+        walked = block.n_rows * (_WALKED_IF_STOPPING_EARLY if results.stops_early else 1)
+        return sweeper.cost(block.n_rows) < (self._cost_of_walking - sweeper.cost_of_walking_on) * walked
 
     def _pack(self) -> None:
         packed = pack(self._model, self.trees, self._mark_classes)
         self._cost_of_walking = cost_of_walking(packed.depths)
         self._may_sweep = packed.regular
         self._spent = 0
-        self.packed = packed
+        self.walk = Walk(packed)
 
-    def _plan(self, packed: Packed) -> None:
+    def _plan(self, walk: Walk) -> None:
         self._may_sweep = False
         ensemble = self._model.ensemble
         n_scores = 0 if ensemble.votes else len(ensemble.base)
         plan = make_plan(self.trees, self._model.schema.n_levels + 1, self._weights, n_scores)
-        self._sweeper = Sweeper(plan, packed)
+        self._sweeper = Sweeper(plan, walk)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from hornbeam.runtime.jit import inline, routine, unsigned
-from hornbeam.runtime.simd import load_octet, store
-from hornbeam.serve.sweep.plan import FIRST_SPLIT, MASK_ROWS, MASK_WORDS, NOBODY, Plan
+from hornbeam.runtime.simd import load_octet, prefetch, store
+from hornbeam.serve.sweep.plan import FIRST_SPLIT, MASK_ROWS, MASK_WORDS, NOBODY, SPLITS_AHEAD, Plan
 
 _EVERY_OTHER = (0, 0x5555555555555555, 0x3333333333333333, 0, 0x0F0F0F0F0F0F0F0F)
 """By their length: every other run of bits."""
@@ -13,8 +13,9 @@ _EVERY_OTHER = (0, 0x5555555555555555, 0x3333333333333333, 0, 0x0F0F0F0F0F0F0F0F
 @routine
 def sweep_tree(plan: Plan, index: int, by_test: np.ndarray, by_split: np.ndarray) -> None:
     """Give each split the mask of the rows that end in its right child's first leaf or a later one."""
-    splits = plan.splits[plan.first_splits[index] : plan.first_splits[index + 1]]
-    for number in range(len(splits)):
+    splits = plan.splits[plan.first_splits[index] :]
+    for number in range(plan.first_splits[index + 1] - plan.first_splits[index]):
+        prefetch(by_test, splits[unsigned(number + SPLITS_AHEAD)].test)
         split = splits[unsigned(number)]
         right = load_octet(by_split, split.first) & load_octet(by_test, split.test)
         store(by_split, FIRST_SPLIT + number * MASK_WORDS, load_octet(by_split, split.end) | right)

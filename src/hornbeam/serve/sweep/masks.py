@@ -7,12 +7,14 @@ import numpy as np
 from hornbeam.model.directory import nodes_at, pairs_at
 from hornbeam.runtime.bits import count_ones
 from hornbeam.runtime.jit import Record, inline, routine, signed, unsigned
-from hornbeam.runtime.lanes import bits_of, lanes, minimum
-from hornbeam.runtime.simd import load, load_octet, store
+from hornbeam.runtime.lanes import bits_of, lane_numbers, lanes, minimum
+from hornbeam.runtime.simd import load, load_octet, store, stretch, take
 from hornbeam.serve.blocks import Block
 from hornbeam.serve.sweep.plan import MASK_ROWS, MASK_WORDS, WINDOW, Plan, bin_of
 
 _MASK_BYTES = unsigned(MASK_ROWS // 8)
+COLUMNS_COPIED = 4
+COLUMN_ROOM = MASK_ROWS + 8  # So that the columns do not compete for the same places in the cache.
 _ONE = unsigned(1)
 _EIGHT = unsigned(8)
 
@@ -26,37 +28,45 @@ class Masks(NamedTuple):
     value_bytes: np.ndarray
     missing: np.ndarray
     missing_bytes: np.ndarray
-    values: np.ndarray  # The rows' values in one column.
-    ranks: np.ndarray  # Or their categories.
+    values: np.ndarray  # The rows' values in COLUMNS_COPIED columns.
+    ranks: np.ndarray  # In one column, or their categories.
 
 
 @routine
 def make_masks(plan: Plan, block: Block, first_row: int, n_rows: int, masks: Masks) -> None:
     """The bits beyond the rows are arbitrary."""
-    values = masks.values
-    row_step = unsigned(block.row_step)
     n_bytes = unsigned((n_rows + 7) // 8)
-    for group in plan.groups:
-        cells = block.cells[first_row * block.row_step + signed(block.places[group.column]) :]
-        for row in range(unsigned(n_rows)):
-            values[row] = cells[row * row_step]
-        for row in range(unsigned(n_rows), n_bytes * _EIGHT):
-            values[row] = 0
+    for number in range(len(plan.groups)):
+        if number % COLUMNS_COPIED == 0:
+            _copy_columns(
+                plan.groups[number : number + COLUMNS_COPIED], block, first_row, n_rows, masks.values
+            )
+        group = plan.groups[number]
+        values = stretch(masks.values, number % COLUMNS_COPIED * COLUMN_ROOM, MASK_ROWS)
         if not (group.n_codes or group.n_bins):
-            _compare(plan, group, n_bytes, masks)
+            _compare(plan, group, values, n_bytes, masks)
             continue
         for byte in range(n_bytes):
             eight = load_octet(values, byte * _EIGHT)
             masks.missing_bytes[byte] = ~bits_of(eight == eight)
         if group.n_codes:
-            _look_up_categories(plan, group, n_bytes, masks)
+            _look_up_categories(plan, group, values, n_bytes, masks)
         else:
-            _rank(plan, group, n_bytes, masks)
+            _rank(plan, group, values, n_bytes, masks)
 
 
 @inline
-def _compare(plan: Plan, group: Record, n_bytes: int, masks: Masks) -> None:
-    values = masks.values
+def _copy_columns(groups: np.ndarray, block: Block, first_row: int, n_rows: int, values: np.ndarray) -> None:
+    """A few at a time, since neighbours share a cache line. The last row fills up the last octet."""
+    for first in range(0, n_rows, 8):
+        offsets = (minimum(lane_numbers() + first, n_rows - 1) + first_row) * block.row_step
+        for number in range(len(groups)):
+            cells = take(block.cells, block.places[groups[number].column], offsets)
+            store(values, number * COLUMN_ROOM + first, cells)
+
+
+@inline
+def _compare(plan: Plan, group: Record, values: np.ndarray, n_bytes: int, masks: Masks) -> None:
     for number in range(group.first_test, group.end_test):
         threshold = plan.tests[number].threshold
         mask = masks.test_bytes[number * signed(_MASK_BYTES) :]
@@ -69,9 +79,8 @@ def _compare(plan: Plan, group: Record, n_bytes: int, masks: Masks) -> None:
 
 
 @inline
-def _rank(plan: Plan, group: Record, n_bytes: int, masks: Masks) -> None:
+def _rank(plan: Plan, group: Record, values: np.ndarray, n_bytes: int, masks: Masks) -> None:
     """A value's rank is the number of thresholds below it. A test passes the rows of all ranks above its own."""
-    values = masks.values
     ranks = masks.ranks
     thresholds = plan.thresholds[group.first_threshold :]
     bin_ranks = plan.bin_ranks[group.first_bin :]
@@ -114,11 +123,11 @@ def _mark_rows(masks: Masks, n_bytes: int) -> None:
 
 
 @inline
-def _look_up_categories(plan: Plan, group: Record, n_bytes: int, masks: Masks) -> None:
+def _look_up_categories(plan: Plan, group: Record, values: np.ndarray, n_bytes: int, masks: Masks) -> None:
     """Start from all rows going where an unlisted category does, and turn those that go the other way."""
     by_value = masks.by_value
     for row in range(n_bytes * _EIGHT):
-        masks.ranks[row] = np.int32(minimum(masks.values[row], float(group.n_codes)))  # Missing comes last.
+        masks.ranks[row] = np.int32(minimum(values[row], float(group.n_codes)))  # Missing comes last.
     _mark_rows(masks, n_bytes)
     missing = load_octet(masks.missing, 0)
     for number in range(group.first_test, group.end_test):

@@ -13,13 +13,15 @@ MASK_ROWS = 512
 MASK_WORDS = MASK_ROWS // 64
 TREES_A_PASS = 8
 """So many trees' values are added to a row's sum while it is in a register."""
+SPLITS_AHEAD = 16
+"""A test's mask is fetched so many splits before it is needed."""
 WINDOW = 4
 """So many thresholds are compared with a value at once."""
 
 _MOST_SPLITS = 2**16 // MASK_WORDS - 2
 _MOST_SLOTS_IN_PASSES = 8
 _SPLITS_SWEPT_WHOLE = 700  # In an average tree.
-_LEAST_SWEPT = 1 / 128  # In larger trees, it is cheaper to walk through a split that fewer of the rows reach.
+_LEAST_SWEPT = 1 / 64  # In larger trees, it is cheaper to walk through a split that fewer of the rows reach.
 _MOST_COMPARED = 16  # With more tests than this in a column, it is quicker to rank its values.
 _BINS_A_THRESHOLD = 2
 
@@ -61,7 +63,7 @@ class Plan(NamedTuple):
     tests: np.ndarray
     thresholds: np.ndarray  # Each ranked group's, in order, and then infinities to search into.
     bin_ranks: np.ndarray
-    splits: np.ndarray  # Tree after tree, level after level.
+    splits: np.ndarray  # Tree after tree, level after level, and then SPLITS_AHEAD blank ones.
     first_splits: np.ndarray  # With the end of the last tree's.
     from_leaf: np.ndarray  # Beside them, for each leaf but the first: the mask of the rows from it on.
     leaves: np.ndarray  # (trees, codes): the node that each code stands for.
@@ -92,7 +94,7 @@ def make_plan(trees: np.ndarray, n_codes: np.ndarray, weights: np.ndarray, n_sco
     is_whole = sizes.mean() <= _SPLITS_SWEPT_WHOLE and sizes.max() <= _MOST_SPLITS
     sizes = sizes.clip(max=_MOST_SPLITS if is_whole else _SPLITS_SWEPT_WHOLE)
     first_splits = np.zeros(len(trees) + 1, np.int64)
-    splits = np.empty(sizes.sum(), SPLIT)
+    splits = np.zeros(sizes.sum() + SPLITS_AHEAD, SPLIT)
     tests = np.zeros(sizes.sum(), TEST)
     from_leaf = np.empty(sizes.sum(), np.uint16)
     leaves = np.zeros((len(trees), 1 << int(sizes.max()).bit_length()), np.uint32)
@@ -101,11 +103,11 @@ def make_plan(trees: np.ndarray, n_codes: np.ndarray, weights: np.ndarray, n_sco
     _number_leaves(
         trees, sizes, _Numbering(first_splits, splits, tests, from_leaf, leaves, swept_depths, *room)
     )
-    splits = splits[: first_splits[-1]]
+    splits = splits[: first_splits[-1] + SPLITS_AHEAD]
     tests = tests[: first_splits[-1]]
 
     tests, numbers = _distinct(tests, trees)
-    splits["test"] = numbers * MASK_WORDS
+    splits["test"][: len(numbers)] = numbers * MASK_WORDS
     groups = _group(tests, n_codes)
     n_thresholds = tests["rank"][groups["end_test"] - 1] + 1
     ranked = (groups["end_test"] - groups["first_test"] > _MOST_COMPARED) & (groups["n_codes"] == 0)

@@ -5,15 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.runtime.arrays import aligned
-from hornbeam.runtime.jit import inline, kernel, signed, unsigned
+from hornbeam.runtime.jit import inline, kernel, unsigned
 from hornbeam.runtime.reference import by_reference
 from hornbeam.serve.blocks import Block
 from hornbeam.serve.packed import Packed
-from hornbeam.serve.results import Results, deliver
+from hornbeam.serve.results import Delivery, Results, deliver, make_delivery
 from hornbeam.serve.sweep.leaves import place_of, read_codes, sweep_tree
-from hornbeam.serve.sweep.masks import Masks, make_masks
+from hornbeam.serve.sweep.masks import COLUMN_ROOM, COLUMNS_COPIED, Masks, make_masks
 from hornbeam.serve.sweep.plan import EVERYBODY, MASK_ROWS, MASK_WORDS, TREES_A_PASS, Plan
-from hornbeam.serve.walk import Start, Walkers, cost_of_walking, descend, hand_over
+from hornbeam.serve.walk import Starts, Walk, cost_of_walking
 
 
 class _Room(NamedTuple):
@@ -21,14 +21,15 @@ class _Room(NamedTuple):
     codes: np.ndarray  # For each tree of a pass, a byte for each row.
     code_words: np.ndarray
     ends: np.ndarray
+    delivery: Delivery
 
 
 class Sweeper:
     """Any number of threads may share one."""
 
-    def __init__(self, plan: Plan, packed: Packed) -> None:
+    def __init__(self, plan: Plan, walk: Walk) -> None:
         self._plan = plan
-        self._packed = packed
+        self._walk = walk
         groups = plan.groups
         self._n_values = int(max(groups["n_codes"].max(initial=0), plan.tests["rank"].max(initial=0))) + 2
         self._idle: list[tuple[Masks, _Room]] = []
@@ -42,21 +43,23 @@ class Sweeper:
             + (0.25 * n_compared - 5).sum()
             + (1 if plan.addends.size else 4) * len(plan.trees)
         )
-        if len(plan.swept_depths):
-            self._cost_of_a_row += cost_of_walking(packed.depths - plan.swept_depths)
+        self._depths_left = walk.packed.depths - plan.swept_depths if len(plan.swept_depths) else None
+        self.cost_of_walking_on = 0.0 if self._depths_left is None else cost_of_walking(self._depths_left)
 
     def cost(self, n_rows: int) -> float:
         return self._cost_of_masks * -(-n_rows // MASK_ROWS) + self._cost_of_a_row * n_rows
 
-    def sweep(self, block: Block, walkers: Walkers, results: Results) -> None:
+    def sweep(self, block: Block, results: Results) -> None:
         try:
             masks, room = self._idle.pop()
         except IndexError:
             masks, room = self._make_room()
-        if len(self._plan.swept_depths):
-            _sweep_and_walk(self._plan, self._packed, block, masks, room, walkers, results)
+        if self._depths_left is None:
+            _sweep(self._plan, self._walk.packed, block, masks, room, results)
         else:
-            _sweep(self._plan, self._packed, block, masks, room, results)
+            tops = np.empty((len(self._plan.trees), block.n_rows), np.uint32)
+            _sweep_tops(self._plan, block, masks, room, tops)
+            self._walk.run(block, Starts(self._depths_left, tops), results)
         self._idle.append((masks, room))
 
     def _make_room(self) -> tuple[Masks, _Room]:
@@ -64,13 +67,13 @@ class Sweeper:
             words = aligned(count * MASK_WORDS, np.int64, np.zeros)
             return words, words.view(np.uint8)
 
-        by_row = aligned(MASK_ROWS, np.float64, np.zeros), aligned(MASK_ROWS, np.uint32)
+        by_row = aligned(COLUMNS_COPIED * COLUMN_ROOM), aligned(MASK_ROWS, np.uint32)
         code_words, codes = masks(8 * TREES_A_PASS)
         by_split, _ = masks(self._plan.leaves.shape[1] + 1)
         by_split[EVERYBODY : EVERYBODY + MASK_WORDS] = -1
         return (
             Masks(*masks(len(self._plan.tests)), *masks(self._n_values), *masks(1), *by_row),
-            _Room(by_split, codes, code_words, np.empty(MASK_ROWS, np.uint32)),
+            _Room(by_split, codes, code_words, np.empty(MASK_ROWS, np.uint32), make_delivery(MASK_ROWS)),
         )
 
 
@@ -84,65 +87,41 @@ def _sweep(
         n_rows = min(MASK_ROWS, block.n_rows - first_row)
         make_masks(plan, block, first_row, n_rows, masks)
         if len(plan.addends) and not len(results.ends):
-            start = results.start + first_row
-            _add_in_passes(plan, masks.by_test, room, results.sums[start : start + n_rows])
+            _add_in_passes(plan, masks.by_test, room, results.sums[first_row : first_row + n_rows])
             continue
+        rows = room.delivery.in_order
+        ends = room.ends[:n_rows]
         for index in range(len(plan.trees)):
-            _find_ends(plan, index, masks.by_test, room, n_rows)
-            deliver(
-                plan.trees[index],
-                index,
-                packed.nodes[packed.roots[index] :],
-                room.ends[:n_rows],
-                first_row,
-                results,
-            )
+            _find_ends(plan, index, masks.by_test, room, ends)
+            nodes = packed.nodes[packed.roots[index] :]
+            deliver(plan.trees, index, nodes, first_row, rows, ends, room.delivery, results)
 
 
 @kernel
-def _sweep_and_walk(
-    plan_fields: Plan,
-    packed: Packed,
-    block: Block,
-    mask_fields: Masks,
-    room: _Room,
-    walkers: Walkers,
-    results: Results,
-) -> None:
-    """For large trees: sweep the top of each, and walk on from there."""
+def _sweep_tops(plan_fields: Plan, block: Block, mask_fields: Masks, room: _Room, tops: np.ndarray) -> None:
+    """Fills (trees, rows) `tops` with the nodes at which the swept parts end."""
     plan = by_reference(plan_fields)
     masks = by_reference(mask_fields)
-    rows_together = min(MASK_ROWS, 2**31 // (block.row_step + 1))
-    row_step = unsigned(block.row_step)
-    for first_row in range(0, block.n_rows, rows_together):
-        n_rows = min(rows_together, block.n_rows - first_row)
+    for first_row in range(0, block.n_rows, MASK_ROWS):
+        n_rows = min(MASK_ROWS, block.n_rows - first_row)
         make_masks(plan, block, first_row, n_rows, masks)
         for index in range(len(plan.trees)):
-            root = packed.roots[index]
-            _find_ends(plan, index, masks.by_test, room, n_rows)
-            for row in range(unsigned(n_rows)):
-                walkers.at[row] = root + room.ends[row]
-                walkers.offsets[row] = row * row_step
-                walkers.numbers[row] = row
-            start = Start(index, first_row, n_rows)
-            stride = max(signed(packed.depths[index] - plan.swept_depths[index]), 1)
-            descend(packed, block, walkers, start, n_rows, stride, results.follows)
-            hand_over(packed, walkers, start, index, results)
+            _find_ends(plan, index, masks.by_test, room, tops[index, first_row : first_row + n_rows])
 
 
 @inline
-def _find_ends(plan: Plan, index: int, by_test: np.ndarray, room: _Room, n_rows: int) -> None:
+def _find_ends(plan: Plan, index: int, by_test: np.ndarray, room: _Room, ends: np.ndarray) -> None:
     sweep_tree(plan, index, by_test, room.by_split)
     leaves = plan.leaves[index]
     read_codes(plan, index, room.by_split, 0, room.code_words)
     if plan.first_splits[index + 1] - plan.first_splits[index] < 256:
-        for row in range(unsigned(n_rows)):
-            room.ends[row] = leaves[room.codes[place_of(row)]]
+        for row in range(unsigned(len(ends))):
+            ends[row] = leaves[room.codes[place_of(row)]]
         return
     read_codes(plan, index, room.by_split, 8, room.code_words[8 * MASK_WORDS :])
     high_codes = room.codes[MASK_ROWS:]
-    for row in range(unsigned(n_rows)):
-        room.ends[row] = leaves[room.codes[place_of(row)] + unsigned(256) * high_codes[place_of(row)]]
+    for row in range(unsigned(len(ends))):
+        ends[row] = leaves[room.codes[place_of(row)] + unsigned(256) * high_codes[place_of(row)]]
 
 
 @inline
