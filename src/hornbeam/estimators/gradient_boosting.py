@@ -43,7 +43,7 @@ class GradientBoosting(Boosted):
         exposure_val: ArrayLike | None = None,
         callbacks: Iterable[Callback] | None = None,
     ) -> Self:
-        """Add trees in rounds, each stepping down the loss. X is any table or array, with text and gaps as they are.
+        """Add trees in rounds, each lowering the loss. X is any table or array, with text and missing values.
 
         Parameters
         ----------

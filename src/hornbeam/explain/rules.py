@@ -213,7 +213,7 @@ def unsaid_values_note(model: Model) -> str:
     if not unsaid:
         return ""
     branch = default_branch(tree, *map(np.concatenate, zip(*unsaid.values(), strict=True)))
-    return f"At each split, {branch} takes {' and '.join(unsaid)}. The complete rules spell this out."
+    return f"A row follows {branch} if it has {', or '.join(unsaid)}. The complete rules spell this out."
 
 
 def premises(

@@ -8,9 +8,7 @@ from hornbeam.parameters.declare import Meaning, parameters
 
 Effort = Annotated[
     Literal["normal", "quick"],
-    Meaning(
-        '"quick" tries fewer kinds of tree in longer steps, for a smaller model in a fraction of the time.'
-    ),
+    Meaning('"quick" tries less, for a smaller model in a fraction of the time.'),
 ]
 
 

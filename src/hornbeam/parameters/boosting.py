@@ -56,8 +56,8 @@ MaxFeaturesPerTree = Annotated[
 InteractionCst = Annotated[
     Literal["pairwise", "no_interactions"] | Sequence[Iterable[int | str]] | None,
     Meaning(
-        "Sets of columns, by name or position. The tests on the way to a leaf all use columns of one set. "
-        "The columns that no set names form one more.",
+        "Sets of columns, by name or position. The columns on the way to a leaf all come from one set. "
+        "Columns that are not listed form one more set.",
         Allowed("a list of lists", lambda value: isinstance(value, list | tuple)),
     ),
 ]
@@ -88,8 +88,8 @@ NumberLossName = Literal[
 NumberLoss = Annotated[NumberLossName | LossFunction, _LOSS]
 
 _METRIC = Meaning(
-    "What is measured on the validation rows, and watched by early stopping. None is the loss. A function is "
-    "(y, prediction) -> a number that is better low, or (name, number, higher_is_better).",
+    "What is measured on the validation rows, and watched by early stopping. None is the loss. A function of "
+    "(y, prediction) returns a number for which lower is better, or (name, number, higher_is_better).",
     _A_FUNCTION,
 )
 MetricFunction = Callable[..., float | tuple[str, float, bool]]

@@ -105,7 +105,7 @@ CategoricalSplit = Annotated[
 CategoryPenalty = Annotated[
     float,
     Meaning(
-        "How much a split is held back for each category of its column, since many categories fit noise. "
+        "The penalty on a split's gain for each category of its column, since many categories fit noise. "
         "1 keeps id columns out, and 0 turns it off.",
         real("[0, inf)"),
     ),

@@ -18,9 +18,10 @@ Splitter = Annotated[
 Pruning = Annotated[
     Literal["cv", "cv-1se", "reduced-error", "pre-pruning", "error-based"] | None,
     Meaning(
-        "How the grown tree is cut back: to the least cross-validated error, to within one standard error of "
-        "it, by validation rows after growth or before each split, or by a pessimistic estimate of its "
-        "mistakes. The validation rows are a held-out third, unless others are given."
+        'How the tree is cut back. "cv" keeps the size with the least cross-validated error, and "cv-1se" '
+        'the smallest within one standard error of that. "reduced-error" prunes by validation rows after '
+        'growing, and "pre-pruning" before each split; without such rows, a third is held out. '
+        '"error-based" uses the pessimistic estimate of C4.5.'
     ),
 ]
 Folds = Annotated[
@@ -42,7 +43,8 @@ CvMetric = Annotated[
 Shrinkage = Annotated[
     Literal["cv"] | float,
     Meaning(
-        "Draws a leaf's value toward its ancestors': a split of n rows counts n / (n + shrinkage). "
+        "Draws a leaf's prediction toward those of the nodes above it. A split of n rows moves the "
+        "prediction only n / (n + shrinkage) of the way. "
         '"cv" chooses it by cross-validation, for probabilities and Poisson rates.',
         real("[0, inf)"),
     ),
@@ -87,7 +89,7 @@ SubtreeRaising = Annotated[
 ManyCategoriesPenalty = Annotated[
     float,
     Meaning(
-        "How much a split is held back on a column of more than 64 categories, since these fit noise. "
+        "The penalty on a split's gain if its column has more than 64 categories, since these fit noise. "
         "1 keeps id columns out, and 0 turns it off.",
         real("[0, inf)"),
     ),

@@ -64,7 +64,7 @@ def draw_tree(
     width = min(max(body.width, 420), 1400)
     notes = cards.notes()
     if tree.node_count > 1 and cards.figures.rows[0]:
-        notes.append("Line width follows the rows.")
+        notes.append("A wider line carries more rows.")
     if charts and tree.node_count > 1:
         notes.append(charts.note())
     if digits:
