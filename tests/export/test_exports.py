@@ -11,6 +11,7 @@ import pytest
 from commands import run
 from databases import DATABASES
 from export_targets import RUNNERS, run_sql
+from scipy import sparse
 
 import hornbeam as hb
 from hornbeam.data.schema import Kind
@@ -277,6 +278,14 @@ def test_a_model_reads_rows_as_the_command_line_read_its_file(tmp_path):
     for rows in (typed, typed.to_pandas(), typed.to_dicts(), typed.to_numpy()):
         assert estimator.predict(rows).tolist() == expected
     assert list(map(estimator.predict_one, typed.to_dicts())) == expected
+
+
+def test_a_missing_number_is_found_in_a_matrix(tmp_path):
+    run(
+        f"fit - --target y --model tree --missing 0 -o {tmp_path}/m.hb", stdin="x,y\n" + "0,a\n1,b\n2,b\n" * 5
+    )
+    estimator, X = hb.load(tmp_path / "m.hb"), np.array([[0.0], [1.0]])
+    assert estimator.predict(X).tolist() == estimator.predict(sparse.csr_array(X)).tolist() == ["a", "b"]
 
 
 def test_an_export_reads_rows_as_the_command_line_read_its_file(target, tmp_path):

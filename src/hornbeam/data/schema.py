@@ -97,8 +97,11 @@ class Schema:
 
     @cached_property
     def all_numbers(self) -> bool:
-        """Whether every column holds numbers, so that a matrix can be taken as it is."""
-        return not self.kinds.strip(_NUMBERS) and not numbers_among(self.missing)
+        return not self.kinds.strip(_NUMBERS)
+
+    @cached_property
+    def missing_numbers(self) -> list[float]:
+        return numbers_among(self.missing)
 
 
 class _Columns(Sequence[Column]):
@@ -136,7 +139,7 @@ class _Columns(Sequence[Column]):
         holds_numbers = column.kind in (Kind.NUMBER, Kind.INTEGER) or (column.levels and not column.has_text)
         markers: list[str | float] = [
             *schema.missing,
-            *(numbers_among(schema.missing) if holds_numbers else []),
+            *(schema.missing_numbers if holds_numbers else []),
         ]
         return replace(
             column,

@@ -115,6 +115,8 @@ def scoring_table(X: Any, schema: Schema, needed: Sequence[int], n_jobs: int | N
         raise ValueError(
             f"X has {n_columns} features, but {owner} is expecting {len(schema.columns)} features as input."
         )
+    elif schema.missing_numbers:  # Each column has its own, and a cell that is not stored may be one.
+        source = source.toarray() if is_sparse(source) else source
     elif schema.all_numbers and (matrix := _number_matrix(source)) is not None:
         return Table(schema, n_rows, _mark_missing(matrix, schema))
     frame = _by_columns(source, schema)
