@@ -40,6 +40,8 @@ XOR = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
         (hb.CARTClassifier(cv_metric="error", min_samples_leaf=40), X, RARE, "cv_metric='brier'"),
         (hb.DecisionTreeClassifier(ccp_alpha=1.0), X, STEP, "under ccp_alpha=1.0. Try ccp_alpha=0"),
         (hb.C45Classifier(min_gain=2.0), X, STEP, "min_samples_leaf=2 and min_gain=2.0"),
+        (hb.C45Classifier(pruning=None, min_samples_leaf=1), X, COINS, "Try variant='textbook'"),
+        (hb.CARTClassifier(cost_matrix={(True, False): 1000}), X, RARE, "leave out cost_matrix"),
         (hb.BaggingRegressor(hb.CARTRegressor(ccp_alpha=9.0)), X, STEP, "ccp_alpha=9.0"),
         (hb.GradientBoostingRegressor(min_samples_leaf=1), XOR, [0, 1, 1, 0], "No split of any one column"),
     ],

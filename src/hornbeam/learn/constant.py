@@ -27,6 +27,7 @@ _LIMITS: dict[str, Any] = {
     "l1_regularization": 0,
     "monotonic_cst": None,
     "category_penalty": 0,
+    "variant": "textbook",  # Release 8 charges for each threshold, and drops splits that save no mistake.
 }
 """The parameters that can keep a tree from splitting, each with the value at which it does not."""
 
@@ -79,7 +80,12 @@ def _pruned_away(model: Model, settings: Settings, n_rows: int) -> InputError | 
         return None
     if model.grown is None or model.grown.node_count == 1:
         return None
-    if model.costs is None and model.outputs.classes and model.history.cv_metric is None:
+    if model.costs is not None:
+        return InputError(
+            "Cross-validation found no split that lowers the cost of the mistakes. To rank the rows by their "
+            "risk, leave out {cost_matrix}."
+        )
+    if model.outputs.classes and model.history.cv_metric is None:
         return InputError(
             "Cross-validation found no split that lowers the number of mistakes. To rank the rows by their "
             "risk, set {cv_metric=}.",
@@ -108,6 +114,8 @@ def _limited(model: Model, settings: Settings) -> InputError:
     limits = {name: getattr(settings, name, free) for name, free in _LIMITS.items()}
     if not model.schema.categorical.any():
         del limits["category_penalty"]
+    if limits["variant"] == "id3":
+        del limits["variant"]
     given = [name for name, value in limits.items() if not _is_one_of(value, _LIMITS[name], "auto")]
     if not given:
         return InputError("No split of any one column helps to predict {y}. Add columns that say more.")
