@@ -124,6 +124,16 @@ def test_fewer_leaves_that_are_only_as_good_do_not_replace_those_asked_for():
     assert n_near_ties
 
 
+@pytest.mark.filterwarnings("ignore::hornbeam.ConstantModelWarning")
+def test_where_a_few_leaves_do_best_the_others_go():
+    random = np.random.default_rng(0)
+    X = random.random((200, 3))
+    for _ in range(20):
+        model = hb.SmallTreeClassifier().fit(X, random.random(200) < 0.05)
+        best = min(reversed(model.pruning_table()), key=lambda row: row["cv_error"])
+        assert best["chosen"] or best["leaves"] > 2
+
+
 @pytest.mark.filterwarnings("error")
 def test_the_default_folds_are_not_said_to_be_idle():
     X, y = chessboard(100)

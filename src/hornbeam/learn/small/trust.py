@@ -18,6 +18,7 @@ from hornbeam.learn.shrinkage import MILD, shrink
 from hornbeam.learn.small.objective import Objective
 from hornbeam.model.tree import TIE
 
+_FEW_OF_THE_LEAVES = 0.25
 _REGRESSION_STANDARD_ERRORS = 2.5  # The folds' trees differ too, which the rows' spread does not show.
 
 
@@ -57,10 +58,14 @@ class Comparison:
         return "none", greedy
 
     def _sized(self, validated: CrossValidation) -> Choice:
-        """The leaves that were asked for are all kept, unless fewer are better by a standard error."""
+        """The leaves that were asked for are all kept, unless fewer are better by a standard error.
+
+        Among large subtrees, the least error is mostly luck. But if a few leaves have it, the others are noise.
+        """
         pruning = str(self.settings.pruning)
         best = Choice(validated, choose_size(validated.errors, validated.standard_errors, pruning))
-        if pruning == "cv-1se" or best.size == 0:
+        leaves = validated.subtrees.leaves
+        if pruning == "cv-1se" or best.size == 0 or leaves[best.size] <= _FEW_OF_THE_LEAVES * leaves[0]:
             return best
         whole = Choice(validated, 0)
         gain = self._gain(best, whole, self._loss(best))
