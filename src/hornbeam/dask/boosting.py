@@ -57,7 +57,7 @@ def fit_boosting(
         else ColumnBins.of_numbers(own.lows, own.highs, own.has_missing)
         for own, categorical in zip(table_summary.columns, schema.categorical, strict=True)
     ]
-    bins = lay_out(by_column, schema.categorical, int(target_summary.sizes.sum()), 1)
+    bins = lay_out(by_column, schema.categorical, int(target_summary.sizes.sum()))
     hold_out = None
     if settings.early_stopping:
         copies = detect_copies(partitions, target_summary, schema, seed)

@@ -21,7 +21,7 @@ from hornbeam.learn.boosting.histogram.open_nodes import (
     queue_pending,
     take_histogram,
 )
-from hornbeam.learn.boosting.histogram.phases import search_group
+from hornbeam.learn.boosting.histogram.phases import search_columns
 from hornbeam.learn.boosting.histogram.splitting import split, split_best, with_room_for_a_split
 from hornbeam.learn.boosting.histogram.sums import Totals
 from hornbeam.learn.boosting.histogram.workspace import Interactions, Limits, Workspace, allocate
@@ -106,8 +106,7 @@ def _search_pending(workspace: Workspace, first_histogram: np.ndarray) -> None:
     work = by_reference(workspace)
     if open_pending(work):
         _load(work, work.pending[0].histogram, first_histogram)
-        for group in range(len(work.bins.groups)):
-            search_group(work, group, 0)
+        search_columns(work, 0, len(work.bins.columns), 0)
     queue_pending(work)
 
 

@@ -15,7 +15,7 @@ from hornbeam.dask.blocks import Block
 from hornbeam.dask.quantiles import weigh_value
 from hornbeam.dask.sampling import RowSampler
 from hornbeam.learn.boosting.histogram.bins import Bins
-from hornbeam.learn.boosting.histogram.fill import add_rows, gather, write_histogram
+from hornbeam.learn.boosting.histogram.fill import add_rows, write_histogram
 from hornbeam.learn.boosting.histogram.partition import partition
 from hornbeam.learn.boosting.histogram.sums import Sums, Totals, add_up, round_rows
 from hornbeam.learn.boosting.histogram.workspace import new_code_sums
@@ -171,12 +171,9 @@ class BoostingShard:
     def histograms(self, chosen: np.ndarray, fields: np.ndarray) -> np.ndarray:
         found = np.zeros((len(chosen), self._histogram_size), np.int64)
         part = np.zeros_like(found)
-        gathered = self._pair_scratch.view(np.int64)
         fields = fields.copy()  # It may arrive read-only.
         for own in self._all:
-            _fill(
-                own.bins, fields, own.row_sums, own.rows, own.spans, chosen, gathered, self._code_sums, part
-            )
+            _fill(own.bins, fields, own.row_sums, own.rows, own.spans, chosen, self._code_sums, part)
             found += part
         return found
 
@@ -274,15 +271,13 @@ def _fill(
     all_rows: np.ndarray,
     spans: np.ndarray,
     chosen: np.ndarray,
-    gathered: np.ndarray,
     code_sums: np.ndarray,
     histograms: np.ndarray,
 ) -> None:
     for i in range(len(chosen)):
         rows = all_rows[spans[chosen[i], 0] : spans[chosen[i], 1]]
-        gather(row_sums, rows, gathered)
         for group in range(len(bins.groups)):
-            add_rows(bins, group, fields[group], rows, gathered, code_sums)
+            add_rows(bins, group, fields[group], rows, row_sums, code_sums)
             write_histogram(bins, group, fields[group], code_sums, histograms[i])
 
 

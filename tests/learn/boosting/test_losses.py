@@ -10,7 +10,7 @@ from sklearn import metrics
 import hornbeam as hb
 from hornbeam.data.targets import read_targets
 from hornbeam.learn.boosting.losses.choice import REGRESSION_LOSSES, make_loss
-from hornbeam.learn.boosting.losses.exponential import weighted_sum_of_logs, write_exp
+from hornbeam.learn.boosting.losses.exponential import write_exp
 from hornbeam.learn.settings import BoostingSettings
 
 Regressor, Classifier = hb.GradientBoostingRegressor, hb.GradientBoostingClassifier
@@ -267,15 +267,12 @@ def test_shap_values_add_up_to_the_prediction(parameters, n_outputs):
     assert model.shap_values(X).sum(axis=1) + model.expected_value_ == pytest.approx(model.predict(X))
 
 
-def test_our_exp_and_log_are_numpys():
+def test_our_exp_is_numpys():
     exponents = np.append(
         np.random.default_rng(0).normal(size=999) * np.geomspace(1e-9, 200, 999), [0, -700, 700]
     )
     found = np.empty(len(exponents))
-    write_exp(exponents, 1.0, found)
+    write_exp(len(found), exponents, 1.0, found)
     assert found == pytest.approx(np.exp(exponents), rel=1e-15, abs=0)
-    assert weighted_sum_of_logs(found, 0.0, np.abs(exponents)) == pytest.approx(
-        exponents @ np.abs(exponents), rel=1e-13
-    )
-    write_exp(np.array([-np.inf, 1e300]), 1.0, found[:2])
+    write_exp(2, np.array([-np.inf, 1e300]), 1.0, found)
     assert found[:2] == pytest.approx(np.exp([-700, 700]), rel=1e-15, abs=0)

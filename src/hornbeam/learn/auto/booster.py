@@ -30,7 +30,7 @@ class Design:
         self.has_missing = np.array([feature.has_missing for feature in features], bool)
         # A grown tree's thresholds are then the numbers of bins.
         by_feature = [ColumnBins(own.has_missing, np.arange(float(own.n_bins))) for own in features]
-        bins = lay_out(by_feature, np.zeros(len(features), bool), n_trained, 1)
+        bins = lay_out(by_feature, np.zeros(len(features), bool), n_trained)
         words = pack_words(bins, lambda index: self.codes[index, :n_trained], n_trained, 1)
         self.bins = bins._replace(words=words)
 

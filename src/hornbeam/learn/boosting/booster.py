@@ -9,7 +9,7 @@ from hornbeam.learn.boosting.losses.base import Loss
 from hornbeam.learn.forest.sampling import ROW_DRAWS, Sampler
 from hornbeam.learn.settings import BoostingSettings
 from hornbeam.model.tree import Tree
-from hornbeam.runtime.jit import kernel
+from hornbeam.runtime.row_passes import row_pass
 from hornbeam.runtime.threads import thread_map
 
 
@@ -53,7 +53,8 @@ class Booster:
             finally:
                 idle.append(grower)
 
-        trees = thread_map(add, range(len(self._scores)), len(self._growers))
+        scores = range(len(self._scores))
+        trees = thread_map(add, scores, len(idle)) if len(idle) > 1 else list(map(add, scores))
         self.mean_loss = self._loss.move_to(self._scores)
         return trees
 
@@ -66,11 +67,11 @@ class Booster:
         else:
             leaf_weights = draft.nodes["n_rows"].astype(np.float64)
         tree = draft.finish(steps, leaf_weights, self._directions)
-        _add_steps(self._scores[score], steps, grower.leaves)
+        _add_steps(len(weights), self._scores[score], steps, grower.leaves)
         return tree
 
 
-@kernel
-def _add_steps(scores: np.ndarray, steps: np.ndarray, leaves: np.ndarray) -> None:
-    for row in range(len(scores)):
+@row_pass
+def _add_steps(rows: range, scores: np.ndarray, steps: np.ndarray, leaves: np.ndarray) -> None:
+    for row in rows:
         scores[row] += steps[leaves[row]]

@@ -9,9 +9,12 @@ from dataclasses import replace
 import numpy as np
 
 from hornbeam.data.table import Table
+from hornbeam.learn.boosting.dividing import divide
 from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
-from hornbeam.runtime.jit import Record, inline, kernel, signed, unsigned
+from hornbeam.runtime.jit import inline, kernel, routine, signed, unsigned
+from hornbeam.runtime.row_passes import block_start
+from hornbeam.runtime.team import current_board, share, team_size
 
 
 class HeldOutScores:
@@ -26,7 +29,7 @@ class HeldOutScores:
         self._columns = np.zeros((0 if table.is_sparse else n_columns, table.n_rows))
         self._is_copied = np.zeros(n_columns, bool)
         self._rows = np.empty((2, table.n_rows), np.uint32)
-        self._is_listed = np.zeros(table.schema.n_levels.max() + 2, np.uint8)
+        self._n_categories = table.schema.n_levels.max() + 2
 
     def add_round(self, trees: list[Tree]) -> None:
         if self._table.is_sparse:
@@ -34,13 +37,14 @@ class HeldOutScores:
             added = replace(self._start.ensemble, trees=tuple(trees), weights=ones, base=0 * ones)
             self.scores += replace(self._start, ensemble=added).predictor.scores(self._table, 1).T
             return
+        board = current_board()
+        is_listed = np.zeros((team_size(board), self._n_categories), np.uint8)
         for tree, scores in zip(trees, self.scores, strict=True):
             if not self._is_copied.all():
                 self._copy_columns(tree.nodes["column"])
-            spans = np.empty((tree.node_count, 2), np.int64)
-            _add_tree(
-                tree.nodes, tree.pairs, tree.values, self._columns, self._rows, spans, self._is_listed, scores
-            )
+            spans = np.empty((len(is_listed), tree.node_count, 2), np.int64)
+            room = self._rows, spans, is_listed
+            _add_tree(board, (tree.nodes, tree.pairs, tree.values, self._columns, scores, *room), len(spans))
 
     def _copy_columns(self, tested: np.ndarray) -> None:
         for position in set(tested[~self._is_copied[tested]].tolist()):
@@ -49,20 +53,29 @@ class HeldOutScores:
 
 
 @kernel
-def _add_tree(
+def _add_tree(board: np.ndarray, arrays: tuple[np.ndarray, ...], n_shards: int) -> None:
+    share(board, _add_to_shard, arrays, n_shards)
+
+
+@routine
+def _add_to_shard(
     nodes: np.ndarray,
     pairs: np.ndarray,
     steps: np.ndarray,
     columns: np.ndarray,
-    row_lists: np.ndarray,
-    spans: np.ndarray,
-    is_listed: np.ndarray,
     scores: np.ndarray,
+    row_lists: np.ndarray,
+    spans_by_shard: np.ndarray,
+    is_listed_by_shard: np.ndarray,
+    shard: int,
 ) -> None:
-    for row in range(len(scores)):
+    spans = spans_by_shard[shard]
+    is_listed = is_listed_by_shard[shard]
+    spans[0, 0] = block_start(len(scores), len(spans_by_shard), shard)
+    spans[0, 1] = block_start(len(scores), len(spans_by_shard), shard + 1)
+    right_rows = row_lists[1, spans[0, 0] :]
+    for row in range(unsigned(spans[0, 0]), unsigned(spans[0, 1])):
         row_lists[0, row] = row
-    spans[0, 0] = 0
-    spans[0, 1] = len(scores)
     for index in range(len(nodes)):
         node = nodes[index]
         rows = row_lists[0, spans[index, 0] : spans[index, 1]]
@@ -71,11 +84,19 @@ def _add_tree(
             for i in range(len(rows)):
                 scores[rows[i]] += step
             continue
-        for at in range(node.first_pair, node.first_pair + node.n_pairs):
-            is_listed[pairs[at].category] = 1
-        n_left = _divide(node, columns[node.column], is_listed, rows, row_lists[1])
-        for at in range(node.first_pair, node.first_pair + node.n_pairs):
-            is_listed[pairs[at].category] = 0
+        values = columns[node.column]
+        missing_side = signed(node.missing_branch)
+        if np.isnan(node.threshold):
+            for at in range(node.first_pair, node.first_pair + node.n_pairs):
+                is_listed[pairs[at].category] = 1
+            test = values, is_listed, signed(node.unlisted_branch), missing_side
+            n_left = divide(rows, right_rows, _side_by_category, test)
+            for at in range(node.first_pair, node.first_pair + node.n_pairs):
+                is_listed[pairs[at].category] = 0
+        elif missing_side:
+            n_left = divide(rows, right_rows, _is_not_within, (values, node.threshold))
+        else:
+            n_left = divide(rows, right_rows, _is_above, (values, node.threshold))
         left = node.first_child
         spans[left, 0] = spans[index, 0]
         spans[left, 1] = spans[left + 1, 0] = spans[index, 0] + n_left
@@ -83,25 +104,23 @@ def _add_tree(
 
 
 @inline
-def _divide(
-    node: Record, values: np.ndarray, is_listed: np.ndarray, rows: np.ndarray, right_rows: np.ndarray
-) -> int:
-    """As `histogram.partition` does, by value. A listed category takes the side that the unlisted do not."""
-    threshold = node.threshold
-    missing_side = unsigned(node.missing_branch)
-    unlisted_side = unsigned(node.unlisted_branch)
-    n_right = unsigned(0)
-    for i in range(unsigned(len(rows))):
-        row = rows[i]
-        rows[i - n_right] = row
-        right_rows[n_right] = row
-        value = values[row]
-        if threshold == threshold:
-            side = unsigned(value > threshold)
-        else:
-            side = unlisted_side ^ unsigned(is_listed[unsigned(signed(value if value > 0 else 0.0))])
-        n_right += side if value == value else missing_side
-    n_left = unsigned(len(rows)) - n_right
-    for i in range(n_right):
-        rows[n_left + i] = right_rows[i]
-    return signed(n_left)
+def _is_above(row: int, test: tuple[np.ndarray, float]) -> int:
+    """A missing value is not."""
+    values, threshold = test
+    return signed(values[row] > threshold)
+
+
+@inline
+def _is_not_within(row: int, test: tuple[np.ndarray, float]) -> int:
+    """A missing value is not within it."""
+    values, threshold = test
+    return 1 - signed(values[row] <= threshold)
+
+
+@inline
+def _side_by_category(row: int, test: tuple[np.ndarray, np.ndarray, int, int]) -> int:
+    """A listed category takes the side that the unlisted do not."""
+    values, is_listed, unlisted_side, missing_side = test
+    value = values[row]
+    side = unlisted_side ^ signed(is_listed[unsigned(signed(value if value > 0 else 0.0))])
+    return side if value == value else missing_side

@@ -1,13 +1,31 @@
 """Weighted quantiles by leaf, in linear time."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from hornbeam.runtime.jit import inline, kernel, routine, signed, unsigned
 from hornbeam.runtime.lanes import lane_sum, quad, where
 from hornbeam.runtime.random import draw_below
+from hornbeam.runtime.reference import by_reference
+from hornbeam.runtime.row_passes import block_start
 from hornbeam.runtime.simd import load
+from hornbeam.runtime.team import current_board, share, team_size
 
 SLACK = 1e-13  # Of the total weight: sums this close differ only by rounding.
+
+
+class _Selection(NamedTuple):
+    values: np.ndarray
+    weights: np.ndarray
+    leaves: np.ndarray
+    level: float
+    places: (
+        np.ndarray
+    )  # By shard of the rows, and leaf: how many rows it has, and then where its next one goes.
+    starts: np.ndarray  # Of each leaf's rows, once they are grouped.
+    grouped: np.ndarray  # The values and the weights.
+    quantiles: np.ndarray
 
 
 def leaf_quantiles(
@@ -16,39 +34,68 @@ def leaf_quantiles(
     """The quantile of the values in each leaf, or of all. Where two values would do, the point between them."""
     if leaves is None:
         leaves = np.zeros(len(values), np.uint32)
-    starts = np.zeros(n_nodes + 2, np.intp)
-    grouped = np.empty((2, len(values)))
-    quantiles = np.zeros(n_nodes)
-    _select_by_leaf(values, weights, leaves, level, starts, grouped, quantiles)
-    return quantiles
+    board = current_board()
+    places = np.zeros(
+        (team_size(board), n_nodes + 16), np.intp
+    )  # Padded, so that shards share no cache line.
+    room = np.empty(n_nodes + 1, np.intp), np.empty((2, len(values))), np.zeros(n_nodes)
+    selection = _Selection(values, weights, leaves, float(level), places, *room)
+    _select_by_leaf(board, selection)
+    return selection.quantiles
 
 
 @kernel
-def _select_by_leaf(
-    values: np.ndarray,
-    weights: np.ndarray,
-    leaves: np.ndarray,
-    level: float,
-    starts: np.ndarray,
-    grouped: np.ndarray,
-    quantiles: np.ndarray,
-) -> None:
+def _select_by_leaf(board: np.ndarray, selection: _Selection) -> None:
     """A counting sort groups the values and their weights by leaf."""
-    for row in range(len(values)):
-        if weights[row] > 0:
-            starts[leaves[row] + 2] += 1
-    for leaf in range(2, len(starts)):
-        starts[leaf] += starts[leaf - 1]
-    for row in range(len(values)):
-        if weights[row] > 0:
-            at = unsigned(starts[leaves[row] + 1])
-            grouped[0, at] = values[row]
-            grouped[1, at] = weights[row]
-            starts[leaves[row] + 1] += 1
-    for leaf in range(len(quantiles)):
+    work = by_reference(selection)
+    places = work.places
+    share(board, _count_shard, (work,), len(places))
+    n_before = 0
+    for leaf in range(len(work.quantiles)):
+        work.starts[leaf] = n_before
+        for shard in range(len(places)):
+            count = places[shard, leaf]
+            places[shard, leaf] = n_before
+            n_before += count
+    work.starts[-1] = n_before
+    share(board, _group_shard, (work,), len(places))
+    share(board, _select_in_part, (work,), len(places))
+
+
+@inline
+def _rows_of(work: _Selection, shard: int) -> range:
+    start = block_start(len(work.values), len(work.places), shard)
+    return range(unsigned(start), unsigned(block_start(len(work.values), len(work.places), shard + 1)))
+
+
+@routine
+def _count_shard(work: _Selection, shard: int) -> None:
+    counts = work.places[shard]
+    for row in _rows_of(work, shard):
+        if work.weights[row] > 0:
+            counts[work.leaves[row]] += 1
+
+
+@routine
+def _group_shard(work: _Selection, shard: int) -> None:
+    places = work.places[shard]
+    grouped = work.grouped
+    for row in _rows_of(work, shard):
+        if work.weights[row] > 0:
+            at = unsigned(places[work.leaves[row]])
+            places[work.leaves[row]] += 1
+            grouped[0, at] = work.values[row]
+            grouped[1, at] = work.weights[row]
+
+
+@routine
+def _select_in_part(work: _Selection, part: int) -> None:
+    """For the leaves whose middles lie in one of some equal parts of the grouped rows."""
+    starts = work.starts
+    for leaf in range(len(work.quantiles)):
         own = slice(starts[leaf], starts[leaf + 1])
-        if own.start < own.stop:
-            quantiles[leaf] = _select(grouped[0, own], grouped[1, own], level)
+        if own.start < own.stop and (own.start + own.stop) * len(work.places) // (2 * starts[-1]) == part:
+            work.quantiles[leaf] = _select(work.grouped[0, own], work.grouped[1, own], work.level)
 
 
 @routine
@@ -82,14 +129,14 @@ def _select(values: np.ndarray, weights: np.ndarray, level: float) -> float:
 
 
 @inline
-def _choose_pivot(values: np.ndarray, n: int, share: float) -> float:
+def _choose_pivot(values: np.ndarray, n: int, fraction: float) -> float:
     """Of three values at random, the least, the middle or the greatest: whichever is likely nearest the answer."""
     a = values[draw_below(0, n, n)]
     b = values[draw_below(1, n, n)]
     c = values[draw_below(2, n, n)]
-    if share < 0.25:
+    if fraction < 0.25:
         return min(a, b, c)
-    return max(a, b, c) if share > 0.75 else max(min(a, b), min(max(a, b), c))
+    return max(a, b, c) if fraction > 0.75 else max(min(a, b), min(max(a, b), c))
 
 
 @routine

@@ -8,14 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.data.targets import Targets
-from hornbeam.learn.boosting.losses.base import Loss, weighted_sum
+from hornbeam.learn.boosting.losses.base import Loss
 from hornbeam.learn.boosting.losses.choice import REGRESSION_LOSSES, make_loss
 from hornbeam.learn.boosting.losses.exponential import write_exp
+from hornbeam.learn.boosting.losses.summing import absolute, square, sum_of
 from hornbeam.learn.ranking_metrics import average_precision, roc_auc
 from hornbeam.learn.settings import BoostingSettings, MetricFunction
 from hornbeam.model.ensemble import Link, first_of_best
 from hornbeam.runtime.arrays import read_only
 from hornbeam.runtime.errors import InputError
+from hornbeam.runtime.row_passes import row_pass
 
 _SMALLEST_MEAN = 1e-15  # Where a deviance is asked of predictions that may not be positive.
 _RANKINGS = {"auc": roc_auc, "average_precision": average_precision}
@@ -65,20 +67,34 @@ def _of_accuracy(targets: Targets, link: Link) -> Metric:
 def _of_errors(name: str, targets: Targets, link: Link) -> Metric:
     """MAE or RMSE, over all outputs."""
     y = np.ascontiguousarray(targets.y.T)
-    weights = np.tile(targets.weights / (targets.weights.sum() * len(y)), len(y))
-    errors = np.empty(y.size)
+    weights = targets.weights / (targets.weights.sum() * len(y))
+    errors = np.empty(len(weights))
+    is_squared = name == "rmse"
 
     def measure(scores: np.ndarray) -> Measurement:
-        predicted = scores.ravel()
-        if link is Link.EXP:
-            write_exp(predicted, 1.0, errors)
-            predicted = errors
-        np.subtract(predicted, y.ravel(), out=errors)
-        if name == "mae":
-            return Measurement(name, weighted_sum(np.abs(errors, out=errors), weights))
-        return Measurement(name, weighted_sum(np.square(errors, out=errors), weights) ** 0.5)
+        mean = 0.0
+        for output, predicted in enumerate(scores):
+            if link is Link.EXP:
+                write_exp(len(errors), predicted, 1.0, errors)
+                predicted = errors
+            mean += _sum_errors(len(errors), y[output], predicted, weights, is_squared, errors)
+        return Measurement(name, mean**0.5 if is_squared else mean)
 
     return measure
+
+
+@row_pass
+def _sum_errors(
+    rows: range,
+    y: np.ndarray,
+    predicted: np.ndarray,
+    weights: np.ndarray,
+    is_squared: bool,
+    errors: np.ndarray,
+) -> float:
+    for row in rows:
+        errors[row] = predicted[row] - y[row]
+    return sum_of(square, errors, weights, rows) if is_squared else sum_of(absolute, errors, weights, rows)
 
 
 def _of_loss(name: str, loss: Loss, link: Link) -> Metric:

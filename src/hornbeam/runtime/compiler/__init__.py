@@ -1,8 +1,8 @@
 """From a kernel's Python to machine code. Nothing else imports Numba, and a kernel on disk does not need this.
 
 Numba translates each routine to LLVM's language (`internals`), with our own operations (`lanes`, `simd`,
-`memory`, `bits`, `references`). The kernel gets a function that Python can call (`entry_point`). LLVM then optimises
-the whole, once for each family of processors (`optimiser`).
+`memory`, `bits`, `calls`, `references`). The kernel gets a function that Python can call (`entry_point`).
+LLVM then optimises the whole, once for each family of processors (`optimiser`).
 """
 
 import contextlib
@@ -13,7 +13,7 @@ from typing import Any
 import numba
 from numba.extending import overload
 
-from hornbeam.runtime.compiler import bits, lanes, memory, references, simd  # noqa: F401 (They register themselves.)
+from hornbeam.runtime.compiler import bits, calls, lanes, memory, references, simd  # noqa: F401 (They register themselves.)
 from hornbeam.runtime.compiler.optimiser import to_machine_code
 from hornbeam.runtime.compiler.probe import internals_work as internals_work
 from hornbeam.runtime.kernels.argument_types import ArgumentType

@@ -5,6 +5,7 @@ node* is a leaf that may yet be split. It is *pending* while its histogram is fi
 in a heap, by gain. Splitting the best one makes two new pending nodes.
 
     bins, binning, sparse_binning   the table as bins
+    merging                         rows with the same bins as one
     sums                            gradients and hessians as integers
     fill                            a node's rows -> its histogram
     search, categories              a histogram -> the best split of each column

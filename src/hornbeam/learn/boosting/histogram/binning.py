@@ -48,9 +48,7 @@ class ColumnBins(NamedTuple):
         return bins[np.fmin(values, n_levels).astype(np.intp)]
 
 
-def bin_table(
-    table: Table, rows: np.ndarray, max_bins: int, min_category_rows: int, n_threads: int, team_size: int
-) -> Bins:
+def bin_table(table: Table, rows: np.ndarray, max_bins: int, min_category_rows: int, n_threads: int) -> Bins:
     """Every row is binned, but the bins are chosen from `rows` alone."""
     categorical = table.schema.categorical
     bins_of: dict[int, ColumnBins] = {}
@@ -74,7 +72,7 @@ def bin_table(
 
     map_blocks(encode, table, n_threads)
     by_column = [bins_of[position] for position in range(len(categorical))]
-    bins = lay_out(by_column, categorical, table.n_rows, team_size)
+    bins = lay_out(by_column, categorical, table.n_rows)
     return bins._replace(words=pack_words(bins, codes_of.pop, table.n_rows, n_threads))
 
 
@@ -82,8 +80,8 @@ def count_categories(values: np.ndarray, n_levels: int) -> np.ndarray:
     return np.bincount(np.fmin(values, n_levels).astype(np.intp), minlength=n_levels + 1)[:n_levels]
 
 
-def lay_out(by_column: list[ColumnBins], categorical: np.ndarray, n_rows: int, team_size: int) -> Bins:
-    """Bins that hold no rows yet. The order of the columns does not depend on the team."""
+def lay_out(by_column: list[ColumnBins], categorical: np.ndarray, n_rows: int) -> Bins:
+    """Bins that hold no rows yet."""
     widths = [own.bits for own in by_column]
     narrow = _share_fields(widths, min((n_rows // _ROWS_PER_CODE).bit_length() - 1, 8))
     wide = [[position] for position, width in enumerate(widths) if width > 8]
@@ -91,7 +89,7 @@ def lay_out(by_column: list[ColumnBins], categorical: np.ndarray, n_rows: int, t
     groups: list[tuple[int, ...]] = []
     meanings = [np.empty(0)]
     first_bin = 0
-    for group, (bits, fields) in enumerate([*_group(narrow, 8, team_size), *_group(wide, 16, team_size)]):
+    for group, (bits, fields) in enumerate([*_group(narrow, 8), *_group(wide, 16)]):
         groups.append((len(columns), sum(map(len, fields)), len(fields), bits))
         for field, positions in enumerate(fields):
             shift = field * bits + sum(widths[position] for position in positions)
@@ -124,10 +122,10 @@ def _share_fields(widths: list[int], capacity: int) -> list[Field]:
     return fields
 
 
-def _group(fields: list[Field], bits: int, team_size: int) -> list[tuple[int, list[Field]]]:
-    """As few groups as hold these fields and give each member of the team as many."""
+def _group(fields: list[Field], bits: int) -> list[tuple[int, list[Field]]]:
+    """As few groups as hold these fields, of even sizes."""
     n_fields = len(fields)
-    n_groups = min(math.ceil(n_fields * bits / (64 * team_size)) * team_size, n_fields)
+    n_groups = math.ceil(n_fields * bits / 64)
     return [
         (bits, fields[n_fields * i // n_groups : n_fields * (i + 1) // n_groups]) for i in range(n_groups)
     ]

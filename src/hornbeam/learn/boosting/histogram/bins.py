@@ -51,14 +51,27 @@ class SparseBins(NamedTuple):
     row_bins: np.ndarray = np.empty(0, np.uint32)
 
 
+class Copies(NamedTuple):
+    """How a table's rows were merged with those that have the same bins."""
+
+    merged_rows: np.ndarray = np.empty(0, np.uint32)  # By row of the table.
+    shard_starts: np.ndarray = np.empty(0, np.int64)  # Among the merged rows.
+
+
 class Bins(NamedTuple):
     columns: np.ndarray  # Those that vary, field by field, and within a field from the top bits down.
     groups: np.ndarray
     words: np.ndarray  # By group and row. For a sparse table, room to unpack one column.
     meanings: np.ndarray  # By bin: its upper edge, or its category's code.
     sparse: SparseBins = SparseBins()
+    copies: Copies = Copies()  # If there are any, `words` are those of the merged rows.
 
 
 @inline
 def is_sparse(bins: Bins) -> bool:
     return len(bins.sparse.zero_bins) > 0
+
+
+@inline
+def is_merged(bins: Bins) -> bool:
+    return len(bins.copies.merged_rows) > 0

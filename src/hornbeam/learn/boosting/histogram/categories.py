@@ -11,7 +11,14 @@ gradients that are then split, so the gain flatters a column of many categories.
 
 import numpy as np
 
-from hornbeam.learn.boosting.histogram.search import SplitInfo, gain_and_cut, gain_of, is_plain, rank_of
+from hornbeam.learn.boosting.histogram.search import (
+    SplitInfo,
+    gain_and_cut,
+    gain_of,
+    is_plain,
+    leaves_enough_rows,
+    rank_of,
+)
 from hornbeam.learn.boosting.histogram.sums import NO_ROWS, Sums, minus, plus, read_sums
 from hornbeam.learn.boosting.histogram.workspace import (
     SortSpace,
@@ -87,7 +94,7 @@ def search_categories(work: Workspace, node: Record, column: int, member: int) -
                 break
             gain = gain_of(work, node, left, 0, plain)
             by_chance = _chance_gain(work, n_sorted, cut + 1)
-            if gain <= by_chance:
+            if gain <= by_chance or not leaves_enough_rows(work, node, left):
                 continue
             rank = rank_of(gain * _trust(hessian_in(work, left), hessian, smoothing) - by_chance, cut)
             if rank > best:

@@ -5,60 +5,58 @@ import numpy as np
 from hornbeam.learn.boosting.histogram.bins import Bins
 from hornbeam.learn.boosting.histogram.sums import NO_ROWS, minus, plus, read_sums, write_sums
 from hornbeam.learn.boosting.histogram.workspace import Workspace, bins_of, field_start, span_of, sums_of
-from hornbeam.runtime.jit import Record, inline, routine, signed, unsigned
+from hornbeam.runtime.jit import inline, routine, signed, unsigned
 from hornbeam.runtime.simd import add_pair, prefetch
 
 _PREFETCH_AHEAD = 32
-_CACHED_ROWS = 30_000
-
-
-@inline
-def gather_shard(work: Workspace, shard: int) -> None:
-    span = span_of(work, shard, work.pending[0].node)
-    gather(work.row_sums, work.rows[span], work.gathered[2 * span.start :])
-
-
-@inline
-def gather(row_sums: np.ndarray, rows: np.ndarray, gathered: np.ndarray) -> None:
-    """Fetch the scattered rows' sums once, for all groups."""
-    for i in range(len(rows)):
-        write_sums(gathered, i, read_sums(row_sums, signed(rows[i])))
+_CACHED_ROWS = 15_000
 
 
 @routine
-def fill_group(work: Workspace, group: int, node: Record, member: int) -> None:
-    """Make a group of columns' part of an open node's histogram."""
+def fill_group(
+    work: Workspace, group: int, fields: int, shards: range, member: int, histogram: np.ndarray
+) -> None:
+    """Make some fields' part of a histogram, from the rows that the first pending node has in these shards."""
     code_sums = work.code_sums[member]
-    fields = work.tree_fields[group]
-    in_order = work.gathered if node.node else work.row_sums  # The root's rows need no gathering.
-    for shard in range(len(work.spans)):
-        span = span_of(work, shard, node.node)
-        add_rows(work.bins, group, fields, work.rows[span], in_order[2 * span.start :], code_sums)
-    write_histogram(work.bins, group, fields, code_sums, work.histograms[node.histogram])
+    for shard in shards:
+        rows = work.rows[span_of(work, shard, work.pending[0].node)]
+        add_rows(work.bins, group, fields, rows, work.row_sums, code_sums)
+    write_histogram(work.bins, group, fields, code_sums, histogram)
 
 
 @inline
 def add_rows(
-    bins: Bins, group: int, fields: int, rows: np.ndarray, gathered: np.ndarray, code_sums: np.ndarray
+    bins: Bins, group: int, fields: int, rows: np.ndarray, row_sums: np.ndarray, code_sums: np.ndarray
 ) -> None:
     """Add each row to its code in each field of a group. `fields` has a bit for each that is wanted."""
+    if not len(rows):
+        return
     if bins.groups[group].bits == 8:
-        _add_rows(bins.words[group], 8, fields, rows, gathered, code_sums)
+        _add_rows(bins.words[group], 8, fields, rows, row_sums, code_sums)
     else:
-        _add_rows(bins.words[group], 16, fields, rows, gathered, code_sums)
+        _add_rows(bins.words[group], 16, fields, rows, row_sums, code_sums)
 
 
 @inline
 def _add_rows(
-    words: np.ndarray, bits: int, fields: int, rows: np.ndarray, gathered: np.ndarray, code_sums: np.ndarray
+    words: np.ndarray, bits: int, fields: int, rows: np.ndarray, row_sums: np.ndarray, code_sums: np.ndarray
 ) -> None:
-    """The hot loop. `bits` is a constant, so the loop over fields is unrolled."""
-    n_prefetched = len(rows) - _PREFETCH_AHEAD if len(words) > _CACHED_ROWS else 0
+    """The hot loop. `bits` is a constant, so the loop over fields is unrolled.
+
+    Each word is read a turn early. Read after the last row's sums are written, it would wait for their addresses.
+    """
+    last = len(rows) - 1
+    are_scattered = len(words) > _CACHED_ROWS and rows[last] - rows[0] > 2 * last
+    n_prefetched = len(rows) - _PREFETCH_AHEAD if are_scattered else 0
+    next_word = words[rows[0]]
     for i in range(len(rows)):
         if i < n_prefetched:
-            prefetch(words, rows[unsigned(i + _PREFETCH_AHEAD)])
-        word = words[rows[i]]
-        sums = read_sums(gathered, i)
+            ahead = signed(rows[unsigned(i + _PREFETCH_AHEAD)])
+            prefetch(words, ahead)
+            prefetch(row_sums, 2 * ahead)
+        word = next_word
+        next_word = words[rows[unsigned(min(i + 1, last))]]
+        sums = read_sums(row_sums, signed(rows[i]))
         for field in range(64 // bits):
             if fields >> field & 1:
                 code = word >> field * bits & (1 << bits) - 1
@@ -100,8 +98,9 @@ def write_histogram(
 
 
 @routine
-def fill_sparse_group(work: Workspace, group: int, node: Record) -> None:
+def fill_sparse_group(work: Workspace, group: int) -> None:
     """`fill_group` for a sparse table: add the stored cells, and give the rest of the node to each zero."""
+    node = work.pending[0]
     sparse = work.bins.sparse
     columns = work.bins.columns
     histogram = work.histograms[node.histogram]
@@ -111,13 +110,10 @@ def fill_sparse_group(work: Workspace, group: int, node: Record) -> None:
         write_sums(histogram, bin, NO_ROWS)
     starts = sparse.row_starts[group]
     row_bins = sparse.row_bins
-    in_order = work.gathered if node.node else work.row_sums
     for shard in range(len(work.spans)):
-        span = span_of(work, shard, node.node)
-        rows = work.rows[span]
-        gathered = in_order[2 * span.start :]
+        rows = work.rows[span_of(work, shard, node.node)]
         for i in range(len(rows)):
-            sums = read_sums(gathered, i)
+            sums = read_sums(work.row_sums, signed(rows[i]))
             for at in range(unsigned(starts[rows[i]]), unsigned(starts[rows[i] + 1])):
                 add_pair(histogram, 2 * signed(row_bins[at]), sums)
     for column in range(first, last + 1):
@@ -130,6 +126,17 @@ def fill_sparse_group(work: Workspace, group: int, node: Record) -> None:
         zeros = minus(sums_of(node), running)
         for bin in range(start + sparse.zero_bins[column], stop):
             add_pair(histogram, 2 * bin, zeros)
+
+
+@inline
+def add_shards(work: Workspace, column: int) -> None:
+    """Make a column's part of the first pending node's histogram from the shards' own."""
+    part = bins_of(work, column)
+    total = work.histograms[work.pending[0].histogram, part]
+    for shard in range(len(work.shard_histograms)):
+        own = work.shard_histograms[shard, part]
+        for at in range(len(total)):
+            total[at] = own[at] + (total[at] if shard else 0)
 
 
 @inline

@@ -12,27 +12,26 @@ from hornbeam.learn.boosting.histogram.open_nodes import (
     queue_pending,
     take_histogram,
 )
-from hornbeam.learn.boosting.histogram.partition import unpack_column
-from hornbeam.learn.boosting.histogram.phases import (
-    BEGIN,
-    GATHER,
-    LABEL,
-    PARTITION,
-    SEARCH,
-    help_until_dismissed,
-    run_phase,
-)
+from hornbeam.learn.boosting.histogram.partition import label_shard, unpack_column
+from hornbeam.learn.boosting.histogram.phases import add_up_rows, fill_and_search, place_rows
 from hornbeam.learn.boosting.histogram.splitting import split_best, with_room_for_a_split
-from hornbeam.learn.boosting.histogram.sums import add_up, plus, read_sums
-from hornbeam.learn.boosting.histogram.workspace import Interactions, Limits, Workspace, allocate, sums_of
+from hornbeam.learn.boosting.histogram.sums import plus, read_sums
+from hornbeam.learn.boosting.histogram.workspace import (
+    Interactions,
+    Limits,
+    Workspace,
+    allocate,
+    count_in,
+    sums_of,
+)
 from hornbeam.runtime.arrays import copy_records
-from hornbeam.runtime.jit import inline, kernel, routine
+from hornbeam.runtime.jit import inline, kernel
 from hornbeam.runtime.reference import by_reference
-from hornbeam.runtime.team import helpers
+from hornbeam.runtime.team import leading, share
 
 
 class HistogramGrower:
-    """A `booster.Grower`. Any number of them may share one `Bins`."""
+    """A `growers.Grower`. Any number of them may share one `Bins`."""
 
     def __init__(
         self, bins: Bins, limits: Limits, interactions: Interactions, directions: np.ndarray, team_size: int
@@ -43,12 +42,11 @@ class HistogramGrower:
         self.leaves = self._work.leaves
 
     def team(self) -> AbstractContextManager[None]:
-        work = self._work
-        return helpers(work.board, len(work.spans), lambda member: _grow_or_help(work, member, 0))
+        return leading(self._work.board)
 
     def grow(self, seed: int) -> Draft:
-        while not _grow_or_help(self._work, 0, seed):
-            self._work = with_room_for_a_split(self._work)  # Helpers never touch the pairs, so need not know.
+        while not _grow(self._work, seed):
+            self._work = with_room_for_a_split(self._work)
         return copy_draft(self._work)
 
 
@@ -64,15 +62,12 @@ def copy_draft(work: Workspace) -> Draft:
 
 
 @kernel
-def _grow_or_help(workspace: Workspace, member: int, seed: int) -> bool:
-    """Member 0 grows a tree, or returns False to go on when its pairs have more room. The others help it."""
+def _grow(workspace: Workspace, seed: int) -> bool:
+    """Grow a tree, or return False to go on when its pairs have more room."""
     work = by_reference(workspace)
-    if member:
-        help_until_dismissed(work, member)
-        return True
     if not grow_best_first(work, seed):
         return False
-    run_phase(work, LABEL)
+    share(work.board, label_shard, (work,), len(work.spans))
     return True
 
 
@@ -90,26 +85,31 @@ def grow_best_first(work: Workspace, seed: int) -> bool:
         split_best(work)
         if is_sparse(work.bins):
             unpack_column(work, growth.split_column, growth.split_node)
-        run_phase(work, PARTITION)
-        _search_pending(work)
+        _search_children(work)
     growth.n_waiting = 0
     return True
 
 
 @inline
 def open_root(work: Workspace, seed: int) -> None:
-    begin_tree(work, seed, add_up(work.gradients, work.hessians))
-    run_phase(work, BEGIN)
+    begin_tree(work, seed, add_up_rows(work))
+    work.growth[0].by_shard = len(work.gradients) >= work.fewest_by_shard
+    place_rows(work)
     root = work.pending[0]
     for shard in range(len(work.spans)):
         root.gradient, root.packed = plus(sums_of(root), read_sums(work.shard_sums, shard))
-    _search_pending(work)
-
-
-@routine
-def _search_pending(work: Workspace) -> None:
     if open_pending(work):
-        run_phase(work, SEARCH)
+        fill_and_search(work)
+    queue_pending(work)
+
+
+@inline
+def _search_children(work: Workspace) -> None:
+    any_open = open_pending(work)
+    work.growth[0].by_shard = any_open and count_in(work, sums_of(work.pending[0])) >= work.fewest_by_shard
+    place_rows(work)
+    if any_open:
+        fill_and_search(work)
     queue_pending(work)
 
 
@@ -119,5 +119,5 @@ def _restore_histogram(work: Workspace) -> None:
     work.heap[0].histogram = take_histogram(work)
     work.pending[0] = work.heap[0]
     work.growth[0].n_pending = 1
-    run_phase(work, GATHER)
-    run_phase(work, SEARCH)
+    work.growth[0].by_shard = False
+    fill_and_search(work)

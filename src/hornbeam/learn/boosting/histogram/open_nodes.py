@@ -8,7 +8,7 @@ from hornbeam.learn.boosting.histogram.sums import Totals, choose_units
 from hornbeam.learn.boosting.histogram.workspace import Workspace, count_in, gradient_in, hessian_in, sums_of
 from hornbeam.learn.heap import sift_up
 from hornbeam.model.tree import TIE
-from hornbeam.runtime.jit import Record, inline
+from hornbeam.runtime.jit import Record, inline, routine
 
 
 @inline
@@ -44,7 +44,7 @@ def make_leaf(work: Workspace, index: int) -> None:
     node.unlisted_branch = node.missing_branch = node.saw_missing = 0
 
 
-@inline
+@routine
 def open_pending(work: Workspace) -> bool:
     """Write the pending nodes as leaves, and choose their columns. Returns whether any is to be searched."""
     growth = work.growth[0]
@@ -63,7 +63,7 @@ def open_pending(work: Workspace) -> bool:
     return any_open
 
 
-@inline
+@routine
 def queue_pending(work: Workspace) -> None:
     """Add the pending nodes that are worth splitting to the heap."""
     growth = work.growth[0]

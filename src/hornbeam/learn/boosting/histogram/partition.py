@@ -2,28 +2,69 @@
 
 import numpy as np
 
-from hornbeam.learn.boosting.histogram.bins import Bins
-from hornbeam.learn.boosting.histogram.sums import round_rows, write_sums
+from hornbeam.learn.boosting.dividing import divide
+from hornbeam.learn.boosting.histogram.bins import Bins, is_merged
+from hornbeam.learn.boosting.histogram.sums import (
+    NO_ROWS,
+    Sums,
+    plus,
+    round_row,
+    round_rows,
+    scales_of,
+    write_sums,
+)
 from hornbeam.learn.boosting.histogram.workspace import Workspace, span_of
 from hornbeam.runtime.jit import inline, routine, signed, unsigned
+from hornbeam.runtime.row_passes import block_start
+from hornbeam.runtime.simd import add_pair
 
 
 @inline
 def begin_shard(work: Workspace, shard: int) -> None:
     """Put a shard's rows in the root, and round their gradients and hessians."""
-    start = len(work.rows) * shard // len(work.spans)
-    stop = len(work.rows) * (shard + 1) // len(work.spans)
+    in_table = _table_rows(work, shard)
+    merged = is_merged(work.bins)
+    start = work.bins.copies.shard_starts[shard] if merged else in_table.start
+    stop = work.bins.copies.shard_starts[shard + 1] if merged else in_table.stop
+    work.spans[shard, 0, 0] = start
+    work.spans[shard, 0, 1] = stop
     rows = work.rows[start:stop]
     for i in range(len(rows)):
         rows[i] = start + i
-    work.spans[shard, 0, 0] = start
-    work.spans[shard, 0, 1] = stop
-    gradients = work.gradients[start:stop]
-    hessians = work.hessians[start:stop]
-    total = round_rows(
-        work.growth[0], work.limits.count_bits, gradients, hessians, work.row_sums[2 * start :]
-    )
+    row_sums = work.row_sums[2 * start : 2 * stop]
+    if merged:
+        for at in range(len(row_sums)):
+            row_sums[at] = 0
+        total = _add_copies(work, in_table)
+    else:
+        gradients = work.gradients[in_table]
+        total = round_rows(
+            work.growth[0], work.limits.count_bits, gradients, work.hessians[in_table], row_sums
+        )
     write_sums(work.shard_sums, shard, total)
+
+
+@inline
+def _table_rows(work: Workspace, shard: int) -> slice:
+    n_rows = len(work.gradients)
+    return slice(block_start(n_rows, len(work.spans), shard), block_start(n_rows, len(work.spans), shard + 1))
+
+
+@inline
+def _add_copies(work: Workspace, in_table: slice) -> Sums:
+    """Add some of the table's rows to the sums of the merged rows, and return their total."""
+    scales = scales_of(work.growth[0])
+    count_bits = work.limits.count_bits
+    gradients = work.gradients[in_table]
+    hessians = work.hessians[in_table]
+    merged_rows = work.bins.copies.merged_rows[in_table]
+    row_sums = work.row_sums
+    total = NO_ROWS
+    for i in range(len(merged_rows)):
+        sums = round_row(scales, count_bits, gradients[i], hessians[i])
+        add_pair(row_sums, 2 * signed(merged_rows[i]), sums)
+        total = plus(total, sums)
+    return total
 
 
 @inline
@@ -48,39 +89,21 @@ def partition(
     parent: int,
     left: int,
 ) -> None:
-    """Divide the span `parent` into the spans `left` and `left + 1`, keeping the rows' order.
-
-    A branch on a row's side would be mispredicted half the time. So each row is written to the end of both
-    lists, and only the list that it belongs to grows. The left list overwrites the rows already read.
-    With rows 3 and 8 going right:
-
-        read     rows              right_rows
-                 2  3  5  8  9
-        2       [2] 3  5  8  9     [] 2
-        3       [2] 3  5  8  9     [3]
-        5       [2  5] 5  8  9     [3] 5
-        8       [2  5] 8  8  9     [3  8]
-        9       [2  5  9] 8  9     [3  8] 9
-        joined   2  5  9  3  8
-    """
-    words = bins.words[bins.columns[column].group]
-    shift = bins.columns[column].shift
-    mask = bins.columns[column].mask
+    """Divide the span `parent` into the spans `left` and `left + 1`."""
+    own = bins.columns[column]
     start = spans[parent, 0]
     stop = spans[parent, 1]
-    rows = all_rows[start:stop]
-    n_right = unsigned(0)
-    for i in range(unsigned(len(rows))):
-        row = rows[i]
-        rows[i - n_right] = row
-        right_rows[n_right] = row
-        n_right += unsigned(goes_right[unsigned(words[row] >> shift & mask)])
-    n_left = unsigned(len(rows)) - n_right
-    for i in range(n_right):
-        rows[n_left + i] = right_rows[i]
+    test = bins.words[own.group], own.shift, own.mask, goes_right
+    middle = start + divide(all_rows[start:stop], right_rows, _side_by_bin, test)
     spans[left, 0] = start
-    spans[left, 1] = spans[left + 1, 0] = start + signed(n_left)
+    spans[left, 1] = spans[left + 1, 0] = middle
     spans[left + 1, 1] = stop
+
+
+@inline
+def _side_by_bin(row: int, test: tuple[np.ndarray, int, int, np.ndarray]) -> int:
+    words, shift, mask, goes_right = test
+    return signed(goes_right[unsigned(words[row] >> shift & mask)])
 
 
 @routine
@@ -98,12 +121,18 @@ def unpack_column(work: Workspace, column: int, node: int) -> None:
         words[sparse.column_rows[at]] = sparse.column_bins[at] - first_bin
 
 
-@inline
+@routine
 def label_shard(work: Workspace, shard: int) -> None:
     """Note each row's leaf."""
-    leaves = work.leaves
+    merged = is_merged(work.bins)
+    leaves = work.spare_rows if merged else work.leaves
     for node in range(work.growth[0].n_nodes):
         if not work.nodes[node].n_children:
             rows = work.rows[span_of(work, shard, node)]
             for i in range(len(rows)):
                 leaves[rows[i]] = node
+    if merged:
+        merged_rows = work.bins.copies.merged_rows[_table_rows(work, shard)]
+        table_leaves = work.leaves[_table_rows(work, shard)]
+        for i in range(len(merged_rows)):
+            table_leaves[i] = leaves[merged_rows[i]]

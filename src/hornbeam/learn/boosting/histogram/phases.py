@@ -1,75 +1,96 @@
-"""The phases of growing a tree, and how the team shares each."""
+"""The phases of growing a tree, and how the team shares each.
+
+Rows are divided among the members by shard, and searches by run of columns. The histogram in between can be filled
+either way. For a large node each member fills one from its own shard, and these are then added up. For a small
+one that would cost more than the rows do, so each member fills its own columns from all the shards.
+"""
 
 from hornbeam.learn.boosting.histogram.bins import is_sparse
 from hornbeam.learn.boosting.histogram.categories import search_categories
-from hornbeam.learn.boosting.histogram.fill import (
-    fill_group,
-    fill_sparse_group,
-    gather_shard,
-    subtract_sibling,
-)
-from hornbeam.learn.boosting.histogram.partition import begin_shard, label_shard, partition_shard
+from hornbeam.learn.boosting.histogram.fill import add_shards, fill_group, fill_sparse_group, subtract_sibling
+from hornbeam.learn.boosting.histogram.partition import begin_shard, partition_shard
 from hornbeam.learn.boosting.histogram.search import search_ordered
+from hornbeam.learn.boosting.histogram.sums import Totals, add_up
 from hornbeam.learn.boosting.histogram.workspace import Workspace
 from hornbeam.runtime.jit import inline, routine
-from hornbeam.runtime.team import DISMISSED, await_signal, await_tasks, claim, post, report, tasks_in
-
-BEGIN, PARTITION, GATHER, LABEL, SEARCH = range(5)
-"""SEARCH has a task for each group of columns, and the others one for each shard of rows."""
+from hornbeam.runtime.row_passes import block_start
+from hornbeam.runtime.team import share
 
 
 @inline
-def run_phase(work: Workspace, phase: int) -> None:
-    work.growth[0].phase = phase
-    signal = post(work.board, len(work.bins.groups) if phase == SEARCH else len(work.spans))
-    _take_tasks(work, signal, 0)
-    await_tasks(work.board, signal)
-
-
-@inline
-def help_until_dismissed(work: Workspace, member: int) -> None:
-    signal = await_signal(work.board, 0)
-    while signal != DISMISSED:
-        _take_tasks(work, signal, member)
-        signal = await_signal(work.board, signal)
+def add_up_rows(work: Workspace) -> Totals:
+    by_block = work.block_totals
+    share(work.board, _add_up_block, (work,), len(by_block))
+    absolute = squared = hessian = 0.0
+    for block in range(len(by_block)):
+        absolute += by_block[block, 0]
+        squared += by_block[block, 1]
+        hessian += by_block[block, 2]
+    return Totals(absolute, squared, hessian)
 
 
 @routine
-def _take_tasks(work: Workspace, signal: int, member: int) -> None:
-    """Each member starts on the tasks whose data its cache still holds, and then helps the others."""
-    n_tasks = tasks_in(signal)
-    team_size = len(work.spans)
-    n_done = 0
-    for turn in range(n_tasks):
-        task = (n_tasks * member // team_size + turn) % n_tasks
-        if team_size > 1 and not claim(work.board, signal, task):
-            continue
-        phase = work.growth[0].phase
-        if phase == BEGIN:
-            begin_shard(work, task)
-        elif phase == LABEL:
-            label_shard(work, task)
-        elif phase != SEARCH:
-            if phase == PARTITION:
-                partition_shard(work, task)
-            gather_shard(work, task)
-        elif work.tree_fields[task]:
-            if is_sparse(work.bins):
-                fill_sparse_group(work, task, work.pending[0])
-            else:
-                fill_group(work, task, work.pending[0], member)
-            search_group(work, task, member)
-        n_done += 1
-    if n_done:
-        report(work.board, n_done)
+def _add_up_block(work: Workspace, block: int) -> None:
+    totals = work.block_totals
+    start = block_start(len(work.gradients), len(totals), block)
+    stop = block_start(len(work.gradients), len(totals), block + 1)
+    totals[block, 0], totals[block, 1], totals[block, 2] = add_up(
+        work.gradients[start:stop], work.hessians[start:stop]
+    )
 
 
 @inline
-def search_group(work: Workspace, group: int, member: int) -> None:
-    """Find each column's best split for the pending nodes, once the first has its histogram."""
+def place_rows(work: Workspace) -> None:
+    """Put the rows of the pending nodes in their spans."""
+    share(work.board, _place_shard, (work,), len(work.spans))
+
+
+@routine
+def _place_shard(work: Workspace, shard: int) -> None:
+    if work.pending[0].node:
+        partition_shard(work, shard)
+    else:
+        begin_shard(work, shard)
+    if work.growth[0].by_shard:
+        for group in range(len(work.tree_fields)):
+            fields = work.tree_fields[group]
+            if fields:
+                fill_group(work, group, fields, range(shard, shard + 1), shard, work.shard_histograms[shard])
+
+
+@inline
+def fill_and_search(work: Workspace) -> None:
+    """Give the pending nodes their histograms, and find each column's best split."""
+    share(work.board, _fill_and_search_run, (work,), len(work.spans))
+
+
+@routine
+def _fill_and_search_run(work: Workspace, run: int) -> None:
+    """A group at a time, so that its histograms are still in cache when they are searched."""
+    columns = work.bins.columns
+    histogram = work.histograms[work.pending[0].histogram]
+    for group in range(len(work.bins.groups)):
+        own = work.bins.groups[group]
+        first = max(own.first_column, work.run_starts[run])
+        stop = min(own.first_column + own.n_columns, work.run_starts[run + 1])
+        if first >= stop or not work.tree_fields[group]:
+            continue
+        if work.growth[0].by_shard:
+            for column in range(first, stop):
+                add_shards(work, column)
+        elif is_sparse(work.bins):
+            fill_sparse_group(work, group)
+        else:
+            in_run = (2 << columns[stop - 1].shift // own.bits) - (1 << columns[first].shift // own.bits)
+            fill_group(work, group, work.tree_fields[group] & in_run, range(len(work.spans)), run, histogram)
+        search_columns(work, first, stop, run)
+
+
+@inline
+def search_columns(work: Workspace, first: int, stop: int, member: int) -> None:
+    """Find each one's best split for the pending nodes, once the first of these has its histogram."""
     n_pending = work.growth[0].n_pending
-    first = work.bins.groups[group].first_column
-    for column in range(first, first + work.bins.groups[group].n_columns):
+    for column in range(first, stop):
         if n_pending == 2 and work.tree_columns[column]:
             subtract_sibling(work, column)
         for turn in range(n_pending):

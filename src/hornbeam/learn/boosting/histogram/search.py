@@ -57,16 +57,21 @@ def is_plain(work: Workspace, node: Record, column: int) -> bool:
 
 
 @inline
+def leaves_enough_rows(work: Workspace, node: Record, left: Sums) -> bool:
+    n_left = count_in(work, left)
+    return min(n_left, count_in(work, sums_of(node)) - n_left) >= work.limits.min_leaf_rows
+
+
+@inline
 def gain_of(work: Workspace, node: Record, left: Sums, direction: int, plain: bool) -> float:
-    """The gain of sending these rows left, or 0 if that is not allowed."""
+    """The gain of sending these rows left, or 0 if their hessians or steps do not allow it."""
     limits = work.limits
     whole = sums_of(node)
     right = minus(whole, left)
     hessian = hessian_in(work, whole)
     left_hessian = hessian_in(work, left)
     right_hessian = hessian - left_hessian
-    allowed = (count_in(work, left) >= limits.min_leaf_rows) & (count_in(work, right) >= limits.min_leaf_rows)
-    allowed &= (left_hessian >= limits.min_leaf_hessian) & (right_hessian >= limits.min_leaf_hessian)
+    allowed = (left_hessian >= limits.min_leaf_hessian) & (right_hessian >= limits.min_leaf_hessian)
     gradient = gradient_in(work, whole)
     left_gradient = gradient_in(work, left)
     if plain:

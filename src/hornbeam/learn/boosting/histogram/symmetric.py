@@ -6,8 +6,8 @@ test would leave with too small a child sits that level out. All columns must be
 
 from hornbeam.learn.boosting.histogram.grower import open_root
 from hornbeam.learn.boosting.histogram.open_nodes import open_pending, take_histogram
-from hornbeam.learn.boosting.histogram.phases import PARTITION, SEARCH, run_phase
-from hornbeam.learn.boosting.histogram.search import SplitInfo, gain_of
+from hornbeam.learn.boosting.histogram.phases import fill_and_search, place_rows
+from hornbeam.learn.boosting.histogram.search import SplitInfo, gain_of, leaves_enough_rows
 from hornbeam.learn.boosting.histogram.splitting import split
 from hornbeam.learn.boosting.histogram.sums import minus, read_sums
 from hornbeam.learn.boosting.histogram.workspace import Workspace
@@ -36,10 +36,10 @@ def grow_symmetric(work: Workspace, seed: int) -> None:
             node.cut = best.cut
             node.missing_left = best.missing_left
             split(work, node)
-            run_phase(work, PARTITION)
+            place_rows(work)
             open_pending(work)
             if level + 1 < work.limits.max_depth:
-                run_phase(work, SEARCH)
+                fill_and_search(work)
             work.heap[index] = work.pending[0]
             work.heap[n_open] = work.pending[1]
             n_open += 1
@@ -75,4 +75,4 @@ def _gain_at(work: Workspace, node: Record, column: int, cut: int, missing_left:
     left = read_sums(histogram, own.first_bin + cut)
     if own.has_missing and not missing_left:
         left = minus(left, read_sums(histogram, own.first_bin))
-    return gain_of(work, node, left, 0, True)
+    return gain_of(work, node, left, 0, True) if leaves_enough_rows(work, node, left) else 0.0

@@ -5,13 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.learn.boosting.histogram.bins import Bins, is_sparse
-from hornbeam.learn.boosting.histogram.sums import Sums
+from hornbeam.learn.boosting.histogram.sums import Sums, Totals, as_float
 from hornbeam.learn.sorting import RADIX_BITS, SORT_PADDING
 from hornbeam.model.tree import NODE, PAIR
-from hornbeam.runtime.jit import Record, inline
+from hornbeam.runtime.jit import Record, inline, signed, unsigned
+from hornbeam.runtime.row_passes import count_blocks
 from hornbeam.runtime.team import new_board
 
 _HISTOGRAM_BYTES = 2**28
+_ROWS_PER_BIN = 2  # With more, it costs less to add up the shards' histograms than to read each other's rows.
+_COLUMN_COST = 100  # Of filling and searching one, in bins, beyond that of its bins.
 
 _SPLIT_FIELDS = [("gain", np.float64), ("cut", np.int64), ("missing_left", bool), ("from_top", bool)]
 SPLIT_INFO = np.dtype(_SPLIT_FIELDS, align=True)
@@ -33,7 +36,6 @@ OPEN_NODE = np.dtype(
 )
 GROWTH = np.dtype(
     [
-        ("phase", np.int64),
         ("seed", np.int64),
         ("gradient_unit", np.float64),
         ("hessian_unit", np.float64),
@@ -43,6 +45,7 @@ GROWTH = np.dtype(
         ("n_free", np.int64),  # Histograms.
         ("n_waiting", np.int64),  # Open nodes in the heap.
         ("n_pending", np.int64),  # 1 or 2. The second gets its histogram by subtraction.
+        ("by_shard", np.int64),  # Whether each shard fills a histogram of its own rows of the first.
         ("split_node", np.int64),  # The node being split, and by which column.
         ("split_column", np.int64),
     ]
@@ -94,20 +97,23 @@ class Workspace(NamedTuple):
     board: np.ndarray  # Where the team finds its tasks.
     growth: np.ndarray  # One record.
 
-    # By row. The rows are divided into one shard for each member of the team.
+    # By row of the table. The rows are divided into one shard for each member of the team.
     gradients: np.ndarray
-    hessians: (
-        np.ndarray
-    )  # Zero for a row that is not in this round's sample, which is routed but not counted.
-    row_sums: np.ndarray  # The same two as integers.
-    gathered: np.ndarray  # `row_sums` in the order of `rows`. It overwrites the gradients and hessians.
+    hessians: np.ndarray  # Zero for a row outside this round's sample, which is routed but not counted.
+    leaves: np.ndarray
+
+    # By row of the bins, in which copies may be merged.
+    row_sums: np.ndarray  # The gradients and hessians as integers.
     rows: np.ndarray  # Within each shard, in order by node.
     spare_rows: np.ndarray
-    leaves: np.ndarray
     spans: np.ndarray  # By shard and node: its start and stop in `rows`.
     shard_sums: np.ndarray
+    block_totals: np.ndarray
 
-    # Searching.
+    # Searching. The columns are divided into one run for each member.
+    run_starts: np.ndarray
+    shard_histograms: np.ndarray
+    fewest_by_shard: int  # The rows that a node needs for those to be used.
     histograms: np.ndarray
     free_histograms: np.ndarray
     code_sums: np.ndarray  # By member: sums for each code of each field of a group. Zero between uses.
@@ -135,28 +141,34 @@ def allocate(
     bins: Bins, limits: Limits, interactions: Interactions, directions: np.ndarray, team_size: int
 ) -> Workspace:
     n_rows = bins.words.shape[1]
+    n_table_rows = len(bins.copies.merged_rows) or n_rows
     n_columns = len(bins.columns)
     n_nodes = 2 * limits.max_leaves - 1
     most_bins = int(bins.columns["n_bins"].max(initial=1))
     histogram_size = (2 * len(bins.meanings) + 8) // 8 * 8  # Whole cache lines.
     n_histograms = max(min(limits.max_leaves + 1, _HISTOGRAM_BYTES // (8 * histogram_size)), 3)
-    derivatives = np.zeros((2, n_rows))
+    fewest_by_shard = _ROWS_PER_BIN * len(bins.meanings) * n_table_rows // n_rows
+    if team_size == 1 or is_sparse(bins):
+        fewest_by_shard = n_table_rows + 1
     return Workspace(
         bins=bins._replace(words=bins.words.copy()) if is_sparse(bins) else bins,
         limits=limits,
         interactions=interactions,
         directions=directions[bins.columns["position"]],
-        board=new_board(max(team_size, len(bins.groups))),
+        board=new_board(team_size),
         growth=np.zeros(1, GROWTH),
-        gradients=derivatives[0],
-        hessians=derivatives[1],
+        gradients=np.zeros(n_table_rows),
+        hessians=np.zeros(n_table_rows),
         row_sums=np.empty(2 * n_rows, np.int64),
-        gathered=derivatives.view(np.int64).ravel(),
         rows=np.empty(n_rows, np.uint32),
         spare_rows=np.empty(n_rows, np.uint32),
-        leaves=np.zeros(n_rows, np.uint32),
+        leaves=np.zeros(n_table_rows, np.uint32),
         spans=np.empty((team_size, n_nodes + 8, 2), np.int64),  # Padded, so that shards share no cache line.
         shard_sums=np.empty(2 * team_size, np.int64),
+        block_totals=np.empty((count_blocks(n_table_rows), len(Totals._fields))),
+        run_starts=_divide_columns(bins, team_size),
+        shard_histograms=np.empty((team_size * (n_table_rows >= fewest_by_shard), histogram_size), np.int64),
+        fewest_by_shard=fewest_by_shard,
         histograms=np.empty((n_histograms, histogram_size), np.int64),
         free_histograms=np.empty(n_histograms, np.int64),
         code_sums=new_code_sums(bins, team_size),
@@ -181,6 +193,21 @@ def allocate(
         gains=np.empty(n_nodes),
         pairs=np.empty(4 * most_bins, PAIR),
     )
+
+
+def _divide_columns(bins: Bins, n_runs: int) -> np.ndarray:
+    """Where runs of about equal cost start, and the last one stops. None divides a field, or a sparse group."""
+    columns = bins.columns
+    if n_runs == 1:
+        return np.array([0, len(columns)])
+    if is_sparse(bins):
+        field_stops = bins.groups["first_column"] + bins.groups["n_columns"]
+    else:
+        field_stops = 1 + np.flatnonzero(columns["shift"] % bins.groups["bits"][columns["group"]] == 0)
+    places = np.append(0, field_stops)
+    costs = np.append(0, np.cumsum(columns["n_bins"] + _COLUMN_COST))[places]
+    wanted = np.linspace(0, costs[-1], n_runs + 1)
+    return places[np.abs(costs - wanted[:, None]).argmin(axis=1)]
 
 
 def new_code_sums(bins: Bins, team_size: int) -> np.ndarray:
@@ -218,9 +245,12 @@ def count_in(work: Workspace, sums: Sums) -> int:
 
 @inline
 def gradient_in(work: Workspace, sums: Sums) -> float:
-    return sums.gradient * work.growth[0].gradient_unit
+    return as_float(sums.gradient) * work.growth[0].gradient_unit
 
 
 @inline
 def hessian_in(work: Workspace, sums: Sums) -> float:
-    return (sums.packed >> work.limits.count_bits) * work.growth[0].hessian_unit
+    return (
+        as_float(signed(unsigned(sums.packed) >> unsigned(work.limits.count_bits)))
+        * work.growth[0].hessian_unit
+    )

@@ -6,10 +6,9 @@ from typing import Self
 
 import numpy as np
 
+from hornbeam.learn.boosting.losses.summing import weighted_sum
 from hornbeam.model.ensemble import Link
 from hornbeam.runtime.jit import kernel
-from hornbeam.runtime.lanes import lane_sum, quad
-from hornbeam.runtime.simd import load
 
 SMALLEST_HESSIAN = 1e-16  # A row with none would not be counted.
 _NEWTON_TRIES = 30
@@ -20,7 +19,8 @@ class Loss(ABC):
     """A loss on one set of rows. Scores are (scores, rows), and the weights' mean is about 1.
 
     Each round calls `move_to` once, and then `derive` and `leaf_steps` for each score, perhaps on several
-    threads at once. A subclass keeps whatever `move_to` works out that the other two can use.
+    threads at once. A subclass keeps whatever `move_to` works out that the other two can use. Its loops
+    over rows are each a `row_pass`, so that all threads share them.
     """
 
     link = Link.IDENTITY
@@ -97,7 +97,7 @@ class Loss(ABC):
         self._scratch = scratch  # A float for each row.
 
     def _mean(self, values: np.ndarray) -> float:
-        return weighted_sum(values, self.weights) / self._total_weight
+        return weighted_sum(len(values), values, self.weights) / self._total_weight
 
 
 class ExponentialLoss(Loss):
@@ -123,15 +123,3 @@ def _bound_steps(steps: np.ndarray, rate: float, share_of_safe_step: float) -> N
     for node in range(len(steps)):
         size = abs(steps[node])
         steps[node] = np.copysign(min(rate * size, share_of_safe_step * np.log1p(1.8 * size)), steps[node])
-
-
-@kernel
-def weighted_sum(values: np.ndarray, weights: np.ndarray) -> float:
-    """Not `np.dot`, whose sum depends on BLAS's threads."""
-    sums = quad(0.0, 0.0, 0.0, 0.0)
-    for row in range(0, len(values) - 3, 4):
-        sums += load(values, row) * load(weights, row)
-    rest = 0.0
-    for row in range(len(values) & ~3, len(values)):
-        rest += values[row] * weights[row]
-    return rest + lane_sum(sums)

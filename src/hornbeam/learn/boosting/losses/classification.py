@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from hornbeam.learn.boosting.losses.base import (
-    SMALLEST_HESSIAN,
-    ExponentialLoss,
-)
-from hornbeam.learn.boosting.losses.exponential import exp, weighted_sum_of_logs
+from hornbeam.learn.boosting.losses.base import SMALLEST_HESSIAN, ExponentialLoss
+from hornbeam.learn.boosting.losses.exponential import exp
+from hornbeam.learn.boosting.losses.summing import sum_of
 from hornbeam.model.ensemble import Link
-from hornbeam.runtime.jit import kernel
+from hornbeam.runtime.jit import inline, signed, unsigned
+from hornbeam.runtime.lanes import Lanes, log
+from hornbeam.runtime.row_passes import row_pass
 
 
 class Logistic(ExponentialLoss):
@@ -21,11 +21,11 @@ class Logistic(ExponentialLoss):
 
     def move_to(self, scores: np.ndarray) -> float:
         self._odds_against = self._scratch
-        _write_odds_against(self.y, scores[0], self._odds_against)
-        return weighted_sum_of_logs(self._odds_against, 1.0, self.weights) / self._total_weight
+        total = _measure_logistic(len(self.y), self.y, scores[0], self.weights, self._odds_against)
+        return total / self._total_weight
 
     def derive(self, score: int, weights: np.ndarray, gradients: np.ndarray, hessians: np.ndarray) -> None:
-        _derive_logistic(self.y, self._odds_against, weights, gradients, hessians)
+        _derive_logistic(len(self.y), self.y, self._odds_against, weights, gradients, hessians)
 
 
 class Softmax(ExponentialLoss):
@@ -36,9 +36,8 @@ class Softmax(ExponentialLoss):
     """
 
     link = Link.SOFTMAX
-    _share_of_safe_step = (
-        0.5  # All scores move at once, so the gap between two can change by both their steps.
-    )
+    # All scores move at once, so the gap between two can change by both their steps.
+    _share_of_safe_step = 0.5
 
     def __init__(self, y: np.ndarray, weights: np.ndarray, n_classes: int) -> None:
         super().__init__(y, weights)
@@ -46,7 +45,7 @@ class Softmax(ExponentialLoss):
 
     def _take_rows(self, y: np.ndarray, weights: np.ndarray, scratch: np.ndarray) -> None:
         super()._take_rows(y, weights, scratch)
-        self._true_class = y.astype(np.intp) * len(y) + np.arange(len(y))  # Among the flattened scores.
+        self._top = np.empty(len(y))
 
     def best_constant(self) -> np.ndarray:
         logs = _log_priors(self.y, self.weights, self.n_scores)
@@ -55,16 +54,14 @@ class Softmax(ExponentialLoss):
     def move_to(self, scores: np.ndarray) -> float:
         """The scores are not copied: a class's own must stay as it is until its derivatives are taken."""
         self._scores = scores
-        self._top = scores.max(axis=0)
         self._sums = self._scratch
-        _sum_odds(scores, self._top, self._sums)
-        log_sums = weighted_sum_of_logs(self._sums, 0.0, self.weights) / self._total_weight
-        return log_sums + self._mean(self._top - scores.take(self._true_class))
+        total = _measure_softmax(len(self.y), self.y, scores, self.weights, self._top, self._sums)
+        return total / self._total_weight
 
     def derive(self, score: int, weights: np.ndarray, gradients: np.ndarray, hessians: np.ndarray) -> None:
-        _write_probabilities(self._scores[score], self._top, self._sums, gradients)
         factor = self.n_scores / max(self.n_scores - 1, 1)
-        _derive_softmax(self.y, score, factor, weights, gradients, hessians)
+        odds = self._scores[score], self._top, self._sums
+        _derive_softmax(len(self.y), self.y, score, *odds, factor, weights, gradients, hessians)
 
 
 def _log_priors(y: np.ndarray, weights: np.ndarray, n_classes: int) -> np.ndarray:
@@ -72,47 +69,81 @@ def _log_priors(y: np.ndarray, weights: np.ndarray, n_classes: int) -> np.ndarra
     return np.log(np.maximum(priors, SMALLEST_HESSIAN))
 
 
-@kernel
-def _write_odds_against(y: np.ndarray, scores: np.ndarray, odds: np.ndarray) -> None:
-    for row in range(len(y)):
-        odds[row] = exp((1 - 2 * y[row]) * scores[row])
+@inline
+def class_derivatives(probability: float, is_true_class: bool) -> tuple[float, float]:
+    """The gradient and the hessian of a row's log loss, by the score of a class that has this probability."""
+    return probability - (1.0 if is_true_class else 0.0), max(
+        probability * (1 - probability), SMALLEST_HESSIAN
+    )
 
 
-@kernel
+@inline
+def _log_of_one_plus(value: Lanes) -> Lanes:
+    return log(value + 1.0)
+
+
+@row_pass
+def _measure_logistic(
+    rows: range, y: np.ndarray, scores: np.ndarray, weights: np.ndarray, odds_against: np.ndarray
+) -> float:
+    for row in rows:
+        odds_against[row] = exp((1 - 2 * y[row]) * scores[row])
+    return sum_of(_log_of_one_plus, odds_against, weights, rows)
+
+
+@row_pass
 def _derive_logistic(
-    y: np.ndarray, odds_against: np.ndarray, weights: np.ndarray, gradients: np.ndarray, hessians: np.ndarray
+    rows: range,
+    y: np.ndarray,
+    odds_against: np.ndarray,
+    weights: np.ndarray,
+    gradients: np.ndarray,
+    hessians: np.ndarray,
 ) -> None:
-    for row in range(len(y)):
+    """From the odds against the true class, which keep their digits however sure the model is."""
+    for row in rows:
         right = 1 / (1 + odds_against[row])
         wrong = odds_against[row] * right
         gradients[row] = weights[row] * wrong * (1 - 2 * y[row])
         hessians[row] = weights[row] * max(right * wrong, SMALLEST_HESSIAN)
 
 
-@kernel
-def _sum_odds(scores: np.ndarray, top: np.ndarray, sums: np.ndarray) -> None:
-    """The odds are against each row's most probable class, so that none overflows."""
-    for row in range(len(sums)):
+@row_pass
+def _measure_softmax(
+    rows: range, y: np.ndarray, scores: np.ndarray, weights: np.ndarray, top: np.ndarray, sums: np.ndarray
+) -> float:
+    """`sums` get each row's sum of odds. Those are against its `top` score, so that none overflows."""
+    for row in rows:
+        top[row] = -np.inf
         sums[row] = 0.0
-    for of_class in scores:
-        for row in range(len(sums)):
-            sums[row] += exp(of_class[row] - top[row])
+    for score in range(len(scores)):
+        for row in rows:
+            top[row] = max(top[row], scores[score, row])
+    for score in range(len(scores)):
+        for row in rows:
+            sums[row] += exp(scores[score, row] - top[row])
+    total = sum_of(log, sums, weights, rows)
+    for row in rows:
+        total += weights[row] * (top[row] - scores[unsigned(signed(y[row])), row])
+    return total
 
 
-@kernel
-def _write_probabilities(
-    scores: np.ndarray, top: np.ndarray, sums: np.ndarray, probabilities: np.ndarray
-) -> None:
-    for row in range(len(sums)):
-        probabilities[row] = exp(scores[row] - top[row]) / sums[row]
-
-
-@kernel
+@row_pass
 def _derive_softmax(
-    y: np.ndarray, score: int, factor: float, weights: np.ndarray, gradients: np.ndarray, hessians: np.ndarray
+    rows: range,
+    y: np.ndarray,
+    score: int,
+    scores: np.ndarray,
+    top: np.ndarray,
+    sums: np.ndarray,
+    factor: float,
+    weights: np.ndarray,
+    gradients: np.ndarray,
+    hessians: np.ndarray,
 ) -> None:
-    """`gradients` starts as the class's probabilities."""
-    for row in range(len(y)):
-        probability = gradients[row]
-        gradients[row] = weights[row] * (probability - (1.0 if y[row] == score else 0.0))
-        hessians[row] = weights[row] * max(factor * probability * (1 - probability), SMALLEST_HESSIAN)
+    for row in rows:
+        gradients[row] = exp(scores[row] - top[row]) / sums[row]
+    for row in rows:
+        gradient, hessian = class_derivatives(gradients[row], y[row] == score)
+        gradients[row] = weights[row] * gradient
+        hessians[row] = weights[row] * factor * hessian

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from hornbeam.learn.boosting.losses.base import SMALLEST_HESSIAN, ExponentialLoss, weighted_sum
-from hornbeam.learn.boosting.losses.exponential import write_exp
+from hornbeam.learn.boosting.losses.base import SMALLEST_HESSIAN, ExponentialLoss
+from hornbeam.learn.boosting.losses.exponential import exp, write_exp
+from hornbeam.learn.boosting.losses.summing import itself, sum_of, weighted_sum
 from hornbeam.model.ensemble import Link
 from hornbeam.runtime.errors import InputError
-from hornbeam.runtime.jit import kernel
+from hornbeam.runtime.row_passes import row_pass
 
 
 class Deviance(ExponentialLoss):
@@ -15,6 +16,9 @@ class Deviance(ExponentialLoss):
     link = Link.EXP
     power: float
     title: str
+    _observed: np.ndarray
+    _expected: np.ndarray
+    """y and the mean, each times the mean to the 1 - power. `move_to` keeps them up to date."""
 
     def __init__(self, y: np.ndarray, weights: np.ndarray) -> None:
         super().__init__(y, weights)
@@ -41,6 +45,11 @@ class Deviance(ExponentialLoss):
         expected = self._mean(_exp(2 - self.power, offset[0] - middle))
         return np.log([observed / expected]) - middle
 
+    def derive(self, score: int, weights: np.ndarray, gradients: np.ndarray, hessians: np.ndarray) -> None:
+        least = SMALLEST_HESSIAN * self._typical_hessian
+        terms = self._observed, self._expected, self.power
+        _derive(len(self.y), *terms, least, self.scale, weights, gradients, hessians)
+
 
 class Poisson(Deviance):
     power = 1.0
@@ -50,14 +59,16 @@ class Poisson(Deviance):
         super()._take_rows(y, weights, scratch)
         self._constant = self._mean(y * np.log(np.where(y > 0, y, 1)) - y)
         self._weighted_y = y * (weights / self._total_weight)
+        self._observed = y
+        self._expected = scratch
 
     def move_to(self, scores: np.ndarray) -> float:
-        self._means = _exp(1, scores[0], self._scratch)
-        return self._mean(self._means) - weighted_sum(scores[0], self._weighted_y) + self._constant
-
-    def derive(self, score: int, weights: np.ndarray, gradients: np.ndarray, hessians: np.ndarray) -> None:
-        least = SMALLEST_HESSIAN * self._typical_hessian
-        _derive(self.y, self._means, self.power, least, self.scale, weights, gradients, hessians)
+        _exp(1, scores[0], self._expected)
+        return (
+            self._mean(self._expected)
+            - weighted_sum(len(self.y), scores[0], self._weighted_y)
+            + self._constant
+        )
 
 
 class Tweedie(Deviance):
@@ -66,26 +77,19 @@ class Tweedie(Deviance):
     title = "Tweedie"
 
     def __init__(self, y: np.ndarray, weights: np.ndarray, power: float) -> None:
-        self.power = power
+        self.power = float(power)
         super().__init__(y, weights)
 
     def _take_rows(self, y: np.ndarray, weights: np.ndarray, scratch: np.ndarray) -> None:
         super()._take_rows(y, weights, scratch)
+        self._observed = scratch
         self._expected = np.empty(len(y))
         self._constant = self._mean(np.abs(y) ** (2 - self.power)) / ((1 - self.power) * (2 - self.power))
 
     def move_to(self, scores: np.ndarray) -> float:
-        self._observed = _exp(1 - self.power, scores[0], self._scratch)
-        self._observed *= self.y
-        _exp(2 - self.power, scores[0], self._expected)
-        varying = self._mean(self._observed) / (self.power - 1) + self._mean(self._expected) / (
-            2 - self.power
-        )
-        return varying + self._constant
-
-    def derive(self, score: int, weights: np.ndarray, gradients: np.ndarray, hessians: np.ndarray) -> None:
-        least = SMALLEST_HESSIAN * self._typical_hessian
-        _derive(self._observed, self._expected, self.power, least, self.scale, weights, gradients, hessians)
+        observed = _observe(len(self.y), self.y, scores[0], self.power, self.weights, self._observed)
+        expected = self._mean(_exp(2 - self.power, scores[0], self._expected))
+        return observed / self._total_weight / (self.power - 1) + expected / (2 - self.power) + self._constant
 
 
 class Gamma(Deviance):
@@ -95,7 +99,8 @@ class Gamma(Deviance):
     def _take_rows(self, y: np.ndarray, weights: np.ndarray, scratch: np.ndarray) -> None:
         super()._take_rows(y, weights, scratch)
         self._constant = -1 - self._mean(np.log(np.where(y > 0, y, 1)))
-        self._ones = np.ones(len(y))
+        self._observed = scratch
+        self._expected = np.ones(len(y))
 
     def check_targets(self, fitting: bool) -> None:
         if (least := self.y[self.weights > 0].min()) <= 0:
@@ -106,22 +111,29 @@ class Gamma(Deviance):
             )
 
     def move_to(self, scores: np.ndarray) -> float:
-        self._ratios = _exp(-1, scores[0], self._scratch)
-        self._ratios *= self.y
-        return self._mean(self._ratios) + self._mean(scores[0]) + self._constant
-
-    def derive(self, score: int, weights: np.ndarray, gradients: np.ndarray, hessians: np.ndarray) -> None:
-        _derive(self._ratios, self._ones, self.power, SMALLEST_HESSIAN, 1.0, weights, gradients, hessians)
+        observed = _observe(len(self.y), self.y, scores[0], self.power, self.weights, self._observed)
+        return observed / self._total_weight + self._mean(scores[0]) + self._constant
 
 
 def _exp(factor: float, exponents: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
     out = np.empty(len(exponents)) if out is None else out
-    write_exp(exponents, float(factor), out)
+    write_exp(len(out), exponents, float(factor), out)
     return out
 
 
-@kernel
+@row_pass
+def _observe(
+    rows: range, y: np.ndarray, scores: np.ndarray, power: float, weights: np.ndarray, observed: np.ndarray
+) -> float:
+    """Write `observed`, and return its weighted sum."""
+    for row in rows:
+        observed[row] = y[row] * exp((1 - power) * scores[row])
+    return sum_of(itself, observed, weights, rows)
+
+
+@row_pass
 def _derive(
+    rows: range,
     observed: np.ndarray,
     expected: np.ndarray,
     power: float,
@@ -131,8 +143,7 @@ def _derive(
     gradients: np.ndarray,
     hessians: np.ndarray,
 ) -> None:
-    """`observed` is y, and `expected` the mean, each times the mean to the 1 - power."""
-    for row in range(len(weights)):
+    for row in rows:
         weight = weights[row] * scale
         gradients[row] = (expected[row] - observed[row]) * weight
         hessians[row] = max((power - 1) * observed[row] + (2 - power) * expected[row], least_hessian) * weight

@@ -1,12 +1,11 @@
-"""exp and log of whole arrays. Without AVX-512, NumPy takes their floats one at a time, four times as slowly."""
+"""exp of whole arrays. Without AVX-512, NumPy takes their floats one at a time, four times as slowly."""
 
 import math
 
 import numpy as np
 
-from hornbeam.runtime.jit import inline, kernel
-from hornbeam.runtime.lanes import lane_sum, log, quad
-from hornbeam.runtime.simd import load
+from hornbeam.runtime.jit import inline
+from hornbeam.runtime.row_passes import row_pass
 
 LARGEST_EXPONENT = 700.0
 
@@ -37,20 +36,8 @@ def exp(x: float) -> float:
     return (1 + (low + r4 * (middle + r4 * high))) * two_to_the_k
 
 
-@kernel
-def write_exp(exponents: np.ndarray, factor: float, out: np.ndarray) -> None:
+@row_pass
+def write_exp(rows: range, exponents: np.ndarray, factor: float, out: np.ndarray) -> None:
     """out = exp(factor * exponents)"""
-    for row in range(len(out)):
+    for row in rows:
         out[row] = exp(factor * exponents[row])
-
-
-@kernel
-def weighted_sum_of_logs(values: np.ndarray, added: float, weights: np.ndarray) -> float:
-    """The sum of weights * log(values + added)."""
-    sums = quad(0.0, 0.0, 0.0, 0.0)
-    for row in range(0, len(values) - 3, 4):
-        sums += log(load(values, row) + added) * load(weights, row)
-    rest = 0.0
-    for row in range(len(values) & ~3, len(values)):
-        rest += np.log(values[row] + added) * weights[row]
-    return rest + lane_sum(sums)

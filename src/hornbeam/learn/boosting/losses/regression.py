@@ -6,9 +6,8 @@ import numpy as np
 
 from hornbeam.learn.boosting.leaf_quantiles import leaf_quantiles
 from hornbeam.learn.boosting.losses.base import Loss
-from hornbeam.runtime.jit import inline, kernel
-from hornbeam.runtime.lanes import Lanes, lane_sum, maximum, quad
-from hornbeam.runtime.simd import load
+from hornbeam.learn.boosting.losses.summing import absolute, itself, square, sum_of
+from hornbeam.runtime.row_passes import row_pass
 
 
 class ErrorLoss(Loss):
@@ -28,11 +27,12 @@ class SquaredError(ErrorLoss):
         return np.array([self.y[0] + self._mean(self.y - self.y[0])])  # Exact for a constant y.
 
     def move_to(self, scores: np.ndarray) -> float:
-        self._scores = scores[0]  # Not copied: they stay as they are until their derivatives are taken.
-        return _sum_squared_errors(self.y, self._scores, self.weights) / (2 * self._total_weight)
+        self._errors = self._scratch
+        total = _measure_squared(len(self.y), self.y, scores[0], self.weights, self._errors)
+        return total / (2 * self._total_weight)
 
     def derive(self, score: int, weights: np.ndarray, gradients: np.ndarray, hessians: np.ndarray) -> None:
-        _derive_squared(self.y, self._scores, weights, gradients, hessians)
+        _derive_clipped(len(self.y), self._errors, np.inf, weights, gradients, hessians)
 
 
 class Quantile(ErrorLoss):
@@ -41,18 +41,19 @@ class Quantile(ErrorLoss):
     def __init__(self, y: np.ndarray, weights: np.ndarray, level: float) -> None:
         super().__init__(y, weights)
         self.level = level
+        self._tilt = 2 * level - 1
         self._slope = 0.5  # Half the change in the gradient where the error passes zero.
 
     def best_constant(self) -> np.ndarray:
         return leaf_quantiles(self.y, self.weights, self.level)
 
     def move_to(self, scores: np.ndarray) -> float:
-        self._errors = np.subtract(self.y, scores[0], out=self._scratch)
-        return self._slope * _sum_pinball(self._errors, self.weights, self.level) / self._total_weight
+        self._errors = self._scratch
+        total = _measure_pinball(len(self.y), self.y, scores[0], self.weights, self._tilt, self._errors)
+        return self._slope * total / self._total_weight
 
     def derive(self, score: int, weights: np.ndarray, gradients: np.ndarray, hessians: np.ndarray) -> None:
-        _derive_pinball(self._errors, weights, self.level, self._slope, gradients)
-        hessians[:] = weights
+        _derive_pinball(len(self.y), self._errors, self._tilt, self._slope, weights, gradients, hessians)
 
     def leaf_steps(
         self, score: int, newton_steps: np.ndarray, leaves: np.ndarray, weights: np.ndarray, rate: float
@@ -85,9 +86,7 @@ class Huber(ErrorLoss):
         return self._mean(capped * (sizes - capped / 2))
 
     def derive(self, score: int, weights: np.ndarray, gradients: np.ndarray, hessians: np.ndarray) -> None:
-        np.clip(self._errors, -self._knee, self._knee, out=gradients)
-        gradients *= -weights
-        hessians[:] = weights
+        _derive_clipped(len(self.y), self._errors, float(self._knee), weights, gradients, hessians)
 
     def leaf_steps(
         self, score: int, newton_steps: np.ndarray, leaves: np.ndarray, weights: np.ndarray, rate: float
@@ -100,54 +99,51 @@ class Huber(ErrorLoss):
         return rate * (medians + sums / np.maximum(np.bincount(leaves, weights, n_nodes), 1e-300))
 
 
-@kernel
-def _sum_squared_errors(y: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> float:
-    sums = quad(0.0, 0.0, 0.0, 0.0)
-    for row in range(0, len(y) - 3, 4):
-        errors = load(y, row) - load(scores, row)
-        sums += errors * errors * load(weights, row)
-    rest = 0.0
-    for row in range(len(y) & ~3, len(y)):
-        rest += (y[row] - scores[row]) ** 2 * weights[row]
-    return rest + lane_sum(sums)
+@row_pass
+def _measure_squared(
+    rows: range, y: np.ndarray, scores: np.ndarray, weights: np.ndarray, errors: np.ndarray
+) -> float:
+    for row in rows:
+        errors[row] = y[row] - scores[row]
+    return sum_of(square, errors, weights, rows)
 
 
-@kernel
-def _derive_squared(
-    y: np.ndarray, scores: np.ndarray, weights: np.ndarray, gradients: np.ndarray, hessians: np.ndarray
+@row_pass
+def _derive_clipped(
+    rows: range,
+    errors: np.ndarray,
+    knee: float,
+    weights: np.ndarray,
+    gradients: np.ndarray,
+    hessians: np.ndarray,
 ) -> None:
-    for row in range(len(y)):
-        gradients[row] = (scores[row] - y[row]) * weights[row]
+    """For a loss that is squared up to the knee."""
+    for row in rows:
+        gradients[row] = -min(max(errors[row], -knee), knee) * weights[row]
         hessians[row] = weights[row]
 
 
-@inline
-def _pinball(error: Lanes, level: float) -> Lanes:
-    return maximum(error * (2 * level), error * (2 * level - 2))
+@row_pass
+def _measure_pinball(
+    rows: range, y: np.ndarray, scores: np.ndarray, weights: np.ndarray, tilt: float, errors: np.ndarray
+) -> float:
+    """Twice a row's loss is |error| + tilt * error."""
+    for row in rows:
+        errors[row] = y[row] - scores[row]
+    return sum_of(absolute, errors, weights, rows) + tilt * sum_of(itself, errors, weights, rows)
 
 
-@inline
-def _pinball_slope(error: float, level: float) -> float:
-    """Twice the derivative by the error."""
-    tilt = 2 * level - 1
-    return tilt + 1 if error > 0 else tilt - 1 if error < 0 else 0.0
-
-
-@kernel
-def _sum_pinball(errors: np.ndarray, weights: np.ndarray, level: float) -> float:
-    """Twice the weighted sum of the losses."""
-    sums = quad(0.0, 0.0, 0.0, 0.0)
-    for row in range(0, len(errors) - 3, 4):
-        sums += _pinball(load(errors, row), level) * load(weights, row)
-    rest = 0.0
-    for row in range(len(errors) & ~3, len(errors)):
-        rest += _pinball(errors[row], level) * weights[row]
-    return rest + lane_sum(sums)
-
-
-@kernel
+@row_pass
 def _derive_pinball(
-    errors: np.ndarray, weights: np.ndarray, level: float, slope: float, gradients: np.ndarray
+    rows: range,
+    errors: np.ndarray,
+    tilt: float,
+    slope: float,
+    weights: np.ndarray,
+    gradients: np.ndarray,
+    hessians: np.ndarray,
 ) -> None:
-    for row in range(len(errors)):
-        gradients[row] = -slope * _pinball_slope(errors[row], level) * weights[row]
+    for row in rows:
+        by_error = tilt + 1 if errors[row] > 0 else tilt - 1 if errors[row] < 0 else 0.0
+        gradients[row] = -slope * by_error * weights[row]
+        hessians[row] = weights[row]
