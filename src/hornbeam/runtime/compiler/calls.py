@@ -16,6 +16,11 @@ def _adapter_type(context: Context) -> ir.FunctionType:
     return context.call_conv.get_function_type(types.none, _ADDRESS_AND_TASK)
 
 
+def _is_one_address(arguments: ir.Aggregate) -> bool:
+    """That is passed as it is, which spares the other thread a read from this one's cache."""
+    return len(arguments.elements) == 1 and isinstance(arguments.elements[0], ir.PointerType)
+
+
 def _build_adapter(
     context: Context, module: ir.Module, function: types.Function, arguments: types.BaseTuple
 ) -> ir.Function:
@@ -24,9 +29,13 @@ def _build_adapter(
     adapter.linkage = "internal"
     builder = ir.IRBuilder(adapter.append_basic_block())
     address, task = context.call_conv.decode_arguments(builder, _ADDRESS_AND_TASK, adapter)
-    stored = builder.load(builder.inttoptr(address, context.get_value_type(arguments).as_pointer()))
+    kind = context.get_value_type(arguments)
+    if _is_one_address(kind):
+        values = [builder.inttoptr(address, kind.elements[0])]
+    else:
+        values = items_of(builder, builder.load(builder.inttoptr(address, kind.as_pointer())))
     signature = function.get_call_type(context.typing_context, (*arguments, types.int64), {})
-    context.get_function(function, signature)(builder, [*items_of(builder, stored), task])
+    context.get_function(function, signature)(builder, [*values, task])
     context.call_conv.return_native_none(builder)
     return adapter
 
@@ -38,7 +47,10 @@ def _prepare_call(
     context: Context, builder: ir.IRBuilder, signature: Signature, arguments: Sequence[ir.Value]
 ) -> ir.Value:
     adapter = _build_adapter(context, builder.module, *signature.args)
-    stored = cgutils.alloca_once_value(builder, arguments[1])
+    if _is_one_address(arguments[1].type):
+        (stored,) = items_of(builder, arguments[1])
+    else:
+        stored = cgutils.alloca_once_value(builder, arguments[1])
     addresses = [builder.ptrtoint(adapter, INT64), builder.ptrtoint(stored, INT64)]
     return context.make_tuple(builder, signature.return_type, addresses)
 

@@ -14,7 +14,7 @@ from hornbeam.learn.boosting.histogram.bins import COLUMN, GROUP, MAX_BINS, Bins
 from hornbeam.runtime.jit import kernel
 from hornbeam.runtime.threads import thread_map
 
-_ROWS_PER_CODE = 16  # With fewer, taking a shared field apart would cost more than sharing saves.
+_ROWS_PER_CODE = 100  # With fewer, taking a shared field apart would cost more than sharing saves.
 
 Field = list[int]
 """The positions of the columns that share it."""

@@ -74,7 +74,7 @@ def partition_shard(work: Workspace, shard: int) -> None:
     spans = work.spans[shard]
     spare_rows = work.spare_rows[spans[node, 0] :]
     partition(
-        work.bins, column, work.goes_right, work.rows, spare_rows, spans, node, work.nodes[node].first_child
+        work.bins, column, work.goes_right, work.rows, spare_rows, spans, node, work.growth[0].n_nodes - 2
     )
 
 

@@ -14,6 +14,7 @@ from hornbeam.learn.boosting.histogram.sums import Totals, add_up
 from hornbeam.learn.boosting.histogram.workspace import Workspace
 from hornbeam.runtime.jit import inline, routine
 from hornbeam.runtime.row_passes import block_start
+from hornbeam.runtime.simd import prefetch
 from hornbeam.runtime.team import share
 
 
@@ -40,6 +41,17 @@ def _add_up_block(work: Workspace, block: int) -> None:
 
 
 @inline
+def _fetch_orders(work: Workspace) -> None:
+    """Ask at once for all that the leader has just written, or a helper would wait for each in turn."""
+    prefetch(work.growth, 0)
+    prefetch(work.pending, 0)
+    prefetch(work.pending, 1)
+    prefetch(work.node_columns, 0)
+    for bin in range(0, min(len(work.goes_right), 256), 64):
+        prefetch(work.goes_right, bin)
+
+
+@inline
 def place_rows(work: Workspace) -> None:
     """Put the rows of the pending nodes in their spans."""
     share(work.board, _place_shard, (work,), len(work.spans))
@@ -47,6 +59,7 @@ def place_rows(work: Workspace) -> None:
 
 @routine
 def _place_shard(work: Workspace, shard: int) -> None:
+    _fetch_orders(work)
     if work.pending[0].node:
         partition_shard(work, shard)
     else:
@@ -67,6 +80,7 @@ def fill_and_search(work: Workspace) -> None:
 @routine
 def _fill_and_search_run(work: Workspace, run: int) -> None:
     """A group at a time, so that its histograms are still in cache when they are searched."""
+    _fetch_orders(work)
     columns = work.bins.columns
     histogram = work.histograms[work.pending[0].histogram]
     for group in range(len(work.bins.groups)):

@@ -13,7 +13,9 @@ from hornbeam.runtime.row_passes import count_blocks
 from hornbeam.runtime.team import new_board
 
 _HISTOGRAM_BYTES = 2**28
-_ROWS_PER_BIN = 2  # With more, it costs less to add up the shards' histograms than to read each other's rows.
+# With more rows, it costs less to add up the shards' histograms than to read each other's rows.
+_TABLE_ROWS_PER_BIN = 4
+_NODE_ROWS_PER_BIN = 0.5
 _COLUMN_COST = 100  # Of filling and searching one, in bins, beyond that of its bins.
 
 _SPLIT_FIELDS = [("gain", np.float64), ("cut", np.int64), ("missing_left", bool), ("from_top", bool)]
@@ -147,9 +149,9 @@ def allocate(
     most_bins = int(bins.columns["n_bins"].max(initial=1))
     histogram_size = (2 * len(bins.meanings) + 8) // 8 * 8  # Whole cache lines.
     n_histograms = max(min(limits.max_leaves + 1, _HISTOGRAM_BYTES // (8 * histogram_size)), 3)
-    fewest_by_shard = _ROWS_PER_BIN * len(bins.meanings) * n_table_rows // n_rows
-    if team_size == 1 or is_sparse(bins):
-        fewest_by_shard = n_table_rows + 1
+    fewest_by_shard = n_table_rows + 1
+    if team_size > 1 and not is_sparse(bins) and n_rows >= _TABLE_ROWS_PER_BIN * len(bins.meanings):
+        fewest_by_shard = int(_NODE_ROWS_PER_BIN * len(bins.meanings) * n_table_rows / n_rows)
     return Workspace(
         bins=bins._replace(words=bins.words.copy()) if is_sparse(bins) else bins,
         limits=limits,
@@ -167,7 +169,9 @@ def allocate(
         shard_sums=np.empty(2 * team_size, np.int64),
         block_totals=np.empty((count_blocks(n_table_rows), len(Totals._fields))),
         run_starts=_divide_columns(bins, team_size),
-        shard_histograms=np.empty((team_size * (n_table_rows >= fewest_by_shard), histogram_size), np.int64),
+        shard_histograms=np.empty(
+            (team_size if n_table_rows >= fewest_by_shard else 0, histogram_size), np.int64
+        ),
         fewest_by_shard=fewest_by_shard,
         histograms=np.empty((n_histograms, histogram_size), np.int64),
         free_histograms=np.empty(n_histograms, np.int64),
@@ -181,8 +185,8 @@ def allocate(
         best_splits=np.zeros((n_columns, 2), SPLIT_INFO),
         goes_right=np.empty(most_bins, np.uint8),
         sort_space=SortSpace(
-            np.empty((team_size, most_bins + SORT_PADDING), np.int64),
-            np.empty((team_size, most_bins + SORT_PADDING), np.int64),
+            np.empty((team_size, most_bins + 2 * SORT_PADDING), np.int64),
+            np.empty((team_size, most_bins + 2 * SORT_PADDING), np.int64),
             np.empty((team_size, 1 << RADIX_BITS), np.uint32),
         ),
         log_factorials=np.log(np.arange(most_bins + 2).clip(1)).cumsum(),

@@ -1,5 +1,7 @@
 """Log loss. y holds the classes' numbers."""
 
+import math
+
 import numpy as np
 
 from hornbeam.learn.boosting.losses.base import SMALLEST_HESSIAN, ExponentialLoss
@@ -7,8 +9,11 @@ from hornbeam.learn.boosting.losses.exponential import exp
 from hornbeam.learn.boosting.losses.summing import sum_of
 from hornbeam.model.ensemble import Link
 from hornbeam.runtime.jit import inline, signed, unsigned
-from hornbeam.runtime.lanes import Lanes, log
+from hornbeam.runtime.lanes import Lanes, lane_sum, log, quad, split_exponent
 from hornbeam.runtime.row_passes import row_pass
+from hornbeam.runtime.simd import load
+
+_LOG_2 = math.log(2)
 
 
 class Logistic(ExponentialLoss):
@@ -16,12 +21,18 @@ class Logistic(ExponentialLoss):
 
     link = Link.LOGISTIC
 
+    def _take_rows(self, y: np.ndarray, weights: np.ndarray, scratch: np.ndarray) -> None:
+        super()._take_rows(y, weights, scratch)
+        self._odds_against = scratch
+        self._is_weighted = bool(np.any((weights != 0) & (weights != 1)))
+
     def best_constant(self) -> np.ndarray:
         return np.diff(_log_priors(self.y, self.weights, 2))
 
     def move_to(self, scores: np.ndarray) -> float:
-        self._odds_against = self._scratch
-        total = _measure_logistic(len(self.y), self.y, scores[0], self.weights, self._odds_against)
+        total = _measure_logistic(
+            len(self.y), self.y, scores[0], self.weights, self._is_weighted, self._odds_against
+        )
         return total / self._total_weight
 
     def derive(self, score: int, weights: np.ndarray, gradients: np.ndarray, hessians: np.ndarray) -> None:
@@ -84,11 +95,26 @@ def _log_of_one_plus(value: Lanes) -> Lanes:
 
 @row_pass
 def _measure_logistic(
-    rows: range, y: np.ndarray, scores: np.ndarray, weights: np.ndarray, odds_against: np.ndarray
+    rows: range,
+    y: np.ndarray,
+    scores: np.ndarray,
+    weights: np.ndarray,
+    is_weighted: bool,
+    odds_against: np.ndarray,
 ) -> float:
     for row in rows:
         odds_against[row] = exp((1 - 2 * y[row]) * scores[row])
-    return sum_of(_log_of_one_plus, odds_against, weights, rows)
+    if is_weighted:
+        return sum_of(_log_of_one_plus, odds_against, weights, rows)
+    # The log of a product is three times as quick as a sum of logs. Keeping its exponent apart stops overflow.
+    stop = signed(rows.stop) - signed(rows.stop - rows.start) % 4
+    mantissas = quad(1.0, 1.0, 1.0, 1.0)
+    exponents = quad(0.0, 0.0, 0.0, 0.0)
+    for row in range(signed(rows.start), stop, 4):
+        mantissas, more = split_exponent(mantissas * (load(odds_against, row) * load(weights, row) + 1.0))
+        exponents += more
+    rest = sum_of(_log_of_one_plus, odds_against, weights, range(unsigned(stop), rows.stop))
+    return lane_sum(log(mantissas) + exponents * _LOG_2) + rest
 
 
 @row_pass
