@@ -151,10 +151,10 @@ def test_taking_by_place(run, dtype):
         store(taken, 16, simd.take_of_four(numbers, 2, octet & 3))
         return simd.take(numbers, 2, places[0])
 
-    numbers = np.arange(100, 110).astype(dtype)
+    numbers = np.random.default_rng(0).integers(1, 64, 10 * np.dtype(dtype).itemsize, np.uint8).view(dtype)
     places = np.array([7, 0, 0, 3, 5, 1, 6, 2], np.int32)
     taken = np.empty(24, dtype)
-    assert run(take, numbers, places, taken) == 109
+    assert run(take, numbers, places, taken) == numbers[9]
     np.testing.assert_array_equal(taken, numbers[2 + np.r_[places, places, places & 3]])
 
 

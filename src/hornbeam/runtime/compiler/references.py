@@ -50,7 +50,11 @@ def _read_field(
 ) -> ir.Value:
     index = reference.target.fields.index(name)
     field = builder.gep(address, [INT32(0), INT32(index)], inbounds=True)
-    return field if isinstance(reference.target[index], types.BaseNamedTuple) else builder.load(field)
+    if isinstance(reference.target[index], types.BaseNamedTuple):
+        return field
+    value = builder.load(field)
+    value.set_metadata("invariant.load", builder.module.add_metadata([]))  # No store makes it be read again.
+    return value
 
 
 @implements(by_reference, lambda fields: _Reference(fields)(fields))
@@ -61,4 +65,5 @@ def _by_reference(
     with builder.goto_entry_block():
         address = builder.alloca(fields.type)
     builder.store(fields, address)
-    return address
+    # No instruction, but it hides where the address is from, so that no invariant load moves above the store.
+    return builder.asm(ir.FunctionType(address.type, [address.type]), "", "=r,0,~{memory}", [address], True)

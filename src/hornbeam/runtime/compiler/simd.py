@@ -24,6 +24,8 @@ from hornbeam.runtime.compiler.operations import (
 from hornbeam.runtime.compiler.optimiser import processor_has
 from hornbeam.runtime.compiler.probe import internals_work
 
+_UNPACKED = [0, 1, 4, 5, 2, 3, 6, 7]  # Its own inverse.
+
 
 class _Array:
     """The flat array that is an operation's first argument."""
@@ -117,22 +119,14 @@ def _take_among(count: int) -> Generator:
         if not internals_work():  # Then Numba optimises, and would not settle `processor_has`.
             return _take(context, builder, signature, arguments)
         array, _, places = signature.args
-        bits = array.dtype.bitwidth
-        feature, name = {32: ("avx2", "avx2.permd"), 64: ("avx512f", "avx512.permvar.di.512")}[bits]
+        shuffle = _shuffle_narrow if array.dtype.bitwidth == 32 else _shuffle_wide
         result = cgutils.alloca_once(builder, context.get_value_type(signature.return_type))
-        with builder.if_else(processor_has(builder, feature)) as (by_shuffle, one_by_one):
+        with builder.if_else(processor_has(builder, "avx2")) as (by_shuffle, one_by_one):
             with by_shuffle:
                 items = _Array(context, builder, signature, arguments).load(arguments[1], count)
-                items = builder.shuffle_vector(
-                    items, items.type(ir.Undefined), ir.VectorType(INT32, 8)(list(range(8)))
-                )
-                order = cast(
-                    context, builder, arguments[2], places, LanesType(types.Integer.from_bitwidth(bits), 8)
-                )
-                taken = call_external(
-                    builder, f"llvm.x86.{name}", order.type, builder.bitcast(items, order.type), order
-                )
-                builder.store(builder.bitcast(taken, items.type), result)
+                items = pick_lanes(builder, items, [lane % count for lane in range(8)])
+                order = cast(context, builder, arguments[2], places, LanesType(types.int32, 8))
+                builder.store(builder.bitcast(shuffle(builder, items, order), items.type), result)
             with one_by_one:
                 builder.store(_take(context, builder, signature, arguments), result)
         return builder.load(result)
@@ -142,6 +136,42 @@ def _take_among(count: int) -> Generator:
 
 register(simd.take_of_four, _take_signature, _take_among(4))
 register(simd.take_of_eight, _take_signature, _take_among(8))
+
+
+def _shuffle_narrow(builder: ir.IRBuilder, items: ir.Value, order: ir.Value) -> ir.Value:
+    return call_external(
+        builder, "llvm.x86.avx2.permd", order.type, builder.bitcast(items, order.type), order
+    )
+
+
+def _shuffle_wide(builder: ir.IRBuilder, items: ir.Value, order: ir.Value) -> ir.Value:
+    """Items of 64 bits."""
+    wide = ir.VectorType(INT64, 8)
+    items = builder.bitcast(items, wide)
+    result = cgutils.alloca_once(builder, wide)
+    with builder.if_else(processor_has(builder, "avx512f")) as (at_once, by_halves):
+        with at_once:
+            name = "llvm.x86.avx512.permvar.di.512"
+            builder.store(call_external(builder, name, wide, items, builder.sext(order, wide)), result)
+        with by_halves:
+            builder.store(builder.bitcast(_shuffle_halves(builder, items, order), wide), result)
+    return builder.load(result)
+
+
+def _shuffle_halves(builder: ir.IRBuilder, items: ir.Value, order: ir.Value) -> ir.Value:
+    """AVX2 shuffles only 32 bits freely, so the items' low and high halves go apart and then together again.
+
+    Each of those two steps is one instruction if the halves are kept in the order `_UNPACKED`.
+    """
+    halves = builder.bitcast(items, ir.VectorType(INT32, 16))
+    order = _shuffle_narrow(builder, order.type(_UNPACKED), pick_lanes(builder, order, _UNPACKED))
+    low, high = (
+        _shuffle_narrow(builder, pick_lanes(builder, halves, [2 * item + half for item in _UNPACKED]), order)
+        for half in range(2)
+    )
+    return builder.shuffle_vector(
+        low, high, halves.type([at + 8 * half for at in _UNPACKED for half in range(2)])
+    )
 
 
 @implements(simd.count_below, lambda array, start, limit: types.int64(array, types.intp, array.dtype))
