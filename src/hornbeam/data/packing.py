@@ -16,6 +16,7 @@ from hornbeam.runtime.jit import kernel, unsigned
 from hornbeam.runtime.threads import Result, count_threads, thread_map
 
 _TILE_WORDS = 8
+_NARROW = 16  # Bits.
 _CACHED_LEVELS = 2**14  # In a column.
 _CELLS_WITH_LEVELS = 2**23
 _CELLS_WORTH_THREADS = 50_000
@@ -198,6 +199,8 @@ def _lay_out(columns: np.ndarray, n_rows: int, tile_words: int) -> tuple[int, in
     used = 0
     for column in columns:
         bits = 64 - leading_zeros(column.n_keys)
+        if bits <= _NARROW and used < 32 < used + bits:  # A batch reads half words more quickly.
+            used = 32
         if used + bits > 64:
             word += 1
             used = 0

@@ -1,6 +1,6 @@
 """Trying cuts in all lanes of a batch together.
 
-A small node adds up the rows on the left of each cut anew, which is quadratic but has no branches. A larger one
+A tiny node adds up the rows on the left of each cut anew, which is quadratic but has no branches. A larger one
 adds its rows into buckets and tries the cut after each. Every cut tried is noted in `work.tried`, so that a
 lane's best need be picked out only if the lane can win.
 """
@@ -39,8 +39,8 @@ _PLACE_BITS = 12
 
 # Buckets pay only if there are more cuts than this, and more pairs of a row and a cut; or for categories.
 _FEW_CUTS = 3
-_FEW_PAIRS = 1024
-_FEW_ROWS = 32
+_FEW_PAIRS = 200
+_FEW_ROWS = 16
 _LOGS_A_ROW = 8
 
 
@@ -57,8 +57,9 @@ def try_batch(problem: Problem, work: Workspace, seed: int) -> int:
     several_rates = summary.n_slots and rules.criterion.predicts_rates
     if problem.keys.zero_key >= 0 or summary.by_rows or several_rates:
         return batch.varied
-    ordered = batch.varied & ~batch.categorical
     last = load_octet(batch.highs, 0)
+    two_keys = bits_of(last - load_octet(batch.lows, 0) == 1) & ~batch.with_missing
+    ordered = batch.varied & (~batch.categorical | two_keys)  # Two categories have just one cut.
     span = 1 + signed(lane_max(where(lanes_in(ordered), last - load_octet(batch.lows, 0), 0)))
     n_cuts = 2 if rules.random_cuts else min(span, summary.n_rows)
     many_categorised = ordered != batch.varied and summary.n_rows > _FEW_ROWS
@@ -125,9 +126,11 @@ def _try_keys(
         residual = octet(0.0)
         for i in range(len(weights)):
             left = load_octet(keys, LANES * i) + wrap <= cut + wrap
-            n_rows = where(left, n_rows + 1, n_rows)
-            weight = where(left, weight + weights[i], weight)
-            residual = where(left, residual + residuals[i], residual)
+            weight += where(left, weights[i], 0.0)
+            residual += where(left, residuals[i], 0.0)
+        if problem.rules.min_leaf_rows > 1:
+            for i in range(len(weights)):
+                n_rows += where(load_octet(keys, LANES * i) + wrap <= cut + wrap, 1, octet(0))
         gain = _gain(problem, work, total, n_rows * 1.0, weight, residual, cut < ends, problem.rules.plain)
         _note(work.tried, batch.n_tried, gain, cut * 2.0 + missing_left, weight, residual)
         best = maximum(gain, best)

@@ -28,6 +28,7 @@ _BUCKET = 4 * LANES  # The size of a bucket in `work.bucket_stats`: four stats f
 _UNCOUNTED = 2.0  # The rows of a bucket that has some, perhaps several.
 _MOST_RANKED = 64
 _ROWS_A_BUCKET = 4  # Twice as many in a node with slots, whose buckets cost more.
+_ROWS_A_LARGE_BUCKET = 32  # In a large node the best gain stands out, so looser bounds will do.
 
 
 @inline
@@ -44,7 +45,7 @@ def fill_buckets(problem: Problem, work: Workspace, span: int) -> Lanes:
     if n_sums:
         most = min(len(work.bucket_sums) // (LANES * n_sums) - 1, most)
     few_rows = summary.n_rows <= min(span, _MOST_RANKED, most)
-    batch.ranked = n_sums > 0 and few_rows and not problem.rules.random_cuts
+    batch.ranked = few_rows and not problem.rules.random_cuts
     last = _rank_rows(work) if batch.ranked else _spread_rows(problem, work, most)
     if n_sums:
         _add_slots(problem, work)
@@ -96,7 +97,7 @@ def _spread_rows(problem: Problem, work: Workspace, most: int) -> Lanes:
     batch.coarse = coarse
     batch.filled = batch.tried | batch.varied & bits_of(few)
     rows_a_bucket = 2 * _ROWS_A_BUCKET if batch.n_slot_sums else _ROWS_A_BUCKET
-    n_coarse = min(n_rows // rows_a_bucket + 4, most) & ~1
+    n_coarse = min(n_rows // rows_a_bucket + 4, max(n_rows // _ROWS_A_LARGE_BUCKET, _MOST_RANKED), most) & ~1
     last = where(lanes_in(drawn), where(highs > cuts, 1, octet(0)), where(few, highs - lows, n_coarse - 1))
     last = where(lanes_in(batch.filled), last, 0)
     n_buckets = signed(lane_max(last)) + 1

@@ -5,17 +5,17 @@ and they are few, every subset is tried.
 """
 
 from hornbeam.data.keys import MISSING
-from hornbeam.learn.cart.category_order import order_groups
+from hornbeam.learn.cart.category_order import group_residuals, order_groups
 from hornbeam.learn.cart.gains import needs_logs, single_gain, slot_gain
 from hornbeam.learn.cart.items import clear_left, group_rows, move_left, row_entry
 from hornbeam.learn.cart.problem import Problem
 from hornbeam.learn.cart.scan import offer, scan
-from hornbeam.learn.cart.workspace import COUNT, RESIDUAL, WEIGHT, Summary, Workspace
+from hornbeam.learn.cart.workspace import COUNT, RESIDUAL, WEIGHT, Summary, Workspace, count_rows
 from hornbeam.learn.category_penalty import subset_penalty
 from hornbeam.learn.sorting import entry, item_of, key_of, sort_entries
 from hornbeam.runtime.bits import trailing_zeros
 from hornbeam.runtime.jit import inline, routine
-from hornbeam.runtime.lanes import Lanes, lanes, quad
+from hornbeam.runtime.lanes import Lanes, lane_sum, lanes, quad
 from hornbeam.runtime.random import draw, draw_below
 from hornbeam.runtime.simd import load
 
@@ -34,8 +34,8 @@ def search_groups(problem: Problem, work: Workspace, n: int, seed: int) -> None:
     if n == 1:
         return
     penalty = charge_penalty(problem, work, n)
-    plain_squares = not (needs_logs(problem) or summary.by_rows or summary.n_slots or rules.l2)
-    if plain_squares and _gain_if_all_apart(work, n) <= work.search[0].to_beat:
+    plain_squares = not (needs_logs(problem) or summary.by_rows or rules.l2)
+    if plain_squares and _gain_if_all_apart(problem, work, n) <= work.search[0].to_beat:
         return
     _sort_by_key(work, n)
     if rules.random_cuts:
@@ -59,7 +59,7 @@ def charge_penalty(problem: Problem, work: Workspace, n: int) -> float:
     rules = problem.rules
     if rules.random_cuts or rules.one_vs_rest:
         return 0.0
-    penalty = subset_penalty(n, rules.category_penalty * summary.cost / max(summary.n_rows - 2, 1))
+    penalty = subset_penalty(n, rules.category_penalty * summary.cost / max(count_rows(summary) - 2, 1))
     if penalty:
         search.to_beat = max(search.to_beat, summary.tie) + penalty
     return penalty
@@ -85,12 +85,18 @@ def _worth_enumerating(summary: Summary, n: int) -> bool:
 
 
 @inline
-def _gain_if_all_apart(work: Workspace, n: int) -> float:
+def _gain_if_all_apart(problem: Problem, work: Workspace, n: int) -> float:
     """No split in two gains more than a leaf for each category would."""
+    n_slots = work.summary[0].padded_slots
     gain = 0.0
     for i in range(n):
-        stats = lanes(load(work.item_stats, 4 * item_of(work.entries[i])))
-        gain += stats[RESIDUAL] * stats[RESIDUAL] / stats[WEIGHT]
+        group = item_of(work.entries[i])
+        stats = lanes(load(work.item_stats, 4 * group))
+        squares = 0.0 if n_slots else stats[RESIDUAL] * stats[RESIDUAL]
+        for slot in range(0, n_slots, 4):
+            residuals = group_residuals(problem, work, group, slot)
+            squares += lane_sum(residuals * residuals)
+        gain += squares / stats[WEIGHT]
     return gain
 
 

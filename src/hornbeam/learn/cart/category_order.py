@@ -48,7 +48,7 @@ def order_groups(problem: Problem, work: Workspace, n: int) -> None:
 
 
 @inline
-def _residuals(problem: Problem, work: Workspace, group: int, slot: int) -> Lanes:
+def group_residuals(problem: Problem, work: Workspace, group: int, slot: int) -> Lanes:
     """A group's, in four slots."""
     weight = work.item_stats[4 * group + WEIGHT] if problem.n_classes else 0.0
     sums = load(work.group_sums, group * work.summary[0].padded_slots + slot)
@@ -69,11 +69,15 @@ def _project(problem: Problem, work: Workspace, n: int) -> None:
             group = item_of(work.entries[i])
             products = quad(0.0, 0.0, 0.0, 0.0)
             for slot in range(0, size, 4):
-                products += _residuals(problem, work, group, slot) * load(axis, slot)
+                products += group_residuals(problem, work, group, slot) * load(axis, slot)
             work.scores[i] = lane_sum(products)
             pull = work.scores[i] / work.item_stats[4 * group + WEIGHT]
             for slot in range(0, size, 4):
-                store(next_axis, slot, load(next_axis, slot) + _residuals(problem, work, group, slot) * pull)
+                store(
+                    next_axis,
+                    slot,
+                    load(next_axis, slot) + group_residuals(problem, work, group, slot) * pull,
+                )
         largest = TINY
         for slot in range(size):
             largest = max(largest, abs(next_axis[slot]))

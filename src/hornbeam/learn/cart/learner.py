@@ -17,6 +17,7 @@ from hornbeam.learn.cart.growth import Grower
 from hornbeam.learn.cart.open_nodes import OpenNode
 from hornbeam.learn.cart.parallel import grow_branches
 from hornbeam.learn.cart.problem import Problem, Rules
+from hornbeam.learn.cart.repeats import MergedRows, find_repeats
 from hornbeam.learn.cart.sample import list_sample
 from hornbeam.learn.criteria import CRITERIA, SQUARED
 from hornbeam.learn.settings import CartSettings, Directions, Size
@@ -50,15 +51,24 @@ class CartLearner:
             check_counts(targets)
         self._y_ranks = rank(self._y)[0] if criterion.uses_median else np.empty(0, np.uint32)
         rows = targets.rows
-        self._rules = functools.cache(
-            functools.partial(resolve_rules, settings, uneven_weights=_are_uneven(targets.weights, rows))
-        )
+        self._uneven = _are_uneven(targets.weights, rows)
+        self._rules = functools.cache(functools.partial(resolve_rules, settings, uneven_weights=self._uneven))
         random_cuts = settings.splitter == "random"
         keys = key_table(table, rows, settings.max_bins, settings.n_jobs, keep_levels=many or random_cuts)
         if random_cuts and not keys.binned:
             keys = with_values(keys, table, settings.n_jobs)
         self._keys: Keys | None = keys
+        self._merged = self._merge_rows(keys)
         self._idle: list[Grower] = []
+
+    def _merge_rows(self, keys: Keys) -> MergedRows | None:
+        """Unless leaves have a least number of rows, or cuts are costed row by row."""
+        criterion = CRITERIA[self._settings.criterion]
+        counts_rows = count_of(self._settings.min_samples_leaf, keys.n_rows) > 1
+        if counts_rows or self._uneven or not criterion.gain_from_sums or len(self._y) > keys.n_rows:
+            return None
+        by_means = criterion.loss == SQUARED and not self._n_classes
+        return find_repeats(keys, None if by_means else self._y)
 
     def grow(
         self, weights: np.ndarray, seed: int, n_jobs: int | None, columns: np.ndarray | None = None
@@ -66,7 +76,7 @@ class CartLearner:
         columns = self._all_columns if columns is None else columns
         if self._many and n_jobs != 1 and self._is_large_stump(len(columns)):
             return self._grow_stump(weights, seed, count_threads(n_jobs), columns)
-        problem, n_rows = self.pose(self._y, weights, columns)
+        problem, n_rows = self.pose(self._y, weights, columns, self._merged)
         if self._many:
             return self._grow_alone(problem, n_rows, seed)[0]
         branches = grow_branches(problem, n_rows, seed, n_jobs)
@@ -118,7 +128,7 @@ class CartLearner:
         """A stump has no branches to share out, so each thread finds the best among some of the columns."""
 
         def grow(part: np.ndarray) -> tuple[Tree, float]:
-            return self._grow_alone(*self.pose(self._y, weights, part), seed)
+            return self._grow_alone(*self.pose(self._y, weights, part, self._merged), seed)
 
         parts = np.array_split(columns, min(n_threads, len(columns)))
         (best, greatest), *others = thread_map(grow, parts, n_threads)
@@ -129,11 +139,18 @@ class CartLearner:
                 greatest = gain
         return best
 
-    def pose(self, y: np.ndarray, weights: np.ndarray, columns: np.ndarray) -> tuple[Problem, int]:
-        """The problem of a tree on the rows that have weight, and how many these are."""
+    def pose(
+        self, y: np.ndarray, weights: np.ndarray, columns: np.ndarray, merged: MergedRows | None = None
+    ) -> tuple[Problem, int]:
+        """The problem of a tree on the rows that have weight, and the length of its sample."""
         assert self._keys is not None, "This learner was made for one tree."
         n_outputs = len(y) // len(weights)
-        sample, n_rows = list_sample(y, weights, n_outputs)
+        if merged:
+            means, totals, repeats, n_rows = merged.merge(y, weights)
+            sample, n_listed = list_sample(means, totals, n_outputs)
+        else:
+            sample, n_listed = list_sample(y, weights, n_outputs)
+            n_rows = n_listed
         needs_total = self._settings.min_weight_fraction_leaf or self._settings.min_impurity_decrease
         rules = self._rules(n_rows, len(columns), float(weights.sum()) if needs_total else 0.0)
         if allows_eventless_leaves(self._settings) and n_outputs == 1:
@@ -150,7 +167,7 @@ class CartLearner:
             self._y_ranks,
             *sample,
         )
-        return problem, n_rows
+        return problem._replace(keys=merged.keys, repeats=repeats) if merged else problem, n_listed
 
 
 def _are_uneven(weights: np.ndarray, rows: np.ndarray) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from hornbeam.learn.cart.constraints import rate_without_events
 from hornbeam.learn.cart.problem import Problem
 from hornbeam.learn.cart.sample import across, sample_of
-from hornbeam.learn.cart.workspace import SplitInfo, Workspace, record_type
+from hornbeam.learn.cart.workspace import SplitInfo, Workspace, count_rows, record_type
 from hornbeam.learn.criteria import row_loss
 from hornbeam.learn.monotonic import child_bounds, clip
 from hornbeam.runtime.jit import Record, inline
@@ -42,7 +42,7 @@ def write_leaf(problem: Problem, work: Workspace, open_node: Record, node: Recor
     rules = problem.rules
     summary.lower = open_node.lower
     summary.upper = open_node.upper
-    node.n_rows = summary.n_rows
+    node.n_rows = count_rows(summary)
     node.weight = summary.weight
     node.impurity = summary.cost * summary.unit / summary.weight
     own = wanted = value[-1]
@@ -54,7 +54,7 @@ def write_leaf(problem: Problem, work: Workspace, open_node: Record, node: Recor
         value[-1] = wanted
         if problem.n_classes:
             value[0] = 1 - wanted
-    large = summary.n_rows >= rules.min_split_rows and summary.weight >= 1.999999 * rules.min_leaf_weight
+    large = node.n_rows >= rules.min_split_rows and summary.weight >= 1.999999 * rules.min_leaf_weight
     return large and open_node.depth < rules.max_depth
 
 

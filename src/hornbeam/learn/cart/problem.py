@@ -7,6 +7,9 @@ import numpy as np
 from hornbeam.data.keys import Keys
 from hornbeam.learn.criteria import Criterion
 
+REPEATS = np.dtype([("count", np.int64), ("cost", np.float64)])
+"""How many more rows a merged row stands for, and their squared error about its target, which is their mean."""
+
 
 class Rules(NamedTuple):
     """How to grow, with every parameter resolved to a plain number."""
@@ -44,3 +47,4 @@ class Problem(NamedTuple):
     rows: np.ndarray  # Ascending or descending within each node.
     weights: np.ndarray
     y: np.ndarray  # Output after output.
+    repeats: np.ndarray = np.empty(0, REPEATS)  # By row, if identical rows were merged.

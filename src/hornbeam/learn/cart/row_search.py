@@ -32,7 +32,7 @@ def search_rows(problem: Problem, work: Workspace, n_lanes: int, seed: int) -> N
         position = batch.positions[lane]
         begin_column(problem, work, position, to_beat)
         if batch.categorical >> lane & 1:
-            if batch.filled >> lane & 1:
+            if batch.filled >> lane & 1 and not batch.ranked:
                 n = group_buckets(work, lane)
             else:
                 copy_lane(work, lane)

@@ -35,7 +35,9 @@ def summarise(problem: Problem, work: Workspace, value: np.ndarray) -> bool:
     criterion = problem.rules.criterion
     begin_summary(problem, work)
     varied = False
-    if problem.n_classes:
+    if summary.n_rows == 1 and problem.n_outputs == 1 and criterion.gain_from_sums:
+        _describe_one_row(problem, work, value)
+    elif problem.n_classes:
         _weigh_classes(problem, work)
         varied = describe_classes(problem, work, value) > problem.n_outputs
         if varied and not summary.n_slots:
@@ -45,6 +47,8 @@ def summarise(problem: Problem, work: Workspace, value: np.ndarray) -> bool:
             varied |= _describe_output(problem, work, output, value)
         if problem.n_outputs > 1 and not criterion.uses_median:
             _set_slots(work, problem.n_outputs)
+    if len(problem.repeats):
+        varied |= _add_repeats(problem, work)
     if not criterion.gain_from_sums or (problem.rules.uneven_weights and _sums_lose_the_cost(problem, work)):
         summary.by_rows = True
         if not criterion.uses_median:
@@ -60,6 +64,7 @@ def begin_summary(problem: Problem, work: Workspace) -> None:
     summary.cost = 0.0
     summary.unit = 1 / problem.n_outputs
     summary.by_rows = False
+    summary.n_repeats = 0
     summary.n_slots = 0
     summary.padded_slots = 0
 
@@ -69,6 +74,30 @@ def set_tie(problem: Problem, summary: Summary) -> None:
     """A deviance from sums is a difference of large terms, so it is rounded more coarsely than its size."""
     coarse = needs_logs(problem) and not summary.by_rows
     summary.tie = TIE * (summary.cost + 0.01 * summary.weight * summary.mean if coarse else summary.cost)
+
+
+@inline
+def _describe_one_row(problem: Problem, work: Workspace, value: np.ndarray) -> None:
+    """Up to half of a full tree's nodes are such leaves, and they need no arithmetic."""
+    _, weights, y = sample_of(problem, work, 0)
+    work.summary[0].weight = weights[0]
+    work.summary[0].mean = y[0]
+    for slot in range(len(value)):
+        value[slot] = where(slot == y[0], 1.0, 0.0) if problem.n_classes else y[0]
+
+
+@inline
+def _add_repeats(problem: Problem, work: Workspace) -> bool:
+    """Count in the rows that were merged away. Returns whether any of their targets differ."""
+    summary = work.summary[0]
+    count = 0
+    cost = 0.0
+    for row in sample_of(problem, work, 0).rows:
+        count += problem.repeats[row].count
+        cost += problem.repeats[row].cost
+    summary.n_repeats = count
+    summary.cost += cost
+    return cost > 0
 
 
 @inline
@@ -122,7 +151,7 @@ def _describe_output(problem: Problem, work: Workspace, output: int, value: np.n
     work.reaches[output, 1] = summary.reach_down = centre - least
     if problem.rules.criterion.uses_median:
         value[output] = order_targets(problem, work, output)
-    elif least < most or problem.n_outputs > 1:
+    elif least < most or problem.n_outputs > 1 or len(problem.repeats):
         costs = octet(0.0)
         for at in range(0, summary.n_rows, LANES):
             weight, y = _eight_rows(problem, summary, output, at, first)
@@ -149,6 +178,14 @@ def _weigh_classes(problem: Problem, work: Workspace) -> None:
         store(work.proportions, 0, where(lane_numbers() < 2, where(lane_numbers() == 1, second, first), 0.0))
         if first > _FAINT or not problem.rules.uneven_weights:
             return
+    if problem.n_classes <= LANES and problem.n_outputs == 1:
+        _, row_weights, labels = sample_of(problem, work, 0)
+        weights = octet(0.0)
+        for i in range(len(labels)):
+            weights += where(lane_numbers() * 1.0 == labels[i], row_weights[i], 0.0)
+        summary.weight = lane_sum(weights)
+        store(work.proportions, 0, weights / summary.weight)
+        return
     # Adding to the sum that was just written has to wait for it. So many rows take turns among copies.
     sums = work.class_weights
     size = (problem.n_classes + LANES - 1) & -LANES

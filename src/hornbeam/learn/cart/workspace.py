@@ -26,6 +26,7 @@ class Summary:
 
     start: int  # Of its stretch of the sample.
     n_rows: int
+    n_repeats: int  # How many more rows these stand for: see `repeats`.
     weight: float
     cost: float  # This and the gains are in the search's own unit...
     unit: float  # ...which is this much weighted impurity.
@@ -160,6 +161,12 @@ class Workspace(NamedTuple):
     constant: np.ndarray  # A stretch of rows in which each was found constant.
     places: np.ndarray  # For a sparse table: each row's place in the node.
     row_costs: RowCosts
+
+
+@inline
+def count_rows(summary: Summary) -> int:
+    """Of the table."""
+    return summary.n_rows + summary.n_repeats
 
 
 @inline

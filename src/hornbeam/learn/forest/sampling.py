@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hornbeam.model.history import RowSampling
-from hornbeam.runtime.jit import kernel
+from hornbeam.runtime.jit import kernel, unsigned
 from hornbeam.runtime.random import draw, draw_below
 
 ROW_DRAWS = -100
@@ -80,7 +80,8 @@ def _draw(
     seed = draw(seed, position)
     if replace:
         for turn in range(n_draws):
-            counts[items[draw_below(seed, turn, len(items))]] += 1
+            place = unsigned(draw_below(seed, turn, len(items)))
+            counts[place if len(items) == len(counts) else items[place]] += 1  # Spares a miss of the cache.
         return
     for i in range(len(items)):  # Each is taken with the chance: draws left over items left.
         taken = draw_below(seed, i, len(items) - i) < n_draws
