@@ -28,6 +28,10 @@ class Test(NamedTuple):
     goes_left: np.ndarray = NO_CATEGORIES
     """For categories, in place of the cut: 1 or 0 by key."""
 
+    @property
+    def identity(self) -> tuple[int, int, bool, bytes]:
+        return self.column, self.cut, self.missing_left, self.goes_left.tobytes()
+
 
 @kernel
 def split_root(problem_fields: Problem, work_fields: Workspace, builder: Builder, test: Test) -> None:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.data.keys import MISSING, gather
-from hornbeam.learn.cart.growth import Builder
+from hornbeam.learn.cart.branch import Branch
 from hornbeam.learn.cart.problem import Problem
 from hornbeam.learn.criteria import row_loss
 from hornbeam.learn.pruning.estimates import cheapest_class
@@ -22,6 +22,12 @@ from hornbeam.learn.small.given_split import Test
 from hornbeam.learn.small.objective import Objective
 from hornbeam.model.tree import branch_of
 from hornbeam.runtime.jit import inline, kernel, signed, unsigned
+
+
+class _Grown(NamedTuple):
+    nodes: np.ndarray
+    values: np.ndarray
+    pairs: np.ndarray
 
 
 class _Routing(NamedTuple):
@@ -37,10 +43,10 @@ class _Routing(NamedTuple):
     by_key: np.ndarray
 
 
-def rerouted_test(completer: Completer, columns: np.ndarray) -> Test | None:
-    """On one of these ordered columns, for the latest completion. None if its own test is as good."""
+def rerouted_test(completer: Completer, tree: Branch, columns: np.ndarray) -> Test | None:
+    """For the root of a completion, on one of these ordered columns. None if its own test is as good."""
     problem = completer.problem
-    builder = completer.grower.builder
+    grown = _Grown(tree.nodes, tree.values, tree.pairs)
     given = completer.rows
     routing = _Routing(
         given.rows,
@@ -49,31 +55,31 @@ def rerouted_test(completer: Completer, columns: np.ndarray) -> Test | None:
         keys=np.empty(len(given), np.uint32),
         ends=np.empty((2, len(given)), np.int32),
         preferences=np.empty(len(given)),
-        class_losses=np.empty((builder.counts.item()[0], problem.n_classes)),
+        class_losses=np.empty((len(tree.nodes), problem.n_classes)),
         by_key=np.empty(problem.keys.columns["n_keys"][columns].max(initial=0) + 1),
     )
-    column, cut, missing_left = _reroute(problem, builder, completer.objective, routing, columns)
+    column, cut, missing_left = _reroute(problem, grown, completer.objective, routing, columns)
     return Test(column, cut, missing_left) if column >= 0 else None
 
 
 @kernel
 def _reroute(
-    problem: Problem, builder: Builder, objective: Objective, routing: _Routing, columns: np.ndarray
+    problem: Problem, grown: _Grown, objective: Objective, routing: _Routing, columns: np.ndarray
 ) -> tuple[int, int, bool]:
     best = -1, 0, False
-    if not builder.nodes[0].n_children:
+    if not grown.nodes[0].n_children:
         return best
-    _send_down(problem, builder, routing)
-    _fill_class_losses(builder, objective, routing.class_losses)
-    gather(problem.keys, builder.nodes[0].column, routing.rows, routing.keys)
+    _send_down(problem, grown, routing)
+    _fill_class_losses(grown, objective, routing.class_losses)
+    gather(problem.keys, grown.nodes[0].column, routing.rows, routing.keys)
     most = 0.0
     tie = 0.0
     for i in range(len(routing.rows)):
-        left = _loss(problem, builder, routing, i, routing.ends[0, i])
-        right = _loss(problem, builder, routing, i, routing.ends[1, i])
+        left = _loss(problem, grown, routing, i, routing.ends[0, i])
+        right = _loss(problem, grown, routing, i, routing.ends[1, i])
         preference = routing.weights[i] * (right - left)
         routing.preferences[i] = preference
-        most += preference * (1 - _side(problem, builder, 0, routing.keys[i]))
+        most += preference * (1 - _side(problem, grown, 0, routing.keys[i]))
         tie += 1e-9 * abs(preference)
     by_key = routing.by_key
     for position in columns:
@@ -95,39 +101,39 @@ def _reroute(
 
 
 @inline
-def _send_down(problem: Problem, builder: Builder, routing: _Routing) -> None:
+def _send_down(problem: Problem, grown: _Grown, routing: _Routing) -> None:
     for side in range(2):
         for i in range(len(routing.rows)):
-            routing.ends[side, i] = builder.nodes[0].first_child + side
-    for index in range(1, builder.counts[0].n_nodes):  # Children come after their parents.
-        node = builder.nodes[index]
+            routing.ends[side, i] = grown.nodes[0].first_child + side
+    for index in range(1, len(grown.nodes)):  # Children come after their parents.
+        node = grown.nodes[index]
         if not node.n_children:
             continue
         gather(problem.keys, node.column, routing.rows, routing.keys)
         for side in range(2):
             for i in range(len(routing.rows)):
                 if routing.ends[side, i] == index:
-                    routing.ends[side, i] = node.first_child + _side(problem, builder, index, routing.keys[i])
+                    routing.ends[side, i] = node.first_child + _side(problem, grown, index, routing.keys[i])
 
 
 @inline
-def _side(problem: Problem, builder: Builder, index: int, key: int) -> int:
-    node = builder.nodes[index]
+def _side(problem: Problem, grown: _Grown, index: int, key: int) -> int:
+    node = grown.nodes[index]
     first_level = problem.keys.columns[node.column].first_level
-    return branch_of(node, builder.pairs, np.nan if key == MISSING else problem.keys.lows[first_level + key])
+    return branch_of(node, grown.pairs, np.nan if key == MISSING else problem.keys.lows[first_level + key])
 
 
 @inline
-def _fill_class_losses(builder: Builder, objective: Objective, losses: np.ndarray) -> None:
+def _fill_class_losses(grown: _Grown, objective: Objective, losses: np.ndarray) -> None:
     """These must stay finite where a leaf lacks a class.
 
     So the Brier score stands in for any impurity, and the log loss gives each class about one row more.
     """
     costs = objective.costs
     for index in range(len(losses)):
-        proportions = builder.values[index, : losses.shape[1]]
+        proportions = grown.values[index, : losses.shape[1]]
         predicted = cheapest_class(proportions, costs)[0]
-        one_row = 1 / (builder.nodes[index].n_rows + 1)
+        one_row = 1 / (grown.nodes[index].n_rows + 1)
         squares = 0.0
         for proportion in proportions:
             squares += proportion * proportion
@@ -141,12 +147,12 @@ def _fill_class_losses(builder: Builder, objective: Objective, losses: np.ndarra
 
 
 @inline
-def _loss(problem: Problem, builder: Builder, routing: _Routing, i: int, end: int) -> float:
+def _loss(problem: Problem, grown: _Grown, routing: _Routing, i: int, end: int) -> float:
     loss = 0.0
     for output in range(problem.n_outputs):
         y = routing.y[output, i]
         if problem.n_classes:
             loss += routing.class_losses[end, unsigned(y)]
         else:
-            loss += row_loss(problem.rules.criterion.loss, y, builder.values[end, output])
+            loss += row_loss(problem.rules.criterion.loss, y, grown.values[end, output])
     return loss

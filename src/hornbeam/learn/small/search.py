@@ -1,5 +1,6 @@
 """Choosing each node's test by looking ahead."""
 
+from collections.abc import Hashable
 from typing import NamedTuple
 
 import numpy as np
@@ -48,6 +49,33 @@ class Found(NamedTuple):
 class _Tried(NamedTuple):
     test: Test
     completion: Completion
+    tree: Branch
+
+
+class _Trials:
+    """The tests that have been completed on all of a node's rows. Rerouting often leads back to one of them."""
+
+    def __init__(self, completer: Completer) -> None:
+        self._completer = completer
+        self._tried: dict[Hashable, _Tried] = {}
+        self._proposed: dict[Hashable, Test | None] = {}
+
+    def of(self, test: Test) -> _Tried:
+        if (key := test.identity) not in self._tried:
+            self._tried[key] = _Tried(test, self._completer.complete(test), self._completer.branch())
+        return self._tried[key]
+
+    def rerouted(self, tried: _Tried, columns: np.ndarray, n_turns: int) -> _Tried:
+        """Take turns at fitting the test to the subtrees, and the subtrees to the test."""
+        for _ in range(n_turns):
+            if (key := tried.test.identity) not in self._proposed:
+                self._proposed[key] = rerouted_test(self._completer, tried.tree, columns)
+            if (test := self._proposed[key]) is None or self.of(
+                test
+            ).completion.loss >= tried.completion.loss:
+                break
+            tried = self.of(test)
+        return tried
 
 
 class Search:
@@ -107,8 +135,8 @@ class Search:
         completer = self._completer(rows, n_leaves)
         if not (by_column := best_by_column(completer)):
             return None
-        tests = by_column[:1] + self._rivals(rows, n_leaves, by_column)
-        tried = [_Tried(test, completer.complete(test)) for test in tests]
+        trials = _Trials(completer)
+        tried = [trials.of(test) for test in by_column[:1] + self._rivals(rows, n_leaves, by_column)]
         ordered = np.array(
             [test.column for test in by_column if not len(test.goes_left)][: self._effort.n_columns],
             np.int64,
@@ -116,7 +144,7 @@ class Search:
         leading = sorted(tried, key=lambda each: each.completion.loss)[: self._effort.n_rerouted]
         best = tried[0]
         for each in leading:
-            each = _reroute(completer, each, ordered, self._effort.n_reroutings)
+            each = trials.rerouted(each, ordered, self._effort.n_reroutings)
             if each.completion.loss < best.completion.loss:
                 best = each
         return best if best.completion.n_left else None
@@ -156,15 +184,3 @@ class Search:
         if 1.5 * size >= len(rows):
             return rows
         return rows.take(np.flatnonzero(self._draws[rows.rows] < size / len(rows)))
-
-
-def _reroute(completer: Completer, tried: _Tried, columns: np.ndarray, n_turns: int) -> _Tried:
-    """Take turns at fitting the test to the subtrees, and the subtrees to the test."""
-    completer.complete(tried.test)
-    for _ in range(n_turns):
-        if (test := rerouted_test(completer, columns)) is None:
-            break
-        if (completion := completer.complete(test)).loss >= tried.completion.loss:
-            break
-        tried = _Tried(test, completion)
-    return tried
