@@ -3,6 +3,7 @@
 A share of rows is always a plain count. Where the node predicts something else, that stands beside it, named.
 """
 
+import functools
 import math
 from collections.abc import Sequence
 
@@ -66,18 +67,18 @@ def _shares(model: Model, figures: NodeFigures, nodes: Sequence[int]) -> list[st
         slots = model.choose(figures.values[nodes])
         event = ""
     columns = figures.rows[nodes], figures.rates[nodes, slots], figures.values[nodes, slots]
-    texts = []
-    for rows, count, share, probability in zip(
-        _rows(figures, nodes), *(column.tolist() for column in columns), strict=True
-    ):
+
+    @functools.cache  # The leaves of a large tree repeat a few shares and counts.
+    def text(rows: str, count: float, share: float, probability: float) -> str:
         adjusted = adjusted_share(figures, share, probability) if count or not rows else ""
         if not math.isnan(share):
             verb = "is" if count == 1 else "are"
             rows = f"{percent(share)} of {rows}" + (f" {verb} {event}" if event else "")
         elif adjusted and event:
             adjusted += f" {event}"
-        texts.append(f"{rows}; {adjusted}" if rows and adjusted else rows or adjusted)
-    return texts
+        return "; ".join(filter(None, [rows, adjusted]))
+
+    return list(map(text, _rows(figures, nodes), *(column.tolist() for column in columns)))
 
 
 def _means(model: Model, figures: NodeFigures, nodes: Sequence[int]) -> list[str]:

@@ -1,11 +1,13 @@
 """A branch as a condition on one column. Text, rules, pictures and exports only format these."""
 
+import bisect
 import functools
+import itertools
 import json
 import math
 import re
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,9 +44,15 @@ class Condition:
 
     @property
     def levels(self) -> list[Level]:
-        """The listed categories. The code for all that training never saw has no level, and is left out."""
+        """The listed categories that can come so far."""
+        codes = self.codes or ()
+        return self._named(self.within.passing(codes) if self.within else codes)
+
+    def _named(self, codes: Iterable[int]) -> list[Level]:
+        """The code for all that training never saw has no level, and is left out."""
         known = self.column.levels
-        return [known[code] for code in self._reaching(self.codes or ()) if code < len(known)]
+        n_known = len(known)
+        return [known[code] for code in codes if code < n_known]
 
     @property
     def unseen(self) -> bool:
@@ -56,24 +64,21 @@ class Condition:
     def passing(self, codes: Iterable[int]) -> list[int]:
         """Those of these categories that meet a test of categories."""
         listed = set(self.codes or ())
-        return [code for code in codes if (code in listed) != self.negated]
-
-    def _reaching(self, codes: Iterable[int]) -> Iterable[int]:
-        return self.within.passing(codes) if self.within else codes
+        return list((itertools.filterfalse if self.negated else filter)(listed.__contains__, codes))
 
     def _count_reaching(self) -> int:
         """Of the known categories."""
         n_known = len(self.column.levels)
         if self.within is None:
             return n_known
-        n_listed = len(self.within.levels)
+        n_listed = bisect.bisect_left(self.within.codes or (), n_known)
         return n_known - n_listed if self.within.negated else n_listed
 
     def __and__(self, other: "Condition") -> "Condition":
         """The values that pass both tests of this column."""
         above = _tighter(max, self.above, other.above)
         up_to = _tighter(min, self.up_to, other.up_to)
-        codes, negated = (None, False) if self.codes is other.codes is None else _common_codes(self, other)
+        codes, negated = _common_codes(self, other)
         return Condition(
             self.column,
             above,
@@ -103,8 +108,9 @@ class Condition:
 
     @property
     def only_missing(self) -> bool:
-        no_range = self.above is not None and self.above >= (math.inf if self.up_to is None else self.up_to)
-        return no_range or (self.codes == () and not self.negated)
+        if self.above is None:
+            return self.codes == () and not self.negated
+        return self.above >= (math.inf if self.up_to is None else self.up_to)
 
     def __str__(self) -> str:
         return self.phrase()
@@ -166,10 +172,10 @@ class Condition:
         levels = self.levels
         if not (self.negated and len(levels) < self._count_reaching() <= 2 * len(levels) + slack):
             return levels, self.negated
-        known = self.column.levels
-        within = self.within
-        reaching = within.codes if within and not within.negated else self._reaching(range(len(known)))
-        return [known[code] for code in self.passing(reaching or ()) if code < len(known)], False
+        reaching: Iterable[int] = range(len(self.column.levels))
+        if within := self.within:
+            reaching = within.passing(reaching) if within.negated else within.codes or ()
+        return self._named(self.passing(reaching)), False
 
     def _category_test(self, exact: bool) -> str:
         levels, negated = self.shortest_list(-1 if exact else 0)
@@ -187,29 +193,46 @@ def _tighter(choose: Callable[[float, float], float], one: float | None, other: 
     return other if one is None else one if other is None else choose(one, other)
 
 
-def _common_codes(*conditions: Condition) -> tuple[tuple[int, ...], bool]:
-    """The codes of the test that all these come to, and whether it is negated."""
-    listed = [set(c.codes) for c in conditions if c.codes is not None and not c.negated]
-    barred = {code for c in conditions if c.negated for code in c.codes or ()}
-    codes = set.intersection(*listed) - barred if listed else barred
-    return tuple(sorted(codes)), not listed
+def _common_codes(one: Condition, other: Condition) -> tuple[tuple[int, ...] | None, bool]:
+    """The codes of the test that both come to, and whether it is negated."""
+    if one.codes is None or other.codes is None:
+        only = other if one.codes is None else one
+        return only.codes, only.negated
+    if one.negated and other.negated:
+        return tuple(sorted({*one.codes, *other.codes})), True
+    return tuple(one.passing(other.codes) if one.negated else other.passing(one.codes)), False
 
 
 def _floor(limit: float | None) -> float | None:
     return limit if limit is None or math.isinf(limit) else float(math.floor(limit))
 
 
-# For each tree, by node: the categories that the tests down to that node let through, of its parent's column.
-_let_through: "weakref.WeakKeyDictionary[Tree, dict[int, Condition]]" = weakref.WeakKeyDictionary()
+# For each tree, by node: the condition that leads to it, if its parent's column holds categories.
+_leading_to: "weakref.WeakKeyDictionary[Tree, dict[int, Condition]]" = weakref.WeakKeyDictionary()
 
 
 def branch_conditions(schema: Schema, tree: Tree, index: int) -> list[Condition]:
     """The condition for each child of a node, for a reader: it names only categories that can come so far."""
     tests = branch_tests(schema, tree, index)
-    if tests[0].codes is not None:
-        within = _categories_reaching(schema, tree, index)
-        for test in tests:
-            test.within = within
+    if tests[0].codes is None:
+        return tests
+    remembered = _leading_to.setdefault(tree, {})  # So that a deep tree is walked once.
+    entered = []
+    within = None
+    for node in _nodes_below_same_column(tree, index):
+        if node in remembered:
+            within = _let_through(tree, node, remembered[node])
+            break
+        entered.append(node)
+    for node in reversed(entered):
+        parent = tree.parents.item(node)
+        test = branch_tests(schema, tree, parent)[node - tree.children(parent).start]
+        test.within = within
+        remembered[node] = test
+        within = _let_through(tree, node, test)
+    for child, test in zip(tree.children(index), tests, strict=True):
+        test.within = within
+        remembered[child] = test
     return tests
 
 
@@ -238,27 +261,23 @@ def branch_tests(schema: Schema, tree: Tree, index: int) -> list[Condition]:
     ]
 
 
-def _categories_reaching(schema: Schema, tree: Tree, index: int) -> Condition | None:
-    """The tests above a node on its own column, as one. Each is remembered, so a deep tree is walked once."""
-    remembered = _let_through.setdefault(tree, {})
-    parents = tree.parents.data  # Its items are Python's own integers, which are quicker to read.
+def _nodes_below_same_column(tree: Tree, index: int) -> Iterator[int]:
+    """From a split up to the root: the nodes whose parent tests the same column."""
+    parents = tree.parents
     columns = tree.fields["column"]
     column = columns.item(index)
-    reaching = None
-    entered = []
-    node = index
-    while node and reaching is None:
-        parent = parents[node]
-        if columns.item(parent) == column and (reaching := remembered.get(node)) is None:
-            entered.append(node)
-        node = parent
-    for child in reversed(entered):
-        parent = parents[child]
-        test = branch_tests(schema, tree, parent)[child - tree.children(parent).start]
-        if test.codes is not None and tree.fields["unlisted_branch"].item(parent) != SPREAD:
-            reaching = reaching & test if reaching else test
-            remembered[child] = reaching
-    return reaching
+    while index:
+        parent = parents.item(index)
+        if columns.item(parent) == column:
+            yield index
+        index = parent
+
+
+def _let_through(tree: Tree, node: int, test: Condition) -> Condition | None:
+    """The categories that reach a node, given the test that leads to it. Where rows spread, none is kept out."""
+    if test.codes is None or tree.fields["unlisted_branch"].item(tree.parents.item(node)) == SPREAD:
+        return test.within
+    return test.within & test if test.within else test
 
 
 def printable(text: object) -> str:

@@ -65,7 +65,8 @@ def _rarest_class(model: Model) -> int:
     else:
         first = ensemble.trees[0]
         shares = first.counts.totals[0] if first.counts and first.counts.rows[0] else first.values[0]
-    rarest = shares[shares > 0].min()
+    # Of two classes, one that no row has is still the event: a refit may be on rows in which it never happened.
+    rarest = shares.min() if len(shares) == 2 else shares[shares > 0].min()
     return int(np.flatnonzero(np.abs(shares - rarest) <= _ROUNDING * rarest)[-1])
 
 

@@ -1,5 +1,6 @@
 """Shapes and text as SVG elements. ElementTree writes them out, so text can never become markup."""
 
+import functools
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
@@ -136,9 +137,16 @@ def key(colour: str, name: str) -> Drawing:
 
 def _attributes(values: dict[str, Any]) -> dict[str, str]:
     return {
-        name.strip("_").replace("_", "-"): str(round(value, 2)).removesuffix(".0")
-        if isinstance(value, float)
-        else str(value)
+        _attribute_name(name): _decimal(value) if isinstance(value, float) else str(value)
         for name, value in values.items()
         if value is not None
     }
+
+
+@functools.cache
+def _attribute_name(keyword: str) -> str:
+    return keyword.strip("_").replace("_", "-")
+
+
+def _decimal(value: float) -> str:
+    return f"{value:z.2f}".rstrip("0").removesuffix(".")
