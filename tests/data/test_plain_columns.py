@@ -106,7 +106,9 @@ def test_polars_is_given_just_the_regular_rows(cells):
     cell = r'(?:"(?:[^"]|"")*"|[^",\n]*)'
     found = parse_regular(Lines.of(text.encode()), Dialect(","), ["a", "b"], {})
     if re.fullmatch(rf"(?:{cell},{cell}\n)*", text):
-        assert found.rows() == [tuple(cell or None for cell in row) for row in csv.reader(io.StringIO(text))]
+        assert found.cells.rows() == [
+            tuple(cell or None for cell in row) for row in csv.reader(io.StringIO(text))
+        ]
     else:
         assert found is None
 

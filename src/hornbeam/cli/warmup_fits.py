@@ -12,6 +12,7 @@ import polars as pl
 import scipy.sparse
 
 from hornbeam.cli.recipe import Recipe
+from hornbeam.data.files.reader import read_table
 from hornbeam.estimators.saving import load
 from hornbeam.parameters.declare import declarations
 
@@ -34,6 +35,9 @@ def reach_kernels(model: str, task: str) -> None:
         # The trees in files of version 1 have samples, which pruning passes up.
         dataclasses.replace(tree, samples=np.zeros(tree.node_count)).collapse(np.zeros(tree.node_count, bool))
     if model == "tree":
+        with tempfile.TemporaryDirectory() as folder:
+            pl.DataFrame({"x": [1, 2], "y": [3, 4]}).write_csv(path := Path(folder, "table.csv"))
+            read_table(path)
         column = np.arange(_MANY_ROWS, dtype=float)[:, None]
         _small(model, task).set_params(max_depth=1).fit(column.repeat(_MANY_COLUMNS, 1), column[:, 0] > 9)
 

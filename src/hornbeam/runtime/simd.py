@@ -24,6 +24,11 @@ def load_octet(array: np.ndarray, start: int) -> Lanes:
     return Vector(np.asarray(array)[_places(start, 8)])
 
 
+def load_window(array: np.ndarray, start: int) -> Lanes:
+    """`array[start:start + 64]`, of bytes."""
+    return Vector(np.asarray(array)[_places(start, 64)])
+
+
 def store(array: np.ndarray, start: int, value: Lanes) -> None:
     """Write the lanes from `array[start]` on, as the array's type."""
     np.asarray(array)[_places(start, len(value.items))] = value.items

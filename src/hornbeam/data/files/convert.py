@@ -108,7 +108,11 @@ class _ColumnReader:
         cells = self._cells(batch)
         if self._notation is None:
             cells = cells.cast(pl.String)
-            return {"": self._read_categories(cells.str.to_lowercase() if cells.name in lowered else cells)}
+            if cells.name in lowered:
+                cells = cells.str.to_lowercase()
+            elif batch.is_clean and not self._column.levels:
+                return {"": cells}
+            return {"": self._read_categories(cells)}
         if cells.dtype != pl.String:
             if batch.separator and len(self.conventions) > 1 and (cells != cells.floor()).any():
                 self.conventions = ["."]  # The reader found decimal points.

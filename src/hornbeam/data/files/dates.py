@@ -4,6 +4,7 @@ import polars as pl
 
 from hornbeam.data.files.text import clean
 
+MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _PARTS = r"^(?<day>.+?)(?:(?:T|,? +)(?<time>\d\d?:\d\d.*?) ?(?<zone>Z|UTC|[+-]\d\d(?::?\d\d)?)?)?$"
 _CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f%p", "%I:%M%p")
 

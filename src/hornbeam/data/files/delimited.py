@@ -20,7 +20,7 @@ from hornbeam.data.files.header import find_header
 from hornbeam.data.files.layout import Batch, drop_empty_rows, text_frame
 from hornbeam.data.files.options import ReadOptions
 from hornbeam.data.files.plain import Form, guess_form
-from hornbeam.data.files.regular import Lines, Types, has_padded_digits, parse_regular
+from hornbeam.data.files.regular import Lines, Parsed, Types, parse_regular
 from hornbeam.data.files.text import MISSING_SPELLINGS
 
 BLOCK_CHARACTERS = 1 << 23
@@ -64,14 +64,14 @@ class DelimitedFile:
         block = self._start + self._next_block()
         while True:
             lines = Lines.of(block.encode())
-            cells = parse_regular(lines, self._dialect, names, floats)
-            if cells is None and floats:
+            parsed = parse_regular(lines, self._dialect, names, floats)
+            if parsed is None and floats:
                 floats = {}
-                cells = parse_regular(lines, self._dialect, names, floats)
-            if cells is None:
-                cells = text_frame(list(self._parse_loose(block, first_row)), names)
-            yield self._batch(first_row, cells, lines)
-            first_row += cells.height
+                parsed = parse_regular(lines, self._dialect, names, floats)
+            if parsed is None:
+                parsed = Parsed(text_frame(list(self._parse_loose(block, first_row)), names))
+            yield self._batch(first_row, parsed, lines)
+            first_row += parsed.cells.height
             if not (block := self._next_block()):
                 return
 
@@ -79,18 +79,24 @@ class DelimitedFile:
         """`source` is the same file, in UTF-8. If it is regular it takes one pass, and plain values are parsed."""
         lines = Lines.below(self._n_header_lines, source)
         types, gap = self._plain_types(lines)
-        cells = parse_regular(lines, self._dialect, self._header.names, types, gap)
-        if cells is not None and not any(map(_is_misparsed, cells.get_columns())):
-            batch = self._batch(self._header.n_rows + 1, cells, lines)
-            if not gap or batch.cells.height == cells.height:  # Or a row of gaps was taken for an empty row.
+        parsed = parse_regular(lines, self._dialect, self._header.names, types, gap)
+        if parsed is not None and not any(map(_is_misparsed, parsed.cells.get_columns())):
+            batch = self._batch(self._header.n_rows + 1, parsed, lines)
+            # Otherwise a row of gaps was taken for an empty row.
+            if not gap or batch.cells.height == parsed.cells.height:
                 yield batch
                 return
         yield from self.read_batches()
 
-    def _batch(self, first_row: int, cells: pl.DataFrame, lines: Lines) -> Batch:
-        separator = self._dialect.separator
-        has_header = self._header.in_file
-        batch = drop_empty_rows(Batch.starting_at(first_row, cells, separator, has_header=has_header))
+    def _batch(self, first_row: int, parsed: Parsed, lines: Lines) -> Batch:
+        batch = Batch.starting_at(first_row, parsed.cells)
+        batch = replace(
+            batch,
+            separator=self._dialect.separator,
+            has_header=self._header.in_file,
+            is_clean=parsed.is_clean,
+        )
+        batch = drop_empty_rows(batch)
         # R quotes all text, and writes a missing value as NA without quotes.
         if self._quotes_text and b"NA" in lines and b'"NA"' not in lines:
             return replace(batch, cells=batch.cells.with_columns(pl.col(pl.String).replace("NA", None)))
@@ -118,8 +124,6 @@ class DelimitedFile:
             if (form := guess_form(cells)) in parsed:
                 types[name] = parsed[form]
                 gaps |= MISSING_SPELLINGS.intersection(cells)
-        if pl.Int64 in set(types.values()) and has_padded_digits(lines, self._dialect.separator):
-            types = {name: dtype for name, dtype in types.items() if dtype is not pl.Int64}
         return types, max(gaps, default="") or ("NA" if b"N" in lines else "")
 
     def _parse_loose(self, block: str, first_row: int) -> Iterator[list[str]]:

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from hornbeam.data.files.dates import read_dates, read_durations, read_times
+from hornbeam.data.files.dates import MONTHS, read_dates, read_durations, read_times
 from hornbeam.data.files.numbers import read_numbers
 from hornbeam.data.files.options import DATE_ORDERS, DECIMAL_MARKS
 from hornbeam.data.files.text import clean, means_missing
@@ -15,6 +15,10 @@ _CODE = r"^\s*(?:0\d+|\d{19,})\s*$"  # As numbers, these would lose their zeros 
 _REFERENCE = r"^(?:\p{Lu}[^\p{Ll}]*\d[^\p{Ll}]*|\p{L}+[-/_]?\d+|\d{4,}-?\p{Lu}+|\d+[-/]?\p{Lu}+[-/]?\d{2,})$"
 _FEWEST_REFERENCES = 5
 _QUANTITY = r"^[-+]?\d[\d.,]* ?(\p{L}{1,6}|°[CF]?)$"
+# Numbers, dates, times and durations have no letters but these. It spares their readers the look at "12 Oak Road".
+_MAYBE_A_VALUE = (
+    rf"^(?:[^A-Za-z]|[DHMPSTZ]|(?i:(?:{MONTHS})[a-z]*|st|[nr]d|th|[ap]m|utc|days?|e|inf|infinity|nan))*$"
+)
 
 
 def read_booleans(cells: pl.Series) -> pl.Series:
@@ -26,9 +30,15 @@ def read_booleans(cells: pl.Series) -> pl.Series:
     )
 
 
+def sample_of(cells: pl.Series) -> pl.Series:
+    """The cells that tell a column's kind."""
+    present = cells.drop_nulls()
+    return present.gather_every(len(present) // _SAMPLE + 1)
+
+
 def infer_kind(cells: pl.Series) -> Kind:
     present = cells.drop_nulls() if cells.has_nulls() else cells
-    sample = present.gather_every(len(present) // _SAMPLE + 1)
+    sample = sample_of(present)
     if not sample.cast(pl.Float64, strict=False).has_nulls():
         return Kind.CATEGORY if _holds_codes(present) or _holds_references(present) else Kind.NUMBER
     if (sample := _values(sample)).is_empty() and (sample := _values(present.unique())).is_empty():
@@ -37,6 +47,8 @@ def infer_kind(cells: pl.Series) -> Kind:
         return Kind.CATEGORY if read_booleans(_values(present.unique())).has_nulls() else Kind.BOOLEAN
     if not sample.str.contains(r"\d").any():
         return Kind.CATEGORY
+    if not _mostly(sample, sample.str.contains(_MAYBE_A_VALUE)):
+        return Kind.NUMBER if _holds_quantities(sample) else Kind.CATEGORY
     if _mostly(sample, _are_numbers(sample)):
         is_text = _holds_codes(present) or _holds_references(present) or _is_scale(present)
         return Kind.CATEGORY if is_text else Kind.NUMBER

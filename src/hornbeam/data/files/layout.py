@@ -30,18 +30,12 @@ class Batch:
     typed: bool = False
     """Whether the file declares each column's type, so that text is known to be text."""
     has_header: bool = True
+    is_clean: bool = False
+    """Whether it is known that `clean` would change no cell."""
 
     @classmethod
-    def starting_at(
-        cls,
-        first_row: int,
-        cells: pl.DataFrame,
-        separator: str | None = None,
-        typed: bool = False,
-        has_header: bool = True,
-    ) -> Self:
-        row_numbers = pl.Series(np.arange(first_row, first_row + cells.height))
-        return cls(cells, row_numbers, separator, typed, has_header)
+    def starting_at(cls, first_row: int, cells: pl.DataFrame, typed: bool = False) -> Self:
+        return cls(cells, pl.Series(np.arange(first_row, first_row + cells.height)), typed=typed)
 
     def filter(self, kept: pl.Series) -> Self:
         return replace(self, cells=self.cells.filter(kept), row_numbers=self.row_numbers.filter(kept))

@@ -5,6 +5,7 @@ Here columns that begin alike are stacked into one, and read in one call. A colu
 is left to those modules, so the result is always theirs.
 """
 
+import functools
 import math
 import re
 from collections import defaultdict
@@ -14,7 +15,11 @@ from enum import Enum, auto
 import numpy as np
 import polars as pl
 
+from hornbeam.data.files.dates import MONTHS
+from hornbeam.data.files.kinds import sample_of
+from hornbeam.data.files.layout import Batch
 from hornbeam.data.files.numbers import EXACT_INTEGERS
+from hornbeam.data.files.options import ReadOptions
 from hornbeam.data.files.text import MISSING_SPELLINGS, MISSING_WORDS, clean_words
 from hornbeam.runtime.threads import thread_map
 
@@ -23,11 +28,10 @@ _STACKED_CELLS = 1 << 17
 _BOOLEANS = {word: word.lower() == "true" for word in ["true", "True", "TRUE", "false", "False", "FALSE"]}
 _NOT_WORDS = {*MISSING_WORDS, "true", "false", "inf", "-inf", "infinity", "-infinity"}
 _FRACTION = re.compile(r"^(?![-+]?[1-9]\d{0,2}\.\d{3}$)[-+]?\d+\.\d+$", re.MULTILINE)
-_MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 # A quick first test for cells that are not clean, or that match the next pattern.
-_MAYBE_ODD = rf"[^ -~]| $|^$|^(?:[^A-Za-z]|(?i-u:{_MONTHS})[A-Za-z]*[^A-Za-z]+[0-9]|P(?:T[0-9]|[0-9]+D))"
+_MAYBE_ODD = rf"[^ -~]| $|^$|^(?:[^A-Za-z]|(?i-u:{MONTHS})[A-Za-z]*[^A-Za-z]+[0-9]|P(?:T[0-9]|[0-9]+D))"
 # These could be numbers, dates or durations, or spreadsheet errors among them. A band such as 40-49 could not.
-_MAYBE_A_VALUE = re.compile(rf"(?!\d+[-/|]\d+$)(?:[\W_]*\d|(?i:{_MONTHS})[^\W\d]*\W+\d|-?P(?:T\d|\d+D))|#")
+_MAYBE_A_VALUE = re.compile(rf"(?!\d+[-/|]\d+$)(?:[\W_]*\d|(?i:{MONTHS})[^\W\d]*\W+\d|-?P(?:T\d|\d+D))|#")
 _FEW_CELLS = 2000  # Python looks through these sooner than Polars starts.
 _FEW_LEVELS = 6
 
@@ -63,25 +67,23 @@ def guess_form(cells: Sequence[str | None]) -> Form | None:
     return Form.WORDS if has_word and not any(map(_MAYBE_A_VALUE.match, values)) else None
 
 
-def read_plain(
-    columns: Sequence[pl.Series], separator: str | None, decimal: str | None, missing: Collection[str]
-) -> dict[str, pl.Series]:
+def read_plain(columns: Sequence[pl.Series], batch: Batch, options: ReadOptions) -> dict[str, pl.Series]:
     """By name, the values of those columns of text that are plain."""
+    decimal = options.decimal
+    missing = options.missing
     by_form = defaultdict[Form | None, list[pl.Series]](list)
     for cells in columns:
         first = cells.head(_FIRST_CELLS).to_list()
         first = first if any(first) else cells.drop_nulls().head(_FIRST_CELLS).to_list()
-        by_form[guess_form([cell for cell in first if cell not in missing] if missing else first)].append(
-            cells
-        )
+        form = guess_form([cell for cell in first if cell not in missing])
+        by_form[form].append(cells)
     plain: dict[str, pl.Series] = {}
 
     def read(form: Form, group: list[pl.Series]) -> None:
         size = math.ceil(_STACKED_CELLS / len(columns[0])) if group else 1
         stacks = [group[start : start + size] for start in range(0, len(group), size)]
-        for found in thread_map(
-            lambda stack: _read_stack(stack, form, missing), stacks, pl.thread_pool_size()
-        ):
+        read_stack = functools.partial(_read_stack, form=form, missing=missing, is_clean=batch.is_clean)
+        for found in thread_map(read_stack, stacks, pl.thread_pool_size()):
             plain.update(found)
 
     for form in Form:
@@ -91,17 +93,24 @@ def read_plain(
     numbers = by_form[Form.NUMBERS] + [cells for cells in by_form[Form.INTEGERS] if cells.name not in plain]
     if numbers and decimal != ",":
         unread = [cells for cells in columns if cells.name not in plain]
-        if decimal or (separator != ";" and not pl.concat(unread).str.contains(r"\d,\d").any()):
+        if decimal or (batch.separator != ";" and not pl.concat(unread).str.contains(r"\d,\d").any()):
             read(Form.NUMBERS, numbers)
     return plain
 
 
-def _read_stack(columns: list[pl.Series], form: Form, missing: Collection[str]) -> dict[str, pl.Series]:
+def _read_stack(
+    columns: list[pl.Series], form: Form, missing: Collection[str], is_clean: bool
+) -> dict[str, pl.Series]:
     n_rows = len(columns[0])
     cells = pl.concat(columns, rechunk=len(columns) > 1)
     if missing:
         cells = cells.set(cells.is_in(list(missing)), None)
-    values, doubtful = _read_words(cells) if form is Form.WORDS else _read_values(cells, form)
+    if form is not Form.WORDS:
+        values, doubtful = _read_values(cells, form)
+    elif is_clean and len(columns) == 1:  # Then only its kind is in doubt.
+        return {} if _odd_words(sample_of(cells)).any() else {cells.name: cells}
+    else:
+        values, doubtful = cells, _odd_words(cells)
     odd_places = set(np.flatnonzero(doubtful.reshape(len(columns), n_rows).any(axis=1)))
     return {
         column.name: values.slice(place * n_rows, n_rows).alias(column.name)
@@ -143,15 +152,16 @@ def _read_values(cells: pl.Series, form: Form) -> tuple[pl.Series, np.ndarray]:
     return values, doubtful
 
 
-def _read_words(cells: pl.Series) -> tuple[pl.Series, np.ndarray]:
+def _odd_words(cells: pl.Series) -> np.ndarray:
+    """Which cells are not clean, or may be values."""
     first = cells.head(_FEW_CELLS if len(cells) <= _FEW_CELLS else 10 * _FIRST_CELLS).to_list()
     suspects = list(set(first) - {None})
     if len(first) < len(cells) and not _are_all(suspects, cells):
         distinct = cells.unique() if len(first) > 2 * len(suspects) else cells
-        suspects = distinct.filter(distinct.str.contains(_MAYBE_ODD)).to_list()
+        suspects = distinct.filter(distinct.str.contains(_MAYBE_ODD)).unique().to_list()
     cleaned = zip(suspects, clean_words(suspects), strict=True)
     odd = [word for word, bare in cleaned if word != bare or not word or _MAYBE_A_VALUE.match(word)]
-    return cells, cells.is_in(odd).fill_null(False).to_numpy() if odd else np.zeros(len(cells), bool)
+    return cells.is_in(odd).fill_null(False).to_numpy() if odd else np.zeros(len(cells), bool)
 
 
 def _are_all(words: list[str], cells: pl.Series) -> bool:

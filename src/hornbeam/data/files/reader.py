@@ -89,7 +89,8 @@ def read_cells(path: str | os.PathLike[str], options: ReadOptions, keep_text: bo
     if others:
         cells = pl.concat([part.cells for part in (batch, *others)], how="vertical_relaxed")
         row_numbers = pl.concat(part.row_numbers for part in (batch, *others))
-        batch = replace(batch, cells=cells, row_numbers=row_numbers)
+        is_clean = all(part.is_clean for part in (batch, *others))
+        batch = replace(batch, cells=cells, row_numbers=row_numbers, is_clean=is_clean)
     return drop_empty_columns(batch)
 
 
@@ -108,7 +109,7 @@ def type_columns(
     plain: dict[str, pl.Series] = {}
     if not batch.typed:
         candidates = [cells for cells in texts if cells.name not in lowered]
-        plain = read_plain(candidates, batch.separator, options.decimal, options.missing)
+        plain = read_plain(candidates, batch, options)
         columns |= plain
     parsed = columns if batch.separator else plain
     floats = [values for values in parsed.values() if values.dtype.is_float()]

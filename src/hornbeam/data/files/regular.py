@@ -7,7 +7,7 @@ takes a third as long as to parse it, so the checks look at it where it lies.
 import codecs
 import mmap
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -16,10 +16,10 @@ import numpy as np
 import polars as pl
 
 from hornbeam.data.files.dialect import SPACES, Dialect
+from hornbeam.data.files.scan import scan
 
 Types = Mapping[str, type[pl.DataType]]
 
-_CHUNK = 1 << 17  # Bytes that stay in the cache between passes.
 _OLD_MAC_LINE_END = re.compile(rb"\r(?!\n)")
 _WIDE_SPACE = "\u3000".encode()
 
@@ -68,34 +68,19 @@ class Lines:
     def codes(self) -> np.ndarray:
         return np.frombuffer(self.data, np.uint8)[self.start : self.end]
 
-    def chunks(self, overlap: int = 0) -> Iterator[np.ndarray]:
-        codes = self.codes
-        return (codes[at : at + _CHUNK + overlap] for at in range(0, len(codes), _CHUNK))
 
-    def bits(self, character: str) -> np.ndarray:
-        """A bit for each byte, set where it is that character, in words of 64."""
-        packed = np.zeros((self.end - self.start) // 64 + 1, "<u8")
-        for index, chunk in enumerate(self.chunks()):
-            some = np.packbits(chunk == ord(character), bitorder="little")
-            packed.view(np.uint8)[index * _CHUNK // 8 :][: len(some)] = some
-        return packed
-
-    def count(self, character: str) -> int:
-        return sum(int(np.count_nonzero(chunk == ord(character))) for chunk in self.chunks())
-
-
-class _Counts(NamedTuple):
-    n_rows: int
-    n_quoted_separators: int = 0
-    has_empty_text: bool = False
+class Parsed(NamedTuple):
+    cells: pl.DataFrame
+    is_clean: bool = False
 
 
 def parse_regular(
     lines: Lines, dialect: Dialect, names: Sequence[str], types: Types, gap: str = ""
-) -> pl.DataFrame | None:
+) -> Parsed | None:
     """The cells, or None unless quotes enclose whole cells and every row has one cell for each name.
 
-    Columns are text, unless they are in `types`. In those, the word `gap` stands for no value.
+    Columns are text, unless they are in `types`. In those, the word `gap` stands for no value. Integers stay text
+    if any may have leading zeros.
     """
     separator = dialect.separator
     quote = dialect.quote
@@ -109,14 +94,16 @@ def parse_regular(
             return None
         rows = bytes(lines).replace(_WIDE_SPACE, b" ").split(b"\n")
         lines = Lines.of(b"".join(b" ".join(row.split()) + b"\n" for row in rows))
-    counts = _count_quoted(lines, dialect) if quoted else _Counts(lines.count("\n") + 1)
-    if counts is None:
+    found = scan(lines.codes, separator, quote)
+    n_rows = found.n_rows
+    if found.has_stray_quote or found.n_returns not in (0, n_rows - 1):  # On Windows, one ends each row.
         return None
-    n_rows = counts.n_rows
-    if (
-        b"\r" in lines and lines.count("\r") != n_rows - 1
-    ):  # It is not just the end of each row, as on Windows.
+    if found.n_separators != n_rows * (
+        len(names) - 1
+    ):  # Polars refuses a long row, but would pad a short one.
         return None
+    if found.has_padded_digits:
+        types = {name: dtype for name, dtype in types.items() if dtype is not pl.Int64}
     try:
         cells = pl.read_csv(
             lines.path or lines.data,  # type: ignore[arg-type]
@@ -133,69 +120,11 @@ def parse_regular(
     cells = cells.head(n_rows) if cells.height > n_rows else cells
     if cells.height < n_rows:
         return None
-    n_separators = n_rows * (len(names) - 1) + counts.n_quoted_separators
-    if cells.to_series(-1).has_nulls() and lines.count(separator) != n_separators:  # A short row was padded.
-        return None
-    return cells.with_columns(pl.col(pl.String).replace("", None)) if counts.has_empty_text else cells
-
-
-def has_padded_digits(lines: Lines, separator: str) -> bool:
-    """Whether a cell may be like 007, which would lose its zeros as an integer. 09:30 and 01/02 are not."""
-    mark = separator.encode()[0]
-    ends = np.frombuffer(b"\n" + bytes(lines.codes[:3]) + b"\n" + bytes(lines.codes[-3:]) + b"\n", np.uint8)
-    for chunk in [ends, *lines.chunks(overlap=3)]:
-        before, first, second, third = (chunk[shift : max(len(chunk) - 3, 0) + shift] for shift in range(4))
-        found = before <= ord(",")  # Line ends, spaces, quotes and signs too.
-        if mark > ord(","):
-            found |= before == mark
-        found &= first == ord("0")
-        found &= second >= ord("0")
-        if found.any() and not np.isin(third[found & (second <= ord("9"))], list(b":/.-")).all():
-            return True
-    return False
+    if found.has_empty_text:
+        cells = cells.with_columns(pl.col(pl.String).replace("", None))
+    return Parsed(cells, found.is_clean)
 
 
 def _has_spare_spaces(lines: Lines) -> bool:
     spare = (b"\t", b"  ", b" \n", b" \r", b"\n ", _WIDE_SPACE)
     return ord(" ") in (*lines.codes[:1], *lines.codes[-1:]) or any(spaces in lines for spaces in spare)
-
-
-def _count_quoted(lines: Lines, dialect: Dialect) -> _Counts | None:
-    """None unless each opening quote begins a cell and each closing one ends it. A doubled quote does both.
-
-    bytes    1,"a,b",2
-    quotes   001000100
-    inside   001111000    Each bit is the exclusive or of the quotes up to it.
-    """
-    quotes = lines.bits(dialect.quote)
-    inside = quotes.copy()
-    spare = np.empty_like(quotes)  # New memory costs more than these operations do.
-    for shift in (1, 2, 4, 8, 16, 32):
-        inside ^= np.left_shift(inside, shift, out=spare)
-    is_open = np.bitwise_xor.accumulate(np.bitwise_count(quotes) & 1).view(bool)  # At the end of each word.
-    np.invert(inside[1:], out=inside[1:], where=is_open[:-1])
-
-    def n_inside(bits: np.ndarray) -> int:
-        return int(np.bitwise_count(np.bitwise_and(bits, inside, out=spare)).sum())
-
-    edges = lines.bits(dialect.separator)
-    n_quoted_separators = n_inside(edges)
-    line_ends = lines.bits("\n")
-    n_rows = int(np.bitwise_count(line_ends).sum()) - n_inside(line_ends) + 1
-    edges |= line_ends
-    edges |= quotes
-    if b"\r" in lines:
-        edges |= lines.bits("\r")
-    # A bare byte is one of an unquoted cell. None may touch a quote.
-    bare = np.invert(np.bitwise_or(edges, inside, out=edges), out=edges)
-    bare[-1] &= (1 << (lines.end - lines.start) % 64) - 1
-    if is_open[-1] or _precedes(bare, quotes, spare) or _precedes(quotes, bare, spare):
-        return None
-    opening = np.bitwise_and(quotes, inside, out=inside)
-    return _Counts(n_rows, n_quoted_separators, has_empty_text=_precedes(opening, quotes, spare))
-
-
-def _precedes(first: np.ndarray, second: np.ndarray, spare: np.ndarray) -> bool:
-    """Whether any bit of `first` is just before one of `second`."""
-    within_words = np.bitwise_and(np.left_shift(first, 1, out=spare), second, out=spare).any()
-    return bool(within_words or ((first[:-1] >= 1 << 63) & (second[1:].astype(np.uint8) & 1)).any())

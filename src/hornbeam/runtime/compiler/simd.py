@@ -55,6 +55,7 @@ class _Array:
 
 @implements(simd.load, lambda array, start: LanesType(array.dtype, 4)(array, types.intp))
 @implements(simd.load_octet, lambda array, start: LanesType(array.dtype, 8)(array, types.intp))
+@implements(simd.load_window, lambda array, start: LanesType(array.dtype, 64)(array, types.intp))
 def _load(
     context: Context, builder: ir.IRBuilder, signature: Signature, arguments: Sequence[ir.Value]
 ) -> ir.Value:
