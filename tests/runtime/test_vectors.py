@@ -84,6 +84,15 @@ def test_choices_take_the_second_operand_where_either_is_nan(run):
     np.testing.assert_array_equal(run(choose, FLOATS), expected)
 
 
+def test_a_window_of_bytes_gives_a_bit_for_each(run):
+    def find(codes):
+        return bits.count_ones(found := lanes.bits_of(simd.load_window(codes, 1) < 0)), found & 0xFF
+
+    codes = np.zeros(66, np.uint8)
+    codes[[0, 3, 64, 65]] = 200
+    assert run(find, codes) == (2, 0b100)
+
+
 def test_plain_numbers_pass_through_the_same_functions(run):
     def choose(a, b):
         return lanes.maximum(a, b), lanes.minimum(a, b), lanes.where(a < b, a, b), lanes.bits_of(a < b)

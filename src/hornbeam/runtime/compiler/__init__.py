@@ -6,6 +6,7 @@ LLVM then optimises the whole, once for each family of processors (`optimiser`).
 """
 
 import contextlib
+import functools
 import gc
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -13,14 +14,16 @@ from typing import Any
 import numba
 from numba.extending import overload
 
-from hornbeam.runtime.compiler import bits, calls, lanes, memory, references, simd  # noqa: F401 (They register themselves.)
+from hornbeam.runtime.compiler import bits, calls, lanes, memory, simd  # noqa: F401 (They register themselves.)
 from hornbeam.runtime.compiler.optimiser import to_machine_code
 from hornbeam.runtime.compiler.probe import internals_work as internals_work
 from hornbeam.runtime.kernels.argument_types import ArgumentType
 from hornbeam.runtime.kernels.cache import MachineCode
 from hornbeam.runtime.kernels.processors import Family
 from hornbeam.runtime.kernels.registry import ROUTINES, Routine
+from hornbeam.runtime.reference import by_reference
 
+_PLAIN_OPTIONS = {"error_model": "numpy", "_nrt": False}
 _registered: set[Callable[..., Any]] = set()
 
 
@@ -39,11 +42,10 @@ def compile_kernel(
 
 def compile_plainly(function: Callable[..., Any]) -> Callable[[tuple[Any, ...]], Any]:
     """Without Numba's internals, which takes several times as long and keeps nothing on disk."""
-    options = {"error_model": "numpy", "_nrt": False}
+    _overload(by_reference, by_reference, True)  # Tuples then go by value.
     for called_as, routine in _new_routines():
-        own_options = options | {"forceinline": routine.force_inline}
-        overload(called_as, jit_options=own_options, strict=False)(_always(routine.function))
-    compiled = numba.njit(function, nogil=True, **options)
+        _overload(called_as, routine.function, routine.force_inline)
+    compiled = numba.njit(function, nogil=True, **_PLAIN_OPTIONS)
     return lambda arguments: compiled(*arguments)
 
 
@@ -59,8 +61,10 @@ def _new_routines() -> Iterator[tuple[Callable[..., Any], Routine]]:
             _registered.add(called_as)
 
 
-def _always(function: Callable[..., Any]) -> Callable[..., Callable[..., Any]]:
-    return lambda *_: function
+@functools.cache
+def _overload(called_as: Callable[..., Any], function: Callable[..., Any], force_inline: bool) -> None:
+    options = _PLAIN_OPTIONS | {"forceinline": force_inline}
+    overload(called_as, jit_options=options, strict=False)(lambda *_: function)
 
 
 @contextlib.contextmanager

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
 from hornbeam.runtime import calls
-from hornbeam.runtime.compiler.operations import INT64, Context, Signature, implements, items_of
+from hornbeam.runtime.compiler.operations import INT64, Context, Signature, allocate, implements, items_of
 
 _ADDRESS_AND_TASK = (types.int64, types.int64)
 
@@ -50,7 +49,8 @@ def _prepare_call(
     if _is_one_address(arguments[1].type):
         (stored,) = items_of(builder, arguments[1])
     else:
-        stored = cgutils.alloca_once_value(builder, arguments[1])
+        stored = allocate(builder, arguments[1].type)
+        builder.store(arguments[1], stored)
     addresses = [builder.ptrtoint(adapter, INT64), builder.ptrtoint(stored, INT64)]
     return context.make_tuple(builder, signature.return_type, addresses)
 
@@ -63,5 +63,5 @@ def _make_call(
     status, _ = context.call_conv.call_function(
         builder, adapter, types.none, _ADDRESS_AND_TASK, arguments[1:]
     )
-    with cgutils.if_unlikely(builder, status.is_error):
+    with builder.if_then(status.is_error, likely=False):
         context.call_conv.return_status_propagate(builder, status)

@@ -27,6 +27,11 @@ _NOT_IMPLEMENTED, _RAISE_ERROR, _FIRST_EXPECTED = range(3)  # Places among the c
 _EQUAL = 2  # Py_EQ
 _C_CONTIGUOUS = 1
 _F_CONTIGUOUS = 2
+_LAYOUT_FLAGS = {  # Which flags to look at, and which of them are set. An array with both counts as "C".
+    "C": (_C_CONTIGUOUS, _C_CONTIGUOUS),
+    "F": (_C_CONTIGUOUS | _F_CONTIGUOUS, _F_CONTIGUOUS),
+    "A": (_C_CONTIGUOUS | _F_CONTIGUOUS, 0),
+}
 
 # NumPy's PyArrayObject and PyVoidScalarObject, after the header of every Python object.
 _ARRAY_FIELDS = {
@@ -141,10 +146,7 @@ class _ArgumentReader:
         builder = self._builder
         array = self._read_fields(address, _ARRAY_FIELDS)
         self._require_equal(array["ndim"], INT32(kind.ndim))
-        either = _C_CONTIGUOUS | _F_CONTIGUOUS
-        mask, flags = {"C": (_C_CONTIGUOUS, _C_CONTIGUOUS), "F": (either, _F_CONTIGUOUS), "A": (either, 0)}[
-            kind.layout
-        ]
+        mask, flags = _LAYOUT_FLAGS[kind.layout]
         self._require_equal(builder.and_(array["flags"], INT32(mask)), INT32(flags))
         shape = [builder.load(builder.gep(array["shape"], [INT64(axis)])) for axis in range(kind.ndim)]
         strides = [builder.load(builder.gep(array["strides"], [INT64(axis)])) for axis in range(kind.ndim)]

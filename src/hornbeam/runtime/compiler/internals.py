@@ -17,13 +17,17 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.compiler_machinery import PassManager, register_pass
 from numba.core.registry import cpu_target
+from numba.core.typing.templates import AttributeTemplate
+from numba.extending import infer_getattr
 
 from hornbeam.runtime.compiler.entry_point import Outcome, build_entry_point, numba_type
 from hornbeam.runtime.compiler.operations import Context, Signature, register
 from hornbeam.runtime.compiler.optimiser import simplify
+from hornbeam.runtime.compiler.references import Reference, take_address
 from hornbeam.runtime.kernels.argument_types import ArgumentType
 from hornbeam.runtime.kernels.registry import Routine
 from hornbeam.runtime.kernels.switches import checks_bounds
+from hornbeam.runtime.reference import by_reference
 
 _NEEDLESS_PASSES = {
     untyped_passes.IRProcessing,  # Later passes repeat it.
@@ -31,6 +35,17 @@ _NEEDLESS_PASSES = {
     typed_passes.NopythonRewrites,  # no array expressions,
     typed_passes.IRLegalization,  # and nothing to free.
 }
+
+
+@infer_getattr
+class _ReferenceFields(AttributeTemplate):
+    key = Reference
+
+    def generic_resolve(self, reference: Reference, name: str) -> types.Type | None:
+        return reference.field_type(name)
+
+
+register(by_reference, lambda fields: Reference(fields)(fields), take_address)
 
 
 class _Typing(typing.Context):

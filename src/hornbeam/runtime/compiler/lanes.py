@@ -102,8 +102,9 @@ def _arithmetic(on_floats: Instruction, on_integers: Instruction) -> Instruction
 
 def _comparison(symbol: str) -> Instruction:
     on_floats = ir.IRBuilder.fcmp_unordered if symbol == "!=" else ir.IRBuilder.fcmp_ordered
-    return lambda builder, a, b: (on_floats if _is_float(a) else ir.IRBuilder.icmp_signed)(
-        builder, symbol, a, b
+    return _arithmetic(
+        lambda builder, a, b: on_floats(builder, symbol, a, b),
+        lambda builder, a, b: builder.icmp_signed(symbol, a, b),
     )
 
 

@@ -52,6 +52,12 @@ def call_external(
     return builder.call(builder.module.globals[name], arguments)
 
 
+def allocate(builder: ir.IRBuilder, kind: ir.Type) -> ir.Value:
+    """A place on the stack: one for the whole function, even from within a loop."""
+    with builder.goto_entry_block():
+        return builder.alloca(kind)
+
+
 def items_of(builder: ir.IRBuilder, items: ir.Value) -> list[ir.Value]:
     """Those of a tuple."""
     return [builder.extract_value(items, index) for index in range(len(items.type.elements))]

@@ -1,17 +1,15 @@
-"""The instructions for `runtime.reference`."""
+"""The instructions for `runtime.reference`. They take effect through `internals`, which alone can type the fields."""
 
 from collections.abc import Sequence
 
 from llvmlite import ir
 from numba import types
-from numba.core.typing.templates import AttributeTemplate
-from numba.extending import infer_getattr, lower_getattr_generic, models, register_model
+from numba.extending import lower_getattr_generic, models, register_model
 
-from hornbeam.runtime.compiler.operations import INT32, Context, Signature, implements
-from hornbeam.runtime.reference import by_reference
+from hornbeam.runtime.compiler.operations import INT32, Context, Signature, allocate
 
 
-class _Reference(types.Type):
+class Reference(types.Type):
     def __init__(self, target: types.BaseNamedTuple) -> None:
         self.target = target
         super().__init__(f"&{target}")
@@ -26,27 +24,22 @@ class _Reference(types.Type):
         """Short for the sake of compile time, and unique by the number that Numba gives each type."""
         return f"{self.target.instance_class.__name__}{self._code}", ()
 
+    def field_type(self, name: str) -> types.Type | None:
+        if name not in self.target.fields:
+            return None
+        field = self.target[self.target.fields.index(name)]
+        return Reference(field) if isinstance(field, types.BaseNamedTuple) else field
 
-@register_model(_Reference)
+
+@register_model(Reference)
 class _ReferenceModel(models.PrimitiveModel):
-    def __init__(self, manager: Context, reference: _Reference) -> None:
+    def __init__(self, manager: Context, reference: Reference) -> None:
         super().__init__(manager, reference, manager.lookup(reference.target).get_value_type().as_pointer())
 
 
-@infer_getattr
-class _Fields(AttributeTemplate):
-    key = _Reference
-
-    def generic_resolve(self, reference: _Reference, name: str) -> types.Type | None:
-        if name not in reference.target.fields:
-            return None
-        field = reference.target[reference.target.fields.index(name)]
-        return _Reference(field) if isinstance(field, types.BaseNamedTuple) else field
-
-
-@lower_getattr_generic(_Reference)
+@lower_getattr_generic(Reference)
 def _read_field(
-    context: Context, builder: ir.IRBuilder, reference: _Reference, address: ir.Value, name: str
+    context: Context, builder: ir.IRBuilder, reference: Reference, address: ir.Value, name: str
 ) -> ir.Value:
     index = reference.target.fields.index(name)
     field = builder.gep(address, [INT32(0), INT32(index)], inbounds=True)
@@ -57,13 +50,11 @@ def _read_field(
     return value
 
 
-@implements(by_reference, lambda fields: _Reference(fields)(fields))
-def _by_reference(
+def take_address(
     context: Context, builder: ir.IRBuilder, signature: Signature, arguments: Sequence[ir.Value]
 ) -> ir.Value:
     (fields,) = arguments
-    with builder.goto_entry_block():
-        address = builder.alloca(fields.type)
+    address = allocate(builder, fields.type)
     builder.store(fields, address)
     # No instruction, but it hides where the address is from, so that no invariant load moves above the store.
     return builder.asm(ir.FunctionType(address.type, [address.type]), "", "=r,0,~{memory}", [address], True)

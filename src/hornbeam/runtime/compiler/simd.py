@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
 from hornbeam.runtime import simd
 from hornbeam.runtime.compiler.lanes import LanesType, build_vector, cast, pick_lanes, split_vector
@@ -16,6 +15,7 @@ from hornbeam.runtime.compiler.operations import (
     Context,
     Generator,
     Signature,
+    allocate,
     call_external,
     implements,
     items_of,
@@ -46,11 +46,18 @@ class _Array:
 
     def _address(self, start: ir.Value, count: int) -> ir.Value:
         builder = self._builder
-        if self._context.enable_boundscheck:
-            for index in (start, builder.add(start, INT64(count - 1))):
-                cgutils.do_boundscheck(self._context, builder, index, self._fields.nitems)
+        _check_bounds(self._context, builder, start, INT64(count), self._fields.nitems)
         vector = ir.VectorType(self._context.get_value_type(self._dtype), count)
         return builder.bitcast(builder.gep(self._fields.data, [start]), vector.as_pointer())
+
+
+def _check_bounds(
+    context: Context, builder: ir.IRBuilder, start: ir.Value, count: ir.Value, n_items: ir.Value
+) -> None:
+    if context.enable_boundscheck:
+        for index in (start, builder.add(start, count)):
+            with builder.if_then(builder.icmp_unsigned(">", index, n_items), likely=False):
+                context.call_conv.return_user_exc(builder, IndexError, ("index is out of bounds",))
 
 
 @implements(simd.load, lambda array, start: LanesType(array.dtype, 4)(array, types.intp))
@@ -121,7 +128,7 @@ def _take_among(count: int) -> Generator:
             return _take(context, builder, signature, arguments)
         array, _, places = signature.args
         shuffle = _shuffle_narrow if array.dtype.bitwidth == 32 else _shuffle_wide
-        result = cgutils.alloca_once(builder, context.get_value_type(signature.return_type))
+        result = allocate(builder, context.get_value_type(signature.return_type))
         with builder.if_else(processor_has(builder, "avx2")) as (by_shuffle, one_by_one):
             with by_shuffle:
                 items = _Array(context, builder, signature, arguments).load(arguments[1], count)
@@ -149,7 +156,7 @@ def _shuffle_wide(builder: ir.IRBuilder, items: ir.Value, order: ir.Value) -> ir
     """Items of 64 bits."""
     wide = ir.VectorType(INT64, 8)
     items = builder.bitcast(items, wide)
-    result = cgutils.alloca_once(builder, wide)
+    result = allocate(builder, wide)
     with builder.if_else(processor_has(builder, "avx512f")) as (at_once, by_halves):
         with at_once:
             name = "llvm.x86.avx512.permvar.di.512"
@@ -211,9 +218,8 @@ def _stretch(
 ) -> ir.Value:
     array, start, size = arguments
     view = context.make_array(signature.return_type)(context, builder, array)
-    if context.enable_boundscheck:
-        cgutils.do_boundscheck(context, builder, builder.add(start, size), builder.add(view.nitems, INT64(1)))
+    _check_bounds(context, builder, start, size, view.nitems)
     view.data = builder.gep(view.data, [start])
     view.nitems = size
-    view.shape = cgutils.pack_array(builder, [size])
+    view.shape = context.make_tuple(builder, types.UniTuple(types.intp, 1), [size])
     return view._getvalue()

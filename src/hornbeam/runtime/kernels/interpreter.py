@@ -116,13 +116,9 @@ def as_kernels_see(value: Any) -> Any:
 def _as_python_sees(value: Any) -> Any:
     if isinstance(value, tuple):
         return _map_tuple(_as_python_sees, value)
-    return (
-        value.item()
-        if isinstance(value, np.generic)
-        else int(value)
-        if isinstance(value, _Integer)
-        else value
-    )
+    if isinstance(value, np.generic):
+        return value.item()
+    return int(value) if isinstance(value, _Integer) else value
 
 
 def _map_tuple(function: Callable[[Any], Any], items: tuple[Any, ...]) -> tuple[Any, ...]:
