@@ -86,7 +86,8 @@ def test_choices_take_the_second_operand_where_either_is_nan(run):
 
 def test_a_window_of_bytes_gives_a_bit_for_each(run):
     def find(codes):
-        return bits.count_ones(found := lanes.bits_of(simd.load_window(codes, 1) < 0)), found & 0xFF
+        found = lanes.bits_of(simd.load_window(codes, 1) < 0)
+        return bits.count_ones(found), found & 0xFF
 
     codes = np.zeros(66, np.uint8)
     codes[[0, 3, 64, 65]] = 200
