@@ -34,6 +34,9 @@ def reach_kernels(model: str, task: str) -> None:
         tree = fitted.model_.ensemble.trees[0]
         # The trees in files of version 1 have samples, which pruning passes up.
         dataclasses.replace(tree, samples=np.zeros(tree.node_count)).collapse(np.zeros(tree.node_count, bool))
+    if model == "boosting":
+        X, y = tables[-3]
+        _small(model, task).fit(X[:, 1:2], y, np.arange(_MANY_ROWS) % 3)  # Weighted rows that can be merged.
     if model == "tree":
         with tempfile.TemporaryDirectory() as folder:
             pl.DataFrame({"x": [1, 2], "y": [3, 4]}).write_csv(path := Path(folder, "table.csv"))

@@ -124,7 +124,7 @@ class Additive:
             self._path.append(self._coefficients)
 
     def _fit(self, penalty: float) -> None:
-        """From the last coefficients. The search is on coefficients that are scaled to a like curvature."""
+        """From the last coefficients. The search is on coefficients that are scaled to a like hessian."""
         matrix = self._matrix
         transposed = matrix.T
         weights = self.rows.weights

@@ -21,9 +21,8 @@ def choose_weights(loss: Loss, base: np.ndarray, additions: np.ndarray, n_units:
     """For (members, scores, rows) `additions`, on rows that are worth so many independent ones."""
     kept = np.arange(len(additions))
     found = _best_weights(loss, base, additions, n_units)
-    while (
-        len(kept) > 1 and found.min() < _NEGLIGIBLE
-    ):  # One at a time, since a like member may take its share.
+    # One at a time, since a like member may take its share.
+    while len(kept) > 1 and found.min() < _NEGLIGIBLE:
         kept = np.delete(kept, found.argmin())
         found = _best_weights(loss, base, additions[kept], n_units)
     return np.bincount(kept, found, len(additions))

@@ -108,6 +108,7 @@ def _add_rounds(
     work = by_reference(workspace)
     descent = by_reference(descent_fields)
     sample = by_reference(sample_fields)
+    share_of_gain = rules.rate * (2 - rules.rate)  # That a shortened step takes.
     for index in range(len(rounds.sizes)):
         round_seed = draw(seed, first_round + index)
         derive(descent)
@@ -120,9 +121,7 @@ def _add_rounds(
         nodes = rounds.nodes[index, :size]
         for node in range(size):
             nodes[node] = work.nodes[node]
-            rounds.gains[index, node] = (
-                work.gains[node] * rules.rate * (2 - rules.rate)
-            )  # What is taken of it.
+            rounds.gains[index, node] = work.gains[node] * share_of_gain
         _route(nodes, codes, has_missing, leaves)
         steps = rounds.steps[index, :size]
         take_steps(descent, leaves, rules.rate, rules.l2, steps)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam.learn.boosting.losses.base import SMALLEST_HESSIAN
+from hornbeam.learn.boosting.losses.classification import class_derivatives
 from hornbeam.runtime.jit import inline, routine, unsigned
 
 _LEAST_PROBABILITY = 1e-100
@@ -59,15 +59,14 @@ def derive(descent: Descent) -> None:
             for row in range(len(weights)):
                 gradients[row] = weights[row] * (predictions[row] - y[row])
                 hessians[row] = weights[row]
-        elif len(descent.predictions) == 1:
-            for row in range(len(weights)):
-                against = 1 / (1 + predictions[row])
-                gradients[row] = weights[row] * (1 - against - y[row])
-                hessians[row] = weights[row] * max(against * (1 - against), SMALLEST_HESSIAN)
-        else:
-            for row in range(len(weights)):
-                gradients[row] = weights[row] * (predictions[row] - (1.0 if y[row] == score else 0.0))
-                hessians[row] = weights[row] * predictions[row] * (1 - predictions[row])
+            continue
+        are_odds = len(descent.predictions) == 1  # Of the second class. Several have been made probabilities.
+        own_class = 1 if are_odds else score
+        for row in range(len(weights)):
+            probability = 1 - 1 / (1 + predictions[row]) if are_odds else predictions[row]
+            gradient, hessian = class_derivatives(probability, y[row] == own_class)
+            gradients[row] = weights[row] * gradient
+            hessians[row] = weights[row] * hessian
 
 
 @inline

@@ -11,7 +11,7 @@ from hornbeam.learn.auto.descent import Descent, start_descent
 from hornbeam.learn.auto.features import Categories, Feature, bin_numbers, coarsen, code_categories
 from hornbeam.learn.auto.statistics import N_PARTS, TrainingRows, describe_categories
 from hornbeam.learn.boosting.losses.base import Loss
-from hornbeam.learn.boosting.losses.classification import Logistic, Softmax
+from hornbeam.learn.boosting.losses.classification import log_loss
 from hornbeam.learn.boosting.losses.regression import SquaredError
 
 _ROWS_A_BIN = 60
@@ -20,9 +20,7 @@ _MOST_STATISTICS = 8  # Of each column of categories, for so many classes.
 
 
 def make_loss(y: np.ndarray, weights: np.ndarray, n_classes: int) -> Loss:
-    if not n_classes:
-        return SquaredError(y, weights)
-    return Logistic(y, weights) if n_classes == 2 else Softmax(y, weights, n_classes)
+    return log_loss(y, weights, n_classes) if n_classes else SquaredError(y, weights)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import numpy as np
 from hornbeam.learn.auto.descent import Descent
 from hornbeam.learn.boosting.histogram.sums import add_up
 from hornbeam.learn.boosting.histogram.workspace import Workspace
-from hornbeam.learn.boosting.losses.base import SMALLEST_HESSIAN
+from hornbeam.learn.boosting.losses.classification import class_derivatives
 from hornbeam.runtime.jit import inline, routine, signed, unsigned
 from hornbeam.runtime.random import draw, draw_below
 
@@ -73,7 +73,7 @@ def _oppose_classes(descent: Descent, seed: int, gradients: np.ndarray, hessians
                 gradients[row] += descent.gradients[score, row]
                 hessians[row] += descent.predictions[score, row]
     for row in range(len(gradients)):
-        hessians[row] = descent.weights[row] * max(hessians[row] * (1 - hessians[row]), SMALLEST_HESSIAN)
+        hessians[row] = descent.weights[row] * class_derivatives(hessians[row], False)[1]
 
 
 @inline

@@ -9,5 +9,6 @@ the row's weight. A leaf's *step* is Newton's: minus its sum of gradients, over 
     booster       one round: derivatives from a loss, a tree from a grower, and new scores
     losses        what is minimised
     growers       histogram on binned columns, or exact_grower; limits reads their settings
+    leaf_sums     and leaf_quantiles: figures of each leaf's rows, for its weight and some losses' steps
     draft         a grown tree, until the loss has set its steps
 """

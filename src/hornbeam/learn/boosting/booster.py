@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 import numpy as np
 
 from hornbeam.learn.boosting.growers import Grower
+from hornbeam.learn.boosting.leaf_sums import leaf_sums
 from hornbeam.learn.boosting.losses.base import Loss
 from hornbeam.learn.forest.sampling import ROW_DRAWS, Sampler
 from hornbeam.learn.settings import BoostingSettings
@@ -29,10 +30,10 @@ class Booster:
         self._scores = scores
         self._directions = directions
         self._rate = float(settings.learning_rate)
-        rows = np.flatnonzero(loss.weights).astype(np.uint32)
+        rows = np.flatnonzero(loss.weights > 0).astype(np.uint32)
         n_drawn = max(int(settings.subsample * len(rows)), 1)
         self._sampler = Sampler(rows, len(loss.weights), n_drawn, False, ROW_DRAWS)
-        self._weighted = bool(np.any(loss.weights[rows] != 1))
+        self._weighted = np.count_nonzero(loss.weights == 1) < len(rows)
         self.mean_loss = loss.move_to(scores)
 
     def running(self) -> AbstractContextManager[None]:
@@ -63,7 +64,7 @@ class Booster:
         draft = grower.grow(seed ^ score)
         steps = self._loss.leaf_steps(score, draft.newton_steps, grower.leaves, weights, self._rate)
         if self._weighted:
-            leaf_weights = np.bincount(grower.leaves, weights, len(steps))
+            leaf_weights = leaf_sums(weights, grower.leaves, len(steps))
         else:
             leaf_weights = draft.nodes["n_rows"].astype(np.float64)
         tree = draft.finish(steps, leaf_weights, self._directions)

@@ -20,6 +20,7 @@ from hornbeam.learn.settings import BoostingSettings
 from hornbeam.runtime.threads import count_threads
 
 _CELLS_WORTH_THREADS = 20_000
+_CELLS_WORTH_A_TEAM = 60_000
 _COLUMNS_PER_MEMBER = 4
 _ROWS_PER_MEMBER = 16_000
 _ROWS_LOST_PER_MEMBER = 8_000  # Keeping in step with each other member takes as long as so many rows do.
@@ -43,7 +44,7 @@ def make_growers(
     table: Table, loss: Loss, directions: np.ndarray, settings: BoostingSettings
 ) -> list[Grower]:
     """One grower, whose team shares each tree; or with several scores, perhaps a grower for each thread."""
-    rows = np.flatnonzero(loss.weights).astype(np.uint32)
+    rows = np.flatnonzero(loss.weights > 0).astype(np.uint32)
     n_columns = len(table.schema.columns)
     n_threads = count_threads(settings.n_jobs) if len(rows) * n_columns >= _CELLS_WORTH_THREADS else 1
     n_growers = min(n_threads, loss.n_scores)
@@ -51,7 +52,7 @@ def make_growers(
         limits = read_limits(settings, len(rows), n_columns, table.n_rows, loss.scale)
         first = ExactGrower(table, loss.weights, settings, limits)
         return [first, *(first.twin() for _ in range(n_growers - 1))]
-    team_size = min(n_threads, max(n_columns // _COLUMNS_PER_MEMBER, len(rows) // _ROWS_PER_MEMBER, 2))
+    team_size = _size_of_team(n_threads, len(rows), n_columns)
     if _speed_up_of_team(team_size, len(rows)) >= _speed_up_of_growers(n_growers, loss.n_scores):
         n_growers = 1
     elif n_growers > 1:
@@ -60,6 +61,12 @@ def make_growers(
     limits = read_limits(settings, len(rows), len(bins.columns), table.n_rows, loss.scale)
     interactions = read_interactions(settings.interaction_cst, table.schema, bins.columns["position"])
     return [HistogramGrower(bins, limits, interactions, directions, team_size) for _ in range(n_growers)]
+
+
+def _size_of_team(n_threads: int, n_rows: int, n_columns: int) -> int:
+    if n_rows * n_columns < _CELLS_WORTH_A_TEAM:
+        return 1
+    return min(n_threads, max(n_columns // _COLUMNS_PER_MEMBER, n_rows // _ROWS_PER_MEMBER, 2))
 
 
 def _speed_up_of_team(size: int, n_rows: int) -> float:

@@ -15,6 +15,7 @@ from hornbeam.runtime.jit import kernel
 from hornbeam.runtime.threads import thread_map
 
 _ROWS_PER_CODE = 100  # With fewer, taking a shared field apart would cost more than sharing saves.
+_ROWS_WORTH_A_THREAD = 50_000
 
 Field = list[int]
 """The positions of the columns that share it."""
@@ -135,10 +136,19 @@ def pack_words(bins: Bins, codes_of: Callable[[int], np.ndarray], n_rows: int, n
     """The words of some rows, given the codes of the column at each position."""
     words = np.zeros((len(bins.groups), n_rows), np.int64)
 
+    n_parts = max(min(n_threads // max(len(words), 1), n_rows // _ROWS_WORTH_A_THREAD), 1)
+    parts = [slice(n_rows * part // n_parts, n_rows * (part + 1) // n_parts) for part in range(n_parts)]
+
     def pack(group: int) -> None:
         first, n_columns, _, _ = bins.groups[group].item()
-        for position, _, shift, *_ in bins.columns[first : first + n_columns].tolist():
-            _pack(codes_of(position), shift, words[group])
+        own = bins.columns[first : first + n_columns]
+        shifted = [(codes_of(position), shift) for position, shift in own[["position", "shift"]].tolist()]
+
+        def pack_part(rows: slice) -> None:
+            for codes, shift in shifted:
+                _pack(codes[rows], shift, words[group, rows])
+
+        thread_map(pack_part, parts, n_parts)
 
     thread_map(pack, range(len(bins.groups)), n_threads)
     return words

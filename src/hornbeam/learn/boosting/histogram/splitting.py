@@ -102,9 +102,8 @@ def _list_categories(work: Workspace, node: Record, histogram: np.ndarray, test:
             work.pairs[growth.n_pairs].category = work.bins.meanings[column.first_bin + bin]
             work.pairs[growth.n_pairs].branch = 0
             growth.n_pairs += 1
-    if (
-        growth.n_pairs == first_pair
-    ):  # The run is the missing values alone. "Is missing" has them on the right.
+    if growth.n_pairs == first_pair:
+        # The run is the missing values alone. "Is missing" has them on the right.
         test.threshold = np.inf
         test.missing_branch = 1
         for bin in range(column.n_bins):

@@ -185,8 +185,8 @@ def allocate(
         best_splits=np.zeros((n_columns, 2), SPLIT_INFO),
         goes_right=np.empty(most_bins, np.uint8),
         sort_space=SortSpace(
-            np.empty((team_size, most_bins + 2 * SORT_PADDING), np.int64),
-            np.empty((team_size, most_bins + 2 * SORT_PADDING), np.int64),
+            np.empty((team_size, most_bins + SORT_PADDING), np.int64),
+            np.empty((team_size, most_bins + SORT_PADDING), np.int64),
             np.empty((team_size, 1 << RADIX_BITS), np.uint32),
         ),
         log_factorials=np.log(np.arange(most_bins + 2).clip(1)).cumsum(),

@@ -6,7 +6,7 @@ import numpy as np
 
 from hornbeam.data.targets import Targets
 from hornbeam.learn.boosting.losses.base import Loss
-from hornbeam.learn.boosting.losses.classification import Logistic, Softmax
+from hornbeam.learn.boosting.losses.classification import log_loss
 from hornbeam.learn.boosting.losses.custom import Custom
 from hornbeam.learn.boosting.losses.deviance import Gamma, Poisson, Tweedie
 from hornbeam.learn.boosting.losses.regression import AbsoluteError, Huber, Quantile, SquaredError
@@ -52,19 +52,20 @@ def make_loss(loss: str | LossFunction, targets: Targets, settings: BoostingSett
     by_output = np.ascontiguousarray(targets.y.T)
     y = by_output[0]
     if targets.outputs.classes:
-        n_classes = len(targets.outputs.classes[0])
-        built_in = Logistic(y, weights) if n_classes == 2 else Softmax(y, weights, n_classes)
-        return (
-            built_in if isinstance(loss, str) else Custom(y, weights, loss, built_in.link, built_in.n_scores)
-        )
+        built_in = log_loss(y, weights, len(targets.outputs.classes[0]))
+        if isinstance(loss, str):
+            return built_in
+        return Custom(y, weights, loss, built_in.link, built_in.n_scores)
     if not isinstance(loss, str):
         return Custom(y if len(by_output) == 1 else targets.y, weights, loss, Link.IDENTITY, len(by_output))
-    arguments: list[tuple[float, ...]] = [(parameter,) for parameter in loss_parameters(loss, settings)] or [
-        ()
-    ]
-    parts = [REGRESSION_LOSSES[loss](y, weights, *own) for y in by_output for own in arguments]
-    if len(arguments) > 1 and len(by_output) > 1:
+    parameters = loss_parameters(loss, settings)
+    if len(parameters) > 1 and len(by_output) > 1:
         raise InputError("{y} has several columns, so {quantile} must be a single number.")
+    kind = REGRESSION_LOSSES[loss]
+    if parameters:
+        parts = [kind(y, weights, parameter) for y in by_output for parameter in parameters]
+    else:
+        parts = [kind(y, weights) for y in by_output]
     if len(parts) == 1:
         return parts[0]
-    return Stacked(parts, Link.SORTED if len(arguments) > 1 else parts[0].link)
+    return Stacked(parts, Link.SORTED if len(parameters) > 1 else parts[0].link)

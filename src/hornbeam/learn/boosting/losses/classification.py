@@ -75,6 +75,10 @@ class Softmax(ExponentialLoss):
         _derive_softmax(len(self.y), self.y, score, *odds, factor, weights, gradients, hessians)
 
 
+def log_loss(y: np.ndarray, weights: np.ndarray, n_classes: int) -> Logistic | Softmax:
+    return Logistic(y, weights) if n_classes == 2 else Softmax(y, weights, n_classes)
+
+
 def _log_priors(y: np.ndarray, weights: np.ndarray, n_classes: int) -> np.ndarray:
     priors = np.bincount(y.astype(np.intp), weights, n_classes) / weights.sum()
     return np.log(np.maximum(priors, SMALLEST_HESSIAN))

@@ -5,6 +5,7 @@ from typing import Self
 import numpy as np
 
 from hornbeam.learn.boosting.leaf_quantiles import leaf_quantiles
+from hornbeam.learn.boosting.leaf_sums import leaf_sums
 from hornbeam.learn.boosting.losses.base import Loss
 from hornbeam.learn.boosting.losses.summing import absolute, itself, square, sum_of
 from hornbeam.runtime.row_passes import row_pass
@@ -95,8 +96,8 @@ class Huber(ErrorLoss):
         n_nodes = len(newton_steps)
         medians = leaf_quantiles(self._errors, weights, 0.5, leaves, n_nodes)
         clipped = np.clip(self._errors - medians[leaves], -self._knee, self._knee)
-        sums = np.bincount(leaves, weights * clipped, n_nodes)
-        return rate * (medians + sums / np.maximum(np.bincount(leaves, weights, n_nodes), 1e-300))
+        sums = leaf_sums(weights * clipped, leaves, n_nodes)
+        return rate * (medians + sums / np.maximum(leaf_sums(weights, leaves, n_nodes), 1e-300))
 
 
 @row_pass
