@@ -105,9 +105,9 @@ def fit_seconds(table, rounds, n_jobs):
     X, y = table.split(table.X)[0], table.split(table.y)[0]
     tally = Tally()
     with (
-        mock.patch.object(os, "cpu_count", lambda: n_jobs),
+        mock.patch.object(os, "cpu_count", return_value=n_jobs),
         mock.patch.object(threads, "run_tasks", tally.run_tasks),
-        mock.patch.object(team, "helping", lambda *_: contextlib.nullcontext()),
+        mock.patch.object(team, "helping", return_value=contextlib.nullcontext()),
         mock.patch("hornbeam.learn.boosting.histogram.workspace.new_board", tally.new_board),
     ):
         start = time.thread_time()

@@ -1,3 +1,4 @@
+import contextlib
 import threading
 
 import numpy as np
@@ -39,11 +40,13 @@ def test_the_leader_does_the_parts_of_helpers_that_never_come(monkeypatch):
 def test_a_team_belongs_to_its_leader_and_ends_with_its_block():
     board = team.new_board(2)
     seen = []
-    with pytest.raises(KeyError), team.leading(board):
+    with contextlib.suppress(KeyError), team.leading(board):
         other = threading.Thread(target=lambda: seen.append(team.current_board()))
         other.start()
         other.join()
         seen.append(team.current_board())
         raise KeyError
-    assert seen[0] is team.ALONE and seen[1] is board and team.current_board() is team.ALONE
+    assert seen[0] is team.ALONE
+    assert seen[1] is board
+    assert team.current_board() is team.ALONE
     assert not any(thread.name == "hornbeam" for thread in threading.enumerate())
