@@ -13,7 +13,7 @@ from hornbeam.learn.cart.sample import sample_of
 from hornbeam.learn.cart.search import Source, find_split
 from hornbeam.learn.cart.split import GAP, apply_split, clear_split, place_thresholds
 from hornbeam.learn.cart.summary import summarise
-from hornbeam.learn.cart.workspace import SplitInfo, Workspace, allocate
+from hornbeam.learn.cart.workspace import NO_SPLIT, SplitInfo, Workspace, allocate
 from hornbeam.learn.heap import move_best_last, sift_up
 from hornbeam.learn.sparse_cells import note_places
 from hornbeam.model.tree import NODE, PAIR
@@ -24,6 +24,24 @@ from hornbeam.runtime.threads import stop_if_cancelled
 
 _COUNTS = np.dtype([(name, np.int64) for name in ("n_nodes", "n_pairs", "n_open")])
 _ROWS_BETWEEN_PAUSES = 20_000_000  # Times the columns searched: some tens of milliseconds.
+
+# How far one call of the kernel goes.
+_WHOLE = 0  # Through all open nodes.
+_ONE_NODE = 1
+_SEARCH = 2  # It finds one node's best split, and moves no rows.
+_APPLY = 3  # It gives one node the split that is in the workspace.
+
+
+class Proposal(NamedTuple):
+    """A node's best split among some of the columns."""
+
+    split: np.ndarray  # One `SplitInfo`.
+    category_sides: np.ndarray
+    tie: float
+
+    def beats(self, earlier: "Proposal") -> bool:
+        """As a later column must."""
+        return bool(self.split["column"] >= 0 and self.split["gain"] > earlier.split["gain"] + self.tie)
 
 
 class Builder(NamedTuple):
@@ -72,7 +90,7 @@ class Builder(NamedTuple):
             copy_records(self.nodes[:n_nodes]),
             self.values[:n_nodes].copy(),
             copy_records(self.pairs[:n_pairs]),
-            copy_records(self.gaps[:n_nodes]) if with_gaps else None,
+            copy_records(self.gaps[: n_nodes if with_gaps else 0]),
         )
 
 
@@ -82,7 +100,7 @@ class Grower:
     def __init__(self, problem: Problem, n_rows: int) -> None:
         self.n_rows = n_rows
         self.work = allocate(problem, n_rows)
-        self._gain = self.work.best["gain"]
+        self._gains = self.work.best["gain"]
         self._lacks_values = bool(problem.keys.columns["first_level"].min() < 0)
         n_slots = problem.n_classes or problem.n_outputs
         n_nodes = min(2 * n_rows + 1, 2**20 // n_slots + 3)
@@ -91,7 +109,7 @@ class Grower:
     @property
     def last_gain(self) -> float:
         """The best that the latest search found, less any penalty."""
-        return self._gain.item()
+        return self._gains.item(0)
 
     def grow(self, problem: Problem, root: OpenNode, whole: bool = True) -> tuple[Branch, list[OpenNode]]:
         """The branch below a node. Unless `whole`, it is split only once, and its children are returned open."""
@@ -99,10 +117,28 @@ class Grower:
         self.go_on(problem, whole)
         return self.result()
 
+    def propose(self, problem: Problem, node: OpenNode) -> Proposal:
+        """Threads may do this for one node at once, each with other columns."""
+        best = self.work.best
+        best["column"] = -1  # At `NO_SPLIT`, and also in case the node may not be split at all.
+        self.builder.begin(node)
+        _grow(problem, self.work, self.builder, _SEARCH)
+        return Proposal(best[:1].copy(), self.work.category_sides.copy(), self.work.summary["tie"].item())
+
+    def apply(self, problem: Problem, node: OpenNode, proposal: Proposal) -> tuple[Branch, list[OpenNode]]:
+        """Like `grow` for one split, which has been found already."""
+        n_sides = min(len(proposal.category_sides), len(self.work.category_sides))
+        self.work.best[:1] = proposal.split
+        self.work.best["lane"] = -1
+        self.work.category_sides[:n_sides] = proposal.category_sides[:n_sides]
+        self.builder.begin(node)
+        _grow(problem, self.work, self.builder, _APPLY)
+        return self.result()
+
     def go_on(self, problem: Problem, whole: bool = True) -> None:
         """Work through the builder's open nodes: all of them, or else one."""
         while True:
-            _grow(problem, self.work, self.builder, not whole)
+            _grow(problem, self.work, self.builder, _WHOLE if whole else _ONE_NODE)
             n_nodes, n_pairs, n_open = self.builder.counts.item()
             if not (whole and n_open):
                 return
@@ -119,14 +155,15 @@ class Grower:
 
 
 @kernel
-def _grow(problem_fields: Problem, work_fields: Workspace, builder: Builder, once: bool) -> None:
+def _grow(problem_fields: Problem, work_fields: Workspace, builder: Builder, step: int) -> None:
     problem = by_reference(problem_fields)
     work = by_reference(work_fields)
     counts = builder.counts[0]
+    once = step != _WHOLE
     if counts.n_nodes == 1:  # What was constant in the last branch says nothing about this one.
         for position in range(len(work.constant)):
             work.constant[position, 1] = 0
-    grow_open_nodes(problem, builder, 1 if once else _ROWS_BETWEEN_PAUSES, _examine_rows, work)
+    grow_open_nodes(problem, builder, 1 if once else _ROWS_BETWEEN_PAUSES, _examine_rows, (work, step))
     if once or not counts.n_open:
         place_thresholds(problem, builder.nodes, builder.gaps, 1 if once else counts.n_nodes)
 
@@ -168,16 +205,20 @@ def grow_open_nodes(
 
 @inline
 def _examine_rows(
-    problem: Problem, builder: Builder, open_node: Record, may_split: bool, work: Workspace
+    problem: Problem, builder: Builder, open_node: Record, may_split: bool, source: tuple[Workspace, int]
 ) -> bool:
-    return examine_node(problem, work, builder, open_node, may_split, _best_split, open_node.seed)
+    work, step = source
+    return examine_node(problem, work, builder, open_node, may_split, _best_split, (open_node.seed, step))
 
 
 @inline
-def _best_split(problem: Problem, work: Workspace, seed: int) -> SplitInfo:
-    if problem.keys.zero_key >= 0:
-        note_places(work, sample_of(problem, work, 0).rows)
-    return find_split(problem, work, seed, search_rows, seed)
+def _best_split(problem: Problem, work: Workspace, source: tuple[int, int]) -> SplitInfo:
+    seed, step = source
+    if step != _APPLY:
+        if problem.keys.zero_key >= 0:
+            note_places(work, sample_of(problem, work, 0).rows)
+        find_split(problem, work, seed, search_rows, seed)
+    return work.best[NO_SPLIT if step == _SEARCH else 0]
 
 
 @inline

@@ -13,20 +13,17 @@ from hornbeam.data.schema import Schema
 from hornbeam.data.table import Table, find_columns
 from hornbeam.data.targets import Targets
 from hornbeam.learn.cart.branch import Branch, join_branches, place_dropped_thresholds
-from hornbeam.learn.cart.growth import Grower
 from hornbeam.learn.cart.open_nodes import OpenNode
-from hornbeam.learn.cart.parallel import grow_branches
+from hornbeam.learn.cart.parallel import CELLS_WORTH_SHARING, Growers, grow_branches
 from hornbeam.learn.cart.problem import Problem, Rules
 from hornbeam.learn.cart.repeats import MergedRows, find_repeats
 from hornbeam.learn.cart.sample import list_sample
 from hornbeam.learn.criteria import CRITERIA, SQUARED
 from hornbeam.learn.settings import CartSettings, Directions, Size
 from hornbeam.learn.thresholds import column_roundings
-from hornbeam.model.tree import TIE, Tree
+from hornbeam.model.tree import Tree
 from hornbeam.runtime.errors import InputError
-from hornbeam.runtime.threads import count_threads, thread_map
 
-_CELLS_WORTH_THREADS = 300_000
 _UNEVEN_WEIGHTS = 1e6  # The heaviest over the lightest. Below this, sums keep enough digits of every row.
 
 
@@ -59,7 +56,7 @@ class CartLearner:
             keys = with_values(keys, table, settings.n_jobs)
         self._keys: Keys | None = keys
         self._merged = self._merge_rows(keys)
-        self._idle: list[Grower] = []
+        self._growers = Growers(table.n_rows)
 
     def _merge_rows(self, keys: Keys) -> MergedRows | None:
         """Unless leaves have a least number of rows, or cuts are costed row by row."""
@@ -74,16 +71,17 @@ class CartLearner:
         self, weights: np.ndarray, seed: int, n_jobs: int | None, columns: np.ndarray | None = None
     ) -> Tree:
         columns = self._all_columns if columns is None else columns
-        if self._many and n_jobs != 1 and self._is_large_stump(len(columns)):
-            return self._grow_stump(weights, seed, count_threads(n_jobs), columns)
         problem, n_rows = self.pose(self._y, weights, columns, self._merged)
+        is_large_stump = problem.rules.max_depth == 1 and n_rows * len(columns) >= CELLS_WORTH_SHARING
+        if self._many and is_large_stump and n_jobs != 1:
+            return self.finish(join_branches(grow_branches(problem, n_rows, seed, n_jobs, self._growers)))
         if self._many:
-            return self._grow_alone(problem, n_rows, seed)[0]
+            return self._grow_alone(problem, n_rows, seed)
         branches = grow_branches(problem, n_rows, seed, n_jobs)
         dropped = np.flatnonzero(problem.keys.columns["first_level"] < 0)
         del problem
-        self._keys = None
-        whole = join_branches(branches)
+        self._keys = self._merged = None
+        whole = join_branches(branches, n_jobs)
         place_dropped_thresholds(whole, self.table, dropped, self._roundings, n_jobs)
         return self.finish(whole)
 
@@ -98,46 +96,18 @@ class CartLearner:
         """One of many regression trees, on other targets than the learner's own."""
         problem, n_rows = self.pose(y, weights, self._all_columns if columns is None else columns)
         rules = problem.rules._replace(min_leaf_weight=min_leaf_weight, plain=False)
-        return self._grow_alone(problem._replace(rules=rules), n_rows, seed)[0]
+        return self._grow_alone(problem._replace(rules=rules), n_rows, seed)
 
-    def _grow_alone(self, problem: Problem, n_rows: int, seed: int) -> tuple[Tree, float]:
-        """The tree, and the gain of its last search. Threads take turns with the growers."""
-        try:
-            grower = self._idle.pop()
-        except IndexError:
-            grower = Grower(problem, self.table.n_rows)
-        branch, _ = grower.grow(problem, OpenNode(stop=n_rows, seed=seed))
-        gain = grower.last_gain
-        self._idle.append(grower)
-        return self.finish(branch), gain
+    def _grow_alone(self, problem: Problem, n_rows: int, seed: int) -> Tree:
+        with self._growers.lend(problem, n_rows) as grower:
+            branch, _ = grower.grow(problem, OpenNode(stop=n_rows, seed=seed))
+        return self.finish(branch)
 
     def finish(self, branch: Branch) -> Tree:
         tree = branch.tree()
         if self._settings.max_leaf_nodes:  # Drop the pairs of the splits that never had their turn.
             return tree.collapse(tree.is_leaf)
         return tree
-
-    def _is_large_stump(self, n_columns: int) -> bool:
-        return (
-            self._settings.max_depth == 1
-            and count_features(self._settings.max_features, n_columns) == n_columns
-            and self.table.n_rows * n_columns >= _CELLS_WORTH_THREADS
-        )
-
-    def _grow_stump(self, weights: np.ndarray, seed: int, n_threads: int, columns: np.ndarray) -> Tree:
-        """A stump has no branches to share out, so each thread finds the best among some of the columns."""
-
-        def grow(part: np.ndarray) -> tuple[Tree, float]:
-            return self._grow_alone(*self.pose(self._y, weights, part, self._merged), seed)
-
-        parts = np.array_split(columns, min(n_threads, len(columns)))
-        (best, greatest), *others = thread_map(grow, parts, n_threads)
-        tie = TIE * best.nodes["weight"][0] * best.nodes["impurity"][0]
-        for tree, gain in others:
-            if tree.node_count > 1 and gain > greatest + tie:
-                best = tree
-                greatest = gain
-        return best
 
     def pose(
         self, y: np.ndarray, weights: np.ndarray, columns: np.ndarray, merged: MergedRows | None = None

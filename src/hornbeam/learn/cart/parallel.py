@@ -1,48 +1,128 @@
 """Sharing one tree among threads."""
 
-import threading
+import contextlib
+import functools
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
 
 from hornbeam.learn.cart.branch import Branch
-from hornbeam.learn.cart.growth import Grower
+from hornbeam.learn.cart.growth import Grower, Proposal
 from hornbeam.learn.cart.open_nodes import OpenNode
 from hornbeam.learn.cart.problem import Problem
 from hornbeam.runtime.threads import count_threads, run_tasks
 
+Task = Callable[[], Sequence["Task"]]
+
+CELLS_WORTH_SHARING = 300_000  # In one node, whose columns several threads then search.
 _CELLS_WORTH_A_TASK = 20_000
+_FEWEST_COLUMNS = 4  # For one thread.
 _BRANCHES = 8
 _LARGEST_BRANCH = 2**15  # In rows. Each thread keeps room for the nodes of one.
 
 
-def grow_branches(problem: Problem, n_rows: int, seed: int, n_jobs: int | None) -> list[tuple[int, Branch]]:
+class Growers:
+    """Lends each thread a grower, so that its memory serves for many branches or trees."""
+
+    def __init__(self, fewest_rows: int) -> None:
+        self._fewest_rows = fewest_rows
+        self._idle: list[Grower] = []
+
+    @contextlib.contextmanager
+    def lend(self, problem: Problem, n_rows: int) -> Iterator[Grower]:
+        n_rows = max(n_rows, self._fewest_rows)
+        grower = None
+        with contextlib.suppress(IndexError):
+            grower = self._idle.pop()
+        if grower is None or not n_rows <= grower.n_rows <= 2 * n_rows:
+            del grower  # Memory that the root needed is freed as the nodes shrink.
+            grower = Grower(problem, n_rows)
+        yield grower
+        self._idle.append(grower)
+
+
+def grow_branches(
+    problem: Problem, n_rows: int, seed: int, n_jobs: int | None, growers: Growers | None = None
+) -> list[tuple[int, Branch]]:
     """A tree, for `join_branches`. Large nodes are split one at a time, and smaller ones grown whole.
 
     Which branches there are does not depend on the threads, so neither does the tree.
     """
     root = OpenNode(stop=n_rows, seed=seed)
+    growers = growers or Growers(min(n_rows, _LARGEST_BRANCH))
     worth_a_task = _CELLS_WORTH_A_TASK // problem.rules.max_features
     largest_whole = max(min(n_rows // _BRANCHES, _LARGEST_BRANCH), worth_a_task)
     if problem.rules.max_leaves or n_rows <= 2 * largest_whole:
-        return [(0, Grower(problem, n_rows).grow(problem, root)[0])]
-    local = threading.local()
-    grown: dict[tuple[int, int], tuple[Branch, list[OpenNode]]] = {}  # By its root's depth and start.
+        with growers.lend(problem, n_rows) as grower:
+            return [(0, grower.grow(problem, root)[0])]
+    tree = _SharedTree(problem, growers, largest_whole, count_threads(n_jobs) / n_rows)
+    run_tasks(lambda task: task(), tree.tasks_for(root), count_threads(n_jobs))
+    return tree.branches()
 
-    def grow(node: OpenNode) -> list[OpenNode]:
-        size = node.stop - node.start
-        grower = getattr(local, "grower", None)
-        if grower is None or not size <= grower.n_rows <= max(2 * size, 2 * _LARGEST_BRANCH):
-            local.grower = grower = None  # Memory that the root needed is freed as the nodes shrink.
-            local.grower = grower = Grower(problem, max(size, min(n_rows, _LARGEST_BRANCH)))
-        branch, children = grower.grow(problem, node, size <= largest_whole)
-        grown[node.depth, node.start] = branch, children
-        return children
 
-    run_tasks(grow, [root], count_threads(n_jobs))
-    branches = []
-    roots = {(0, 0): 0}
-    n_nodes = 1
-    for place in sorted(grown):
-        branch, children = grown[place]
-        branches.append((roots[place], branch))
-        roots.update({(child.depth, child.start): n_nodes - 1 + child.node for child in children})
-        n_nodes += len(branch.nodes) - 1
-    return branches
+class _SharedTree:
+    def __init__(self, problem: Problem, growers: Growers, largest_whole: int, threads_a_row: float) -> None:
+        self._problem = problem
+        self._growers = growers
+        self._largest_whole = largest_whole
+        self._threads_a_row = threads_a_row
+        self._grown: dict[
+            tuple[int, int], tuple[Branch, list[OpenNode]]
+        ] = {}  # By the root's depth and start.
+
+    def tasks_for(self, node: OpenNode) -> list[Task]:
+        n_parts = self._count_parts(node)
+        if n_parts < 2:
+            return [functools.partial(self._grow, node)]
+        proposals: dict[int, Proposal] = {}
+        n_finished = itertools.count(1)
+
+        def search(place: int, columns: np.ndarray) -> list[Task]:
+            rules = self._problem.rules._replace(max_features=len(columns))
+            with self._growers.lend(self._problem, node.stop - node.start) as grower:
+                proposals[place] = grower.propose(self._problem._replace(columns=columns, rules=rules), node)
+            if next(n_finished) < n_parts:
+                return []
+            return self._grow(node, _best_of([proposals[part] for part in range(n_parts)]))
+
+        parts = np.array_split(self._problem.columns, n_parts)
+        return [functools.partial(search, place, columns) for place, columns in enumerate(parts)]
+
+    def _count_parts(self, node: OpenNode) -> int:
+        """Near the root there are fewer nodes than threads, so each node's columns are divided among its share.
+
+        Not if columns are drawn; nor under monotonic constraints, whose bounds would take up the rounding.
+        """
+        rules = self._problem.rules
+        n_columns = len(self._problem.columns)
+        n_rows = node.stop - node.start
+        is_large = n_rows > self._largest_whole and n_rows * n_columns >= CELLS_WORTH_SHARING
+        if not is_large or node.depth == rules.max_depth or rules.monotonic or rules.max_features < n_columns:
+            return 1
+        return min(int(n_rows * self._threads_a_row + 0.01), n_columns // _FEWEST_COLUMNS)
+
+    def _grow(self, node: OpenNode, proposal: Proposal | None = None) -> list[Task]:
+        n_rows = node.stop - node.start
+        with self._growers.lend(self._problem, n_rows) as grower:
+            if proposal:
+                branch, children = grower.apply(self._problem, node, proposal)
+            else:
+                branch, children = grower.grow(self._problem, node, n_rows <= self._largest_whole)
+        self._grown[node.depth, node.start] = branch, children
+        return [task for child in children for task in self.tasks_for(child)]
+
+    def branches(self) -> list[tuple[int, Branch]]:
+        branches = []
+        roots = {(0, 0): 0}
+        n_nodes = 1
+        for place in sorted(self._grown):
+            branch, children = self._grown.pop(place)
+            branches.append((roots[place], branch))
+            roots.update({(child.depth, child.start): n_nodes - 1 + child.node for child in children})
+            n_nodes += len(branch.nodes) - 1
+        return branches
+
+
+def _best_of(proposals: list[Proposal]) -> Proposal:
+    return functools.reduce(lambda best, other: other if other.beats(best) else best, proposals)

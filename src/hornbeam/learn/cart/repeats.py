@@ -16,7 +16,7 @@ import numpy as np
 
 from hornbeam.data.keys import Keys
 from hornbeam.learn.cart.problem import REPEATS
-from hornbeam.runtime.jit import kernel, unsigned
+from hornbeam.runtime.jit import kernel, signed, unsigned
 from hornbeam.runtime.random import draw
 
 _FEWEST_ROWS = 2000
@@ -38,10 +38,12 @@ class MergedRows(NamedTuple):
 
 def find_repeats(keys: Keys, y: np.ndarray | None) -> MergedRows | None:
     """Rows with the same keys, and the same `y` if given. None unless they are many."""
+    if keys.n_rows < _FEWEST_ROWS:
+        return None
     most = int(_MOST_DISTINCT * keys.n_rows)
-    is_plain = keys.zero_key < 0 and not len(keys.values)
+    is_plain = keys.zero_key < 0 and not len(keys.values) and keys.columns["first_level"].min() >= 0
     is_short = keys.columns["start"].max() < _MOST_WORDS
-    if keys.n_rows < _FEWEST_ROWS or not (is_plain and is_short) or keys.columns["n_keys"].max() > most // 2:
+    if not (is_plain and is_short) or keys.columns["n_keys"].max() > most // 2:
         return None
     words = keys.words[: keys.n_rows * keys.stride].reshape(keys.n_rows, -1)
     places = np.empty(keys.n_rows, np.uint32)
@@ -61,7 +63,7 @@ def _number_rows(
     """By a hash table whose `slots` hold a number plus one. Returns how many differ, or 0 if `firsts` is full."""
     count = 0
     for row in range(len(words)):
-        slot = np.float64(y[row]).view(np.int64) if len(y) else 0
+        slot = signed(np.float64(y[row]).view(np.int64)) if len(y) else 0
         for word in words[row]:
             slot = draw(slot, word)
         while True:

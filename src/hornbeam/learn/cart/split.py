@@ -11,11 +11,14 @@ from hornbeam.learn.cart.workspace import SplitInfo, Workspace
 from hornbeam.learn.sorting import item_of, key_of, sort_entries
 from hornbeam.learn.thresholds import MIDPOINT, threshold_between
 from hornbeam.model.tree import TIE
-from hornbeam.runtime.jit import Record, inline, unsigned
+from hornbeam.runtime.jit import Record, inline, unsigned, unsigned32
 from hornbeam.runtime.lanes import where
 
-GAP = np.dtype([("below", np.int32), ("above", np.int32)])
-"""The two keys between whose values a node's threshold is yet to be put. Both are 0 if it needs none."""
+GAP = np.dtype([(name, np.int32) for name in ("below", "above", "row_below", "row_above")])
+"""The two keys between whose values a node's threshold is yet to be put. Both are 0 if it needs none.
+
+If the column's values were dropped, also a row that has each key.
+"""
 
 
 @inline
@@ -35,7 +38,21 @@ def apply_split(
         split.cut = 0
     n_left, cut_keys = partition_rows(problem, work, split)
     write_split(problem, work, split, cut_keys, node, gap)
+    if problem.keys.columns[split.column].first_level < 0:
+        gap.row_below = _row_with_key(problem, work, gap.below)
+        gap.row_above = _row_with_key(problem, work, gap.above)
     return n_left
+
+
+@inline
+def _row_with_key(problem: Problem, work: Workspace, key: int) -> int:
+    """Among `work.keys`. With no branch, so that the loop is vectorised."""
+    rows = sample_of(problem, work, 0).rows
+    keys = work.keys
+    found = unsigned32(0)
+    for i in range(len(rows)):
+        found = max(found, unsigned32(rows[i] * (keys[i] == unsigned32(key))))
+    return found
 
 
 @inline

@@ -13,6 +13,7 @@ COUNT, WEIGHT, RESIDUAL, POSITIVE = range(4)
 """The four stats."""
 
 LANES = 8
+NO_SPLIT = 1  # The place in `Workspace.best` of a record that says so.
 _MAX_SLOT_SUMS = 2**18  # In one lane's buckets.
 
 
@@ -117,7 +118,7 @@ class RowCosts(NamedTuple):
 class Workspace(NamedTuple):
     """One thread's scratch arrays. Arrays by row follow the order of the node's rows."""
 
-    # One record each.
+    # Each is read as its first record.
     summary: np.ndarray
     search: np.ndarray
     best: np.ndarray
@@ -189,7 +190,7 @@ def allocate(problem: Problem, n_rows: int, n_bins: int = 0) -> Workspace:
     return Workspace(
         summary=np.zeros(1, _SUMMARY),
         search=np.zeros(1, _COLUMN_SEARCH),
-        best=np.zeros(1, _SPLIT_INFO),
+        best=np.zeros(2, _SPLIT_INFO),
         batch=aligned(BATCH.itemsize, np.uint8).view(BATCH),
         residuals=aligned(n_rows * n_outputs + LANES),
         keys=aligned(n_rows + LANES, np.uint32),
