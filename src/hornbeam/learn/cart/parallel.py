@@ -16,7 +16,7 @@ from hornbeam.runtime.threads import count_threads, run_tasks
 Task = Callable[[], Sequence["Task"]]
 
 CELLS_WORTH_SHARING = 300_000  # In one node, whose columns several threads then search.
-_CELLS_WORTH_A_TASK = 20_000
+_CELLS_WORTH_A_TASK = 10_000
 _FEWEST_COLUMNS = 4  # For one thread.
 _BRANCHES = 8
 _LARGEST_BRANCH = 2**15  # In rows. Each thread keeps room for the nodes of one.

@@ -21,6 +21,7 @@ from hornbeam.runtime.random import draw
 
 _FEWEST_ROWS = 2000
 _MOST_DISTINCT = 0.75  # Of the rows. With more, merging costs about what it saves.
+_MOST_DISTINCT_OF_AN_EIGHTH = 0.96  # Repeats are scarcer among fewer rows, but a glance saves time.
 _MOST_WORDS = 2  # Rows of more keys than these hold hardly ever repeat.
 
 
@@ -38,22 +39,28 @@ class MergedRows(NamedTuple):
 
 def find_repeats(keys: Keys, y: np.ndarray | None) -> MergedRows | None:
     """Rows with the same keys, and the same `y` if given. None unless they are many."""
-    if keys.n_rows < _FEWEST_ROWS:
+    if keys.n_rows < _FEWEST_ROWS or keys.zero_key >= 0 or len(keys.values):
         return None
-    most = int(_MOST_DISTINCT * keys.n_rows)
-    is_plain = keys.zero_key < 0 and not len(keys.values) and keys.columns["first_level"].min() >= 0
-    is_short = keys.columns["start"].max() < _MOST_WORDS
-    if not (is_plain and is_short) or keys.columns["n_keys"].max() > most // 2:
+    columns = keys.columns
+    if columns["start"].max() >= _MOST_WORDS or columns["first_level"].min() < 0:
         return None
     words = keys.words[: keys.n_rows * keys.stride].reshape(keys.n_rows, -1)
-    places = np.empty(keys.n_rows, np.uint32)
-    firsts = np.empty(most, np.uint32)
-    slots = np.zeros(1 << (2 * most).bit_length(), np.uint32)
-    count = _number_rows(words, np.empty(0) if y is None else y, slots, firsts, places)
-    if not count:
+    y = np.empty(0) if y is None else y
+    is_promising = _distinct_rows(words[: keys.n_rows // 8], y, _MOST_DISTINCT_OF_AN_EIGHTH)
+    if not (found := is_promising and _distinct_rows(words, y, _MOST_DISTINCT)):
         return None
-    distinct = np.append(words[firsts[:count]], keys.words[words.size :])
-    return MergedRows(keys._replace(n_rows=count, words=distinct), places)
+    firsts, places = found
+    distinct = np.append(words[firsts], keys.words[words.size :])
+    return MergedRows(keys._replace(n_rows=len(firsts), words=distinct), places)
+
+
+def _distinct_rows(words: np.ndarray, y: np.ndarray, share: float) -> tuple[np.ndarray, np.ndarray] | None:
+    """The first row of each kind, and each row's kind. None if they are more than this share of the rows."""
+    firsts = np.empty(int(share * len(words)), np.uint32)
+    places = np.empty(len(words), np.uint32)
+    slots = np.zeros(1 << (2 * len(firsts)).bit_length(), np.uint32)
+    count = _number_rows(words, y, slots, firsts, places)
+    return (firsts[:count], places) if count else None
 
 
 @kernel
