@@ -93,6 +93,17 @@ def test_the_training_loss_is_never_above_greedy_growths_and_the_counts_are_true
     assert [node.n_rows for node in model.nodes()] == model.decision_path(X).sum(axis=0).tolist()[0]
 
 
+@pytest.mark.parametrize("pruning", ["cv", None])
+def test_of_trees_that_fit_equally_well_it_takes_the_smallest(pruning):
+    X, y = chessboard(300)
+    decoy = y ^ (X[:, 3] < 0.2)
+    X = np.column_stack([X[:, 0] > 0.4, X[:, 1] > 0.5, decoy])
+    greedy = hb.DecisionTreeClassifier().fit(X, y)
+    assert (greedy.get_n_leaves(), greedy.score(X, y)) == (8, 1)
+    model = hb.SmallTreeClassifier(12, pruning=pruning).fit(X, y)
+    assert (model.get_n_leaves(), model.score(X, y)) == (4, 1)
+
+
 def test_noise_and_ids_are_not_trusted():
     random = np.random.default_rng(0)
     X = np.column_stack([random.random((400, 5)), np.arange(400)])

@@ -42,8 +42,15 @@ class NodeRows:
 
 class Completion(NamedTuple):
     loss: float
+    n_needed: int
+    """The fewest leaves that reach that loss."""
     n_left: int
     """The leaves that the left child gets. 0 if the node is best left a leaf."""
+
+    @property
+    def rank(self) -> tuple[float, int]:
+        """Less is better. Of two trees that fit equally well, the smaller does better on new rows."""
+        return self.loss, self.n_needed
 
 
 class Completer:
@@ -93,8 +100,8 @@ class Completer:
         """Grow the tree whose root has this test, or else the greedy one."""
         self.begin(test)
         self.grower.go_on(self.problem)
-        loss, n_left = prune_best(self.grower.builder, self.objective, self._prunings)
-        return Completion(rounded(loss), n_left)
+        loss, n_needed, n_left = prune_best(self.grower.builder, self.objective, self._prunings)
+        return Completion(rounded(loss), n_needed, n_left)
 
     def branch(self) -> Branch:
         """The latest tree, as it was grown."""

@@ -33,7 +33,8 @@ class SmallTreeLearner:
     ) -> Tree:
         trees = self.search(weights, seed, columns, QUICK)
         least = min(found.loss for found in trees)
-        return self.finish(next(found for found in trees if found.loss <= least + _ROUNDING * abs(least)))
+        best = [found for found in trees if found.loss <= least + _ROUNDING * abs(least)]
+        return self.finish(min(best, key=lambda found: len(found.branch.nodes)))
 
     def search(
         self, weights: np.ndarray, seed: int, columns: np.ndarray | None, effort: Effort

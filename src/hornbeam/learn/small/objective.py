@@ -44,8 +44,8 @@ def rounded(loss: float) -> float:
 
 
 @kernel
-def prune_best(builder: Builder, objective: Objective, found: Prunings) -> tuple[float, int]:
-    """The least loss within the leaves that `found` has room for, and how many of them go left; 0 if none.
+def prune_best(builder: Builder, objective: Objective, found: Prunings) -> tuple[float, int, int]:
+    """The least loss within the leaves that `found` has room for, how many it needs, and how many go left.
 
     Impurity is counted by the splits' gains, so that categories pay their penalty. That leaves out the root's,
     which all completions of a node share.
@@ -71,7 +71,10 @@ def prune_best(builder: Builder, objective: Objective, found: Prunings) -> tuple
                 if loss < losses[total] - tie:
                     losses[total] = loss
                     found.n_left[index, total] = n_left
-    return found.losses[0, found.sizes[0]], found.n_left[0, found.sizes[0]]
+    n_needed = found.sizes[0]
+    while n_needed > 1 and found.losses[0, n_needed - 1] == found.losses[0, n_needed]:
+        n_needed -= 1
+    return found.losses[0, n_needed], n_needed, found.n_left[0, n_needed]
 
 
 @inline

@@ -72,7 +72,7 @@ class _Trials:
                 self._proposed[key] = rerouted_test(self._completer, tried.tree, columns)
             if (test := self._proposed[key]) is None or self.of(
                 test
-            ).completion.loss >= tried.completion.loss:
+            ).completion.rank >= tried.completion.rank:
                 break
             tried = self.of(test)
         return tried
@@ -141,11 +141,11 @@ class Search:
             [test.column for test in by_column if not len(test.goes_left)][: self._effort.n_columns],
             np.int64,
         )
-        leading = sorted(tried, key=lambda each: each.completion.loss)[: self._effort.n_rerouted]
+        leading = sorted(tried, key=lambda each: each.completion.rank)[: self._effort.n_rerouted]
         best = tried[0]
         for each in leading:
             each = trials.rerouted(each, ordered, self._effort.n_reroutings)
-            if each.completion.loss < best.completion.loss:
+            if each.completion.rank < best.completion.rank:
                 best = each
         return best if best.completion.n_left else None
 
@@ -161,7 +161,7 @@ class Search:
             tests += other_tests(keys, sample, test, self._effort.n_other_tests)
         while len(tests) > self._effort.n_finalists and sample is not rows:
             completer = self._completer(sample, n_leaves)
-            tests.sort(key=lambda test: completer.complete(test).loss)
+            tests.sort(key=lambda test: completer.complete(test).rank)
             del tests[max(len(tests) // _NARROWING, self._effort.n_finalists) :]
             size *= _NARROWING
             sample = self._sample(rows, size)
