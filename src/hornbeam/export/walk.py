@@ -31,8 +31,9 @@ def splits_upward(
     """
     sizes = tree.sizes.tolist()
     splits = np.flatnonzero(among & ~tree.is_leaf)[::-1]
-    fields = tree.nodes[["first_child", "n_children", "missing_branch", "unlisted_branch"]][splits].tolist()
-    for node, (first, count, missing, unlisted) in zip(splits.tolist(), fields, strict=True):
+    names = "first_child", "n_children", "missing_branch", "unlisted_branch"
+    fields = (tree.fields[name][splits].tolist() for name in names)
+    for node, first, count, missing, unlisted in zip(splits.tolist(), *fields, strict=True):
         conditions = branch_tests(schema, tree, node)
         branches = list(map(Branch, conditions, range(first, first + count)))
         if missing < 0 or unlisted < 0:
@@ -40,7 +41,8 @@ def splits_upward(
         if conditions[0].column.has_levels:
             branches = [Branch(_as_list(condition), target) for condition, target in branches]
         below = sizes[first : first + count]
-        branches.append(branches.pop(-1 - below[::-1].index(max(below))))
+        if below[-1] < (largest := max(below)):
+            branches.append(branches.pop(-1 - below[::-1].index(largest)))
         yield node, branches
 
 

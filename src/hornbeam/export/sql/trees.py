@@ -1,6 +1,6 @@
 """One tree as a SQL expression."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +22,7 @@ _MOST_IFS = 8  # A CASE with more tests is not turned into nested calls.
 @dataclass(slots=True)
 class _Case:
     otherwise: str
-    whens: list[tuple[str, str]] = field(default_factory=list)
+    whens: list[tuple[str, str]]
     """Last first, since a parent's tests go before its child's."""
     depth: int = 0
     length: int = 0
@@ -85,7 +85,7 @@ class TreeSql:
         """The result of the node that a row ends in, or NULL if it spreads."""
         cases: dict[int, _Case] = {}
         for node, tested, last, _ in self._splits:
-            case = cases.pop(last) if last in cases else _Case(results[last])
+            case = cases.pop(last, None) or _Case(results[last], [])
             for test, target in reversed(tested):
                 if case.length > self._longest_part:
                     case = self._set_aside(case)
@@ -123,7 +123,7 @@ class TreeSql:
             case.depth = below.depth
 
     def _set_aside(self, case: _Case) -> _Case:
-        return _Case(self._steps.set_aside(self._write(case, 0), case.stage), stage=case.stage + 1)
+        return _Case(self._steps.set_aside(self._write(case, 0), case.stage), [], stage=case.stage + 1)
 
     def _write(self, case: _Case, indent: int) -> str:
         if not case.whens:
