@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 
 from hornbeam.data.column import Column, Kind, Level, as_level, check_value, is_missing, measure
+from hornbeam.data.objects import shared_objects
 from hornbeam.runtime.errors import InputError
 
 NUMPY_KINDS = {"f": Kind.NUMBER, "i": Kind.INTEGER, "u": Kind.INTEGER, "b": Kind.BOOLEAN}
 MAX_CATEGORIES = 10_000_000  # Below 2**24, so that float32 holds every code.
 _EXACT_INTEGERS = 2**53
+_FEW_OBJECTS = 200  # Python looks up so many in the time that finding the distinct ones takes to start.
 _NONE = type(None)
 _NOT_A_LEVEL = -1.0
 
@@ -178,6 +180,11 @@ def encode_array(values: np.ndarray, column: Column) -> np.ndarray:
     """A one-dimensional NumPy array as a fitted column's numbers."""
     if values.dtype.kind in NUMPY_KINDS and column.kind.scale is Kind.NUMBER:
         return values
+    may_share = values.dtype.kind == "O" and column.has_levels and len(values) > _FEW_OBJECTS
+    if may_share and (shared := shared_objects(values)):
+        objects, places = shared
+        with contextlib.suppress(OverflowError, TypeError, ValueError):  # Below, the error gets its row.
+            return look_up(objects, column).take(places)
     if values.dtype.kind in "OU":
         return encode_objects(values.tolist(), column)
     return from_array(column.name, values, True).encode(column)

@@ -24,13 +24,13 @@ from hornbeam.data.cells import (
     may_round,
     refuse_many_categories,
 )
-from hornbeam.data.column import Column, Kind, Level
+from hornbeam.data.column import Column, Kind
 
 # Python looks up this many cells of text in the time that a call to the library takes to start.
 _FEW_FOR_ARROW = 100
 _FEW_FOR_POLARS = 500
 _CELLS_SAMPLED = 10_000
-_MISSING = np.float32(np.nan)
+_MISSING = np.array([np.nan], np.float32)
 
 _listings: dict[tuple[int, object], Any] = {}
 
@@ -177,17 +177,21 @@ def _instants(name: str, utc: np.ndarray) -> Numbers:
 
 def _look_up_text(text: Any, column: Column) -> np.ndarray:
     """Each cell's place among the column's levels, found by the library that holds the text."""
-    if is_a(text, "polars", "Series"):
+    storage = getattr(text.dtype, "storage", None)  # Which only pandas' text has.
+    if not storage:
         return _look_up_in_polars(text, column)
-    if text.dtype.storage == "pyarrow":
-        return _look_up_in_arrow(text.__arrow_array__(), column)
-    return look_up(text.tolist(), column)
+    if storage != "pyarrow":
+        return encode_array(np.asarray(text), column)
+    in_arrow = text.__arrow_array__()
+    if len(in_arrow) <= _FEW_FOR_ARROW + len(column.levels) // 2:
+        return look_up(in_arrow.to_pylist(), column)
+    return _listed_as(_arrow_look_up, column)(in_arrow)
 
 
 def _look_up_categories(categories: Any, codes: np.ndarray, column: Column) -> np.ndarray:
     """The categories or the cells, whichever are fewer. The code -1 is missing."""
     if len(categories) <= len(codes):
-        return np.append(_look_up_text(categories, column), _MISSING).take(codes)
+        return np.concatenate([_look_up_text(categories, column), _MISSING]).take(codes)
     return np.where(codes < 0, _MISSING, _look_up_text(categories.take(codes), column))
 
 
@@ -203,34 +207,29 @@ def _look_up_in_polars(text: Any, column: Column) -> np.ndarray:
     return codes
 
 
-def _polars_levels(levels: tuple[Level, ...]) -> Any:
-    return sys.modules["polars"].Enum([*levels, ""])
+def _polars_levels(column: Column) -> Any:
+    return sys.modules["polars"].Enum([*column.levels, ""])
 
 
-def _look_up_in_arrow(text: Any, column: Column) -> np.ndarray:
-    if len(text) <= _FEW_FOR_ARROW + len(column.levels) // 2:
-        return look_up(text.to_pylist(), column)
-    found = _listed_as(_arrow_look_up, column)(text)
-    codes = found.to_numpy().astype(np.float32)
-    codes[codes >= len(column.levels)] = _MISSING
-    if found.null_count:
-        codes[found.is_null().to_numpy()] = column.unseen_code
-    return codes
-
-
-def _arrow_look_up(levels: tuple[Level, ...]) -> Callable[[Any], Any]:
-    """It gives a place past the levels for a missing value, and null for a new category."""
+def _arrow_look_up(column: Column) -> Callable[[Any], np.ndarray]:
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    options = pc.SetLookupOptions(pa.array([*levels, "", None], pa.large_string()))
-    return lambda text: pc.call_function("index_in", [text], options)
+    index_in = pc.get_function("index_in").call
+    options = pc.SetLookupOptions(pa.array([*column.levels, "", None], pa.large_string()))
+    codes = np.array([*range(len(column.levels)), np.nan, np.nan, column.unseen_code], np.float32)
+
+    def look_up_cells(text: Any) -> np.ndarray:
+        places = index_in([text], options)  # Null for a new category.
+        return codes.take((places.fill_null(len(codes) - 1) if places.null_count else places).to_numpy())
+
+    return look_up_cells
 
 
-def _listed_as(make: Callable[[tuple[Level, ...]], Any], column: Column) -> Any:
+def _listed_as(make: Callable[[Column], Any], column: Column) -> Any:
     """The levels in a library's own form, kept for as long as the column is."""
     key = (id(column), make)
     if key not in _listings:
-        _listings[key] = make(column.levels)
+        _listings[key] = make(column)
         weakref.finalize(column, _listings.pop, key, None)
     return _listings[key]
