@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -31,6 +31,7 @@ class Block(NamedTuple):
 
 
 Work = Callable[[Block, slice], None]
+Room = TypeVar("Room")
 
 
 def for_each_block(table: Table, used: np.ndarray, n_trees: int, n_jobs: int | None, work: Work) -> None:
@@ -59,6 +60,14 @@ def for_each_block(table: Table, used: np.ndarray, n_trees: int, n_jobs: int | N
     n_blocks = min(-(-table.n_rows // (n_rows * n_threads)) * n_threads, table.n_rows)
     bounds = itertools.pairwise(table.n_rows * block // n_blocks for block in range(n_blocks + 1))
     thread_map(lambda rows: run(rows, work), list(itertools.starmap(slice, bounds)), n_threads)
+
+
+def idle_or_new(idle: list[Room], make: Callable[[], Room]) -> Room:
+    """A workspace that no other thread has. The caller puts it back for the next block."""
+    try:
+        return idle.pop()
+    except IndexError:
+        return make()
 
 
 def _can_read_in_place(values: Any) -> bool:
@@ -101,11 +110,7 @@ def _run_sparse(
     work: Work,
 ) -> None:
     """The stored cells are written among blank ones and then wiped, so that the cost does not grow with the width."""
-    try:
-        cells = idle.pop()
-    except IndexError:
-        dtype = _holder(matrix.dtype)
-        cells = np.zeros(n_cells, dtype) if unstored == 0 else np.full(n_cells, unstored, dtype)
+    cells = idle_or_new(idle, lambda: _blank(n_cells, unstored, _holder(matrix.dtype)))
     starts = matrix.indptr[rows.start : rows.stop + 1].astype(np.int64)
     stored = slice(starts[0], starts[-1])
     columns = np.ascontiguousarray(matrix.indices[stored], np.int32)
@@ -116,6 +121,11 @@ def _run_sparse(
     if rows.stop < matrix.shape[0]:
         _wipe(cells, written, unstored)
         idle.append(cells)
+
+
+def _blank(n_cells: int, value: float, dtype: type) -> np.ndarray:
+    """Zeros cost nothing until they are read."""
+    return np.zeros(n_cells, dtype) if value == 0 else np.full(n_cells, value, dtype)
 
 
 @kernel

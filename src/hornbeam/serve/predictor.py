@@ -32,8 +32,7 @@ class Predictor:
         self._spreads = any(tree.spreads for tree in ensemble.trees)
         self._votes = ensemble.votes
         self._divisor = float(ensemble.divisor)
-        # NumPy copies one number into every cell far quicker than a short row into every row.
-        self._base = ensemble.base if np.ptp(ensemble.base) else ensemble.base[0]
+        self._base_of_one = ensemble.base[None]
         # Then the kernels add the trees up themselves.
         self._adds_leaves = not (
             ensemble.combination is Combination.MEDIAN
@@ -82,8 +81,14 @@ class Predictor:
 
     def scores(self, table: Table, n_jobs: int | None = None) -> np.ndarray:
         """(rows, scores): the ensemble's sums, before its link."""
-        sums = np.empty((table.n_rows, len(self.model.ensemble.base)))
-        self._for_each_block(table, n_jobs, lambda block, rows: self._add_up(block, sums[rows]))
+        base = self.model.ensemble.base
+        sums = np.empty((table.n_rows, len(base)))
+
+        def work(block: Block, rows: slice) -> None:
+            sums[rows] = base
+            self._add_up(block, sums[rows])
+
+        self._for_each_block(table, n_jobs, work)
         return sums
 
     def running_sums(self, table: Table, n_jobs: int | None = None) -> Iterator[np.ndarray]:
@@ -109,7 +114,7 @@ class Predictor:
         """`values` for a row given as a dict or a sequence."""
         if not self._router.walk:
             self._router.expect(1)
-        sums = np.empty((1, len(self.model.ensemble.base)))
+        sums = self._base_of_one.copy()
         self._add_up(Block(self.row_encoder.encode(row), 1, 0, self._row_places, 1), sums)
         return self.model.ensemble.link.apply_to_one(sums)
 
@@ -170,20 +175,18 @@ class Predictor:
         stops_early: bool = False,
     ) -> np.ndarray:
         """`finish(scores)`, which each thread works out for its own rows."""
-        n_scores = len(self.model.ensemble.base)
         parts = {}
 
         def work(block: Block, rows: slice) -> None:
-            sums = np.empty((block.n_rows, n_scores))
+            sums = self._base_of_one.repeat(block.n_rows, axis=0)
             self._add_up(block, sums, stops_early)
             parts[rows.start] = finish(sums)
 
         self._for_each_block(table, n_jobs, work)
-        return _in_order(parts) if parts else finish(np.empty((0, n_scores)))
+        return _in_order(parts) if parts else finish(self._base_of_one[:0])
 
     def _add_up(self, block: Block, sums: np.ndarray, stops_early: bool = False) -> None:
-        """Fill `sums` with the scores. To stop early leaves them true only as to which is greatest."""
-        sums[...] = self._base
+        """Add the trees to `sums`, which hold the base. To stop early leaves true only which is greatest."""
         if self._adds_leaves:
             self._router.route(block, Results(_NO_ENDS, 0, sums, self._weights, self._votes, stops_early))
         elif self.model.ensemble.combination is Combination.MEDIAN:

@@ -11,12 +11,14 @@ import numpy as np
 from hornbeam.runtime.jit import inline, kernel, signed
 from hornbeam.runtime.lanes import lane_numbers
 from hornbeam.runtime.simd import load_octet, store, stretch, take
-from hornbeam.serve.blocks import MOST_ROWS, Block
+from hornbeam.serve.blocks import MOST_ROWS, Block, idle_or_new
 from hornbeam.serve.packed import Packed
 from hornbeam.serve.results import Delivery, Results, deliver, keep_undecided, make_delivery
 from hornbeam.serve.walkers import WALKERS, Party, Walkers, descend, make_walkers
 
 _CACHED_NODES = 2**16
+_CACHED_ROW_BYTES = 2**17
+_FEWEST_ROWS_TOGETHER = 32
 _NO_NODES = np.empty((0, 0), np.uint32)
 
 
@@ -42,12 +44,13 @@ class Walk:
         self._idle: list[_Room] = []
 
     def run(self, block: Block, starts: Starts, results: Results) -> None:
-        try:
-            room = self._idle.pop()
-        except IndexError:
-            room = _Room(make_walkers(), np.empty(MOST_ROWS + 8, np.uint32), make_delivery(WALKERS))
+        room = idle_or_new(self._idle, _make_room)
         _walk(self.packed, block, starts, room, results)
         self._idle.append(room)
+
+
+def _make_room() -> _Room:
+    return _Room(make_walkers(), np.empty(MOST_ROWS + 8, np.uint32), make_delivery(WALKERS))
 
 
 def cost_of_walking(depths: np.ndarray) -> float:
@@ -64,9 +67,12 @@ def _walk(packed: Packed, block: Block, starts: Starts, room: _Room, results: Re
     # No vote is certain before half the trees have spoken, and a count takes as long as a tree for every few classes.
     between_counts = 1 + n_trees // 16 + results.sums.shape[1] // 8
     next_count = min(n_trees // 2 + between_counts, n_trees) if results.stops_early else n_trees
+    # Rows so wide that they would not stay in the cache go a few at a time, through several trees at once.
+    cached_rows = _CACHED_ROW_BYTES // (block.row_step * block.cells.itemsize + 1)
+    most_together = min(max(cached_rows, _FEWEST_ROWS_TOGETHER, WALKERS // n_trees), WALKERS)
     stop = 0
     while stop < n_trees and n_rows:
-        rows_together = min(n_rows, WALKERS)
+        rows_together = min(n_rows, most_together)
         trees_together = WALKERS // rows_together
         first = stop
         stop = min(first + trees_together, next_count)

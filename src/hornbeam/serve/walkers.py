@@ -30,7 +30,6 @@ from hornbeam.serve.packed import (
 )
 
 WALKERS = 256
-_LONGEST_LATER_STRIDE = 4
 _SET_BITS_FIRST = (
     np.argsort(np.arange(256)[:, None] >> np.arange(8) & 1 == 0, kind="stable").astype(np.int32).ravel()
 )
@@ -50,7 +49,8 @@ class Walkers(NamedTuple):
     marks: np.ndarray
     places: np.ndarray  # Of its value among the cells.
     value_bits: np.ndarray  # Rounded to a float32.
-    words: np.ndarray  # The place of its category in the tables.
+    words: np.ndarray  # The place of its category in the tables,
+    shifts: np.ndarray  # and in that word.
     # The same memory as `marks` and `value_bits`, as floats.
     thresholds: np.ndarray
     values: np.ndarray
@@ -67,7 +67,7 @@ class Party(NamedTuple):
 
 
 def make_walkers() -> Walkers:
-    room = aligned(10 * (WALKERS + 16), np.uint32, np.zeros).reshape(10, -1)
+    room = aligned(11 * (WALKERS + 16), np.uint32, np.zeros).reshape(11, -1)
     integers = dict(zip(Walkers._fields, room, strict=False))
     return Walkers(
         **integers,
@@ -81,6 +81,7 @@ def make_walkers() -> Walkers:
 def descend(packed: Packed, block: Block, walkers: Walkers, party: Party, stride: int) -> None:
     """Fill in `walkers.ends`. After `stride` steps, and then every few, the walkers that have arrived drop out."""
     n_walkers = party.n_trees * party.n_rows
+    later_stride = stride // 6 + 2
     while n_walkers:
         # Walkers of no tree fill up the last vector.
         store(walkers.at, n_walkers, octet(len(packed.nodes) - 1))
@@ -94,7 +95,7 @@ def descend(packed: Packed, block: Block, walkers: Walkers, party: Party, stride
             if packed.refers or block.cells.itemsize > 4:
                 _refer_doubts(packed, block, walkers, party, n_walkers)
         n_walkers = _drop_arrived(packed, walkers, n_walkers)
-        stride = min(stride // 4 + 2, _LONGEST_LATER_STRIDE)
+        stride = later_stride
 
 
 @inline
@@ -128,25 +129,22 @@ def _step(packed: Packed, block: Block, walkers: Walkers, n_walkers: int) -> Non
 
 @inline
 def _look_up_categories(packed: Packed, walkers: Walkers, n_walkers: int) -> None:
+    """Those with a category go back to the first child, and all add what the tables say. The others read a 0."""
     for first in range(0, n_walkers, 8):
-        store(walkers.words, first, _find_categories(walkers, first)[1] >> 5)
+        marks = load_octet(walkers.marks, first)
+        values = load_octet(walkers.values, first)
+        looks_up = is_lookup(load_octet(walkers.tests, first)) & (values == values)
+        codes = convert(where(looks_up, values, 0.0), np.int32)
+        bits = codes << (marks & 1) * 4
+        store(walkers.words, first, where(looks_up, (marks >> 1) + (bits >> 5), 0))
+        store(walkers.shifts, first, bits & 31)
+        children = where(looks_up, _first_children(packed, walkers, first), load_octet(walkers.at, first))
+        store(walkers.at, first, children)
     for first in range(0, n_walkers, 8):
-        looks_up, bits = _find_categories(walkers, first)
         words = take(packed.tables, 0, load_octet(walkers.words, first))
         is_wide = (load_octet(walkers.marks, first) & 1) != 0
-        branches = (words >> (bits & 31)) & where(is_wide, octet(REFER_CATEGORY), 1)
-        children = _first_children(packed, walkers, first) + branches
-        store(walkers.at, first, where(looks_up, children, load_octet(walkers.at, first)))
-
-
-@inline
-def _find_categories(walkers: Walkers, first: int) -> tuple[Lanes, Lanes]:
-    """For eight walkers: whether each has a category to look up, and at which bit of the tables, or else 0."""
-    marks = load_octet(walkers.marks, first)
-    values = load_octet(walkers.values, first)
-    looks_up = is_lookup(load_octet(walkers.tests, first)) & (values == values)
-    codes = convert(where(looks_up, values, 0.0), np.int32)
-    return looks_up, where(looks_up, (marks >> 1 << 5) + (codes << (marks & 1) * 4), 0)
+        branches = (words >> load_octet(walkers.shifts, first)) & where(is_wide, octet(REFER_CATEGORY), 1)
+        store(walkers.at, first, load_octet(walkers.at, first) + branches)
 
 
 @inline

@@ -7,7 +7,7 @@ import numpy as np
 from hornbeam.model.directory import nodes_at, pairs_at
 from hornbeam.runtime.bits import count_ones
 from hornbeam.runtime.jit import Record, inline, routine, signed, unsigned
-from hornbeam.runtime.lanes import bits_of, lane_numbers, lanes, minimum
+from hornbeam.runtime.lanes import bits_of, lane_numbers, lanes, minimum, octet
 from hornbeam.runtime.simd import load, load_octet, store, stretch, take
 from hornbeam.serve.blocks import Block
 from hornbeam.serve.sweep.plan import MASK_ROWS, MASK_WORDS, WINDOW, Plan, bin_of
@@ -57,7 +57,15 @@ def make_masks(plan: Plan, block: Block, first_row: int, n_rows: int, masks: Mas
 
 @inline
 def _copy_columns(groups: np.ndarray, block: Block, first_row: int, n_rows: int, values: np.ndarray) -> None:
-    """A few at a time, since neighbours share a cache line. The last row fills up the last octet."""
+    """A few at a time, since a row's neighbouring cells share a cache line. Some value fills up the last octet."""
+    if block.row_step == 1:
+        for number in range(len(groups)):
+            column = block.cells[block.places[groups[number].column] + first_row :]
+            copy = values[number * COLUMN_ROOM :]
+            for row in range(unsigned(n_rows)):
+                copy[row] = column[row]
+            store(copy, n_rows, octet(0.0))
+        return
     for first in range(0, n_rows, 8):
         offsets = (minimum(lane_numbers() + first, n_rows - 1) + first_row) * block.row_step
         for number in range(len(groups)):

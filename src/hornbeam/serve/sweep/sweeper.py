@@ -7,7 +7,7 @@ import numpy as np
 from hornbeam.runtime.arrays import aligned
 from hornbeam.runtime.jit import inline, kernel, unsigned
 from hornbeam.runtime.reference import by_reference
-from hornbeam.serve.blocks import Block
+from hornbeam.serve.blocks import Block, idle_or_new
 from hornbeam.serve.packed import Packed
 from hornbeam.serve.results import Delivery, Results, deliver, make_delivery
 from hornbeam.serve.sweep.leaves import place_of, read_codes, sweep_tree
@@ -50,10 +50,7 @@ class Sweeper:
         return self._cost_of_masks * -(-n_rows // MASK_ROWS) + self._cost_of_a_row * n_rows
 
     def sweep(self, block: Block, results: Results) -> None:
-        try:
-            masks, room = self._idle.pop()
-        except IndexError:
-            masks, room = self._make_room()
+        masks, room = idle_or_new(self._idle, self._make_room)
         if self._depths_left is None:
             _sweep(self._plan, self._walk.packed, block, masks, room, results)
         else:
