@@ -16,7 +16,7 @@ from sklearn import ensemble
 import hornbeam as hb
 
 N_ROWS = 20_000
-MOST_NODES_COMPILED = 40_000  # tl2cgen compiles each model, in a time that grows with its nodes.
+MOST_NODES_COMPILED = 200_000  # tl2cgen compiles each model, and takes about two minutes for so many.
 
 
 @functools.cache
@@ -88,7 +88,7 @@ def _batch_peers(source, model, folder):
         import tl2cgen
 
         library = Path(tempfile.mkdtemp(dir=folder), "model.so")
-        settings = {"parallel_comp": 4, "quantize": 1}
+        settings = {"parallel_comp": 32, "quantize": 1}
         tl2cgen.export_lib(_treelite(source), "gcc", library, settings, nthread=contenders.THREADS)
         predictor = tl2cgen.Predictor(library, nthread=contenders.THREADS)
         peers["tl2cgen"] = lambda X: predictor.predict(tl2cgen.DMatrix(X))

@@ -44,6 +44,8 @@ def reach_kernels(model: str, task: str) -> None:
         column = np.arange(_MANY_ROWS, dtype=float)[:, None]
         _small(model, task).set_params(max_depth=1).fit(column.repeat(_MANY_COLUMNS, 1), column[:, 0] > 9)
         _small(model, task).fit(column % 5, column[:, 0] % 5 > 2)  # Identical rows are merged.
+        words = np.array([["no"], ["yes"]] * _FEW_ROWS, object)  # Cells that share their objects.
+        _small(model, task).fit(words, np.arange(len(words)) % 2).predict(words)
 
 
 def _small(model: str, task: str) -> Any:

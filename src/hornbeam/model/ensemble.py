@@ -30,7 +30,9 @@ class Link(StrEnum):
         if self in (Link.LOGISTIC, Link.SIGMOID):
             against = np.concatenate([scores, -scores], axis=1) if self is Link.LOGISTIC else -scores
             with np.errstate(over="ignore"):
-                return 1 / (1 + np.exp(against))
+                odds = np.exp(against, out=against)  # In place, since new pages cost as much as the sums.
+            odds += 1
+            return np.reciprocal(odds, out=odds)
         if self is Link.SOFTMAX:
             odds = np.exp(scores - scores.max(axis=1, keepdims=True))
             return odds / odds.sum(axis=1, keepdims=True)
