@@ -16,6 +16,7 @@ import polars as pl
 import hornbeam as hb
 
 WORDS = np.array(["north", "south", "east", "west", "São Paulo"])
+STREETS = np.array([" Main St", " Oak Ave, Flat 2", " Königstraße"])
 MAKERS = {
     "fractions": lambda rng, n: pl.Series(rng.normal(size=n).round(4)),
     "integers": lambda rng, n: pl.Series(rng.integers(0, 256, n)),
@@ -25,6 +26,10 @@ MAKERS = {
         np.where(rng.random(n) < 0.1, np.nan, rng.random(n).round(3)), nan_to_null=True
     ),
     "ids": lambda rng, n: "user-" + pl.Series(rng.permutation(n)).cast(pl.String),
+    "addresses": lambda rng, n: (
+        pl.Series(rng.integers(1, 9999, n)).cast(pl.String)
+        + pl.Series(STREETS[rng.integers(0, len(STREETS), n)])
+    ),
     "dates": lambda rng, n: pl.Series(rng.integers(15_000, 20_000, n)).cast(pl.Date),
 }
 MIXED = "fractions integers words gaps booleans"
@@ -39,6 +44,7 @@ CASES = [
     (1_000_000, 10, "integers", "csv"),
     (1_000_000, 10, "words", "csv"),
     (1_000_000, 10, MIXED + " ids dates", "csv"),
+    (1_000_000, 4, "addresses fractions integers words", "csv"),
     (1_000_000, 10, MIXED, "quoted"),
     (1_000_000, 10, MIXED, "parquet"),
     (200_000, 10, MIXED, "jsonl"),

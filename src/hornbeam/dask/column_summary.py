@@ -59,7 +59,7 @@ def summarise_columns(
     named, *seen = zip(*partitions.map(functools.partial(_look, read, max_bins), own_places), strict=True)
     schema = Schema.of(list(map(_unite, seen)), named[0])
 
-    levels: dict[int, tuple[Levels, bool]] = {}
+    levels: dict[int, tuple[Levels, bool]] = {}  # And whether they are of a sample.
     for position in np.flatnonzero(~schema.categorical).tolist():
         parts = [part for part in seen[position] if part.has_values]
         if places is not None and is_enough(sample := _merge([part.sample for part in parts]), max_bins):
@@ -79,9 +79,8 @@ def summarise_columns(
         has_missing = int(any(part.has_missing for part in parts))
         counts = np.zeros(schema.n_levels[position], int)
         if position in levels:
-            return ColumnSummary(
-                has_missing, *choose_bins(levels[position][0], max_bins, levels[position][1]), counts
-            )
+            own, is_sample = levels[position]
+            return ColumnSummary(has_missing, *choose_bins(own, max_bins, is_sample), counts)
         for part in parts:
             if part.has_values:
                 counts[[int(column.encode(level)) for level in part.column.levels]] += part.whole.counts

@@ -61,7 +61,9 @@ def summarise_targets(partitions: Partitions, classify: bool, class_weight: Any)
         raise InputError("{X} has {count:,} rows; the limit is {limit:,}.", count=sizes.sum(), limit=MAX_ROWS)
     outputs = _unite([tally.outputs for tally in found])
     n_slots = outputs.first_slots[-1]
-    counts, totals, heaviest = np.zeros((3, len(tallies), n_slots))
+    counts = np.zeros((len(tallies), n_slots))
+    totals = np.zeros_like(counts)
+    heaviest = np.zeros_like(counts)
     lightest = np.full(n_slots, np.inf)
     for index in np.flatnonzero(sizes):
         tally = tallies[index]

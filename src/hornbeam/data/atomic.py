@@ -113,9 +113,8 @@ def _remove_abandoned_drafts(folder: Path) -> None:
         names = (entry.name for entry in itertools.islice(entries, _MOST_NAMES_SEEN))
         for draft in filter(is_draft, (folder / name for name in names if name.startswith("."))):
             with contextlib.suppress(OSError), _lock(draft, wait=False) as locked:
-                if (
-                    locked and draft.name.startswith(_OUR_DRAFT)
-                ) or draft.stat().st_mtime < time.time() - _DAY:
+                is_ours = locked and draft.name.startswith(_OUR_DRAFT)
+                if is_ours or draft.stat().st_mtime < time.time() - _DAY:
                     _remove(draft)
 
 

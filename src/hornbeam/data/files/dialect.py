@@ -12,9 +12,8 @@ from hornbeam.runtime.errors import InputError, Setting
 SPACES = " "
 """As a separator, any run of spaces and tabs."""
 
-_SEPARATORS = (
-    "\t;,|，"  # Of equals the earlier wins: commas inside cells are commoner than tabs or semicolons.
-)
+# Of equals the earlier wins: commas inside cells are commoner than tabs or semicolons.
+_SEPARATORS = "\t;,|，"
 _VALUE = r'(?:[-+]?[\d.,]*\d\.?(?:[eE][-+]?\d+)?|NA|\?|"[^"]*")'
 _SPACED_VALUES = re.compile(rf"(?:^|\s){_VALUE} +{_VALUE} +{_VALUE}(?:\s|$)")
 _R_TABLE = re.compile(r'"[^"\n]*"(?:(?: +"[^"\n]*")+ *\n|\n"[^"\n]*" +[^\s,;])')  # Quoted names, then spaces.

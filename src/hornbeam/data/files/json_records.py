@@ -38,7 +38,8 @@ def _read_loosely(text: str, is_list: bool) -> pl.DataFrame:
     records = []
     for number, line in enumerate([text] if is_list else io.StringIO(text, newline=None)):
         try:
-            records += [json.loads(line.rstrip(), parse_constant=_constant)] if line.strip() else []
+            if line.strip():
+                records.append(json.loads(line.rstrip(), parse_constant=_constant))
         except json.JSONDecodeError as error:
             if line.strip() == "{":
                 raise ValueError(_NOT_RECORDS) from None

@@ -1,7 +1,7 @@
 """Delimited rows parsed by Polars, once it is certain that they are regular.
 
-Polars pads a short row and misreads a stray quote in silence, so the bytes are checked here. To copy a long file
-takes a third as long as to parse it, so the checks look at it where it lies.
+Polars pads a short row and misreads a stray quote in silence, so `scan` checks the bytes first. To copy a long
+file takes a third as long as to parse it, so it looks at them where they lie.
 """
 
 import codecs

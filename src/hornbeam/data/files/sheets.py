@@ -63,7 +63,8 @@ def ods_merged_cells(archive: zipfile.ZipFile) -> dict[str, list[Span]]:
                     last_row = row + _times(element, "rows-repeated") - 1
                     last_column = max(last_column, column + n_columns - 1)
                     end = row + _times(cell, "rows-spanned") - 1, column + _times(cell, "columns-spanned") - 1
-                    spans += [((row, column), end)] if end != (row, column) else []
+                    if end != (row, column):
+                        spans.append(((row, column), end))
                 column += n_columns
             row += _times(element, "rows-repeated")
             element.clear()

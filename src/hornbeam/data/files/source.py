@@ -81,11 +81,8 @@ def _read_text(file: Any, options: ReadOptions, numbers: Collection[str], whole:
             source = text.read().encode()
     elif whole:  # Polars takes UTF-8, so most files need never be decoded here.
         source = _seekable(file)
-    with (
-        _decode(io.BytesIO(source), None)
-        if isinstance(source, bytes)
-        else _decode(file, options.encoding) as text
-    ):
+    text = _decode(io.BytesIO(source), None) if isinstance(source, bytes) else _decode(file, options.encoding)
+    with text:
         lines = _top_lines(text, options)
         found = format_of_text(lines) if options.separator is None else Format.TEXT
         if found is Format.ARFF:
@@ -94,9 +91,8 @@ def _read_text(file: Any, options: ReadOptions, numbers: Collection[str], whole:
             yield from _renamed([read_json(_content(source, lines, text))], options)
         else:
             table = DelimitedFile(lines, text, options)
-            for index, batch in enumerate(
-                table.read_whole(source) if source else table.read_batches(numbers)
-            ):
+            batches = table.read_whole(source) if source else table.read_batches(numbers)
+            for index, batch in enumerate(batches):
                 yield drop_totals(batch, index == 0, options)
 
 
@@ -141,7 +137,6 @@ def _renamed(batches: Iterable[Batch], options: ReadOptions) -> Iterator[Batch]:
     for batch in batches:
         if options.names:
             names = batch.cells.columns
-            batch = replace(
-                batch, cells=batch.cells.rename(dict(zip(names, choose_names(names, options), strict=True)))
-            )
+            new_names = dict(zip(names, choose_names(names, options), strict=True))
+            batch = replace(batch, cells=batch.cells.rename(new_names))
         yield batch

@@ -37,10 +37,8 @@ def maybe_unclean(cells: pl.Series) -> pl.Series:
 
 def clean_words(words: Sequence[str]) -> list[str]:
     joined = "".join(words)
-    if joined.isprintable() and unicodedata.is_normalized(
-        "NFC", joined
-    ):  # Spares a call that is slow to start.
-        return list(map(str.strip, words))
+    if joined.isprintable() and unicodedata.is_normalized("NFC", joined):
+        return list(map(str.strip, words))  # Spares a call that is slow to start.
     return clean(pl.Series(words, dtype=pl.String)).fill_null("").to_list()
 
 

@@ -27,9 +27,8 @@ def read_workbook(content: bytes, options: ReadOptions) -> Batch:
     rows = _filled_rows(sheet, options.decimal or ".")
     width = filled_width(rows.values())
     for (top, left), (bottom, right) in merged:
-        if (
-            left == right < width and top in rows
-        ):  # A label merged down its column stands for each of those rows.
+        # A label merged down its column stands for each of those rows.
+        if left == right < width and top in rows:
             for index in range(top + 1, min(bottom, sheet.end[0]) + 1):
                 if index in rows:
                     rows[index][left] = rows[top][left]
