@@ -128,7 +128,7 @@ class Growth:
     def _top_branch(self) -> Branch:
         nodes = copy_records(self._known.nodes[: self._n_nodes])
         values = self._known.values[: self._n_nodes].copy()
-        return Branch(nodes, values, self._known.pairs[: self._n_pairs].copy(), np.empty(0, GAP))
+        return Branch(nodes, values, self._known.pairs[: self._n_pairs].copy())
 
     def _draw_rows(self) -> Asking[None]:
         """Draw the rows, and settle the rules that depend on how many there are and what they weigh."""

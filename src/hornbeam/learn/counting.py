@@ -38,7 +38,7 @@ def with_totals(
 ) -> Tree:
     """The tree that was grown under the weights of `targets`, made able to give its `counts`."""
     values_tell = holds_means(settings) and targets.exposure is None and not _may_lack_events(settings)
-    if values_tell and (tree.has_pure_leaves or is_unweighted(targets.weights)):
+    if values_tell and (is_unweighted(targets.weights) or tree.has_pure_leaves):
         return tree
     if not table.n_rows:  # They are on a cluster.
         return tree

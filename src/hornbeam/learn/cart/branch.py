@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.data.table import Table
+from hornbeam.learn.cart.split import GAP
 from hornbeam.learn.thresholds import threshold_between
 from hornbeam.model.tree import NODE, PAIR, Tree
 from hornbeam.runtime.jit import kernel
@@ -20,8 +21,8 @@ class Branch(NamedTuple):
     nodes: np.ndarray
     values: np.ndarray
     pairs: np.ndarray
-    gaps: np.ndarray
-    """By node, if some columns' values were dropped to save memory; else empty. See `split.GAP`."""
+    gaps: np.ndarray = np.empty(0, GAP)
+    """By node, while the thresholds of columns whose values were dropped are yet to be placed."""
 
     def tree(self) -> Tree:
         return Tree(self.nodes, self.values, self.pairs)
@@ -34,12 +35,10 @@ def join_branches(branches: list[tuple[int, Branch]], n_jobs: int | None = 1) ->
     waiting = dict(enumerate(branches))
     ends = np.cumsum([1, *(len(branch.nodes) - 1 for _, branch in branches)]).tolist()
     first_pairs = np.cumsum([0, *(len(branch.pairs) for _, branch in branches)]).tolist()
-    first = branches[0][1]
     whole = Branch(
         np.empty(ends[-1], NODE),
-        np.empty((ends[-1], first.values.shape[1])),
+        np.empty((ends[-1], branches[0][1].values.shape[1])),
         np.concatenate([branch.pairs for _, branch in branches], dtype=PAIR),
-        np.empty(ends[-1] if len(first.gaps) else 0, first.gaps.dtype),
     )
     replaced = np.zeros(ends[-1], bool)
     replaced[[root for root, _ in branches]] = True
@@ -54,23 +53,19 @@ def join_branches(branches: list[tuple[int, Branch]], n_jobs: int | None = 1) ->
 
 
 def place_dropped_thresholds(
-    branch: Branch, table: Table, dropped: np.ndarray, roundings: np.ndarray, n_jobs: int | None
-) -> None:
-    """Put the thresholds of the columns at these positions between the values of their gaps' rows."""
-    if not len(dropped):
-        return
+    branch: Branch, table: Table, dropped: np.ndarray, roundings: np.ndarray
+) -> Branch:
+    """Put the thresholds of the columns that `dropped` marks between the values of their gaps' rows."""
+    if not len(branch.gaps):
+        return branch
     waiting = np.flatnonzero(branch.gaps["above"])
     columns = branch.nodes["column"][waiting]
-
-    def place(position: int) -> None:
-        here = waiting[columns == position]
-        values = table.column(position)
-        lows, highs = (
-            values[branch.gaps[row][here]].astype(np.float64) for row in ("row_below", "row_above")
-        )
-        _place(branch.nodes, here, lows, highs, int(roundings[position]))
-
-    thread_map(place, dropped.tolist(), count_threads(n_jobs))
+    rows = np.array([branch.gaps["row_below"][waiting], branch.gaps["row_above"][waiting]])
+    for position in np.unique(columns[dropped[columns]]).tolist():
+        here = columns == position
+        values = table.column(position)[rows[:, here]].astype(np.float64, order="C")
+        _place(branch.nodes, waiting[here], *values, int(roundings[position]))
+    return branch._replace(gaps=np.empty(0, GAP))
 
 
 @kernel
@@ -88,8 +83,6 @@ def _copy_branch(
         node.first_pair += where(node.n_pairs > 0, first_pair, 0)
         for slot in range(branch.values.shape[1]):
             whole.values[place, slot] = branch.values[index, slot]
-        if len(whole.gaps):
-            whole.gaps[place] = branch.gaps[index]
 
 
 @kernel

@@ -41,7 +41,7 @@ class Proposal(NamedTuple):
 
     def beats(self, earlier: "Proposal") -> bool:
         """As a later column must."""
-        return bool(self.split["column"] >= 0 and self.split["gain"] > earlier.split["gain"] + self.tie)
+        return bool(self.split["gain"] > earlier.split["gain"] + self.tie)
 
 
 class Builder(NamedTuple):
@@ -84,13 +84,13 @@ class Builder(NamedTuple):
             open_nodes=with_room(self.open_nodes, n_open),
         )
 
-    def branch(self, n_nodes: int, n_pairs: int, with_gaps: bool) -> Branch:
-        """A copy of the first so many nodes and pairs."""
+    def branch(self, n_nodes: int, n_pairs: int, n_gaps: int = 0) -> Branch:
+        """A copy of the first so many nodes, pairs and gaps."""
         return Branch(
             copy_records(self.nodes[:n_nodes]),
             self.values[:n_nodes].copy(),
             copy_records(self.pairs[:n_pairs]),
-            copy_records(self.gaps[: n_nodes if with_gaps else 0]),
+            copy_records(self.gaps[:n_gaps]),
         )
 
 
@@ -117,12 +117,14 @@ class Grower:
         self.go_on(problem, whole)
         return self.result()
 
-    def propose(self, problem: Problem, node: OpenNode) -> Proposal:
+    def propose(self, problem: Problem, node: OpenNode) -> Proposal | None:
         """Threads may do this for one node at once, each with other columns."""
         best = self.work.best
         best["column"] = -1  # At `NO_SPLIT`, and also in case the node may not be split at all.
         self.builder.begin(node)
         _grow(problem, self.work, self.builder, _SEARCH)
+        if best["column"][0] < 0:
+            return None
         return Proposal(best[:1].copy(), self.work.category_sides.copy(), self.work.summary["tie"].item())
 
     def apply(self, problem: Problem, node: OpenNode, proposal: Proposal) -> tuple[Branch, list[OpenNode]]:
@@ -148,7 +150,8 @@ class Grower:
     def result(self) -> tuple[Branch, list[OpenNode]]:
         """What the builder holds: the branch, and the nodes that are still open."""
         n_nodes, n_pairs, n_open = self.builder.counts.item()
-        branch = self.builder.branch(n_nodes, n_pairs, self._lacks_values)
+        n_written = 1 if n_open else n_nodes  # Open nodes are still blank.
+        branch = self.builder.branch(n_nodes, n_pairs, n_written if self._lacks_values else 0)
         if not n_open:
             return branch, []
         return branch, [OpenNode(*fields) for fields in self.builder.open_nodes[:n_open].tolist()]

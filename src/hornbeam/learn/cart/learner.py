@@ -77,13 +77,14 @@ class CartLearner:
             return self.finish(join_branches(grow_branches(problem, n_rows, seed, n_jobs, self._growers)))
         if self._many:
             return self._grow_alone(problem, n_rows, seed)
-        branches = grow_branches(problem, n_rows, seed, n_jobs)
-        dropped = np.flatnonzero(problem.keys.columns["first_level"] < 0)
+        dropped = problem.keys.columns["first_level"] < 0
+        place = functools.partial(
+            place_dropped_thresholds, table=self.table, dropped=dropped, roundings=self._roundings
+        )
+        branches = grow_branches(problem, n_rows, seed, n_jobs, finish=place)
         del problem
         self._keys = self._merged = None
-        whole = join_branches(branches, n_jobs)
-        place_dropped_thresholds(whole, self.table, dropped, self._roundings, n_jobs)
-        return self.finish(whole)
+        return self.finish(join_branches(branches, n_jobs))
 
     def grow_toward(
         self,

@@ -17,7 +17,11 @@ Task = Callable[[], Sequence["Task"]]
 
 CELLS_WORTH_SHARING = 300_000  # In one node, whose columns several threads then search.
 _CELLS_WORTH_A_TASK = 10_000
-_FEWEST_COLUMNS = 4  # For one thread.
+_FEWEST_COLUMNS = 3  # For one thread.
+_EAGERNESS = 1.5  # Above a fair share of the threads, since the largest nodes hold up all the rest.
+# In rows' worth of cost. Among columns of noise, no gain stands out to rule out buckets, and a thread would sort
+# many. So each looks only for a clear gain; if none finds one, the node is searched again as a whole.
+_CLEAR_GAIN = 50
 _BRANCHES = 8
 _LARGEST_BRANCH = 2**15  # In rows. Each thread keeps room for the nodes of one.
 
@@ -43,11 +47,17 @@ class Growers:
 
 
 def grow_branches(
-    problem: Problem, n_rows: int, seed: int, n_jobs: int | None, growers: Growers | None = None
+    problem: Problem,
+    n_rows: int,
+    seed: int,
+    n_jobs: int | None,
+    growers: Growers | None = None,
+    finish: Callable[[Branch], Branch] = lambda branch: branch,
 ) -> list[tuple[int, Branch]]:
     """A tree, for `join_branches`. Large nodes are split one at a time, and smaller ones grown whole.
 
-    Which branches there are does not depend on the threads, so neither does the tree.
+    Which branches there are does not depend on the threads, so neither does the tree. Each is given to `finish`
+    by the thread that grew it.
     """
     root = OpenNode(stop=n_rows, seed=seed)
     growers = growers or Growers(min(n_rows, _LARGEST_BRANCH))
@@ -55,32 +65,44 @@ def grow_branches(
     largest_whole = max(min(n_rows // _BRANCHES, _LARGEST_BRANCH), worth_a_task)
     if problem.rules.max_leaves or n_rows <= 2 * largest_whole:
         with growers.lend(problem, n_rows) as grower:
-            return [(0, grower.grow(problem, root)[0])]
-    tree = _SharedTree(problem, growers, largest_whole, count_threads(n_jobs) / n_rows)
+            return [(0, finish(grower.grow(problem, root)[0]))]
+    tree = _SharedTree(problem, growers, finish, largest_whole, count_threads(n_jobs) / n_rows)
     run_tasks(lambda task: task(), tree.tasks_for(root), count_threads(n_jobs))
     return tree.branches()
 
 
 class _SharedTree:
-    def __init__(self, problem: Problem, growers: Growers, largest_whole: int, threads_a_row: float) -> None:
+    """Each task grows a branch, or searches some of a node's columns, and returns the tasks that can then begin."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        growers: Growers,
+        finish: Callable[[Branch], Branch],
+        largest_whole: int,
+        threads_a_row: float,
+    ) -> None:
         self._problem = problem
         self._growers = growers
+        self._finish = finish
         self._largest_whole = largest_whole
         self._threads_a_row = threads_a_row
-        self._grown: dict[
-            tuple[int, int], tuple[Branch, list[OpenNode]]
-        ] = {}  # By the root's depth and start.
+        # By the depth and the start of its root: a branch, and the nodes that it left open.
+        self._grown: dict[tuple[int, int], tuple[Branch, list[OpenNode]]] = {}
 
     def tasks_for(self, node: OpenNode) -> list[Task]:
         n_parts = self._count_parts(node)
         if n_parts < 2:
             return [functools.partial(self._grow, node)]
-        proposals: dict[int, Proposal] = {}
+        n_rows = node.stop - node.start
+        is_stump = self._problem.rules.max_depth == 1  # In boosting, whose later gains are all faint.
+        clear_gain = 0.0 if is_stump else _CLEAR_GAIN / n_rows
+        proposals: dict[int, Proposal | None] = {}
         n_finished = itertools.count(1)
 
         def search(place: int, columns: np.ndarray) -> list[Task]:
-            rules = self._problem.rules._replace(max_features=len(columns))
-            with self._growers.lend(self._problem, node.stop - node.start) as grower:
+            rules = self._problem.rules._replace(max_features=len(columns), min_gain_share=clear_gain)
+            with self._growers.lend(self._problem, n_rows) as grower:
                 proposals[place] = grower.propose(self._problem._replace(columns=columns, rules=rules), node)
             if next(n_finished) < n_parts:
                 return []
@@ -100,7 +122,7 @@ class _SharedTree:
         is_large = n_rows > self._largest_whole and n_rows * n_columns >= CELLS_WORTH_SHARING
         if not is_large or node.depth == rules.max_depth or rules.monotonic or rules.max_features < n_columns:
             return 1
-        return min(int(n_rows * self._threads_a_row + 0.01), n_columns // _FEWEST_COLUMNS)
+        return min(int(_EAGERNESS * n_rows * self._threads_a_row), n_columns // _FEWEST_COLUMNS)
 
     def _grow(self, node: OpenNode, proposal: Proposal | None = None) -> list[Task]:
         n_rows = node.stop - node.start
@@ -109,7 +131,7 @@ class _SharedTree:
                 branch, children = grower.apply(self._problem, node, proposal)
             else:
                 branch, children = grower.grow(self._problem, node, n_rows <= self._largest_whole)
-        self._grown[node.depth, node.start] = branch, children
+        self._grown[node.depth, node.start] = self._finish(branch), children
         return [task for child in children for task in self.tasks_for(child)]
 
     def branches(self) -> list[tuple[int, Branch]]:
@@ -124,5 +146,9 @@ class _SharedTree:
         return branches
 
 
-def _best_of(proposals: list[Proposal]) -> Proposal:
-    return functools.reduce(lambda best, other: other if other.beats(best) else best, proposals)
+def _best_of(proposals: list[Proposal | None]) -> Proposal | None:
+    best = None
+    for proposal in filter(None, proposals):
+        if best is None or proposal.beats(best):
+            best = proposal
+    return best

@@ -54,7 +54,8 @@ def begin_search(problem: Problem, work: Workspace) -> SplitInfo:
     summary = work.summary[0]
     best = work.best[0]
     best.column = -1
-    best.gain = problem.rules.min_gain / summary.unit - 2 * summary.tie - TINY
+    least = max(problem.rules.min_gain / summary.unit, problem.rules.min_gain_share * summary.cost)
+    best.gain = least - 2 * summary.tie - TINY
     return best
 
 
