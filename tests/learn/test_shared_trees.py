@@ -7,7 +7,7 @@ import scipy.sparse
 
 import hornbeam as hb
 from hornbeam.data import packing
-from hornbeam.learn.cart import branch, growth, learner, parallel
+from hornbeam.learn.cart import branch, growth, parallel
 
 N_ROWS = 6000
 
@@ -37,7 +37,6 @@ def assert_same_trees(one, other):
         (hb.DecisionTreeRegressor, {"criterion": "absolute_error", "max_depth": 3}),
         (hb.DecisionTreeRegressor, {"min_impurity_decrease": 0.3}),
         (hb.DecisionTreeClassifier, {"criterion": "entropy"}),
-        (hb.AdaBoostClassifier, {"n_estimators": 6}),
     ],
 )
 @pytest.mark.parametrize("sparse", [False, True])
@@ -49,7 +48,6 @@ def test_threads_that_divide_a_nodes_columns_find_the_split_of_one(rows, kind, s
     propose = growth.Grower.propose
     monkeypatch.setattr(growth.Grower, "propose", lambda *given: proposals.append(1) or propose(*given))
     monkeypatch.setattr(parallel, "CELLS_WORTH_SHARING", 1)
-    monkeypatch.setattr(learner, "CELLS_WORTH_SHARING", 1)
     monkeypatch.setattr(branch, "_NODES_WORTH_THREADS", 1)
     one, four = (kind(**settings, random_state=0, n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 4))
     assert len(proposals) >= 3

@@ -63,8 +63,8 @@ def place_dropped_thresholds(
     rows = np.array([branch.gaps["row_below"][waiting], branch.gaps["row_above"][waiting]])
     for position in np.unique(columns[dropped[columns]]).tolist():
         here = columns == position
-        values = table.column(position)[rows[:, here]].astype(np.float64, order="C")
-        _place(branch.nodes, waiting[here], *values, int(roundings[position]))
+        lows, highs = table.column(position)[rows[:, here]].astype(np.float64, order="C")
+        _place(branch.nodes, waiting[here], lows, highs, int(roundings[position]))
     return branch._replace(gaps=np.empty(0, GAP))
 
 

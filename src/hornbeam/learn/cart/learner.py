@@ -21,8 +21,9 @@ from hornbeam.learn.cart.sample import list_sample
 from hornbeam.learn.criteria import CRITERIA, SQUARED
 from hornbeam.learn.settings import CartSettings, Directions, Size
 from hornbeam.learn.thresholds import column_roundings
-from hornbeam.model.tree import Tree
+from hornbeam.model.tree import TIE, Tree
 from hornbeam.runtime.errors import InputError
+from hornbeam.runtime.threads import count_threads, thread_map
 
 _UNEVEN_WEIGHTS = 1e6  # The heaviest over the lightest. Below this, sums keep enough digits of every row.
 
@@ -71,12 +72,11 @@ class CartLearner:
         self, weights: np.ndarray, seed: int, n_jobs: int | None, columns: np.ndarray | None = None
     ) -> Tree:
         columns = self._all_columns if columns is None else columns
+        if self._many and n_jobs != 1 and self._is_large_stump(len(columns)):
+            return self._grow_stump(weights, seed, count_threads(n_jobs), columns)
         problem, n_rows = self.pose(self._y, weights, columns, self._merged)
-        is_large_stump = problem.rules.max_depth == 1 and n_rows * len(columns) >= CELLS_WORTH_SHARING
-        if self._many and is_large_stump and n_jobs != 1:
-            return self.finish(join_branches(grow_branches(problem, n_rows, seed, n_jobs, self._growers)))
         if self._many:
-            return self._grow_alone(problem, n_rows, seed)
+            return self._grow_alone(problem, n_rows, seed)[0]
         dropped = problem.keys.columns["first_level"] < 0
         place = functools.partial(
             place_dropped_thresholds, table=self.table, dropped=dropped, roundings=self._roundings
@@ -97,12 +97,36 @@ class CartLearner:
         """One of many regression trees, on other targets than the learner's own."""
         problem, n_rows = self.pose(y, weights, self._all_columns if columns is None else columns)
         rules = problem.rules._replace(min_leaf_weight=min_leaf_weight, plain=False)
-        return self._grow_alone(problem._replace(rules=rules), n_rows, seed)
+        return self._grow_alone(problem._replace(rules=rules), n_rows, seed)[0]
 
-    def _grow_alone(self, problem: Problem, n_rows: int, seed: int) -> Tree:
+    def _grow_alone(self, problem: Problem, n_rows: int, seed: int) -> tuple[Tree, float]:
+        """The tree, and the gain of its last search."""
         with self._growers.lend(problem, n_rows) as grower:
             branch, _ = grower.grow(problem, OpenNode(stop=n_rows, seed=seed))
-        return self.finish(branch)
+            return self.finish(branch), grower.last_gain
+
+    def _is_large_stump(self, n_columns: int) -> bool:
+        n_rows = (self._merged.keys if self._merged else self.table).n_rows
+        return (
+            self._settings.max_depth == 1
+            and count_features(self._settings.max_features, n_columns) == n_columns
+            and n_rows * n_columns >= CELLS_WORTH_SHARING
+        )
+
+    def _grow_stump(self, weights: np.ndarray, seed: int, n_threads: int, columns: np.ndarray) -> Tree:
+        """Each thread grows a whole stump on some of the columns: a fifth quicker than to meet in between."""
+
+        def grow(part: np.ndarray) -> tuple[Tree, float]:
+            return self._grow_alone(*self.pose(self._y, weights, part, self._merged), seed)
+
+        parts = np.array_split(columns, min(n_threads, len(columns)))
+        (best, greatest), *others = thread_map(grow, parts, n_threads)
+        tie = TIE * best.nodes["weight"][0] * best.nodes["impurity"][0]
+        for tree, gain in others:
+            if tree.node_count > 1 and gain > greatest + tie:
+                best = tree
+                greatest = gain
+        return best
 
     def finish(self, branch: Branch) -> Tree:
         tree = branch.tree()

@@ -51,8 +51,7 @@ def grow_branches(
     n_rows: int,
     seed: int,
     n_jobs: int | None,
-    growers: Growers | None = None,
-    finish: Callable[[Branch], Branch] = lambda branch: branch,
+    finish: Callable[[Branch], Branch],
 ) -> list[tuple[int, Branch]]:
     """A tree, for `join_branches`. Large nodes are split one at a time, and smaller ones grown whole.
 
@@ -60,7 +59,7 @@ def grow_branches(
     by the thread that grew it.
     """
     root = OpenNode(stop=n_rows, seed=seed)
-    growers = growers or Growers(min(n_rows, _LARGEST_BRANCH))
+    growers = Growers(min(n_rows, _LARGEST_BRANCH))
     worth_a_task = _CELLS_WORTH_A_TASK // problem.rules.max_features
     largest_whole = max(min(n_rows // _BRANCHES, _LARGEST_BRANCH), worth_a_task)
     if problem.rules.max_leaves or n_rows <= 2 * largest_whole:
@@ -95,13 +94,13 @@ class _SharedTree:
         if n_parts < 2:
             return [functools.partial(self._grow, node)]
         n_rows = node.stop - node.start
-        is_stump = self._problem.rules.max_depth == 1  # In boosting, whose later gains are all faint.
-        clear_gain = 0.0 if is_stump else _CLEAR_GAIN / n_rows
         proposals: dict[int, Proposal | None] = {}
         n_finished = itertools.count(1)
 
         def search(place: int, columns: np.ndarray) -> list[Task]:
-            rules = self._problem.rules._replace(max_features=len(columns), min_gain_share=clear_gain)
+            rules = self._problem.rules._replace(
+                max_features=len(columns), min_gain_share=_CLEAR_GAIN / n_rows
+            )
             with self._growers.lend(self._problem, n_rows) as grower:
                 proposals[place] = grower.propose(self._problem._replace(columns=columns, rules=rules), node)
             if next(n_finished) < n_parts:
