@@ -1,5 +1,6 @@
 """y and the row weights, checked and made into numbers."""
 
+import itertools
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -17,9 +18,7 @@ from hornbeam.runtime.errors import InputError, Phrase
 MAX_CLASSES = 10_000
 _CLASSES_ALWAYS_ALLOWED = 1_000
 MAX_TARGET = 1e140  # Sums of squares stay finite.
-MAX_WEIGHT_RATIO = (
-    1e50  # The heaviest row over the lightest that counts. Products of weights stay above zero.
-)
+MAX_WEIGHT_RATIO = 1e50  # The heaviest row over the lightest. Products of weights stay above zero.
 _A_REGRESSOR = Phrase("a regressor", "--task regression")
 
 
@@ -35,7 +34,7 @@ class Outputs:
     def first_slots(self) -> list[int]:
         """Where each output's slots begin, and last, how many there are."""
         sizes = [len(labels) for labels in self.classes] or [1] * len(self.names)
-        return np.cumsum([0, *sizes]).tolist()
+        return [0, *itertools.accumulate(sizes)]
 
     def split(self, values: np.ndarray) -> list[np.ndarray]:
         """Node values, as one array for each output."""
@@ -54,11 +53,14 @@ class Targets:
     @property
     def rows(self) -> np.ndarray:
         """The rows that count."""
-        return np.flatnonzero(self.weights).astype(np.uint32)
+        return (self.weights != 0).nonzero()[0].astype(np.uint32)
 
     def take(self, rows: np.ndarray) -> "Targets":
         exposure = None if self.exposure is None else self.exposure[rows]
-        return Targets(self.outputs, self.y[rows], self.weights[rows], exposure)
+        return Targets(self.outputs, self.y.take(rows, axis=0), self.weights[rows], exposure)
+
+    def under_weights(self, weights: np.ndarray) -> "Targets":
+        return Targets(self.outputs, self.y, weights, self.exposure)
 
     def per_exposure(self, exposure: np.ndarray) -> "Targets":
         """Counts as rates. Weighted by their exposure, these have the same Poisson deviance."""

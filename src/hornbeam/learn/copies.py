@@ -36,10 +36,11 @@ class _Sets(NamedTuple):
 
     @classmethod
     def of(cls, hashes: np.ndarray) -> "_Sets":
-        _, of_row, sizes = np.unique(hashes, return_inverse=True, return_counts=True)
-        firsts = np.full(len(sizes), len(hashes))
-        np.minimum.at(firsts, of_row, np.arange(len(hashes)))
-        return cls(of_row, firsts, sizes)
+        of_row = np.empty(len(hashes), np.intp)
+        firsts = np.empty(len(hashes), np.intp)
+        slots = np.zeros(2 << len(hashes).bit_length(), np.uint32)
+        count = _number_hashes(hashes, slots, firsts, of_row)
+        return cls(of_row, firsts[:count], np.bincount(of_row))
 
 
 def find_copies(table: Table, targets: Targets, sampled: float = 1.0) -> np.ndarray | None:
@@ -47,12 +48,12 @@ def find_copies(table: Table, targets: Targets, sampled: float = 1.0) -> np.ndar
 
     The table may be a share, `sampled`, of a larger one, if each row in it came with its copies.
     """
-    rows = targets.rows
+    rows = targets.rows.astype(np.intp)
     by_cells = hash_rows(table)[rows]
     if _are_few(len(rows) - 1 - np.count_nonzero(np.diff(np.sort(by_cells))), len(rows)):
         return None
     by_target = np.zeros(len(rows), np.int64)
-    _hash_matrix(targets.y[rows], -targets.y.shape[1], by_target)
+    _hash_columns(targets.y.T.take(rows, axis=1), -targets.y.shape[1], by_target)
     cells = _Sets.of(by_cells)
     whole = _Sets.of(by_cells + by_target)
     labels = _Sets.of(by_target)
@@ -73,7 +74,7 @@ def find_copies(table: Table, targets: Targets, sampled: float = 1.0) -> np.ndar
         return None
     groups = np.arange(table.n_rows)
     groups[rows] = rows[leaders]
-    return np.unique(groups, return_inverse=True)[1]
+    return (np.cumsum(np.bincount(groups) > 0) - 1)[groups]
 
 
 def _are_few(n_copies: int | np.integer, n_rows: int) -> bool:
@@ -148,11 +149,11 @@ def hash_rows(table: Table) -> np.ndarray:
     elif isinstance(table.values, np.ndarray):
         step = 2**16 // table.values.shape[1] + 1
         for start in range(0, table.n_rows, step):
-            block = np.ascontiguousarray(table.values[start : start + step], np.float64)
-            _hash_matrix(block, 0, hashes[start : start + step])
+            block = np.ascontiguousarray(table.values[start : start + step].T, np.float64)
+            _hash_columns(block, 0, hashes[start : start + step])
     else:
         for position, values in table.values.items():
-            _hash_matrix(np.ascontiguousarray(values, np.float64).reshape(-1, 1), position, hashes)
+            _hash_columns(np.ascontiguousarray(values, np.float64)[None], position, hashes)
     return hashes
 
 
@@ -163,15 +164,32 @@ def _hash_cell(position: int, value: float) -> int:
 
 
 @kernel
-def _hash_matrix(values: np.ndarray, first_position: int, hashes: np.ndarray) -> None:
-    for row in range(len(values)):
-        total = hashes[row]
-        for column in range(values.shape[1]):
-            total += _hash_cell(first_position + column, values[row, column])
-        hashes[row] = total
+def _hash_columns(columns: np.ndarray, first_position: int, hashes: np.ndarray) -> None:
+    for column in range(len(columns)):
+        for row in range(len(hashes)):
+            hashes[row] += _hash_cell(first_position + column, columns[column, row])
 
 
 @kernel
 def _hash_stored(rows: np.ndarray, positions: np.ndarray, values: np.ndarray, hashes: np.ndarray) -> None:
     for at in range(len(values)):
         hashes[rows[at]] += _hash_cell(positions[at], values[at])
+
+
+@kernel
+def _number_hashes(hashes: np.ndarray, slots: np.ndarray, firsts: np.ndarray, of_row: np.ndarray) -> int:
+    """Number the distinct ones as they are met, and count them. A slot holds a first row plus one."""
+    mask = len(slots) - 1
+    count = 0
+    for row in range(len(hashes)):
+        slot = hashes[row] & mask
+        while slots[slot] and hashes[slots[slot] - 1] != hashes[row]:
+            slot = (slot + 1) & mask
+        if slots[slot]:
+            of_row[row] = of_row[slots[slot] - 1]
+        else:
+            slots[slot] = row + 1
+            firsts[count] = row
+            of_row[row] = count
+            count += 1
+    return count

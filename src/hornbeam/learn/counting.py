@@ -30,7 +30,7 @@ def _may_lack_events(settings: TreeSettings) -> bool:
 
 
 def is_unweighted(weights: np.ndarray) -> bool:
-    return bool(np.all((weights == 1) | (weights == 0)))
+    return not np.count_nonzero((weights != 1) & (weights != 0))
 
 
 def with_totals(

@@ -5,22 +5,24 @@ is a weighted mean of those on its path, and does not depend on what is pruned b
 are moved by the same factor, which keeps monotonic constraints and the tree's mean.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from hornbeam.data.targets import Targets
-from hornbeam.learn.counting import Arrivals, sum_arrivals
+from hornbeam.learn.counting import Arrivals, is_unweighted, sum_arrivals
 from hornbeam.learn.criteria import TINY
 from hornbeam.model.tree import TIE, Tree
-from hornbeam.runtime.jit import inline, kernel
+from hornbeam.runtime.jit import inline, kernel, unsigned
 from hornbeam.runtime.threads import thread_map
 
 MILD = 8.0
 """The strength under which a tree's size is chosen. At its best strength, any split of a few rows would be
 harmless, so trees would grow three times as large for a small gain."""
+
+Source = TypeVar("Source")
 
 _STRENGTHS = 2.0 ** np.arange(-2, 14)
 _MAX_REPEATS = 1e9  # Far enough above it, every float is a whole number.
@@ -28,6 +30,8 @@ _MAX_REPEATS = 1e9  # Far enough above it, every float is a whole number.
 
 def weight_of_one_row(weights: np.ndarray) -> float | None:
     """The least weight, if all are whole multiples of it: they then stand for repeated rows, at any scale."""
+    if is_unweighted(weights):
+        return 1.0
     least = float(weights[weights > 0].min())
     repeats = weights / least
     whole = repeats.max() <= _MAX_REPEATS and np.abs(repeats - np.rint(repeats)).max() < 1e-6
@@ -37,11 +41,17 @@ def weight_of_one_row(weights: np.ndarray) -> float | None:
 def shrink(tree: Tree, strength: float, one_row: float | None) -> Tree:
     if not strength:
         return tree
+    return replace(tree, values=shrunk_values(tree, strength, one_row), unshrunk=tree.observed)
+
+
+def shrunk_values(tree: Tree, strength: float, one_row: float | None) -> np.ndarray:
+    if not strength:
+        return tree.values
     values = np.empty_like(tree.observed)
     _shrink(tree.parents, _sizes(tree, one_row), tree.observed, float(strength), values)
     if strength < _STRENGTHS[0]:  # So weak that rounding could carry a probability below 0.
         np.clip(values, tree.observed.min(), tree.observed.max(), out=values)
-    return replace(tree, values=values, unshrunk=tree.observed)
+    return values
 
 
 def _sizes(tree: Tree, one_row: float | None) -> np.ndarray:
@@ -50,58 +60,63 @@ def _sizes(tree: Tree, one_row: float | None) -> np.ndarray:
 
 
 class Trial(NamedTuple):
-    """A tree and rows that it was not grown on."""
+    """A tree and rows that it was not grown on. They end in splits where the tree stands for a pruned one."""
 
     tree: Tree
     targets: Targets
     arrivals: Arrivals
 
 
-def choose_strength(trials: Sequence[Trial], one_row: float | None, n_threads: int = 1) -> float:
+def choose_strength(
+    trial_of: Callable[[Source], Trial], folds: Sequence[Source], one_row: float | None, n_threads: int
+) -> float:
     """The one with the least held-out log loss, or Poisson deviance. Of equals, the nearest to a mild one."""
-    n_rows = max(_sizes(trial.tree, one_row)[0] for trial in trials)
-    strengths = _STRENGTHS[max(n_rows, MILD) >= _STRENGTHS]
-
-    def losses_of(trial: Trial) -> np.ndarray:
-        tree, targets, (rows, ends, shares) = trial
-        losses = np.zeros(len(strengths))
-        weights = targets.weights[rows] * shares
-        _add_losses(
-            tree.parents,
-            _sizes(tree, one_row),
-            tree.observed,
-            np.bincount(ends, weights, tree.node_count),
-            sum_arrivals(tree, targets, (rows, ends, weights)),
-            strengths,
-            np.empty_like(tree.observed),
-            losses,
-        )
-        return losses
-
-    losses = np.sum(thread_map(losses_of, trials, n_threads), axis=0)
-    best = strengths[losses <= losses.min() + TIE * np.abs(losses).max()]
+    root_sizes, by_fold = zip(
+        *thread_map(lambda fold: _try_strengths(trial_of(fold), one_row), folds, n_threads), strict=True
+    )
+    sensible = max(*root_sizes, MILD) >= _STRENGTHS
+    losses = np.sum(by_fold, axis=0)[sensible]
+    best = _STRENGTHS[sensible][losses <= losses.min() + TIE * np.abs(losses).max()]
     return float(best[np.abs(np.log(best / MILD)).argmin()])
 
 
+def _try_strengths(trial: Trial, one_row: float | None) -> tuple[float, np.ndarray]:
+    """The size of the tree's root, and the held-out loss under each strength."""
+    tree, targets, (rows, ends, shares) = trial
+    weights = targets.weights[rows] * shares
+    sizes = _sizes(tree, one_row)
+    losses = np.zeros(len(_STRENGTHS))
+    _add_losses(
+        tree.parents,
+        sizes,
+        tree.observed,
+        np.bincount(ends, weights, tree.node_count),
+        sum_arrivals(tree, targets, (rows, ends, weights)),
+        _STRENGTHS,
+        np.zeros(tree.node_count, np.int32),
+        np.empty_like(tree.observed),
+        losses,
+    )
+    return sizes[0], losses
+
+
 @inline
-def _fill_shrunk(
-    parents: np.ndarray, sizes: np.ndarray, observed: np.ndarray, strength: float, values: np.ndarray
+def _shrink_node(
+    node: int, parent: int, sizes: np.ndarray, observed: np.ndarray, strength: float, values: np.ndarray
 ) -> None:
+    """From its parent's value. The root keeps its own."""
+    trust = sizes[parent] / (sizes[parent] + strength)
     for slot in range(observed.shape[1]):
-        values[0, slot] = observed[0, slot]
-    for node in range(1, len(parents)):
-        parent = parents[node]
-        trust = sizes[parent] / (sizes[parent] + strength)
-        for slot in range(observed.shape[1]):
-            step = observed[node, slot] - observed[parent, slot]
-            values[node, slot] = values[parent, slot] + trust * step
+        step = observed[node, slot] - observed[parent, slot]
+        values[node, slot] = values[parent, slot] + trust * step if node else observed[node, slot]
 
 
 @kernel
 def _shrink(
     parents: np.ndarray, sizes: np.ndarray, observed: np.ndarray, strength: float, values: np.ndarray
 ) -> None:
-    _fill_shrunk(parents, sizes, observed, strength, values)
+    for node in range(unsigned(len(parents))):
+        _shrink_node(node, unsigned(parents[node]), sizes, observed, strength, values)
 
 
 @kernel
@@ -112,17 +127,34 @@ def _add_losses(
     held_weights: np.ndarray,
     held_totals: np.ndarray,
     strengths: np.ndarray,
+    reached: np.ndarray,
     values: np.ndarray,
     losses: np.ndarray,
 ) -> None:
     """Each loss is short of a constant. For classes, the first term is one too, as probabilities add up to 1."""
+    n_reached = _list_reached(parents, held_weights, reached)
     for at in range(len(strengths)):
-        _fill_shrunk(parents, sizes, observed, strengths[at], values)
         loss = 0.0
-        for node in range(len(parents)):
+        for place in range(n_reached):
+            node = unsigned(reached[place])
+            _shrink_node(node, unsigned(parents[node]), sizes, observed, strengths[at], values)
             if held_weights[node]:
                 for slot in range(values.shape[1]):
                     loss += held_weights[node] * values[node, slot]
                     if held_totals[node, slot]:
                         loss -= held_totals[node, slot] * np.log(max(values[node, slot], TINY))
         losses[at] = loss
+
+
+@inline
+def _list_reached(parents: np.ndarray, held_weights: np.ndarray, reached: np.ndarray) -> int:
+    """Mark the nodes that held-out rows end in or pass, then list them over the marks. Returns how many."""
+    for node in range(len(parents) - 1, -1, -1):
+        reached[node] |= held_weights[node] > 0
+        reached[unsigned(parents[node])] |= reached[node]
+    count = 0
+    for node in range(len(parents)):
+        mark = reached[node]
+        reached[count] = node
+        count += mark
+    return count

@@ -1,6 +1,8 @@
 """Fitting one tree: growing it, pruning it and shrinking its values, as the settings say."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -38,7 +40,6 @@ from hornbeam.model.history import History
 from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
 from hornbeam.runtime.errors import InputError, Setting
-from hornbeam.runtime.threads import thread_map
 
 CROSS_VALIDATED = ("cv", "cv-1se")
 _HELD_OUT_FOLDS = 3
@@ -54,11 +55,13 @@ def fit_tree(
     validation: Validation | None = None,
 ) -> Model:
     """Rows of one of the `groups` are held out together, wherever pruning holds any out."""
-    groups = find_groups(table, targets, settings, groups)
+    given = None if groups is None else read_groups(groups, table.n_rows)
     learner = make_learner(table, targets, settings, many=_uses_folds(settings))
-    return grow_and_prune(
-        learner, settings, targets.weights, seed, settings.n_jobs, groups, columns, validation
-    )
+
+    def find() -> np.ndarray | None:
+        return find_groups(table, targets, settings) if given is None else given
+
+    return _Fit(learner, targets, settings, seed, find, columns, validation).run(settings.n_jobs)
 
 
 def warn_of_idle_settings(settings: TreeSettings) -> None:
@@ -119,27 +122,8 @@ def grow_and_prune(
     validation: Validation | None = None,
 ) -> Model:
     """The model under these row weights. The `groups` are those of `find_groups`."""
-    targets = replace(learner.targets, weights=weights)
-    if settings.pruning == "error-based" and not targets.outputs.classes:
-        raise InputError(
-            '{pruning=} counts mistakes, so it needs a classifier. Use "cv".', pruning=settings.pruning
-        )
-    fit = _Fit(learner, targets, settings, seed, groups, columns, validation)
-    if settings.pruning in CROSS_VALIDATED:
-        if isinstance(learner, SmallTreeLearner):
-            return fit.by_trusted_lookahead(learner, n_jobs)
-        return fit.by_cross_validation(n_jobs)
-    strength = fit.fixed_strength
-    if strength is None:
-        trials = thread_map(fit.trial, fit.folds(), fold_threads(learner.table, n_jobs))
-        strength = choose_strength(trials, fit.one_row)
-    model = fit.without_folds(weights, n_jobs)
-    if not strength:
-        return model
-    return replace(
-        model.with_tree(shrink(model.ensemble.trees[0], strength, fit.one_row)),
-        history=History(shrinkage=strength),
-    )
+    targets = learner.targets.under_weights(weights)
+    return _Fit(learner, targets, settings, seed, lambda: groups, columns, validation).run(n_jobs)
 
 
 @dataclass(frozen=True)
@@ -150,9 +134,34 @@ class _Fit:
     targets: Targets
     settings: TreeSettings
     seed: int
-    groups: np.ndarray | None
+    find_groups: Callable[[], np.ndarray | None]
+    """Called when they are needed, which may be while another thread grows the whole tree."""
     columns: np.ndarray | None
     validation: Validation | None
+
+    def run(self, n_jobs: int | None) -> Model:
+        pruning = self.settings.pruning
+        if pruning == "error-based" and not self.targets.outputs.classes:
+            raise InputError(
+                '{pruning=} counts mistakes, so it needs a classifier. Use "cv".', pruning=pruning
+            )
+        if pruning in CROSS_VALIDATED:
+            if isinstance(self.learner, SmallTreeLearner):
+                return self.by_trusted_lookahead(self.learner, n_jobs)
+            return self.by_cross_validation(n_jobs)
+        strength = self.fixed_strength
+        if strength is None:
+            n_threads = fold_threads(self.learner.table, n_jobs)
+            strength = choose_strength(self.trial, self.folds(), self.one_row, n_threads)
+        model = self.without_folds(self.targets, n_jobs)
+        if not strength:
+            return model
+        shrunk = shrink(model.ensemble.trees[0], strength, self.one_row)
+        return self.model_of(shrunk, history=History(shrinkage=strength))
+
+    @cached_property
+    def groups(self) -> np.ndarray | None:
+        return self.find_groups()
 
     @property
     def fixed_strength(self) -> float | None:
@@ -165,21 +174,25 @@ class _Fit:
     def strength_for_sizing(self) -> float:
         return MILD if self.fixed_strength is None else self.fixed_strength
 
-    @property
+    @cached_property
     def one_row(self) -> float | None:
         return weight_of_one_row(self.targets.weights)
 
     def folds(self) -> list[Fold]:
         return read_folds(self.settings.cv, self.targets, self.groups, self.seed)
 
-    def grow(self, weights: np.ndarray, n_jobs: int | None = 1) -> Model:
+    def model_of(self, tree: Tree, **parts: Any) -> Model:
         outputs = self.targets.outputs
-        alone = Ensemble.average((self.learner.grow(weights, self.seed, n_jobs, self.columns),))
         costs = read_costs(self.settings.cost_matrix, outputs)
-        return Model(self.learner.table.schema, outputs, alone, costs, objective=self.settings.objective)
+        alone = Ensemble.average((tree,))
+        return Model(
+            self.learner.table.schema, outputs, alone, costs, objective=self.settings.objective, **parts
+        )
 
-    def counted(self, tree: Tree, weights: np.ndarray, n_jobs: int | None) -> Tree:
-        targets = replace(self.targets, weights=weights)
+    def grow(self, weights: np.ndarray) -> Model:
+        return self.model_of(self.learner.grow(weights, self.seed, 1, self.columns))
+
+    def counted(self, tree: Tree, targets: Targets, n_jobs: int | None) -> Tree:
         return with_totals(tree, self.learner.table, targets, self.settings, n_jobs)
 
     def by_trusted_lookahead(self, learner: SmallTreeLearner, n_jobs: int | None) -> Model:
@@ -197,25 +210,28 @@ class _Fit:
         learners = learner.by_lookahead()
 
         def validate(lookahead: str) -> CrossValidation:
-            return replace(self, learner=learners[lookahead]).validate(folds, True, n_jobs)
+            return replace(self, learner=learners[lookahead]).validate(lambda: folds, True, n_jobs)
 
         lookahead, (found, size) = comparison.choose(validate)
         model = self.cut_back(found, size, n_jobs)
         return replace(model, history=replace(model.history, lookahead=lookahead))
 
     def by_cross_validation(self, n_jobs: int | None) -> Model:
-        found = self.validate(self.folds(), self.fixed_strength is None, n_jobs)
+        found = self.validate(self.folds, self.fixed_strength is None, n_jobs)
         size = choose_size(found.errors, found.standard_errors, str(self.settings.pruning))
         return self.cut_back(found, size, n_jobs)
 
-    def validate(self, folds: list[Fold], keep_folds: bool, n_jobs: int | None) -> CrossValidation:
+    def validate(
+        self, make_folds: Callable[[], list[Fold]], keep_folds: bool, n_jobs: int | None
+    ) -> CrossValidation:
         return cross_validate(
             self.grow,
             self.learner.table,
             self.targets,
-            folds,
+            make_folds,
             metric=self.settings.cv_metric,
             shrinkage=self.strength_for_sizing,
+            one_row=self.one_row,
             keep_folds=keep_folds,
             n_jobs=n_jobs,
         )
@@ -228,8 +244,9 @@ class _Fit:
         alpha = float(max(subtrees.alphas[size], settings.ccp_alpha))
         if strength is None:
             n_threads = fold_threads(self.learner.table, n_jobs)
-            strength = choose_strength(found.trials(alpha, n_threads), self.one_row, n_threads)
-        grown = shrink(self.counted(subtrees.tree, self.targets.weights, n_jobs), strength, self.one_row)
+            middle = found.middle_for(alpha)
+            strength = choose_strength(lambda fold: fold.pruned(middle), found.folds, self.one_row, n_threads)
+        grown = shrink(self.counted(subtrees.tree, self.targets, n_jobs), strength, self.one_row)
         history = History(
             ccp_alpha=alpha,
             cv_errors=found.errors,
@@ -237,21 +254,18 @@ class _Fit:
             cv_metric="brier" if loss_of(subtrees.model, settings.cv_metric) == BRIER else None,
             shrinkage=strength or None,
         )
-        return replace(
-            subtrees.model.with_tree(grown.collapse(subtrees.mask(alpha))), grown=grown, history=history
-        )
+        return self.model_of(grown.collapse(subtrees.mask(alpha)), grown=grown, history=history)
 
-    def without_folds(self, weights: np.ndarray, n_jobs: int | None) -> Model:
-        """The tree under any pruning but cross-validation, not yet shrunk."""
+    def without_folds(self, targets: Targets, n_jobs: int | None) -> Model:
+        """The tree under these weights and any pruning but cross-validation, not yet shrunk."""
         settings = self.settings
-        targets = replace(self.targets, weights=weights)
         validation = self.validation
         if settings.pruning in BY_VALIDATION and not validation and len(targets.rows) >= _HELD_OUT_FOLDS:
             train, test = deal_folds(targets, _HELD_OUT_FOLDS, self.seed, self.groups)[-1]
-            weights = fold_weights(targets, train)
             validation = self.learner.table.take(test), targets.take(test)
-        model = self.grow(weights, n_jobs)
-        model = model.with_tree(self.counted(model.ensemble.trees[0], weights, n_jobs))
+            targets = targets.under_weights(fold_weights(targets, train))
+        tree = self.learner.grow(targets.weights, self.seed, n_jobs, self.columns)
+        model = self.model_of(self.counted(tree, targets, n_jobs))
         if validation:
             model = model.pruned(BY_VALIDATION[settings.pruning](model, *validation, n_jobs).mask)
         # Raising subtrees needs the training rows, so then the learner has done the pruning.
@@ -262,6 +276,6 @@ class _Fit:
 
     def trial(self, fold: Fold) -> Trial:
         train, test = fold
-        model = self.without_folds(fold_weights(self.targets, train), 1)
+        model = self.without_folds(self.targets.under_weights(fold_weights(self.targets, train)), 1)
         arrivals = model.predictor.arrivals(self.learner.table.take(test), 1)
         return Trial(model.ensemble.trees[0], self.targets.take(test), arrivals)

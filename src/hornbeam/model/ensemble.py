@@ -130,8 +130,8 @@ class Ensemble:
     def is_mean(self) -> bool:
         """Whether it is the mean of the trees' values, or of their votes."""
         summed = self.combination is not Combination.MEDIAN and not self.steps
-        plain = summed and self.link is Link.IDENTITY and not self.base.any()
-        return plain and bool(np.all(self.weights == 1 / len(self.trees)))
+        plain = summed and self.link is Link.IDENTITY and not np.count_nonzero(self.base)
+        return plain and not np.count_nonzero(self.weights != 1 / len(self.trees))
 
     @property
     def is_average(self) -> bool:

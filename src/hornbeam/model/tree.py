@@ -163,29 +163,32 @@ class Tree:
 
     @cached_property
     def _lineage(self) -> np.ndarray:
-        lineage = np.zeros((4, len(self.nodes)), np.int32)
+        lineage = np.zeros((3, len(self.nodes)), np.int32)
         _trace_lineage(self.nodes, *lineage)
         lineage.flags.writeable = False
         return lineage
 
-    @property
+    @cached_property
     def parents(self) -> np.ndarray:
         """The root is its own parent."""
-        return self._lineage[0]
+        parents = np.zeros(len(self.nodes), np.int32)
+        _find_parents(self.nodes, parents)
+        parents.flags.writeable = False
+        return parents
 
     @property
     def depths(self) -> np.ndarray:
-        return self._lineage[1]
+        return self._lineage[0]
 
     @property
     def ids(self) -> np.ndarray:
         """Each node's place in preorder, which is how users know it."""
-        return self._lineage[2]
+        return self._lineage[1]
 
     @property
     def sizes(self) -> np.ndarray:
         """The number of nodes in each node's subtree."""
-        return self._lineage[3]
+        return self._lineage[2]
 
     @property
     def preorder(self) -> np.ndarray:
@@ -295,9 +298,19 @@ def part_nodes(nodes: np.ndarray, parts: np.ndarray) -> tuple[int, int]:
 
 
 @kernel
-def _trace_lineage(
-    nodes: np.ndarray, parents: np.ndarray, depths: np.ndarray, ids: np.ndarray, sizes: np.ndarray
-) -> None:
+def _find_parents(nodes: np.ndarray, parents: np.ndarray) -> None:
+    """Each split marks its first child, and the siblings that follow copy the mark. So no step need branch."""
+    for index in range(len(nodes)):
+        parents[unsigned(nodes[index].first_child * (nodes[index].n_children > 0))] = index + 1
+    parents[0] = 0
+    mark = 0
+    for index in range(1, len(nodes)):
+        mark = parents[index] if parents[index] else mark
+        parents[index] = mark - 1
+
+
+@kernel
+def _trace_lineage(nodes: np.ndarray, depths: np.ndarray, ids: np.ndarray, sizes: np.ndarray) -> None:
     for index in range(len(nodes) - 1, -1, -1):
         node = nodes[index]
         sizes[index] = 1
@@ -307,7 +320,6 @@ def _trace_lineage(
         node = nodes[index]
         next_id = ids[index] + 1
         for child in range(node.first_child, node.first_child + node.n_children):
-            parents[child] = index
             depths[child] = depths[index] + 1
             ids[child] = next_id
             next_id += sizes[child]

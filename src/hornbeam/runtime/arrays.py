@@ -1,5 +1,6 @@
 """Arrays on their way into and out of kernels."""
 
+import ctypes
 from collections.abc import Callable
 
 import numpy as np
@@ -11,7 +12,7 @@ Floats = NDArray[np.float64]
 def aligned(size: int, dtype: type = np.float64, make: Callable[..., np.ndarray] = np.empty) -> np.ndarray:
     """An array that starts on a cache line, so that no vector straddles two."""
     spacious = make(size + 64, dtype)
-    start = -spacious.__array_interface__["data"][0] % 64 // spacious.itemsize
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(spacious.data)) % 64 // spacious.itemsize
     return spacious[start : start + size]
 
 

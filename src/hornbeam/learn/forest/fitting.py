@@ -2,9 +2,10 @@
 
 import numbers
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -53,8 +54,11 @@ def fit_forest(
         progress.advance()
         return tree
 
+    tasks: list[Callable[[], Any]] = [partial(grow, seed) for seed in seeds[len(kept) :].tolist()]
+    # Calibration will ask for the copies, and one thread can find them while the others grow trees.
+    tasks.insert(0, lambda: grower.copies if has_quantiles(targets.outputs) else None)
     with Progress(settings.n_estimators - len(kept), "tree", bool(settings.verbose)) as progress:
-        trees = (*kept, *thread_map(grow, seeds[len(kept) :].tolist(), n_threads))
+        trees = (*kept, *thread_map(lambda task: task(), tasks, n_threads)[1:])
     model = average(table.schema, targets.outputs, trees, settings)
     if earlier and earlier.history.sampling != grower.sampling:
         model = grower.measured(model, seeds, n_threads, len(kept))
@@ -138,7 +142,7 @@ class ForestGrower:
             return tree
         if self._weighs_draws_only and holds_means(self.settings.tree):
             return replace(tree, drawn=self.settings.bootstrap)
-        return with_totals(tree, self.table, replace(self.targets, weights=weights), self.settings.tree, 1)
+        return with_totals(tree, self.table, self.targets.under_weights(weights), self.settings.tree, 1)
 
     def measured(self, model: Model, seeds: np.ndarray, n_threads: int, n_foreign: int = 0) -> Model:
         """The forest with its history and its calibration. So many of its first trees are from other rows."""

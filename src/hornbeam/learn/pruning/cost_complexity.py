@@ -4,7 +4,6 @@ Each node has an alpha from which on it is no longer split. With those known, th
 subtree for any alpha and its cross-validated error are all comparisons.
 """
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,8 +13,8 @@ from hornbeam.data.ranking import rank
 from hornbeam.learn.pruning.errors import savings, training_errors
 from hornbeam.model.history import SubtreeFigures
 from hornbeam.model.model import Model
-from hornbeam.model.tree import TIE, Tree
-from hornbeam.runtime.jit import inline, kernel, signed
+from hornbeam.model.tree import TIE
+from hornbeam.runtime.jit import inline, kernel, signed, unsigned
 
 _ROUNDING = 1e-10
 _LINK = np.dtype([("alpha", "f8"), ("saving", "f8"), ("leaves", "i8"), ("left", "i4"), ("right", "i4")])
@@ -28,35 +27,23 @@ class Staircase(NamedTuple):
     levels: np.ndarray  # (sums, alphas + 1)
 
     def at(self, alphas: np.ndarray) -> np.ndarray:
-        return self.levels.take(np.searchsorted(self.alphas, alphas * (1 + _ROUNDING), "right"), axis=1)
+        return self.levels.take(self.alphas.searchsorted(alphas * (1 + _ROUNDING), "right"), axis=1)
 
 
-@dataclass(frozen=True)
 class Subtrees:
     """The nested subtrees of a one-tree model, from the largest to the root alone."""
 
-    model: Model
-
-    @property
-    def tree(self) -> Tree:
-        return self.model.ensemble.trees[0]
-
-    @cached_property
-    def costs(self) -> np.ndarray:
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.tree = tree = model.ensemble.trees[0]
+        weights = tree.nodes["weight"]
+        costs = weights * tree.nodes["impurity"] if model.costs is None else training_errors(model)
+        self.costs = costs / weights[0]
         """Each node's cost as a leaf, for a root of weight 1: its impurity, or by the cost matrix."""
-        nodes = self.tree.nodes
-        costs = (
-            nodes["weight"] * nodes["impurity"] if self.model.costs is None else training_errors(self.model)
-        )
-        return costs / nodes["weight"][0]
-
-    @cached_property
-    def _raw_alphas(self) -> np.ndarray:
-        tree = self.tree
-        alphas = np.zeros(self.tree.node_count)
+        self._raw_alphas = np.zeros(tree.node_count)
         links = np.zeros(tree.node_count, _LINK)
-        _weigh_links(tree.nodes, tree.parents, np.flatnonzero(~tree.is_leaf), self.costs, links, alphas)
-        return alphas
+        splits = (~tree.is_leaf).nonzero()[0]
+        _weigh_links(tree.nodes, tree.parents, splits, self.costs, links, self._raw_alphas)
 
     @cached_property
     def _ranked(self) -> tuple[np.ndarray, np.ndarray]:
@@ -80,14 +67,16 @@ class Subtrees:
 
         Most splits save nothing on a fold's few held-out rows, and only the others are sorted.
         """
-        splits = np.flatnonzero((saved[0] != 0) | (saved[1] != 0))
-        splits = splits[np.argsort(self._raw_alphas[splits])]
-        return Staircase(self._raw_alphas[splits], _descend(at_root, saved[:, splits]))
+        splits = np.logical_or(saved[0], saved[1]).nonzero()[0]
+        splits = splits[self._raw_alphas[splits].argsort()]
+        levels = np.empty((2, len(splits) + 1))
+        _descend(at_root, saved, splits, levels)
+        return Staircase(self._raw_alphas[splits], levels)
 
     def totals(self, as_leaf: np.ndarray) -> np.ndarray:
         """For each subtree, the sum of some quantity over its leaves."""
         saved = np.bincount(self._ranked[1], savings(self.tree, as_leaf), len(self.alphas))
-        return _descend(as_leaf[:1], saved[None, 1:])[0]
+        return np.maximum(np.append(as_leaf[0], -saved[:0:-1]).cumsum()[::-1], 0)
 
     @cached_property
     def leaves(self) -> np.ndarray:
@@ -103,13 +92,12 @@ class Subtrees:
     def pruned(self, alpha: float) -> Model:
         return self.model.pruned(self.mask(alpha))
 
-    def cut(self, alpha: float) -> tuple[Tree, np.ndarray]:
-        """The pruned tree, and the node of it that each node of the whole tree falls in."""
-        mask = self._raw_alphas <= alpha * (1 + _ROUNDING)
-        kept = np.append(True, ~mask[self.tree.parents[1:]])
-        places = np.cumsum(kept) - 1
-        _pass_down(self.tree.parents, kept, places)
-        return self.tree.collapse(mask), places
+    def ends_at(self, alpha: float) -> np.ndarray:
+        """For each node, the one that its rows end in once the tree is pruned: itself, or an ancestor."""
+        parents = self.tree.parents
+        ends = np.arange(len(parents))
+        _pass_down(parents, (self._raw_alphas > alpha * (1 + _ROUNDING)).take(parents), ends)
+        return ends
 
     def steps(self) -> tuple[np.ndarray, np.ndarray]:
         """The weakest links one at a time, and the leaves that each removes. Ties go in preorder."""
@@ -130,10 +118,14 @@ class Subtrees:
         return alphas, self.costs[self.tree.is_leaf].sum() + np.cumsum(alphas * np.append(0, removed))
 
 
-def _descend(at_root: np.ndarray, saved: np.ndarray) -> np.ndarray:
-    """From the root alone, which comes last, each earlier subtree saves so much more."""
-    levels = np.cumsum(np.column_stack([at_root, -saved[:, ::-1]]), axis=1)
-    return np.maximum(levels[:, ::-1], 0)
+@kernel
+def _descend(at_root: np.ndarray, saved: np.ndarray, splits: np.ndarray, levels: np.ndarray) -> None:
+    """From the root alone, which comes last, each earlier level has one more of the `splits`."""
+    for which in range(len(levels)):
+        level = levels[which, len(splits)] = at_root[which]
+        for step in range(len(splits) - 1, -1, -1):
+            level -= saved[which, splits[step]]
+            levels[which, step] = max(level, 0.0)
 
 
 @kernel
@@ -196,5 +188,4 @@ def _merge(links: np.ndarray, a: int, b: int) -> int:
 @kernel
 def _pass_down(parents: np.ndarray, heads: np.ndarray, owners: np.ndarray) -> None:
     for node in range(1, len(parents)):
-        if not heads[node]:
-            owners[node] = owners[parents[node]]
+        owners[node] = owners[unsigned(node if heads[node] else parents[node])]

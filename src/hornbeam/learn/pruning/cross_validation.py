@@ -1,8 +1,9 @@
 """The cross-validated error of every subtree, from one tree a fold."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,12 +13,27 @@ from hornbeam.learn.counting import Arrivals
 from hornbeam.learn.pruning.cost_complexity import Staircase, Subtrees
 from hornbeam.learn.pruning.errors import held_out_errors, loss_of
 from hornbeam.learn.pruning.folds import Fold
-from hornbeam.learn.shrinkage import Trial, shrink, weight_of_one_row
+from hornbeam.learn.shrinkage import Trial, shrunk_values
 from hornbeam.model.model import Model
-from hornbeam.runtime.threads import count_threads, thread_map
+from hornbeam.runtime.threads import count_threads, run_tasks
 from hornbeam.serve.predictor import Predictor
 
-_CELLS_WORTH_THREADS = 5_000
+_CELLS_WORTH_A_THREAD = 2_500
+
+
+_Task = Callable[[], Iterable["_Task"]]
+
+
+class FoldTree(NamedTuple):
+    """A fold's tree, and the rows that were held out of it."""
+
+    subtrees: Subtrees
+    targets: Targets
+    arrivals: Arrivals
+
+    def pruned(self, alpha: float) -> Trial:
+        rows, ends, shares = self.arrivals
+        return Trial(self.subtrees.tree, self.targets, (rows, self.subtrees.ends_at(alpha)[ends], shares))
 
 
 @dataclass(frozen=True)
@@ -26,22 +42,16 @@ class CrossValidation:
 
     subtrees: Subtrees
     """Of the tree on all rows."""
+    middles: np.ndarray
     errors: np.ndarray
     """Each subtree's mean held-out loss."""
     standard_errors: np.ndarray
-    folds: list[tuple[Subtrees, Targets, Arrivals]]
-    """Each fold's tree and held-out rows, if they were kept."""
+    folds: list[FoldTree]
+    """If they were kept."""
 
-    def trials(self, alpha: float, n_threads: int) -> list[Trial]:
-        """The folds' trees, pruned to stand for the subtree of this alpha."""
-        middle = _middles(self.subtrees)[np.searchsorted(self.subtrees.alphas, alpha, "right") - 1]
-
-        def pruned(fold: tuple[Subtrees, Targets, Arrivals]) -> Trial:
-            subtrees, targets, (rows, ends, shares) = fold
-            tree, places = subtrees.cut(middle)
-            return Trial(tree, targets, (rows, places[ends], shares))
-
-        return thread_map(pruned, self.folds, n_threads)
+    def middle_for(self, alpha: float) -> float:
+        """Where to prune the folds' trees, to stand for the subtree of this alpha."""
+        return self.middles[self.subtrees.alphas.searchsorted(alpha, "right") - 1]
 
 
 def choose_size(errors: np.ndarray, standard_errors: np.ndarray, pruning: str) -> int:
@@ -57,49 +67,58 @@ def fold_weights(targets: Targets, rows: np.ndarray) -> np.ndarray:
 
 
 def fold_threads(table: Table, n_jobs: int | None) -> int:
-    return count_threads(n_jobs) if table.n_rows * len(table.schema.columns) >= _CELLS_WORTH_THREADS else 1
+    most = table.n_rows * len(table.schema.columns) // _CELLS_WORTH_A_THREAD
+    return min(count_threads(n_jobs), most) if most > 1 else 1
 
 
 def cross_validate(
     grow: Callable[[np.ndarray], Model],
     table: Table,
     targets: Targets,
-    folds: list[Fold],
+    make_folds: Callable[[], list[Fold]],
     *,
     metric: str,
     shrinkage: float,
+    one_row: float | None,
     keep_folds: bool,
     n_jobs: int | None,
 ) -> CrossValidation:
-    """The folds' trees are scored under this `shrinkage`."""
+    """The folds' trees are scored under this `shrinkage`. The folds are made while the whole tree grows."""
     unit = max(1.0, float(np.abs(targets.y).max()) * 1e-50) ** 2  # So that the square of a loss stays finite.
-    one_row = weight_of_one_row(targets.weights)
+    whole: list[tuple[Subtrees, np.ndarray]] = []
+    folds: list[Fold] = []
+    losses: dict[int, Staircase] = {}
+    kept: dict[int, FoldTree] = {}
 
-    def grow_whole() -> tuple[Subtrees, np.ndarray]:
+    def deal() -> list[_Task]:
+        folds.extend(make_folds())
+        return [partial(score, number) for number in range(len(folds))]
+
+    def grow_whole() -> list[_Task]:
         subtrees = Subtrees(grow(targets.weights))
-        return subtrees, _middles(subtrees)
+        roots = np.sqrt(subtrees.alphas)
+        whole.append((subtrees, np.append(roots[:-1] * roots[1:], np.inf)))
+        return []
 
-    def score(train: np.ndarray, test: np.ndarray) -> tuple[Staircase, Any]:
+    def score(number: int) -> list[_Task]:
+        train, test = folds[number]
         model = grow(fold_weights(targets, train))
         held = targets.take(test)
         arrivals = Predictor(model).arrivals(table.take(test), 1)
         subtrees = Subtrees(model)
-        shrunk = model.with_tree(shrink(subtrees.tree, shrinkage, one_row))
-        as_leaf, saved = held_out_errors(shrunk, held, arrivals, loss_of(model, metric), unit)
-        return subtrees.staircase(as_leaf[:, 0], saved), (subtrees, held, arrivals) if keep_folds else None
+        values = shrunk_values(subtrees.tree, shrinkage, one_row)
+        as_leaf, saved = held_out_errors(model, held, arrivals, loss_of(model, metric), unit, values)
+        losses[number] = subtrees.staircase(as_leaf[:, 0], saved)
+        if keep_folds:
+            kept[number] = FoldTree(subtrees, held, arrivals)
+        return []
 
-    def run(fold: Fold | None) -> Any:
-        return score(*fold) if fold else grow_whole()
-
-    (subtrees, middles), *scored = thread_map(run, [None, *folds], fold_threads(table, n_jobs))
+    first_tasks: list[_Task] = [deal, grow_whole]
+    run_tasks(lambda task: task(), first_tasks, fold_threads(table, n_jobs))
+    ((subtrees, middles),) = whole
     # A row that several folds hold out is still only one row's worth of evidence.
     weights = fold_weights(targets, np.concatenate([test for _, test in folds]))
     n_effective = weights.sum() ** 2 / np.square(weights).sum()
-    mean, mean_square = sum(losses.at(middles) for losses, _ in scored) / weights.sum()
+    mean, mean_square = sum(losses[number].at(middles) for number in sorted(losses)) / weights.sum()
     spreads = unit * np.sqrt(np.maximum(mean_square - (mean / unit) ** 2, 0) / n_effective)
-    return CrossValidation(subtrees, mean, spreads, [fold for _, fold in scored if fold])
-
-
-def _middles(subtrees: Subtrees) -> np.ndarray:
-    roots = np.sqrt(subtrees.alphas)
-    return np.append(roots[:-1] * roots[1:], np.inf)
+    return CrossValidation(subtrees, middles, mean, spreads, [kept[number] for number in sorted(kept)])

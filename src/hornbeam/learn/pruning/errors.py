@@ -87,24 +87,42 @@ def savings(tree: Tree, as_leaf: np.ndarray) -> np.ndarray:
 
 
 def held_out_errors(
-    model: Model, targets: Targets, arrivals: Arrivals, loss: int, unit: float = 1.0
+    model: Model,
+    targets: Targets,
+    arrivals: Arrivals,
+    loss: int,
+    unit: float = 1.0,
+    values: np.ndarray | None = None,
 ) -> HeldOut:
+    """Of a one-tree model's own values, unless others are given."""
     (tree,) = model.ensemble.trees
-    predicted = tree.values
+    predicted = values = tree.values if values is None else values
     if loss == BRIER:
-        predicted = np.empty_like(tree.values)
-        _brier_by_class(tree.values, np.array(model.outputs.first_slots), predicted)
+        predicted = np.empty_like(values)
+        _brier_by_class(values, np.array(model.outputs.first_slots), predicted)
     elif loss == LOG_LOSS:
-        predicted = -np.log(np.maximum(tree.values, 1e-15))
+        predicted = -np.log(np.maximum(values, 1e-15))
     elif loss == MISTAKES:
-        predicted = model.chosen_slots(tree.values).astype(np.float64)
+        predicted = model.chosen_slots(values).astype(np.float64)
     rows, ends, shares = arrivals
-    y = targets.y[rows]
+    y = targets.y.take(rows, axis=0)
     weights = targets.weights[rows] * shares
+    if len(model.outputs.classes) == 1 and len(ends) > tree.node_count:
+        ends, y, weights = _merge_by_class(ends, y, weights, values.shape[1])
     costs = np.empty((0, 0)) if model.costs is None else model.costs.copy()
     sums = np.zeros((tree.node_count, 2, 2))  # A node's four lie together, in one line of the cache.
     _charge_paths(tree.parents, predicted, ends, y, weights, loss, unit, costs, sums)
     return HeldOut(sums[:, 0].T, sums[:, 1].T)
+
+
+def _merge_by_class(
+    ends: np.ndarray, y: np.ndarray, weights: np.ndarray, n_classes: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Rows of one class that end in one node lose alike, so they can climb as one. An unseen class is -1."""
+    totals = np.bincount(ends * (n_classes + 1) + (y[:, 0].astype(np.intp) + 1), weights)
+    present = (totals != 0).nonzero()[0]
+    ends, labels = np.divmod(present, n_classes + 1)
+    return ends, labels[:, None] - 1.0, totals[present]
 
 
 @kernel

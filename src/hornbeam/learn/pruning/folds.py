@@ -57,10 +57,9 @@ def deal_folds(targets: Targets, n_folds: int, seed: int, groups: np.ndarray | N
         folds[rows] = np.arange(len(rows)) % n_folds
     else:
         folds = _deal_groups(targets, groups, np.full(n_folds, 1 / n_folds), seed)
-    return [
-        (np.flatnonzero((folds != fold) & (folds >= 0)), np.flatnonzero(folds == fold))
-        for fold in range(folds.max() + 1)
-    ]
+    dealt = folds >= 0
+    held_out = (folds == fold for fold in range(folds.max() + 1))
+    return [((dealt ^ held).nonzero()[0], held.nonzero()[0]) for held in held_out]
 
 
 def hold_out(targets: Targets, share: float, seed: int, groups: np.ndarray | None = None) -> np.ndarray:
@@ -80,7 +79,8 @@ def hold_out(targets: Targets, share: float, seed: int, groups: np.ndarray | Non
 
 def _in_target_order(targets: Targets, seed: int) -> np.ndarray:
     rows = np.random.default_rng(seed).permutation(targets.rows)
-    return rows[np.argsort(targets.y[rows, 0], kind="stable")]
+    y = targets.y[:, 0].astype(np.int16) if targets.outputs.classes else targets.y[:, 0]  # For a radix sort.
+    return rows.take(y.take(rows).argsort(kind="stable"))
 
 
 def _deal_groups(targets: Targets, groups: np.ndarray, shares: np.ndarray, seed: int) -> np.ndarray:

@@ -14,7 +14,7 @@ from hornbeam.learn.pruning.cross_validation import CrossValidation, choose_size
 from hornbeam.learn.pruning.errors import LOG_LOSS, MISTAKES, loss_of
 from hornbeam.learn.row_losses import row_losses
 from hornbeam.learn.settings import TreeSettings
-from hornbeam.learn.shrinkage import MILD, shrink
+from hornbeam.learn.shrinkage import MILD, shrunk_values
 from hornbeam.learn.small.objective import Objective
 from hornbeam.model.tree import TIE
 
@@ -104,11 +104,12 @@ class Comparison:
         return _Gain(mean, float(unit * np.linalg.norm(by_group / unit)))
 
     def _held_out_losses(self, choice: Choice, loss: int) -> np.ndarray:
-        subtrees = choice.validated.subtrees
-        model = subtrees.model
+        model = choice.validated.subtrees.model
         strength = self.shrinkage or (MILD if loss == LOG_LOSS else 0.0)  # Pure leaves would swamp it.
         by_fold = []
-        for tree, held, (_, ends, _) in choice.validated.trials(subtrees.alphas[choice.size], 1):
-            values = shrink(tree, strength, self.one_row).values[ends]
+        middle = choice.validated.middles[choice.size]
+        for fold in choice.validated.folds:
+            tree, held, (_, ends, _) = fold.pruned(middle)
+            values = shrunk_values(tree, strength, self.one_row)[ends]
             by_fold.append(row_losses(loss, model, values, held.y, model.costs))
         return np.concatenate(by_fold)
