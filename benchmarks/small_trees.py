@@ -112,6 +112,8 @@ def main():
     compare = against_peer if arguments.against == "peer" else against_greedy
     noise = np.random.default_rng(0).random((2000, 2))
     hb.SmallTreeClassifier().fit(noise, noise[:, 0] > 0.5)  # Loads the kernels.
+    if compare is against_peer:
+        fit_licketysplit(noise, (noise[:, 0] > 0.5).astype(int), 2)
     rows = pd.DataFrame([row for path in arguments.tables for row in compare(path)])
     by_table = rows.groupby(["leaves", "table"]).mean()
     print(by_table.round(4).to_string())
