@@ -31,7 +31,8 @@ WIDTH, LEFT, RIGHT, TOP, PITCH = 780, 390, 730, 52, 22
 
 
 def summary(rows):
-    """The geometric mean over the tables. Of the two boosting libraries, each table counts the faster."""
+    """The geometric mean over the large real tables. Of the two boosting libraries, each table counts the faster."""
+    rows = rows[rows.kind == "real"]
     rows = rows.assign(peer=rows.peer.map(LIBRARIES | BOOSTERS))
     ratios = rows.groupby(["operation", "peer", "table"], sort=False).ratio.min()
     means = np.exp(np.log(ratios).groupby(["operation", "peer"], sort=False).mean())
@@ -50,7 +51,7 @@ def draw(means):
     def place(ratio):
         return LEFT + (RIGHT - LEFT) * math.log(ratio / low) / math.log(high / low)
 
-    title = "How many times as fast Hornbeam is (geometric mean over tables)"
+    title = "How many times as fast Hornbeam is (geometric mean over real tables)"
     parts = [f"<title>{title}</title>", _text(8, 18, title, more=' font-weight="bold"')]
     for tick in (0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100):
         if low <= tick <= high:

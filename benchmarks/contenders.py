@@ -88,7 +88,7 @@ def single_tree(table):
 
 
 def pruned_tree(table):
-    return installed(hornbeam=ours("CART", table), sklearn=_one_tree(table)) if len(table.y) >= 20_000 else {}
+    return installed(hornbeam=ours("CART", table), sklearn=_one_tree(table))
 
 
 def _multiway(name, table):

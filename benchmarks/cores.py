@@ -12,6 +12,7 @@ from unittest import mock
 
 import pandas as pd
 import shapes
+from wide import matching
 
 import hornbeam as hb
 from hornbeam.learn.cart import parallel
@@ -23,8 +24,8 @@ CASES = {
     "tree": (hb.DecisionTreeClassifier, {}),
     "regression-tree": (hb.DecisionTreeRegressor, {}),
     "cart": (hb.CARTClassifier, {}),
-    "forest": (hb.RandomForestClassifier, {"n_estimators": 100}),
-    "extra": (hb.ExtraTreesClassifier, {"n_estimators": 100}),
+    "forest": (hb.RandomForestClassifier, {}),
+    "extra": (hb.ExtraTreesClassifier, {}),
 }
 
 
@@ -66,11 +67,11 @@ def _cpu_seconds(model, X, y):
     return time.process_time() - start
 
 
-def run(only=None, scale=1.0):
+def run(operations=None, scale=1.0):
     print(
         f"\ncores: a DataFrame of {int(ROWS * scale):,} rows and 24 columns; shares are of the time on one core"
     )
-    for name in only or CASES:
+    for name in matching(CASES, operations or ["*"]):
         kind, settings = CASES[name]
         shape = shapes.numbers(int(ROWS * scale), 24, 2 if "Classifier" in kind.__name__ else None)
         X, y = pd.DataFrame(shape.X), shape.y

@@ -28,7 +28,8 @@ def _tables(arguments, largest=False):
 
 
 def _compare(name, arguments):
-    return speed.run(name, _tables(arguments, largest=name in ("tree", "boosting")))
+    loaded = _tables(arguments, largest=name in ("tree", "boosting"))
+    return speed.run(name, loaded, arguments.untuned, arguments.without)
 
 
 # A part may return rows for --output.
@@ -36,6 +37,7 @@ PARTS = {
     **{name: functools.partial(_compare, name) for name in contenders.COMPARISONS},
     "wide": lambda arguments: wide.run(arguments.only, arguments.operations, arguments.scale),
     "scaling": lambda arguments: scaling.run(arguments.operations, arguments.scale),
+    "cores": lambda arguments: importlib.import_module("cores").run(arguments.operations, arguments.scale),
     "memory": lambda _: footprint.memory(),
     "start-up": lambda _: importlib.import_module("start_up").run(),
     "one-row": lambda arguments: footprint.forest_extras(_tables(arguments)),
@@ -53,7 +55,9 @@ def _arguments():
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("parts", nargs="*", metavar="PART", help=f"Any of {', '.join(PARTS)}. By default all.")
-    add("--tables", metavar="FOLDER", help="Add its Parquet files, with the target last.")
+    add("--tables", nargs="+", metavar="FOLDER", help="Add their Parquet files, with the target last.")
+    add("--untuned", nargs="+", default=(), metavar="TABLE", help="Give these a mean of their own.")
+    add("--without", nargs="+", default=(), metavar="PEER", help="Leave these out, such as ydf.")
     add(
         "--only",
         nargs="+",
@@ -61,9 +65,12 @@ def _arguments():
         help="Use just these tables. wide runs 5000000-rows only if named.",
     )
     add(
-        "--operations", nargs="+", metavar="PATTERN", help="In wide and scaling, just these, such as 'fit-*'."
+        "--operations",
+        nargs="+",
+        metavar="PATTERN",
+        help="In wide, scaling and cores, just these, such as 'fit-*'.",
     )
-    add("--scale", type=float, default=1.0, help="In wide and scaling, multiply the rows by this.")
+    add("--scale", type=float, default=1.0, help="In those three, multiply the rows by this.")
     add("--cpu", action="store_true", help="Use one thread and count CPU time, which suits a busy machine.")
     add("--output", type=Path, metavar="FILE", help="Save the ratios as .json or .csv, for chart.py.")
     arguments = parser.parse_args()

@@ -8,19 +8,19 @@ from contenders import ours
 from speed import seconds
 from wide import matching
 
-ROWS = 50_000
-TIME_LIMIT, MEMORY_LIMIT = 16, 11
+ROWS = 100_000
+TIME_LIMIT, MEMORY_LIMIT = 14, 11
 
 
 def _fit(name, n_rows, n_classes=2, **settings):
-    shape = shapes.numbers(n_rows, 10, n_classes)
+    shape = shapes.numbers(n_rows, 24, n_classes)
     make = ours(name, shape, **settings)
     return lambda: make().fit(shape.X, shape.y)
 
 
 def _predict(n_rows):
     """The forest is the same at both sizes."""
-    model, X = _fit("RandomForest", 20_000, n_estimators=10)(), shapes.numbers(n_rows, 10).X
+    model, X = _fit("RandomForest", 20_000, n_estimators=10)(), shapes.numbers(n_rows, 24).X
     return lambda: model.predict(X)
 
 

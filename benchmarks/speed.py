@@ -44,22 +44,35 @@ def measure(name, make, table):
     return {"fit": fit, "predict": seconds(lambda: model.predict(codes)), "score": score}
 
 
-def run(comparison, tables):
+def _groups(table, untuned):
+    """The means that a table counts in."""
+    if table.n_train < LARGE:
+        return ["small"]
+    if not table.is_real:
+        return ["generated"]
+    return ["real", "untuned"] if table.name in untuned else ["real"]
+
+
+def run(comparison, tables, untuned=(), without=()):
     print(f"\n{comparison}: our milliseconds, how many times longer each peer takes, and held-out scores")
     ratios, rows = defaultdict(list), []
     for table in tables:
-        found = {name: measure(name, make, table) for name, make in COMPARISONS[comparison](table).items()}
+        makers = COMPARISONS[comparison](table)
+        found = {name: measure(name, make, table) for name, make in makers.items() if name not in without}
+        groups = _groups(table, untuned)
         if len(found) < 2:
             continue
         ours, parts = found.pop("hornbeam"), []
         for step in ("fit", "predict"):
             operation = f"{step}-{comparison}"
-            rows += [row(table.name, operation, n, ours[step], times[step]) for n, times in found.items()]
+            rows += [
+                row(table.name, operation, n, ours[step], times[step]) | {"kind": groups[0]}
+                for n, times in found.items()
+            ]
             own = {name: times[step] / ours[step] for name, times in found.items()}
             parts.append(
                 f"{step} {ours[step] * 1e3:7.1f} " + " ".join(f"{n} {r:5.2f}" for n, r in own.items())
             )
-            groups = ["all"] + ["large"] * (table.n_train >= LARGE) + ["continuous"] * table.continuous
             for name, ratio in (own | {"fastest": min(own.values())} if len(own) > 1 else own).items():
                 for group in groups:
                     ratios[step, name, group].append(ratio)
@@ -68,7 +81,7 @@ def run(comparison, tables):
     for step, name in dict.fromkeys(key[:2] for key in ratios):
         means = (
             f"{group} {np.exp(np.mean(np.log(values))):.2f} (least {min(values):.2f})"
-            for group in ("all", "large", "continuous")
+            for group in ("real", "untuned", "generated", "small")
             if (values := ratios.get((step, name, group)))
         )
         print(f"  geometric mean, {step} against {name}:", ", ".join(means))

@@ -1,4 +1,4 @@
-"""The tables that the benchmarks run on: generated, from scikit-learn, and from a folder if given."""
+"""The tables that the benchmarks run on: generated, from scikit-learn, and from folders if given."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,7 +17,7 @@ class Table:
     X: pd.DataFrame | np.ndarray
     y: np.ndarray
     classify: bool
-    continuous: bool = False
+    is_real: bool = False
 
     def shuffled(self):
         order = np.random.default_rng(0).permutation(len(self.y))
@@ -55,12 +55,12 @@ def continuous(n_rows, n_columns=30, n_classes=2):
         flip_y=0.05,
         random_state=0,
     )
-    return X.astype(np.float32), y, True, True
+    return X.astype(np.float32), y, True
 
 
 def regression(n_rows):
     X, y = datasets.make_friedman1(n_rows * 5 // 4, 20, noise=1.0, random_state=0)
-    return X.astype(np.float32), y, False, True
+    return X.astype(np.float32), y, False
 
 
 def survey(n_rows):
@@ -72,10 +72,26 @@ def survey(n_rows):
     return X.astype(np.float32), (score + random.logistic(size=len(X)) > np.median(score)).astype(int), True
 
 
-GENERATED = {
-    "iris": lambda: (*datasets.load_iris(return_X_y=True), True),
-    "diabetes": lambda: (*datasets.load_diabetes(return_X_y=True), False),
-    "digits": lambda: (*datasets.load_digits(return_X_y=True), True),
+def census(n_rows, classify=True):
+    """A few short scales, so that each combination comes many times."""
+    random = np.random.default_rng(0)
+    scales = {"sex": 2, "married": 2, "region": 4, "schooling": 12, "age": 45}
+    X = pd.DataFrame(
+        {
+            name: random.choice(k, n_rows * 5 // 4, p=random.dirichlet(np.full(k, 3)))
+            for name, k in scales.items()
+        }
+    )
+    score = sum(random.normal(size=k).cumsum()[X[name]] / k**0.5 for name, k in scales.items())
+    y = score + random.normal(size=len(X))
+    X = X.astype(dict.fromkeys(["sex", "married", "region"], str))
+    return X, (y > np.median(y)).astype(int) if classify else y, classify
+
+
+BUILT_IN = {
+    "iris": lambda: (*datasets.load_iris(return_X_y=True), True, True),
+    "diabetes": lambda: (*datasets.load_diabetes(return_X_y=True), False, True),
+    "digits": lambda: (*datasets.load_digits(return_X_y=True), True, True),
     "continuous-5k": lambda: continuous(5_000),
     "continuous-100k": lambda: continuous(100_000),
     "continuous-1m": lambda: continuous(1_000_000),
@@ -83,22 +99,24 @@ GENERATED = {
     "classes-50k": lambda: continuous(50_000, 20, 20),
     "regression-100k": lambda: regression(100_000),
     "survey-200k": lambda: survey(200_000),
+    "census-250k": lambda: census(250_000),
+    "wages-60k": lambda: census(60_000, classify=False),
 }
 
 
-def names(folder=None):
-    return (
-        [*GENERATED, *sorted(path.stem for path in Path(folder).glob("*.parquet"))]
-        if folder
-        else [*GENERATED]
-    )
+def _files(folders):
+    return {path.stem: path for folder in folders or () for path in sorted(Path(folder).glob("*.parquet"))}
 
 
-def load(name, folder=None):
-    """In a folder's Parquet file the target is the last column, and is a class if it is text."""
-    if name in GENERATED:
-        return Table(name, *GENERATED[name]()).shuffled()
-    frame = pd.read_parquet(Path(folder) / f"{name}.parquet")
+def names(folders=None):
+    return [*BUILT_IN, *_files(folders)]
+
+
+def load(name, folders=None):
+    """In a Parquet file the target is the last column, and is a class if it is text."""
+    if name in BUILT_IN:
+        return Table(name, *BUILT_IN[name]()).shuffled()
+    frame = pd.read_parquet(_files(folders)[name])
     X, y = frame.iloc[:, :-1], frame.iloc[:, -1]
     classify = not pd.api.types.is_numeric_dtype(y)
-    return Table(name, X, y.factorize()[0] if classify else y.to_numpy(float), classify).shuffled()
+    return Table(name, X, y.factorize()[0] if classify else y.to_numpy(float), classify, True).shuffled()
