@@ -31,7 +31,7 @@ from hornbeam.serve.results import CLASS_MARK
 LOOKUP = 2**29
 MISSING_RULE = 30
 LEFT, REFER_MISSING, RIGHT, REFER_ALL = range(4)
-"""The rules. The last covers all other values too."""
+"""The rules for a missing value. RIGHT sets the sign bit, and REFER_ALL covers all other values too."""
 REFER_CATEGORY = 2**16 - 1
 """A table has a branch for each category: a bit, or 16 if the mark is odd. The mark's other bits count words."""
 

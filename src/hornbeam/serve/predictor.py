@@ -101,11 +101,12 @@ class Predictor:
 
     def predict(self, table: Table, n_jobs: int | None = None) -> np.ndarray:
         model = self.model
+
+        def decide(scores: np.ndarray) -> np.ndarray:
+            return model.decide(model.ensemble.link.apply(scores))
+
         if not self._by_node:
-            link = model.ensemble.link
-            return self._from_scores(
-                lambda sums: model.decide(link.apply(sums)), table, n_jobs, self._by_majority
-            )
+            return self._from_scores(decide, table, n_jobs, stops_early=self._by_majority)
         if self._router.walk or table.n_rows > model.ensemble.trees[0].node_count:
             return self._node_predictions.take(self.leaves(table, n_jobs)[:, 0], axis=0)
         return model.decide(self.values(table, n_jobs))
