@@ -49,15 +49,15 @@ def with_totals(
 def count_arrivals(tree: Tree, targets: Targets, arrivals: Arrivals) -> Tree:
     """The tree with the `totals` of the rows that have weight, and their `exposure` if they have one."""
     if targets.exposure is not None:
-        exposure = sum_arrivals(tree, replace(targets, y=targets.exposure[:, None]), arrivals)
+        exposure = sum_arrivals(tree.values.shape, replace(targets, y=targets.exposure[:, None]), arrivals)
         tree = replace(tree, exposure=tree.add_up(exposure)[:, 0])
         targets = replace(targets, y=targets.amounts)
-    return replace(tree, totals=tree.add_up(sum_arrivals(tree, targets, arrivals)))
+    return replace(tree, totals=tree.add_up(sum_arrivals(tree.values.shape, targets, arrivals)))
 
 
-def sum_arrivals(tree: Tree, targets: Targets, arrivals: Arrivals) -> np.ndarray:
+def sum_arrivals(shape: tuple[int, ...], targets: Targets, arrivals: Arrivals) -> np.ndarray:
     """(nodes, slots): the classes or sums of the rows that have weight and end in each node, by their shares."""
-    totals = np.zeros(tree.values.shape)
+    totals = np.zeros(shape)
     _count(*arrivals, targets.y, targets.weights, bool(targets.outputs.classes), totals)
     return totals
 

@@ -41,89 +41,80 @@ def weight_of_one_row(weights: np.ndarray) -> float | None:
 def shrink(tree: Tree, strength: float, one_row: float | None) -> Tree:
     if not strength:
         return tree
-    return replace(tree, values=shrunk_values(tree, strength, one_row), unshrunk=tree.observed)
+    return replace(tree, values=Unshrunk.of(tree, one_row).shrunk(strength), unshrunk=tree.observed)
 
 
-def shrunk_values(tree: Tree, strength: float, one_row: float | None) -> np.ndarray:
-    if not strength:
-        return tree.values
-    values = np.empty_like(tree.observed)
-    _shrink(tree.parents, _sizes(tree, one_row), tree.observed, float(strength), values)
-    if strength < _STRENGTHS[0]:  # So weak that rounding could carry a probability below 0.
-        np.clip(values, tree.observed.min(), tree.observed.max(), out=values)
-    return values
+class Unshrunk(NamedTuple):
+    """All that shrinkage needs of a tree, by node."""
 
+    parents: np.ndarray
+    sizes: np.ndarray  # Its rows, with their repeats if the weights stand for those.
+    values: np.ndarray
 
-def _sizes(tree: Tree, one_row: float | None) -> np.ndarray:
-    """Each node's rows, with their repeats if the weights stand for those."""
-    return tree.nodes["weight"] / one_row if one_row else tree.nodes["n_rows"].astype(np.float64)
+    @classmethod
+    def of(cls, tree: Tree, one_row: float | None) -> "Unshrunk":
+        sizes = tree.nodes["weight"] / one_row if one_row else tree.nodes["n_rows"].astype(np.float64)
+        return cls(tree.parents, sizes, tree.observed)
+
+    def shrunk(self, strength: float) -> np.ndarray:
+        if not strength:
+            return self.values
+        values = np.empty_like(self.values)
+        _shrink(self, float(strength), values)
+        if strength < _STRENGTHS[0]:  # So weak that rounding could carry a probability below 0.
+            np.clip(values, self.values.min(), self.values.max(), out=values)
+        return values
 
 
 class Trial(NamedTuple):
     """A tree and rows that it was not grown on. They end in splits where the tree stands for a pruned one."""
 
-    tree: Tree
+    tree: Unshrunk
     targets: Targets
     arrivals: Arrivals
 
 
-def choose_strength(
-    trial_of: Callable[[Source], Trial], folds: Sequence[Source], one_row: float | None, n_threads: int
-) -> float:
+def choose_strength(trial_of: Callable[[Source], Trial], folds: Sequence[Source], n_threads: int) -> float:
     """The one with the least held-out log loss, or Poisson deviance. Of equals, the nearest to a mild one."""
-    root_sizes, by_fold = zip(
-        *thread_map(lambda fold: _try_strengths(trial_of(fold), one_row), folds, n_threads), strict=True
-    )
+    tried = thread_map(lambda fold: _try_strengths(trial_of(fold)), folds, n_threads)
+    root_sizes, by_fold = zip(*tried, strict=True)
     sensible = max(*root_sizes, MILD) >= _STRENGTHS
     losses = np.sum(by_fold, axis=0)[sensible]
     best = _STRENGTHS[sensible][losses <= losses.min() + TIE * np.abs(losses).max()]
     return float(best[np.abs(np.log(best / MILD)).argmin()])
 
 
-def _try_strengths(trial: Trial, one_row: float | None) -> tuple[float, np.ndarray]:
+def _try_strengths(trial: Trial) -> tuple[float, np.ndarray]:
     """The size of the tree's root, and the held-out loss under each strength."""
     tree, targets, (rows, ends, shares) = trial
     weights = targets.weights[rows] * shares
-    sizes = _sizes(tree, one_row)
+    held_weights = np.bincount(ends, weights, len(tree.parents))
+    held_totals = sum_arrivals(tree.values.shape, targets, (rows, ends, weights))
+    reached = np.zeros(len(tree.parents), np.int32)
     losses = np.zeros(len(_STRENGTHS))
-    _add_losses(
-        tree.parents,
-        sizes,
-        tree.observed,
-        np.bincount(ends, weights, tree.node_count),
-        sum_arrivals(tree, targets, (rows, ends, weights)),
-        _STRENGTHS,
-        np.zeros(tree.node_count, np.int32),
-        np.empty_like(tree.observed),
-        losses,
-    )
-    return sizes[0], losses
+    _add_losses(tree, held_weights, held_totals, _STRENGTHS, reached, np.empty_like(tree.values), losses)
+    return tree.sizes[0], losses
 
 
 @inline
-def _shrink_node(
-    node: int, parent: int, sizes: np.ndarray, observed: np.ndarray, strength: float, values: np.ndarray
-) -> None:
+def _shrink_node(tree: Unshrunk, node: int, strength: float, values: np.ndarray) -> None:
     """From its parent's value. The root keeps its own."""
-    trust = sizes[parent] / (sizes[parent] + strength)
-    for slot in range(observed.shape[1]):
-        step = observed[node, slot] - observed[parent, slot]
-        values[node, slot] = values[parent, slot] + trust * step if node else observed[node, slot]
+    parent = unsigned(tree.parents[node])
+    trust = tree.sizes[parent] / (tree.sizes[parent] + strength)
+    for slot in range(values.shape[1]):
+        own = tree.values[node, slot]
+        values[node, slot] = values[parent, slot] + trust * (own - tree.values[parent, slot]) if node else own
 
 
 @kernel
-def _shrink(
-    parents: np.ndarray, sizes: np.ndarray, observed: np.ndarray, strength: float, values: np.ndarray
-) -> None:
-    for node in range(unsigned(len(parents))):
-        _shrink_node(node, unsigned(parents[node]), sizes, observed, strength, values)
+def _shrink(tree: Unshrunk, strength: float, values: np.ndarray) -> None:
+    for node in range(unsigned(len(values))):
+        _shrink_node(tree, node, strength, values)
 
 
 @kernel
 def _add_losses(
-    parents: np.ndarray,
-    sizes: np.ndarray,
-    observed: np.ndarray,
+    tree: Unshrunk,
     held_weights: np.ndarray,
     held_totals: np.ndarray,
     strengths: np.ndarray,
@@ -132,12 +123,12 @@ def _add_losses(
     losses: np.ndarray,
 ) -> None:
     """Each loss is short of a constant. For classes, the first term is one too, as probabilities add up to 1."""
-    n_reached = _list_reached(parents, held_weights, reached)
+    n_reached = _list_reached(tree.parents, held_weights, reached)
     for at in range(len(strengths)):
         loss = 0.0
         for place in range(n_reached):
             node = unsigned(reached[place])
-            _shrink_node(node, unsigned(parents[node]), sizes, observed, strengths[at], values)
+            _shrink_node(tree, node, strengths[at], values)
             if held_weights[node]:
                 for slot in range(values.shape[1]):
                     loss += held_weights[node] * values[node, slot]

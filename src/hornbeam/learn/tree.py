@@ -32,7 +32,7 @@ from hornbeam.learn.settings import (
     TreeSettings,
     warn_if_set,
 )
-from hornbeam.learn.shrinkage import MILD, Trial, choose_strength, shrink, weight_of_one_row
+from hornbeam.learn.shrinkage import MILD, Trial, Unshrunk, choose_strength, shrink, weight_of_one_row
 from hornbeam.learn.small.learner import SmallTreeLearner
 from hornbeam.learn.small.trust import Comparison
 from hornbeam.model.ensemble import Ensemble
@@ -152,7 +152,7 @@ class _Fit:
         strength = self.fixed_strength
         if strength is None:
             n_threads = fold_threads(self.learner.table, n_jobs)
-            strength = choose_strength(self.trial, self.folds(), self.one_row, n_threads)
+            strength = choose_strength(self.trial, self.folds(), n_threads)
         model = self.without_folds(self.targets, n_jobs)
         if not strength:
             return model
@@ -205,7 +205,6 @@ class _Fit:
             self.targets.weights[held],
             held if self.groups is None else self.groups[held],
             self.strength_for_sizing,
-            self.one_row,
         )
         learners = learner.by_lookahead()
 
@@ -245,7 +244,7 @@ class _Fit:
         if strength is None:
             n_threads = fold_threads(self.learner.table, n_jobs)
             middle = found.middle_for(alpha)
-            strength = choose_strength(lambda fold: fold.pruned(middle), found.folds, self.one_row, n_threads)
+            strength = choose_strength(lambda fold: fold.pruned(middle), found.folds, n_threads)
         grown = shrink(self.counted(subtrees.tree, self.targets, n_jobs), strength, self.one_row)
         history = History(
             ccp_alpha=alpha,
@@ -278,4 +277,4 @@ class _Fit:
         train, test = fold
         model = self.without_folds(self.targets.under_weights(fold_weights(self.targets, train)), 1)
         arrivals = model.predictor.arrivals(self.learner.table.take(test), 1)
-        return Trial(model.ensemble.trees[0], self.targets.take(test), arrivals)
+        return Trial(Unshrunk.of(model.ensemble.trees[0], self.one_row), self.targets.take(test), arrivals)

@@ -34,12 +34,12 @@ def recount(tree: Tree, given: EditRows) -> Tree:
         reached = np.flatnonzero(level_weights)
         weights += level_weights
         sizes += np.bincount(level.nodes, level.shares, tree.node_count)
-        totals += sum_arrivals(tree, as_given, (level.rows, level.nodes, level.shares))
+        totals += sum_arrivals(tree.values.shape, as_given, (level.rows, level.nodes, level.shares))
         if targets.exposure is not None:
             exposure += np.bincount(level.nodes, targets.exposure[level.rows], tree.node_count)
         nodes["saw_missing"][level.nodes[level.lacks_value]] = True
         if targets.outputs.classes:
-            sums = sum_arrivals(tree, targets, (level.rows, level.nodes, row_weights))
+            sums = sum_arrivals(tree.values.shape, targets, (level.rows, level.nodes, row_weights))
             values[reached] = with_exact_ties(sums[reached] / weights[reached, None]).clip(max=1.0)
         else:
             centre = _medians if criterion.uses_median else _means

@@ -40,15 +40,16 @@ class Subtrees:
         costs = weights * tree.nodes["impurity"] if model.costs is None else training_errors(model)
         self.costs = costs / weights[0]
         """Each node's cost as a leaf, for a root of weight 1: its impurity, or by the cost matrix."""
-        self._raw_alphas = np.zeros(tree.node_count)
+        self.raw_alphas = np.zeros(tree.node_count)
+        """The `node_alphas`, before those that differ only by rounding are made one."""
         links = np.zeros(tree.node_count, _LINK)
         splits = (~tree.is_leaf).nonzero()[0]
-        _weigh_links(tree.nodes, tree.parents, splits, self.costs, links, self._raw_alphas)
+        _weigh_links(tree.nodes, tree.parents, splits, self.costs, links, self.raw_alphas)
 
     @cached_property
     def _ranked(self) -> tuple[np.ndarray, np.ndarray]:
         """The subtrees' alphas, and which of them is each node's. Alphas that differ by rounding are one."""
-        places, distinct = rank(self._raw_alphas)
+        places, distinct = rank(self.raw_alphas)
         apart = np.append(True, np.diff(distinct) > _ROUNDING * distinct[1:])
         return distinct[apart], (np.cumsum(apart) - 1).take(places)
 
@@ -68,10 +69,10 @@ class Subtrees:
         Most splits save nothing on a fold's few held-out rows, and only the others are sorted.
         """
         splits = np.logical_or(saved[0], saved[1]).nonzero()[0]
-        splits = splits[self._raw_alphas[splits].argsort()]
+        splits = splits[self.raw_alphas[splits].argsort()]
         levels = np.empty((2, len(splits) + 1))
         _descend(at_root, saved, splits, levels)
-        return Staircase(self._raw_alphas[splits], levels)
+        return Staircase(self.raw_alphas[splits], levels)
 
     def totals(self, as_leaf: np.ndarray) -> np.ndarray:
         """For each subtree, the sum of some quantity over its leaves."""
@@ -92,13 +93,6 @@ class Subtrees:
     def pruned(self, alpha: float) -> Model:
         return self.model.pruned(self.mask(alpha))
 
-    def ends_at(self, alpha: float) -> np.ndarray:
-        """For each node, the one that its rows end in once the tree is pruned: itself, or an ancestor."""
-        parents = self.tree.parents
-        ends = np.arange(len(parents))
-        _pass_down(parents, (self._raw_alphas > alpha * (1 + _ROUNDING)).take(parents), ends)
-        return ends
-
     def steps(self) -> tuple[np.ndarray, np.ndarray]:
         """The weakest links one at a time, and the leaves that each removes. Ties go in preorder."""
         tree = self.tree
@@ -116,6 +110,13 @@ class Subtrees:
         nodes, removed = self.steps()
         alphas = np.append(0.0, self.node_alphas[nodes])
         return alphas, self.costs[self.tree.is_leaf].sum() + np.cumsum(alphas * np.append(0, removed))
+
+
+def pruned_ends(parents: np.ndarray, raw_alphas: np.ndarray, alpha: float) -> np.ndarray:
+    """For each node, the one that its rows end in once the tree is pruned: itself, or an ancestor."""
+    ends = np.arange(len(parents))
+    _pass_down(parents, (raw_alphas > alpha * (1 + _ROUNDING)).take(parents), ends)
+    return ends
 
 
 @kernel

@@ -10,10 +10,10 @@ import numpy as np
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
 from hornbeam.learn.counting import Arrivals
-from hornbeam.learn.pruning.cost_complexity import Staircase, Subtrees
+from hornbeam.learn.pruning.cost_complexity import Staircase, Subtrees, pruned_ends
 from hornbeam.learn.pruning.errors import held_out_errors, loss_of
 from hornbeam.learn.pruning.folds import Fold
-from hornbeam.learn.shrinkage import Trial, shrunk_values
+from hornbeam.learn.shrinkage import Trial, Unshrunk
 from hornbeam.model.model import Model
 from hornbeam.runtime.threads import count_threads, run_tasks
 from hornbeam.serve.predictor import Predictor
@@ -25,15 +25,14 @@ _Task = Callable[[], Iterable["_Task"]]
 
 
 class FoldTree(NamedTuple):
-    """A fold's tree, and the rows that were held out of it."""
+    """What is kept of a fold's tree, and of the rows that were held out of it."""
 
-    subtrees: Subtrees
-    targets: Targets
-    arrivals: Arrivals
+    unpruned: Trial
+    raw_alphas: np.ndarray
 
     def pruned(self, alpha: float) -> Trial:
-        rows, ends, shares = self.arrivals
-        return Trial(self.subtrees.tree, self.targets, (rows, self.subtrees.ends_at(alpha)[ends], shares))
+        tree, targets, (rows, ends, shares) = self.unpruned
+        return Trial(tree, targets, (rows, pruned_ends(tree.parents, self.raw_alphas, alpha)[ends], shares))
 
 
 @dataclass(frozen=True)
@@ -106,11 +105,12 @@ def cross_validate(
         held = targets.take(test)
         arrivals = Predictor(model).arrivals(table.take(test), 1)
         subtrees = Subtrees(model)
-        values = shrunk_values(subtrees.tree, shrinkage, one_row)
+        tree = Unshrunk.of(subtrees.tree, one_row)
+        values = tree.shrunk(shrinkage)
         as_leaf, saved = held_out_errors(model, held, arrivals, loss_of(model, metric), unit, values)
         losses[number] = subtrees.staircase(as_leaf[:, 0], saved)
         if keep_folds:
-            kept[number] = FoldTree(subtrees, held, arrivals)
+            kept[number] = FoldTree(Trial(tree, held, arrivals), subtrees.raw_alphas)
         return []
 
     first_tasks: list[_Task] = [deal, grow_whole]

@@ -14,7 +14,7 @@ from hornbeam.learn.pruning.cross_validation import CrossValidation, choose_size
 from hornbeam.learn.pruning.errors import LOG_LOSS, MISTAKES, loss_of
 from hornbeam.learn.row_losses import row_losses
 from hornbeam.learn.settings import TreeSettings
-from hornbeam.learn.shrinkage import MILD, shrunk_values
+from hornbeam.learn.shrinkage import MILD
 from hornbeam.learn.small.objective import Objective
 from hornbeam.model.tree import TIE
 
@@ -47,7 +47,6 @@ class Comparison:
     groups: np.ndarray
     """Of those rows. The rows of one group are one piece of evidence."""
     shrinkage: float
-    one_row: float | None
 
     def choose(self, validate: Callable[[str], CrossValidation]) -> tuple[str, Choice]:
         """The most looking ahead that beats greedy growth, with each at its own size."""
@@ -110,6 +109,6 @@ class Comparison:
         middle = choice.validated.middles[choice.size]
         for fold in choice.validated.folds:
             tree, held, (_, ends, _) = fold.pruned(middle)
-            values = shrunk_values(tree, strength, self.one_row)[ends]
+            values = tree.shrunk(strength)[ends]
             by_fold.append(row_losses(loss, model, values, held.y, model.costs))
         return np.concatenate(by_fold)
