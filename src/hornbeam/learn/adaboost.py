@@ -111,7 +111,8 @@ def grow_rounds(
     # Only a tree's votes count, so cross-validation judges those, and has no probabilities to shrink.
     shrinkage = 0.0 if settings.tree.shrinkage == "cv" else settings.tree.shrinkage
     member = replace(settings.tree, cv_metric="error", shrinkage=shrinkage)
-    table = _for_routing(table, n_rounds)
+    if table.is_sparse:  # Prediction reads it row by row, and would convert it in every round.
+        table = replace(table, values=table.values.tocsr())
     learner = make_learner(table, targets, member, many=True)
     groups = find_groups(table, targets, member)
     seeds = round_seeds(seed, 0, n_rounds)
@@ -123,15 +124,6 @@ def grow_rounds(
     if targets.outputs.classes:
         return _samme_rounds(grow, table, targets, seeds, settings.learning_rate, settings.n_jobs)
     return _r2_rounds(grow, table, targets, seeds, settings.learning_rate, settings.loss, settings.n_jobs)
-
-
-def _for_routing(table: Table, n_rounds: int) -> Table:
-    """The table as it is quickest to send through a small tree in every round: a dense one, column by column."""
-    if table.is_sparse:
-        return replace(table, values=table.values.tocsr())
-    if isinstance(table.values, np.ndarray) and n_rounds > len(table.schema.columns):
-        return replace(table, values=np.asfortranarray(table.values))
-    return table
 
 
 def _samme_rounds(
