@@ -70,7 +70,8 @@ def _reroute(
     if not grown.nodes[0].n_children:
         return best
     _send_down(problem, grown, routing)
-    _fill_class_losses(grown, objective, routing.class_losses)
+    if problem.n_classes:
+        _fill_class_losses(grown, objective, routing.class_losses)
     gather(problem.keys, grown.nodes[0].column, routing.rows, routing.keys)
     most = 0.0
     tie = 0.0
