@@ -3,10 +3,11 @@
 import numpy as np
 
 from hornbeam.learn.boosting.histogram.bins import Bins
-from hornbeam.learn.boosting.histogram.sums import NO_ROWS, minus, plus, read_sums, write_sums
+from hornbeam.learn.boosting.histogram.sums import NO_ROWS, Sums, minus, plus, read_sums, write_sums
 from hornbeam.learn.boosting.histogram.workspace import Workspace, bins_of, field_start, span_of, sums_of
 from hornbeam.runtime.jit import inline, routine, signed, unsigned
-from hornbeam.runtime.simd import add_pair, prefetch
+from hornbeam.runtime.lanes import lanes
+from hornbeam.runtime.simd import add_pair, load, prefetch, store, stretch
 
 _PREFETCH_AHEAD = 32
 _CACHED_ROWS = 15_000
@@ -81,20 +82,42 @@ def write_histogram(
         field, bits_below = divmod(column.shift, own.bits)
         if not fields >> field & 1:
             continue
-        start = field_start(field, own.bits)
-        first_bin = column.first_bin
-        running = NO_ROWS
-        for bin in range(column.n_bins):
-            if bits_below:
-                for code in range(1 << bits_below):
-                    sums = read_sums(code_sums, start + (bin << bits_below) + code)
-                    write_sums(code_sums, start + (bin << bits_below) + code, NO_ROWS)
-                    add_pair(code_sums, 2 * (start + code), sums)
-                    running = plus(running, sums)
-            else:
-                running = plus(running, read_sums(code_sums, start + bin))
-                write_sums(code_sums, start + bin, NO_ROWS)
-            write_sums(histogram, first_bin + bin, running)
+        start = 2 * field_start(field, own.bits)
+        part = stretch(histogram, 2 * column.first_bin, 2 * column.n_bins)
+        if bits_below:
+            _pile_runs(code_sums, start, 2 << bits_below, part)
+        else:
+            _accumulate(code_sums, start, part)
+
+
+@inline
+def _pile_runs(code_sums: np.ndarray, start: int, run_size: int, part: np.ndarray) -> None:
+    """Two codes at a time, so `running` holds the sums of the even codes and those of the odd ones."""
+    zeros = load(code_sums, start) & 0
+    running = zeros
+    for bin in range(len(part) // 2):
+        for at in range(start, start + run_size, 4):
+            two = load(code_sums, at + bin * run_size)
+            store(code_sums, at + bin * run_size, zeros)
+            store(code_sums, at, load(code_sums, at) + two)
+            running += two
+        both = lanes(running)
+        write_sums(part, bin, Sums(both[0] + both[2], both[1] + both[3]))
+
+
+@inline
+def _accumulate(code_sums: np.ndarray, start: int, part: np.ndarray) -> None:
+    """Two bins at a time: each has the sums up to the last bin but one, the last bin's code, and its own."""
+    running = load(code_sums, start) & 0
+    for at in range(0, len(part) - 2, 4):
+        running += load(code_sums, start + at - 2) + load(code_sums, start + at)
+        store(part, at, running)
+    own = stretch(code_sums, start, len(part))
+    if len(part) & 2:
+        last = len(part) // 2 - 1
+        write_sums(part, last, plus(Sums(lanes(running)[2], lanes(running)[3]), read_sums(own, last)))
+    for at in range(len(own)):
+        own[at] = 0
 
 
 @routine

@@ -8,6 +8,7 @@ from hornbeam.learn.boosting.histogram.bins import Bins, is_sparse
 from hornbeam.learn.boosting.histogram.sums import Sums, Totals, as_float
 from hornbeam.learn.sorting import RADIX_BITS, SORT_PADDING
 from hornbeam.model.tree import NODE, PAIR
+from hornbeam.runtime.arrays import aligned
 from hornbeam.runtime.jit import Record, inline, signed, unsigned
 from hornbeam.runtime.row_passes import count_blocks
 from hornbeam.runtime.team import new_board
@@ -147,7 +148,7 @@ def allocate(
     n_columns = len(bins.columns)
     n_nodes = 2 * limits.max_leaves - 1
     most_bins = int(bins.columns["n_bins"].max(initial=1))
-    histogram_size = (2 * len(bins.meanings) + 8) // 8 * 8  # Whole cache lines.
+    histogram_size = 2 * max(len(bins.meanings), 1)
     n_histograms = max(min(limits.max_leaves + 1, _HISTOGRAM_BYTES // (8 * histogram_size)), 3)
     fewest_by_shard = n_table_rows + 1
     if team_size > 1 and not is_sparse(bins) and n_rows >= _TABLE_ROWS_PER_BIN * len(bins.meanings):
@@ -169,11 +170,9 @@ def allocate(
         shard_sums=np.empty(2 * team_size, np.int64),
         block_totals=np.empty((count_blocks(n_table_rows), len(Totals._fields))),
         run_starts=_divide_columns(bins, team_size),
-        shard_histograms=np.empty(
-            (team_size if n_table_rows >= fewest_by_shard else 0, histogram_size), np.int64
-        ),
+        shard_histograms=_aligned_rows(team_size if n_table_rows >= fewest_by_shard else 0, histogram_size),
         fewest_by_shard=fewest_by_shard,
-        histograms=np.empty((n_histograms, histogram_size), np.int64),
+        histograms=_aligned_rows(n_histograms, histogram_size),
         free_histograms=np.empty(n_histograms, np.int64),
         code_sums=new_code_sums(bins, team_size),
         pending=np.zeros(2, OPEN_NODE),
@@ -214,15 +213,21 @@ def _divide_columns(bins: Bins, n_runs: int) -> np.ndarray:
     return places[np.abs(costs - wanted[:, None]).argmin(axis=1)]
 
 
+def _aligned_rows(n_rows: int, size: int) -> np.ndarray:
+    """A matrix of zeros, whose rows are whole cache lines."""
+    size += -size % 8
+    return aligned(n_rows * size, np.int64, np.zeros).reshape(n_rows, size)
+
+
 def new_code_sums(bins: Bins, team_size: int) -> np.ndarray:
     bits = int(bins.groups["bits"][bins.groups["n_fields"] > 0].max(initial=8))
-    return np.zeros((team_size, 2 * field_start(64 // bits, bits)), np.int64)
+    return _aligned_rows(team_size, 2 * field_start(64 // bits, bits))
 
 
 @inline
 def field_start(field: int, bits: int) -> int:
-    """Among the code sums. The gap keeps the fields' commonest codes from competing for one set of the cache."""
-    return field * ((1 << bits) + 4)
+    """Among the code sums. A gap of zeros before each keeps their commonest codes out of one set of the cache."""
+    return 4 + field * ((1 << bits) + 4)
 
 
 @inline
