@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.data.bin_edges import Levels, choose_bins, upper_edges, with_extremes
-from hornbeam.data.ranking import rank
+from hornbeam.data.ranking import rank, rank_columns
 from hornbeam.runtime.jit import kernel, routine, signed, unsigned
 
 _SAMPLED_ROWS = 2**16
@@ -24,7 +24,10 @@ class Codes(NamedTuple):
 
 def rank_column(column: np.ndarray) -> Codes:
     """A bin for each value."""
-    codes, levels = rank(column)
+    return _of_ranks(*rank(column))
+
+
+def _of_ranks(codes: np.ndarray, levels: np.ndarray) -> Codes:
     has_missing = int(np.isnan(levels[0]))
     return Codes(codes, has_missing, lows := levels[has_missing:], lows)
 
@@ -36,12 +39,15 @@ def bin_columns(values: np.ndarray, rows: np.ndarray, max_bins: int) -> list[Cod
     # Few values are quicker to rank than to sort, and their ranks are their bins.
     glance = np.sort(values[:, :: len(rows) // _GLANCE])
     seem_few = np.count_nonzero(glance[:, 1:] > glance[:, :-1], axis=1) < min(max_bins, _GLANCE // 2)
-    ranked = {place: rank_column(values[place]) for place in np.flatnonzero(seem_few).tolist()}
-    found = {
-        place: own._replace(lows=own.lows.copy(), highs=own.lows.copy())
-        for place, own in ranked.items()
-        if 0 < len(own.lows) <= max_bins
-    }
+    found = {}
+    if len(few := np.flatnonzero(seem_few)):
+        ranked = rank_columns(values if len(few) == len(values) else values[few])
+        for place, codes, start, count in zip(
+            few.tolist(), ranked.ranks, ranked.starts, ranked.counts, strict=True
+        ):
+            own = _of_ranks(codes, ranked.levels[start : start + count])
+            if 0 < len(own.lows) <= max_bins:
+                found[place] = own._replace(lows=own.lows.copy(), highs=own.lows.copy())
     if others := [place for place in range(len(values)) if place not in found]:
         found.update(
             zip(others, _bin_by_sorting(values[others] if found else values, rows, max_bins), strict=True)

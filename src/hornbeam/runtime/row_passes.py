@@ -16,7 +16,6 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam.runtime.bits import leading_zeros
 from hornbeam.runtime.jit import inline, kernel, unsigned
 from hornbeam.runtime.team import current_board, share
 
@@ -24,10 +23,9 @@ _MOST_BLOCKS = 512
 _FEWEST_BLOCK_ROWS = 512
 
 
-@inline
 def count_blocks(n_rows: int) -> int:
     """A power of two, which most teams divide."""
-    return min(1 << 63 - leading_zeros(n_rows // _FEWEST_BLOCK_ROWS | 1), _MOST_BLOCKS)
+    return min(1 << (n_rows // _FEWEST_BLOCK_ROWS | 1).bit_length() - 1, _MOST_BLOCKS)
 
 
 @inline

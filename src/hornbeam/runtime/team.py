@@ -33,7 +33,7 @@ _MEMBER = _LINE + 1
 _PART = 2 * _LINE
 
 _DISMISSED = -1
-_SPINS = 4000
+_SPINS = 30_000  # About ten microseconds, after which a thread that waits yields its core.
 
 
 def new_board(size: int) -> np.ndarray:
