@@ -16,13 +16,13 @@ from unittest import mock
 
 import numpy as np
 import tables
+from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
 import hornbeam as hb
 from hornbeam.runtime import team, threads
 from hornbeam.runtime.calls import make_call
-from hornbeam.runtime.compiler.operations import INT32, INT64, call_external, implements
+from hornbeam.runtime.compiler.operations import INT32, INT64, allocate, call_external, implements, items_of
 from hornbeam.runtime.jit import routine
 
 STEP_DELAY = 5e-6  # Seconds for each time that a team shares work. Two cores take 1 to 3 microseconds.
@@ -43,9 +43,9 @@ def nanoseconds():
 
 @implements(nanoseconds, lambda: types.int64())
 def _nanoseconds(context, builder, *_):
-    found = cgutils.alloca_once(builder, INT64, size=2)
+    found = allocate(builder, ir.LiteralStructType([INT64, INT64]))
     call_external(builder, "clock_gettime", INT32, INT32(time.CLOCK_THREAD_CPUTIME_ID), found)
-    seconds, rest = (builder.load(builder.gep(found, [INT32(field)])) for field in range(2))
+    seconds, rest = items_of(builder, builder.load(found))
     return builder.add(builder.mul(seconds, INT64(10**9)), rest)
 
 

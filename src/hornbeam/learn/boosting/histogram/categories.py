@@ -29,7 +29,7 @@ from hornbeam.learn.boosting.histogram.workspace import (
     sums_of,
 )
 from hornbeam.learn.sorting import entry, item_of, sort_entries
-from hornbeam.runtime.jit import Record, inline, routine
+from hornbeam.runtime.jit import Record, inline, routine, unsigned
 
 _SMOOTHING_ROWS = 15.0
 _CHANCE_SHARE = 0.65  # Noise gains about 1. Less did better on held-out rows, where categories do tell.
@@ -52,16 +52,19 @@ def order_categories(work: Workspace, node: Record, column: int, member: int) ->
     node_hessian = hessian_in(work, sums_of(node))
     smoothing = _SMOOTHING_ROWS * node_hessian / count_in(work, sums_of(node))
     node_step = -node.gradient / node_hessian
-    n_sorted = 0
-    longest = 1e-290
+    n_sorted = n_before = 0
+    # Each is listed, and then kept or not, to spare a branch.
     for bin in range(work.bins.columns[column].n_bins - 1):
-        sums = sums_in_bin(histogram, bin)
-        if count_in(work, sums) >= work.limits.min_category_rows:
-            hessian = hessian_in(work, sums)
-            entries[n_sorted] = bin
-            steps[n_sorted] = -(sums.gradient + node_step * hessian) / (hessian + smoothing)
-            longest = max(longest, abs(steps[n_sorted]))
-            n_sorted += 1
+        n_through = count_in(work, read_sums(histogram, bin))
+        entries[unsigned(n_sorted)] = bin
+        n_sorted += 1 if n_through - n_before >= work.limits.min_category_rows else 0
+        n_before = n_through
+    longest = 1e-290
+    for i in range(n_sorted):
+        sums = sums_in_bin(histogram, entries[i])
+        hessian = hessian_in(work, sums)
+        steps[i] = -(sums.gradient + node_step * hessian) / (hessian + smoothing)
+        longest = max(longest, abs(steps[i]))
     keys_per_step = (_SORT_KEYS / 2 - 1) / longest
     for i in range(n_sorted):
         entries[i] = entry(int(steps[i] * keys_per_step + (_SORT_KEYS - 1) / 2), entries[i])
