@@ -104,3 +104,10 @@ def test_the_curve_of_two_classes_is_the_log_loss(weights):
     model = hb.GradientBoostingClassifier(3).fit(X, y > 0, weights)
     expected = [log_loss(y > 0, p, sample_weight=weights) for p in model.staged_predict_proba(X)]
     assert model.train_score_ == pytest.approx(expected, rel=1e-12)
+
+
+@pytest.mark.usefixtures("always_a_team")
+def test_a_team_fits_a_table_of_constant_columns():
+    with pytest.warns(UserWarning, match="the same for every row"):
+        model = hb.GradientBoostingRegressor(2, n_jobs=3).fit(np.ones((3001, 2)), np.arange(3001))
+    assert model.predict(np.ones((1, 2))) == pytest.approx(1500)

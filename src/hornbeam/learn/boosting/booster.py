@@ -1,6 +1,7 @@
 """One round of gradient boosting, on rows in memory."""
 
-from contextlib import AbstractContextManager
+import contextlib
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from hornbeam.runtime.threads import thread_map
 
 class Booster:
     """Adds trees to `scores`, which are (scores, rows). Rows of no weight get their steps too."""
+
+    mean_loss: float
 
     def __init__(
         self,
@@ -34,11 +37,13 @@ class Booster:
         n_drawn = max(int(settings.subsample * len(rows)), 1)
         self._sampler = Sampler(rows, len(loss.weights), n_drawn, False, ROW_DRAWS)
         self._weighted = np.count_nonzero(loss.weights == 1) < len(rows)
-        self.mean_loss = loss.move_to(scores)
 
-    def running(self) -> AbstractContextManager[None]:
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
         """Add the rounds within this block."""
-        return self._growers[0].team()
+        with self._growers[0].team():
+            self.mean_loss = self._loss.move_to(self._scores)
+            yield
 
     def add_round(self, seed: int) -> list[Tree]:
         """A tree for each score."""

@@ -53,10 +53,11 @@ def make_growers(
         first = ExactGrower(table, loss.weights, settings, limits)
         return [first, *(first.twin() for _ in range(n_growers - 1))]
     team_size = _size_of_team(n_threads, len(rows), n_columns)
-    if _speed_up_of_team(team_size, len(rows)) >= _speed_up_of_growers(n_growers, loss.n_scores):
-        n_growers = 1
-    elif n_growers > 1:
-        team_size = 1
+    if n_growers > 1:
+        if _speed_up_of_team(team_size, len(rows)) >= _speed_up_of_growers(n_growers, loss.n_scores):
+            n_growers = 1
+        else:
+            team_size = 1
     bins = make_bins(table, rows, settings, n_threads, team_size)
     limits = read_limits(settings, len(rows), len(bins.columns), table.n_rows, loss.scale)
     interactions = read_interactions(settings.interaction_cst, table.schema, bins.columns["position"])

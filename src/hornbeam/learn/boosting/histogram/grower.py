@@ -55,7 +55,7 @@ def copy_draft(work: Workspace) -> Draft:
     n_nodes = growth["n_nodes"]
     return Draft(
         nodes=copy_records(work.nodes[:n_nodes]),
-        pairs=work.pairs[: growth["n_pairs"]].copy(),
+        pairs=copy_records(work.pairs[: growth["n_pairs"]]),
         newton_steps=work.steps[:n_nodes].copy(),
         gains=work.gains[:n_nodes].copy(),
     )

@@ -52,7 +52,7 @@ def _may_have_copies(words: np.ndarray) -> bool:
     for group in words:
         hashes = hashes * _MIXER + group[sample]
     hashes.sort()
-    return np.count_nonzero(hashes[1:] == hashes[:-1]) >= 10
+    return int(np.count_nonzero(hashes[1:] == hashes[:-1])) >= 10
 
 
 @kernel
