@@ -10,9 +10,10 @@ from hornbeam.learn.settings import LossFunction
 from hornbeam.model.ensemble import Link
 from hornbeam.runtime.arrays import read_only
 from hornbeam.runtime.errors import InputError
-from hornbeam.runtime.jit import kernel
+from hornbeam.runtime.row_passes import row_pass
 
 _LARGEST_DERIVATIVE = 1e140  # Sums of squares stay finite.
+_ANY_OUT_OF_RANGE, _ANY_HESSIAN = range(2)
 
 
 class Custom(Loss):
@@ -38,8 +39,10 @@ class Custom(Loss):
     def move_to(self, scores: np.ndarray) -> float:
         gradients, hessians = self._call(scores)
         new = scores, gradients, hessians
-        change, are_sound = _take_in(*new, self.weights, self._scores, self._gradients, self._hessians)
-        if not are_sound:
+        kept = self._scores, self._gradients, self._hessians
+        findings = np.zeros(2, bool)
+        change = _take_in(len(self.weights), *new, self.weights, *kept, findings)
+        if findings[_ANY_OUT_OF_RANGE] or not findings[_ANY_HESSIAN]:
             _refuse(gradients, hessians)
         if self._has_moved:
             self._loss += change / self._total_weight
@@ -47,8 +50,7 @@ class Custom(Loss):
         return self._loss
 
     def derive(self, score: int, weights: np.ndarray, gradients: np.ndarray, hessians: np.ndarray) -> None:
-        np.multiply(self._gradients[score], weights, out=gradients)
-        np.multiply(self._hessians[score], weights, out=hessians)
+        _weigh(len(weights), self._gradients[score], self._hessians[score], weights, gradients, hessians)
 
     def _sum_derivatives(self, scores: np.ndarray) -> np.ndarray:
         """Unchecked, since a step that is only tried may go too far."""
@@ -78,8 +80,23 @@ def _read(returned: ArrayLike, name: str, shape: tuple[int, ...]) -> np.ndarray:
     return np.ascontiguousarray(np.atleast_2d(values.T))
 
 
-@kernel
+@row_pass
+def _weigh(
+    rows: range,
+    plain_gradients: np.ndarray,
+    plain_hessians: np.ndarray,
+    weights: np.ndarray,
+    gradients: np.ndarray,
+    hessians: np.ndarray,
+) -> None:
+    for row in rows:
+        gradients[row] = plain_gradients[row] * weights[row]
+        hessians[row] = plain_hessians[row] * weights[row]
+
+
+@row_pass
 def _take_in(
+    rows: range,
     scores: np.ndarray,
     gradients: np.ndarray,
     hessians: np.ndarray,
@@ -87,13 +104,14 @@ def _take_in(
     kept_scores: np.ndarray,
     kept_gradients: np.ndarray,
     kept_hessians: np.ndarray,
-) -> tuple[float, bool]:
-    """Keep the new arrays. Returns the change in the loss since those kept, and whether they are sound."""
+    findings: np.ndarray,
+) -> float:
+    """Keep the new arrays, and note what is found in them. Returns the change in the loss since those kept."""
     change = 0.0
     are_in_range = True
     any_hessian = False
     for score in range(len(scores)):
-        for row in range(len(weights)):
+        for row in rows:
             gradient = gradients[score, row]
             hessian = hessians[score, row]
             are_in_range &= (
@@ -105,7 +123,11 @@ def _take_in(
             kept_scores[score, row] = scores[score, row]
             kept_gradients[score, row] = gradient
             kept_hessians[score, row] = max(hessian, SMALLEST_HESSIAN)
-    return change / 2, are_in_range and any_hessian
+    if not are_in_range:
+        findings[_ANY_OUT_OF_RANGE] = True
+    if any_hessian and not findings[_ANY_HESSIAN]:  # Each write would take the flag from the other cores.
+        findings[_ANY_HESSIAN] = True
+    return change / 2
 
 
 def _refuse(gradients: np.ndarray, hessians: np.ndarray) -> NoReturn:
