@@ -17,7 +17,7 @@ import pytest
 import hornbeam as hb
 from hornbeam.data.schema import KINDS, Column, Kind
 from hornbeam.data.table import training_table
-from hornbeam.model.parts import _parse_schema
+from hornbeam.model.schema_codec import schema_from_bytes
 
 
 class Colour(str, enum.Enum):  # noqa: UP042
@@ -148,7 +148,7 @@ def test_the_levels_of_a_version_1_file_match(trained, given):
 )
 def test_times_are_recognised_in_a_version_1_schema(levels, kind):
     described = [bytes([KINDS.index(Kind.CATEGORY)]).hex(), ["c"], [[0, list(map(str, levels))]], [], []]
-    assert _parse_schema(json.dumps(described).encode()).columns[0].level_kind is kind
+    assert schema_from_bytes(json.dumps(described).encode()).columns[0].level_kind is kind
 
 
 def test_equal_values_are_one_category_in_training():
