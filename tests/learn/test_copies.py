@@ -8,7 +8,7 @@ import scipy.sparse
 import hornbeam as hb
 from hornbeam.data.table import training_table
 from hornbeam.data.targets import read_targets
-from hornbeam.learn.copies import find_copies
+from hornbeam.learn.copies import _Sets, find_copies
 from hornbeam.learn.pruning.folds import deal_folds, hold_out
 
 
@@ -128,3 +128,12 @@ def test_the_out_of_bag_score_holds_however_many_copies_there_are(options):
     assert drawn[0, 0] == 0
     assert (drawn[:, 1:] == drawn[0, 1:]).all()
     assert forest[0].tree_.weighted_n_node_samples[0] == drawn.sum()
+
+
+@pytest.mark.parametrize("step", [1, -7, 2**40])  # The last makes every hash want the same slot.
+def test_equal_hashes_make_one_set(step):
+    hashes = np.random.default_rng(0).integers(0, 90, 200) * step
+    sets = _Sets.of(hashes)
+    alike = hashes[:, None] == hashes
+    assert sets.firsts[sets.of_row].tolist() == alike.argmax(axis=1).tolist()
+    assert sets.sizes[sets.of_row].tolist() == alike.sum(axis=1).tolist()

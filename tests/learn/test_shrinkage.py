@@ -112,3 +112,19 @@ def test_the_trace_counts_rows_and_states_the_shrinkage():
     assert f"n / (n + {tree.shrinkage_:g})" in text
     assert "Brier" in text
     assert "not the fitted tree" not in text
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_chosen_strength_is_the_best_when_each_fold_is_refitted(seed):
+    X, y = graded(seed)
+    folds = [(np.flatnonzero(np.arange(600) % 3 != k), np.arange(k, 600, 3)) for k in range(3)]
+    fitted = hb.CARTClassifier(cv=folds).fit(X, y).model_
+    alphas = fitted.subtrees.alphas
+    chosen = alphas.searchsorted(fitted.history.ccp_alpha)
+    middle = np.sqrt(alphas[chosen] * alphas[chosen + 1])
+
+    def held_out_loss(strength):
+        tree = hb.CARTClassifier(pruning=None, ccp_alpha=middle, shrinkage=strength)
+        return sum(log_loss(tree.fit(X[train], y[train]), X[test], y[test]) for train, test in folds)
+
+    assert fitted.history.shrinkage == min(2.0 ** np.arange(-2, 9), key=held_out_loss)

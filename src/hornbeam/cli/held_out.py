@@ -102,7 +102,7 @@ def _deal(training: Training, groups: np.ndarray | None, n_folds: int | None) ->
     with training.reworded():
         folds = deal_folds(training.targets, min(n_folds or FOLDS, n_rows), 0, groups)
     if n_folds or n_rows <= _MOST_ROWS_TO_CROSS_VALIDATE:
-        return folds, f"{len(folds)}-fold cross-validation"
+        return list(folds), f"{len(folds)}-fold cross-validation"
     train, test = folds[0]
     if len(train) > _MOST_ROWS_TO_REFIT:
         train = np.sort(np.random.default_rng(0).choice(train, _MOST_ROWS_TO_REFIT, replace=False))

@@ -30,6 +30,8 @@ def reach_kernels(model: str, task: str) -> None:
         with contextlib.suppress(ValueError):  # Not every setting suits every task.
             _use(_small(model, task).set_params(**setting), *tables[0])
     if model == "cart":
+        X, y = tables[1]
+        _small(model, task).fit(X.repeat(2, axis=0), y.repeat(2))  # Copied rows.
         fitted = _small(model, task).fit(*tables[0], groups=np.arange(_FEW_ROWS) % 7)
         tree = fitted.model_.ensemble.trees[0]
         # The trees in files of version 1 have samples, which pruning passes up.

@@ -38,7 +38,7 @@ class _Sets(NamedTuple):
     def of(cls, hashes: np.ndarray) -> "_Sets":
         of_row = np.empty(len(hashes), np.intp)
         firsts = np.empty(len(hashes), np.intp)
-        slots = np.zeros(2 << len(hashes).bit_length(), np.uint32)
+        slots = np.zeros(2 << len(hashes).bit_length(), np.uint32)  # At least half stay free.
         count = _number_hashes(hashes, slots, firsts, of_row)
         return cls(of_row, firsts[:count], np.bincount(of_row))
 
@@ -105,12 +105,14 @@ def _chance_repeats(table: Table, rows: np.ndarray, cells: _Sets) -> np.ndarray:
     all_unstored = 0.0  # Of a sparse table: the log of the chance that a row is all zeros.
     for position, held, values in _columns(table.take(rows[cells.firsts])):
         sizes = cells.sizes[held]
-        places, levels = rank(np.where(values == values, values, np.inf))
-        alike = np.bincount(places, sizes)[places]
-        if len(levels) >= _MANY_VALUES and not table.schema.categorical[position]:
-            alike = np.maximum(alike - sizes, 1e-6)  # A measurement is not made common by its own copies.
+        places, levels = rank(values)
+        alike = np.bincount(places, sizes)
         unstored = np.log(max(1 - sizes.sum() / len(rows), 1 / len(rows))) if table.is_sparse else 0.0
-        logs[held] += np.log(alike / len(rows)) - unstored
+        if len(levels) >= _MANY_VALUES and not table.schema.categorical[position]:
+            # A measurement is not made common by its own copies.
+            logs[held] += np.log(np.maximum(alike.take(places) - sizes, 1e-6) / len(rows)) - unstored
+        else:
+            logs[held] += (np.log(alike / len(rows)) - unstored).take(places)
         all_unstored += unstored
     return np.exp(logs + all_unstored)
 

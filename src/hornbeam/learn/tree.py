@@ -1,6 +1,6 @@
 """Fitting one tree: growing it, pruning it and shrinking its values, as the settings say."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -178,7 +178,7 @@ class _Fit:
     def one_row(self) -> float | None:
         return weight_of_one_row(self.targets.weights)
 
-    def folds(self) -> list[Fold]:
+    def folds(self) -> Sequence[Fold]:
         return read_folds(self.settings.cv, self.targets, self.groups, self.seed)
 
     def model_of(self, tree: Tree, **parts: Any) -> Model:
@@ -221,7 +221,7 @@ class _Fit:
         return self.cut_back(found, size, n_jobs)
 
     def validate(
-        self, make_folds: Callable[[], list[Fold]], keep_folds: bool, n_jobs: int | None
+        self, make_folds: Callable[[], Sequence[Fold]], keep_folds: bool, n_jobs: int | None
     ) -> CrossValidation:
         return cross_validate(
             self.grow,

@@ -40,7 +40,7 @@ def fit_auto(table: Table, targets: Targets, settings: AutoSettings, seed: int, 
     seed %= 2**62  # Room to count on from it.
     rows = Rows.of(table, targets, units, n_threads)
     effort = choose_effort(settings.effort, table.n_rows)
-    folds = read_folds(N_FOLDS, targets, units, seed)[: count_folds(effort, targets)]
+    folds = list(read_folds(N_FOLDS, targets, units, seed)[: count_folds(effort, targets)])
 
     with Progress(None, "check", bool(settings.verbose)) as progress:
         selection = select(rows, folds, effort, seed, n_threads, progress.advance)

@@ -90,8 +90,9 @@ class ForestGrower:
             checksum=zlib.crc32(targets.y.tobytes()),
             copies=b"" if together is None else together.astype("<u4").tobytes(),
         )
-        self._weighs_draws_only = (
-            is_unweighted(targets.weights) and targets.exposure is None and not settings.balance_each_tree
+        weighs_draws_only = is_unweighted(targets.weights) and not settings.balance_each_tree
+        self._values_tell_counts = (
+            weighs_draws_only and targets.exposure is None and holds_means(settings.tree)
         )
         self._rows = row_sampler(self.sampling)
         self._columns = column_sampler(settings, len(table.schema.columns))
@@ -140,8 +141,8 @@ class ForestGrower:
         tree = grow_member(self._learner, self.settings.tree, weights, seed, 1, columns, self._groups)
         if tree.totals is not None:
             return tree
-        if self._weighs_draws_only and holds_means(self.settings.tree):
-            return replace(tree, drawn=self.settings.bootstrap)
+        if self._values_tell_counts:
+            return replace(tree, drawn=True) if self.settings.bootstrap else tree
         return with_totals(tree, self.table, self.targets.under_weights(weights), self.settings.tree, 1)
 
     def measured(self, model: Model, seeds: np.ndarray, n_threads: int, n_foreign: int = 0) -> Model:

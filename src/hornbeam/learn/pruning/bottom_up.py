@@ -6,13 +6,11 @@ import numpy as np
 
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
-from hornbeam.learn.pruning.errors import held_out_errors, loss_of, savings
+from hornbeam.learn.pruning.errors import ROUNDING, errors_on_rows, savings
 from hornbeam.learn.pruning.estimates import SLACK, Confidence, estimate_nodes
 from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
 from hornbeam.runtime.jit import kernel
-
-_ROUNDING = 1e-10
 
 
 class Judgement(NamedTuple):
@@ -25,18 +23,19 @@ class Judgement(NamedTuple):
 
 def reduced_error(model: Model, table: Table, targets: Targets, n_jobs: int | None) -> Judgement:
     """Keeps the smallest subtree with the least error on held-out rows."""
-    as_leaf, saved = held_out_errors(model, targets, model.predictor.arrivals(table, n_jobs), loss_of(model))
-    return _judge(model.ensemble.trees[0], as_leaf[0], saved[0].copy(), 0.0)
+    as_leaf, saved = errors_on_rows(model, table, targets, n_jobs)
+    return _judge(model.ensemble.trees[0], as_leaf, saved, 0.0)
 
 
 def error_based(model: Model, confidence: float) -> Judgement:
     """By C4.5's pessimistic estimate of each node's mistakes, without subtree raising."""
-    (tree,), as_leaf = model.ensemble.trees, estimate_nodes(model, Confidence.of(confidence))
+    (tree,) = model.ensemble.trees
+    as_leaf = estimate_nodes(model, Confidence.of(confidence))
     return _judge(tree, as_leaf, savings(tree, as_leaf), SLACK)
 
 
 def _judge(tree: Tree, as_leaf: np.ndarray, saved: np.ndarray, slack: float) -> Judgement:
-    least = slack + _ROUNDING * as_leaf
+    least = slack + ROUNDING * as_leaf
     _pass_savings_up(tree.parents, least, saved)
     return Judgement(saved <= least, as_leaf, np.maximum(as_leaf - saved, 0))
 

@@ -8,11 +8,10 @@ import numpy as np
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
 from hornbeam.learn.pruning.bottom_up import reduced_error
+from hornbeam.learn.pruning.errors import ROUNDING
 from hornbeam.model.history import SubtreeFigures
 from hornbeam.model.model import Model
 from hornbeam.runtime.errors import InputError
-
-_ROUNDING = 1e-10
 
 
 def pruning_columns(model: Model) -> dict[str, np.ndarray]:
@@ -38,7 +37,7 @@ def prune_at_alpha(model: Model, alpha: float) -> Model:
     if not isinstance(alpha, numbers.Real) or not alpha >= 0:
         raise InputError("{alpha} must be a number of at least 0, not {given!r}.", given=alpha)
     if figures := model.history.subtrees:
-        wanted = figures.leaves[np.searchsorted(figures.alphas, alpha * (1 + _ROUNDING), "right") - 1]
+        wanted = figures.leaves[np.searchsorted(figures.alphas, alpha * (1 + ROUNDING), "right") - 1]
         if wanted > (held := model.ensemble.trees[0].n_leaves):
             raise InputError(
                 "That subtree has {wanted:,} leaves, but this tree was saved with only the {held:,} that it "

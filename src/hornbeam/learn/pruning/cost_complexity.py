@@ -10,13 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.data.ranking import rank
-from hornbeam.learn.pruning.errors import savings, training_errors
+from hornbeam.learn.pruning.errors import ROUNDING, savings, training_errors
 from hornbeam.model.history import SubtreeFigures
 from hornbeam.model.model import Model
 from hornbeam.model.tree import TIE
 from hornbeam.runtime.jit import inline, kernel, signed, unsigned
 
-_ROUNDING = 1e-10
 _LINK = np.dtype([("alpha", "f8"), ("saving", "f8"), ("leaves", "i8"), ("left", "i4"), ("right", "i4")])
 
 
@@ -27,7 +26,7 @@ class Staircase(NamedTuple):
     levels: np.ndarray  # (sums, alphas + 1)
 
     def at(self, alphas: np.ndarray) -> np.ndarray:
-        return self.levels.take(self.alphas.searchsorted(alphas * (1 + _ROUNDING), "right"), axis=1)
+        return self.levels.take(self.alphas.searchsorted(alphas * (1 + ROUNDING), "right"), axis=1)
 
 
 class Subtrees:
@@ -50,7 +49,7 @@ class Subtrees:
     def _ranked(self) -> tuple[np.ndarray, np.ndarray]:
         """The subtrees' alphas, and which of them is each node's. Alphas that differ by rounding are one."""
         places, distinct = rank(self.raw_alphas)
-        apart = np.append(True, np.diff(distinct) > _ROUNDING * distinct[1:])
+        apart = np.append(True, np.diff(distinct) > ROUNDING * distinct[1:])
         return distinct[apart], (np.cumsum(apart) - 1).take(places)
 
     @property
@@ -71,7 +70,7 @@ class Subtrees:
         splits = np.logical_or(saved[0], saved[1]).nonzero()[0]
         splits = splits[self.raw_alphas[splits].argsort()]
         levels = np.empty((2, len(splits) + 1))
-        _descend(at_root, saved, splits, levels)
+        _descend(at_root, np.ascontiguousarray(saved.T[splits]), levels)
         return Staircase(self.raw_alphas[splits], levels)
 
     def totals(self, as_leaf: np.ndarray) -> np.ndarray:
@@ -88,7 +87,7 @@ class Subtrees:
         return SubtreeFigures(self.alphas, self.leaves, errors)
 
     def mask(self, alpha: float) -> np.ndarray:
-        return self.node_alphas <= alpha * (1 + _ROUNDING)
+        return self.node_alphas <= alpha * (1 + ROUNDING)
 
     def pruned(self, alpha: float) -> Model:
         return self.model.pruned(self.mask(alpha))
@@ -115,18 +114,18 @@ class Subtrees:
 def pruned_ends(parents: np.ndarray, raw_alphas: np.ndarray, alpha: float) -> np.ndarray:
     """For each node, the one that its rows end in once the tree is pruned: itself, or an ancestor."""
     ends = np.arange(len(parents))
-    _pass_down(parents, (raw_alphas > alpha * (1 + _ROUNDING)).take(parents), ends)
+    _pass_down(parents, (raw_alphas > alpha * (1 + ROUNDING)).take(parents), ends)
     return ends
 
 
 @kernel
-def _descend(at_root: np.ndarray, saved: np.ndarray, splits: np.ndarray, levels: np.ndarray) -> None:
-    """From the root alone, which comes last, each earlier level has one more of the `splits`."""
+def _descend(at_root: np.ndarray, saved: np.ndarray, levels: np.ndarray) -> None:
+    """From the root alone, which comes last, each earlier level has one more split, and saves so much more."""
     for which in range(len(levels)):
-        level = levels[which, len(splits)] = at_root[which]
-        for step in range(len(splits) - 1, -1, -1):
-            level -= saved[which, splits[step]]
-            levels[which, step] = max(level, 0.0)
+        level = levels[which, len(saved)] = at_root[which]
+        for split in range(len(saved) - 1, -1, -1):
+            level -= saved[split, which]
+            levels[which, split] = max(level, 0.0)
 
 
 @kernel

@@ -1,6 +1,6 @@
 """The cross-validated error of every subtree, from one tree a fold."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -9,7 +9,6 @@ import numpy as np
 
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
-from hornbeam.learn.counting import Arrivals
 from hornbeam.learn.pruning.cost_complexity import Staircase, Subtrees, pruned_ends
 from hornbeam.learn.pruning.errors import held_out_errors, loss_of
 from hornbeam.learn.pruning.folds import Fold
@@ -74,7 +73,7 @@ def cross_validate(
     grow: Callable[[np.ndarray], Model],
     table: Table,
     targets: Targets,
-    make_folds: Callable[[], list[Fold]],
+    make_folds: Callable[[], Sequence[Fold]],
     *,
     metric: str,
     shrinkage: float,
@@ -85,13 +84,13 @@ def cross_validate(
     """The folds' trees are scored under this `shrinkage`. The folds are made while the whole tree grows."""
     unit = max(1.0, float(np.abs(targets.y).max()) * 1e-50) ** 2  # So that the square of a loss stays finite.
     whole: list[tuple[Subtrees, np.ndarray]] = []
-    folds: list[Fold] = []
+    tested: list[np.ndarray] = []
     losses: dict[int, Staircase] = {}
     kept: dict[int, FoldTree] = {}
 
     def deal() -> list[_Task]:
-        folds.extend(make_folds())
-        return [partial(score, number) for number in range(len(folds))]
+        folds = make_folds()
+        return [partial(score, folds, number) for number in range(len(folds))]
 
     def grow_whole() -> list[_Task]:
         subtrees = Subtrees(grow(targets.weights))
@@ -99,8 +98,9 @@ def cross_validate(
         whole.append((subtrees, np.append(roots[:-1] * roots[1:], np.inf)))
         return []
 
-    def score(number: int) -> list[_Task]:
+    def score(folds: Sequence[Fold], number: int) -> list[_Task]:
         train, test = folds[number]
+        tested.append(test)
         model = grow(fold_weights(targets, train))
         held = targets.take(test)
         arrivals = Predictor(model).arrivals(table.take(test), 1)
@@ -117,7 +117,7 @@ def cross_validate(
     run_tasks(lambda task: task(), first_tasks, fold_threads(table, n_jobs))
     ((subtrees, middles),) = whole
     # A row that several folds hold out is still only one row's worth of evidence.
-    weights = fold_weights(targets, np.concatenate([test for _, test in folds]))
+    weights = fold_weights(targets, np.concatenate(tested))
     n_effective = weights.sum() ** 2 / np.square(weights).sum()
     mean, mean_square = sum(losses[number].at(middles) for number in sorted(losses)) / weights.sum()
     spreads = unit * np.sqrt(np.maximum(mean_square - (mean / unit) ** 2, 0) / n_effective)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hornbeam.data.table import Table
 from hornbeam.data.targets import Outputs, Targets, find_classes
 from hornbeam.learn.counting import Arrivals
 from hornbeam.learn.criteria import CRITERIA, row_loss
@@ -12,6 +13,9 @@ from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
 from hornbeam.runtime.errors import InputError
 from hornbeam.runtime.jit import inline, kernel, unsigned
+
+ROUNDING = 1e-10
+"""Errors or alphas this close, for their size, are equal: each is a sum over many rows or nodes."""
 
 MISTAKES = -1
 BRIER = -2
@@ -84,6 +88,14 @@ def training_errors(model: Model) -> np.ndarray:
 def savings(tree: Tree, as_leaf: np.ndarray) -> np.ndarray:
     """How much less of some quantity each node's children have than it has. 0 for a leaf."""
     return np.where(tree.is_leaf, 0, as_leaf - np.bincount(tree.parents[1:], as_leaf[1:], len(as_leaf)))
+
+
+def errors_on_rows(
+    model: Model, table: Table, targets: Targets, n_jobs: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """By node: its errors on these rows as a leaf, and how many of them its split saves."""
+    as_leaf, saved = held_out_errors(model, targets, model.predictor.arrivals(table, n_jobs), loss_of(model))
+    return as_leaf[0], saved[0].copy()
 
 
 def held_out_errors(

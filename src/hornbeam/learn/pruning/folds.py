@@ -1,6 +1,7 @@
 """Which rows are held out together."""
 
 import numbers
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,24 @@ Fold = tuple[np.ndarray, np.ndarray]
 _LARGE_GROUP = 0.2  # Of a fold.
 
 
-def read_folds(cv: Any, targets: Targets, groups: np.ndarray | None, seed: int) -> list[Fold]:
+class _DealtFolds(Sequence[Fold]):
+    """Each fold's rows are listed only when it is asked for, and so by the thread that works on it."""
+
+    def __init__(self, fold_of_row: np.ndarray) -> None:
+        self._fold_of_row = fold_of_row  # -1 for a row that has no weight.
+        self._numbers = range(fold_of_row.max() + 1)
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self[number] for number in self._numbers[index]]
+        held = self._fold_of_row == self._numbers[index]
+        return ((self._fold_of_row >= 0) ^ held).nonzero()[0], held.nonzero()[0]
+
+
+def read_folds(cv: Any, targets: Targets, groups: np.ndarray | None, seed: int) -> Sequence[Fold]:
     """From a count, a scikit-learn splitter or a list. Folds that have no weight on one side are left out."""
     if np.count_nonzero(targets.weights) == 1:  # Nothing can be held out, and there is nothing to prune.
         return [(targets.rows, targets.rows)]
@@ -49,7 +67,7 @@ def read_folds(cv: Any, targets: Targets, groups: np.ndarray | None, seed: int) 
     return folds
 
 
-def deal_folds(targets: Targets, n_folds: int, seed: int, groups: np.ndarray | None = None) -> list[Fold]:
+def deal_folds(targets: Targets, n_folds: int, seed: int, groups: np.ndarray | None = None) -> Sequence[Fold]:
     """Deal the rows out in order of their target, so that each fold gets its share of even a tiny class."""
     if groups is None:
         rows = _in_target_order(targets, seed)
@@ -57,9 +75,7 @@ def deal_folds(targets: Targets, n_folds: int, seed: int, groups: np.ndarray | N
         folds[rows] = np.arange(len(rows)) % n_folds
     else:
         folds = _deal_groups(targets, groups, np.full(n_folds, 1 / n_folds), seed)
-    dealt = folds >= 0
-    held_out = (folds == fold for fold in range(folds.max() + 1))
-    return [((dealt ^ held).nonzero()[0], held.nonzero()[0]) for held in held_out]
+    return _DealtFolds(folds)
 
 
 def hold_out(targets: Targets, share: float, seed: int, groups: np.ndarray | None = None) -> np.ndarray:

@@ -5,12 +5,10 @@ from collections.abc import Callable
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
 from hornbeam.learn.pruning.bottom_up import Judgement, reduced_error
-from hornbeam.learn.pruning.errors import held_out_errors, loss_of
+from hornbeam.learn.pruning.errors import ROUNDING, errors_on_rows
 from hornbeam.model.model import Model
 
 Validation = tuple[Table, Targets]
-
-_ROUNDING = 1e-10
 
 
 def pre_pruning(model: Model, table: Table, targets: Targets, n_jobs: int | None) -> Judgement:
@@ -19,8 +17,8 @@ def pre_pruning(model: Model, table: Table, targets: Targets, n_jobs: int | None
     A node's split does not depend on what grows below it. So to cut a grown tree at the first split that fails
     on each path gives the very tree that stopping its growth there would.
     """
-    as_leaf, saved = held_out_errors(model, targets, model.predictor.arrivals(table, n_jobs), loss_of(model))
-    return Judgement(saved[0] <= _ROUNDING * as_leaf[0], as_leaf[0], (as_leaf[0] - saved[0]).clip(0))
+    as_leaf, saved = errors_on_rows(model, table, targets, n_jobs)
+    return Judgement(saved <= ROUNDING * as_leaf, as_leaf, (as_leaf - saved).clip(0))
 
 
 BY_VALIDATION: dict[str | None, Callable[[Model, Table, Targets, int | None], Judgement]] = {
