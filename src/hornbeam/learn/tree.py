@@ -43,6 +43,7 @@ from hornbeam.runtime.errors import InputError, Setting
 
 CROSS_VALIDATED = ("cv", "cv-1se")
 _HELD_OUT_FOLDS = 3
+_VALUES_WORTH_THREADS = 20_000  # In the grown tree, to try each strength of shrinkage on the folds.
 
 
 def fit_tree(
@@ -242,7 +243,8 @@ class _Fit:
         subtrees = found.subtrees
         alpha = float(max(subtrees.alphas[size], settings.ccp_alpha))
         if strength is None:
-            n_threads = fold_threads(self.learner.table, n_jobs)
+            is_large = subtrees.tree.values.size >= _VALUES_WORTH_THREADS
+            n_threads = fold_threads(self.learner.table, n_jobs) if is_large else 1
             middle = found.middle_for(alpha)
             strength = choose_strength(lambda fold: fold.pruned(middle), found.folds, n_threads)
         grown = shrink(self.counted(subtrees.tree, self.targets, n_jobs), strength, self.one_row)
