@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hornbeam.data.distinct import number_all
 from hornbeam.data.ranking import rank
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
@@ -36,11 +37,8 @@ class _Sets(NamedTuple):
 
     @classmethod
     def of(cls, hashes: np.ndarray) -> "_Sets":
-        of_row = np.empty(len(hashes), np.intp)
-        firsts = np.empty(len(hashes), np.intp)
-        slots = np.zeros(2 << len(hashes).bit_length(), np.uint32)  # At least half stay free.
-        count = _number_hashes(hashes, slots, firsts, of_row)
-        return cls(of_row, firsts[:count], np.bincount(of_row))
+        firsts, of_row = (array.astype(np.intp) for array in number_all(hashes[None]))
+        return cls(of_row, firsts, np.bincount(of_row))
 
 
 def find_copies(table: Table, targets: Targets, sampled: float = 1.0) -> np.ndarray | None:
@@ -176,22 +174,3 @@ def _hash_columns(columns: np.ndarray, first_position: int, hashes: np.ndarray) 
 def _hash_stored(rows: np.ndarray, positions: np.ndarray, values: np.ndarray, hashes: np.ndarray) -> None:
     for at in range(len(values)):
         hashes[rows[at]] += _hash_cell(positions[at], values[at])
-
-
-@kernel
-def _number_hashes(hashes: np.ndarray, slots: np.ndarray, firsts: np.ndarray, of_row: np.ndarray) -> int:
-    """Number the distinct ones as they are met, and count them. A slot holds a first row plus one."""
-    mask = len(slots) - 1
-    count = 0
-    for row in range(len(hashes)):
-        slot = hashes[row] & mask
-        while slots[slot] and hashes[slots[slot] - 1] != hashes[row]:
-            slot = (slot + 1) & mask
-        if slots[slot]:
-            of_row[row] = of_row[slots[slot] - 1]
-        else:
-            slots[slot] = row + 1
-            firsts[count] = row
-            of_row[row] = count
-            count += 1
-    return count

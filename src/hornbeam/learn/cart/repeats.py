@@ -14,14 +14,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hornbeam.data.distinct import may_repeat_often, number_rows
 from hornbeam.data.keys import Keys
 from hornbeam.learn.cart.problem import REPEATS
-from hornbeam.runtime.jit import kernel, signed, unsigned
-from hornbeam.runtime.random import draw
+from hornbeam.runtime.jit import kernel
 
 _FEWEST_ROWS = 2000
 _MOST_DISTINCT = 0.75  # Of the rows. With more, merging costs about what it saves.
-_MOST_DISTINCT_OF_AN_EIGHTH = 0.96  # Repeats are scarcer among fewer rows, but a glance saves time.
 _MOST_WORDS = 2  # Rows of more keys than these hold hardly ever repeat.
 
 
@@ -45,52 +44,13 @@ def find_repeats(keys: Keys, y: np.ndarray | None) -> MergedRows | None:
     if columns["start"].max() >= _MOST_WORDS or columns["first_level"].min() < 0:
         return None
     words = keys.words[: keys.n_rows * keys.stride].reshape(keys.n_rows, -1)
-    y = np.empty(0) if y is None else y
-    is_promising = _distinct_rows(words[: keys.n_rows // 8], y, _MOST_DISTINCT_OF_AN_EIGHTH)
-    if not (found := is_promising and _distinct_rows(words, y, _MOST_DISTINCT)):
+    compared = words.T if y is None else np.vstack([words.T, y.view(np.int64)])
+    if not may_repeat_often(compared):
         return None
-    firsts, places = found
-    distinct = np.append(words[firsts], keys.words[words.size :])
-    return MergedRows(keys._replace(n_rows=len(firsts), words=distinct), places)
-
-
-def _distinct_rows(words: np.ndarray, y: np.ndarray, share: float) -> tuple[np.ndarray, np.ndarray] | None:
-    """The first row of each kind, and each row's kind. None if they are more than this share of the rows."""
-    firsts = np.empty(int(share * len(words)), np.uint32)
-    places = np.empty(len(words), np.uint32)
-    slots = np.zeros(1 << (2 * len(firsts)).bit_length(), np.uint32)
-    count = _number_rows(words, y, slots, firsts, places)
-    return (firsts[:count], places) if count else None
-
-
-@kernel
-def _number_rows(
-    words: np.ndarray, y: np.ndarray, slots: np.ndarray, firsts: np.ndarray, places: np.ndarray
-) -> int:
-    """By a hash table whose `slots` hold a number plus one. Returns how many differ, or 0 if `firsts` is full."""
-    count = 0
-    for row in range(len(words)):
-        slot = signed(np.float64(y[row]).view(np.int64)) if len(y) else 0
-        for word in words[row]:
-            slot = draw(slot, word)
-        while True:
-            slot &= len(slots) - 1
-            if not slots[unsigned(slot)]:
-                if count == len(firsts):
-                    return 0
-                firsts[count] = row
-                count += 1
-                slots[unsigned(slot)] = count
-            place = slots[unsigned(slot)] - 1
-            first = firsts[unsigned(place)]
-            same = not len(y) or y[first] == y[row]
-            for at in range(words.shape[1]):
-                same &= words[first, at] == words[row, at]
-            if same:
-                places[row] = place
-                break
-            slot += 1
-    return count
+    if not (found := number_rows(compared, int(_MOST_DISTINCT * keys.n_rows))):
+        return None
+    distinct = np.append(words[found.firsts], keys.words[words.size :])
+    return MergedRows(keys._replace(n_rows=len(found.firsts), words=distinct), found.numbers)
 
 
 @kernel
