@@ -39,6 +39,7 @@ def reach_kernels(model: str, task: str) -> None:
     if model == "boosting":
         X, y = tables[-3]
         _small(model, task).fit(X[:, 1:2], y, np.arange(_MANY_ROWS) % 3)  # Weighted rows that can be merged.
+        _small(model, task).set_params(max_bins=300).fit(X, y)  # Bins of two bytes.
     if model == "tree":
         with tempfile.TemporaryDirectory() as folder:
             pl.DataFrame({"x": [1, 2], "y": [3, 4]}).write_csv(path := Path(folder, "table.csv"))
