@@ -15,8 +15,6 @@ import shapes
 from wide import matching
 
 import hornbeam as hb
-from hornbeam.learn.cart import parallel
-from hornbeam.learn.pruning import cross_validation
 from hornbeam.runtime import threads
 
 CORES = 16
@@ -82,8 +80,6 @@ def run(operations=None, scale=1.0):
         with (
             mock.patch("os.cpu_count", return_value=CORES),
             mock.patch.object(threads, "run_tasks", timeline.run_tasks),
-            mock.patch.object(parallel, "run_tasks", timeline.run_tasks),
-            mock.patch.object(cross_validation, "run_tasks", timeline.run_tasks),
         ):
             serial = _cpu_seconds(kind(**settings, n_jobs=CORES), X, y) - timeline.in_tasks
         print(

@@ -17,6 +17,8 @@ from typing import Any, TypeVar
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+Job = Callable[[], Iterable["Job"]]
+"""It does some work, and returns the jobs that can then begin."""
 
 _LONGEST_START = 1.0  # Seconds. A thread that has not begun by then was interrupted before it could.
 _MOST_THREADS_PER_CORE = 4  # More would gain nothing, and each has a workspace.
@@ -115,6 +117,10 @@ def run_tasks(work: Callable[[Task], Iterable[Task]], tasks: Iterable[Task], n_t
         contextvars.copy_context().run(serve, 0)
         if failures:
             raise failures[0]
+
+
+def run_jobs(jobs: Iterable[Job], n_threads: int) -> None:
+    run_tasks(lambda job: job(), jobs, n_threads)
 
 
 def thread_map(function: Callable[[Task], Result], items: Sequence[Task], n_threads: int) -> list[Result]:

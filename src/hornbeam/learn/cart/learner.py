@@ -101,9 +101,11 @@ class CartLearner:
 
     def _grow_alone(self, problem: Problem, n_rows: int, seed: int) -> tuple[Tree, float]:
         """The tree, and the gain of its last search."""
-        with self._growers.lend(problem, n_rows) as grower:
-            branch, _ = grower.grow(problem, OpenNode(stop=n_rows, seed=seed))
-            return self.finish(branch), grower.last_gain
+        grower = self._growers.borrow(problem, n_rows)
+        branch, _ = grower.grow(problem, OpenNode(stop=n_rows, seed=seed))
+        gain = grower.last_gain
+        self._growers.give_back(grower)
+        return self.finish(branch), gain
 
     def _is_large_stump(self, n_columns: int) -> bool:
         n_rows = (self._merged.keys if self._merged else self.table).n_rows

@@ -1,9 +1,8 @@
 """Sharing one tree among threads."""
 
-import contextlib
 import functools
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
@@ -11,12 +10,10 @@ from hornbeam.learn.cart.branch import Branch
 from hornbeam.learn.cart.growth import Grower, Proposal
 from hornbeam.learn.cart.open_nodes import OpenNode
 from hornbeam.learn.cart.problem import Problem
-from hornbeam.runtime.threads import count_threads, run_tasks
-
-Task = Callable[[], Sequence["Task"]]
+from hornbeam.runtime.threads import Job, count_threads, run_jobs
 
 CELLS_WORTH_SHARING = 300_000  # In one node, whose columns several threads then search.
-_CELLS_WORTH_A_TASK = 10_000
+_CELLS_WORTH_A_JOB = 10_000
 _FEWEST_COLUMNS = 3  # For one thread.
 _EAGERNESS = 1.5  # Above a fair share of the threads, since the largest nodes hold up all the rest.
 # In rows' worth of cost. Among columns of noise, no gain stands out to rule out buckets, and a thread would sort
@@ -33,16 +30,18 @@ class Growers:
         self._fewest_rows = fewest_rows
         self._idle: list[Grower] = []
 
-    @contextlib.contextmanager
-    def lend(self, problem: Problem, n_rows: int) -> Iterator[Grower]:
+    def borrow(self, problem: Problem, n_rows: int) -> Grower:
         n_rows = max(n_rows, self._fewest_rows)
-        grower = None
-        with contextlib.suppress(IndexError):
+        try:
             grower = self._idle.pop()
-        if grower is None or not n_rows <= grower.n_rows <= 2 * n_rows:
-            del grower  # Memory that the root needed is freed as the nodes shrink.
-            grower = Grower(problem, n_rows)
-        yield grower
+        except IndexError:
+            return Grower(problem, n_rows)
+        if n_rows <= grower.n_rows <= 2 * n_rows:
+            return grower
+        del grower  # Memory that the root needed is freed as the nodes shrink.
+        return Grower(problem, n_rows)
+
+    def give_back(self, grower: Grower) -> None:
         self._idle.append(grower)
 
 
@@ -59,19 +58,18 @@ def grow_branches(
     by the thread that grew it.
     """
     root = OpenNode(stop=n_rows, seed=seed)
-    growers = Growers(min(n_rows, _LARGEST_BRANCH))
-    worth_a_task = _CELLS_WORTH_A_TASK // problem.rules.max_features
-    largest_whole = max(min(n_rows // _BRANCHES, _LARGEST_BRANCH), worth_a_task)
+    worth_a_job = _CELLS_WORTH_A_JOB // problem.rules.max_features
+    largest_whole = max(min(n_rows // _BRANCHES, _LARGEST_BRANCH), worth_a_job)
     if problem.rules.max_leaves or n_rows <= 2 * largest_whole:
-        with growers.lend(problem, n_rows) as grower:
-            return [(0, finish(grower.grow(problem, root)[0]))]
+        return [(0, finish(Grower(problem, n_rows).grow(problem, root)[0]))]
+    growers = Growers(min(n_rows, _LARGEST_BRANCH))
     tree = _SharedTree(problem, growers, finish, largest_whole, count_threads(n_jobs) / n_rows)
-    run_tasks(lambda task: task(), tree.tasks_for(root), count_threads(n_jobs))
+    run_jobs(tree.jobs_for(root), count_threads(n_jobs))
     return tree.branches()
 
 
 class _SharedTree:
-    """Each task grows a branch, or searches some of a node's columns, and returns the tasks that can then begin."""
+    """Each job grows a branch, or searches some of a node's columns."""
 
     def __init__(
         self,
@@ -89,7 +87,7 @@ class _SharedTree:
         # By the depth and the start of its root: a branch, and the nodes that it left open.
         self._grown: dict[tuple[int, int], tuple[Branch, list[OpenNode]]] = {}
 
-    def tasks_for(self, node: OpenNode) -> list[Task]:
+    def jobs_for(self, node: OpenNode) -> list[Job]:
         n_parts = self._count_parts(node)
         if n_parts < 2:
             return [functools.partial(self._grow, node)]
@@ -97,12 +95,13 @@ class _SharedTree:
         proposals: dict[int, Proposal | None] = {}
         n_finished = itertools.count(1)
 
-        def search(place: int, columns: np.ndarray) -> list[Task]:
+        def search(place: int, columns: np.ndarray) -> list[Job]:
             rules = self._problem.rules._replace(
                 max_features=len(columns), min_gain_share=_CLEAR_GAIN / n_rows
             )
-            with self._growers.lend(self._problem, n_rows) as grower:
-                proposals[place] = grower.propose(self._problem._replace(columns=columns, rules=rules), node)
+            grower = self._growers.borrow(self._problem, n_rows)
+            proposals[place] = grower.propose(self._problem._replace(columns=columns, rules=rules), node)
+            self._growers.give_back(grower)
             if next(n_finished) < n_parts:
                 return []
             return self._grow(node, _best_of([proposals[part] for part in range(n_parts)]))
@@ -123,15 +122,16 @@ class _SharedTree:
             return 1
         return min(int(_EAGERNESS * n_rows * self._threads_a_row), n_columns // _FEWEST_COLUMNS)
 
-    def _grow(self, node: OpenNode, proposal: Proposal | None = None) -> list[Task]:
+    def _grow(self, node: OpenNode, proposal: Proposal | None = None) -> list[Job]:
         n_rows = node.stop - node.start
-        with self._growers.lend(self._problem, n_rows) as grower:
-            if proposal:
-                branch, children = grower.apply(self._problem, node, proposal)
-            else:
-                branch, children = grower.grow(self._problem, node, n_rows <= self._largest_whole)
+        grower = self._growers.borrow(self._problem, n_rows)
+        if proposal:
+            branch, children = grower.apply(self._problem, node, proposal)
+        else:
+            branch, children = grower.grow(self._problem, node, n_rows <= self._largest_whole)
+        self._growers.give_back(grower)
         self._grown[node.depth, node.start] = self._finish(branch), children
-        return [task for child in children for task in self.tasks_for(child)]
+        return [job for child in children for job in self.jobs_for(child)]
 
     def branches(self) -> list[tuple[int, Branch]]:
         branches = []

@@ -1,6 +1,6 @@
 """The cross-validated error of every subtree, from one tree a fold."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -14,13 +14,10 @@ from hornbeam.learn.pruning.errors import held_out_errors, loss_of
 from hornbeam.learn.pruning.folds import Fold
 from hornbeam.learn.shrinkage import Trial, Unshrunk
 from hornbeam.model.model import Model
-from hornbeam.runtime.threads import count_threads, run_tasks
+from hornbeam.runtime.threads import Job, count_threads, run_jobs
 from hornbeam.serve.predictor import Predictor
 
 _CELLS_WORTH_A_THREAD = 2_500
-
-
-_Task = Callable[[], Iterable["_Task"]]
 
 
 class FoldTree(NamedTuple):
@@ -88,17 +85,17 @@ def cross_validate(
     losses: dict[int, Staircase] = {}
     kept: dict[int, FoldTree] = {}
 
-    def deal() -> list[_Task]:
+    def deal() -> list[Job]:
         folds = make_folds()
         return [partial(score, folds, number) for number in range(len(folds))]
 
-    def grow_whole() -> list[_Task]:
+    def grow_whole() -> list[Job]:
         subtrees = Subtrees(grow(targets.weights))
         roots = np.sqrt(subtrees.alphas)
         whole.append((subtrees, np.append(roots[:-1] * roots[1:], np.inf)))
         return []
 
-    def score(folds: Sequence[Fold], number: int) -> list[_Task]:
+    def score(folds: Sequence[Fold], number: int) -> list[Job]:
         train, test = folds[number]
         tested.append(test)
         model = grow(fold_weights(targets, train))
@@ -113,8 +110,7 @@ def cross_validate(
             kept[number] = FoldTree(Trial(tree, held, arrivals), subtrees.raw_alphas)
         return []
 
-    first_tasks: list[_Task] = [deal, grow_whole]
-    run_tasks(lambda task: task(), first_tasks, fold_threads(table, n_jobs))
+    run_jobs([deal, grow_whole], fold_threads(table, n_jobs))
     ((subtrees, middles),) = whole
     # A row that several folds hold out is still only one row's worth of evidence.
     weights = fold_weights(targets, np.concatenate(tested))
