@@ -70,7 +70,7 @@ def draw(means):
         parts.append(_text(LEFT - 4, y + 13, peer, "end"))
         parts.append(f'<path d="M{start:.0f} {y + 9}H{end:.0f}" stroke="{colour}" stroke-width="15"/>')
         parts.append(
-            _text(end + 6, y + 13, f"{ratio:.0f}×" if ratio >= 10 else f"{ratio:.{1 + (ratio < 1)}f}×")
+            _text(end + 6, y + 13, f"{ratio:.0f}×" if ratio >= 9.95 else f"{ratio:.{1 + (ratio < 1)}f}×")
         )
     size = f'width="{WIDTH}" height="{bottom + 8}" viewBox="0 0 {WIDTH} {bottom + 8}"'
     head = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="13" fill="{INK}">'
