@@ -13,6 +13,7 @@ from kinds import outputs
 
 import hornbeam as hb
 from hornbeam.learn.editing.rows import read_edit_rows
+from hornbeam.learn.editing.surgery import without_idle_splits
 
 X, CLASSES, NUMBERS = mixed(0, 400)
 EVENTS = CLASSES == 2
@@ -279,6 +280,20 @@ def test_rounding():
     assert thresholds == [float(f"{value:.2g}") for value in thresholds]
     assert rounded.segments()["rows"].min() > 0
     assert "year <= 2007" in model.round_thresholds(table, y, 3, exclude="year").to_text()
+
+
+@pytest.mark.parametrize("estimator", [hb.DecisionTreeClassifier(random_state=0), hb.ID3Classifier()])
+def test_taking_out_idle_splits_moves_no_row(estimator):
+    """A few of the rows leave long runs of splits idle, and whole branches empty."""
+    few = X[:40]
+    counted = estimator.fit(X, CLASSES).refit(few, CLASSES[:40]).model_
+    (tree,) = counted.ensemble.trees
+    kept = without_idle_splits(tree)
+    shorter = hb.Model.checked(counted.schema, counted.outputs, counted.with_tree(kept).ensemble)
+    assert kept.node_count < tree.node_count / 2
+    assert np.array_equal(shorter.predict_proba(few), counted.predict_proba(few))
+    for split in np.flatnonzero(~kept.is_leaf):
+        assert np.count_nonzero(kept.nodes["weight"][kept.children(split)]) != 1
 
 
 def test_the_event_and_the_shrinkage_stay():

@@ -100,12 +100,13 @@ def round_thresholds(given: EditRows, digits: int, exclude: Any) -> Model:
     schema = given.table.schema
     spared = find_positions(schema, exclude)
     nodes = given.tree.nodes.copy()
-    for node in np.flatnonzero(~given.tree.is_leaf & np.isfinite(nodes["threshold"])).tolist():
-        position, threshold = nodes[["column", "threshold"]].item(node)
+    thresholds = nodes["threshold"]
+    cuts = np.flatnonzero(~given.tree.is_leaf & np.isfinite(thresholds))
+    for node, position in zip(cuts.tolist(), nodes["column"][cuts].tolist(), strict=True):
         kind = schema.columns[position].kind
         if kind in (Kind.NUMBER, Kind.INTEGER) and position not in spared:
-            shown = math.floor(threshold) if kind is Kind.INTEGER else threshold
-            nodes["threshold"][node] = float(f"{shown:.{digits}g}")
+            shown = math.floor(thresholds[node]) if kind is Kind.INTEGER else thresholds[node]
+            thresholds[node] = float(f"{shown:.{digits}g}")
     rounded = recount(replace(given.tree, nodes=nodes), given)
     kept = without_idle_splits(rounded)
     n_columns = len(schema.columns)

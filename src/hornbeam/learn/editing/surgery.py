@@ -1,11 +1,11 @@
 """Changing a tree's shape. The results have the right tests, and wait for `recount` to fill in the rest."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from hornbeam.data.schema import Schema
+from hornbeam.learn.cart.branch import Branch, join_branches
 from hornbeam.model.builder import Split, TreeBuilder
 from hornbeam.model.tree import PAIR, Tree
 
@@ -21,30 +21,31 @@ def stump(split: Split, n_slots: int) -> Tree:
 
 def graft(tree: Tree, node: int, subtree: Tree) -> Tree:
     """The tree with another in place of a node and all below it."""
-    return _rebuilt([tree, subtree], {node: tree.node_count})
+    if not node:
+        return subtree
+    top = tree.collapse(np.arange(tree.node_count) == node)  # Only nodes after this one move.
+    top_branch, branch = (Branch(part.nodes, part.values, part.pairs) for part in (top, subtree))
+    return join_branches([(0, top_branch), (node, branch)]).tree()
 
 
 def without_idle_splits(tree: Tree) -> Tree:
     """Of a counted tree: a split that sends all its rows one way gives its place to that child."""
-    stand_ins: dict[int, int] = {}
-    for node in np.flatnonzero(~tree.is_leaf)[::-1].tolist():
-        taken = [child for child in tree.children(node) if tree.nodes["weight"][child]]
-        if len(taken) == 1:
-            stand_ins[node] = stand_ins.get(taken[0], taken[0])
-    return _rebuilt([tree], stand_ins)
+    tree = tree.collapse(_is_idle(tree)[tree.parents] & (tree.nodes["weight"] == 0))
+    gives_way = _is_idle(tree)[tree.parents]  # Marks the children of those splits. Their own places go.
+    gives_way[0] = False
+    heirs = np.arange(tree.node_count)
+    for child in np.flatnonzero(gives_way & (tree.nodes["weight"] > 0))[::-1].tolist():
+        heirs[tree.parents[child]] = heirs[child]
+    kept = heirs[~gives_way]
+    nodes = tree.nodes[kept]
+    nodes["first_child"] = (np.cumsum(~gives_way) - 1)[nodes["first_child"]]
+    shorter = Tree(nodes, tree.values[kept], tree.pairs)
+    return shorter.collapse(shorter.is_leaf)  # Drop the pairs of the splits that are gone.
 
 
-def _rebuilt(trees: list[Tree], stand_ins: Mapping[int, int]) -> Tree:
-    """The first tree, with some nodes replaced by others. The trees' nodes are numbered end to end."""
-    builder = TreeBuilder()
-    first = 0
-    for tree in trees:
-        for node in range(tree.node_count):
-            builder.add_node(tree.values[node], 0.0, 0)
-            if children := [stand_ins.get(first + child, first + child) for child in tree.children(node)]:
-                builder.split(first + node, Split.at(tree, node), children)
-        first += tree.node_count
-    return builder.build(stand_ins.get(0, 0))
+def _is_idle(tree: Tree) -> np.ndarray:
+    """For each node, whether just one of its children has rows."""
+    return np.bincount(tree.parents[1:], tree.nodes["weight"][1:] > 0, tree.node_count) == 1
 
 
 def recoded(tree: Tree, old: Schema, new: Schema) -> Tree:
