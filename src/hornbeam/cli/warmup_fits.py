@@ -1,7 +1,6 @@
 """Small fits that between them reach every kernel."""
 
 import contextlib
-import dataclasses
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -32,10 +31,7 @@ def reach_kernels(model: str, task: str) -> None:
     if model == "cart":
         X, y = tables[1]
         _small(model, task).fit(X.repeat(2, axis=0), y.repeat(2))  # Copied rows.
-        fitted = _small(model, task).fit(*tables[0], groups=np.arange(_FEW_ROWS) % 7)
-        tree = fitted.model_.ensemble.trees[0]
-        # The trees in files of version 1 have samples, which pruning passes up.
-        dataclasses.replace(tree, samples=np.zeros(tree.node_count)).collapse(np.zeros(tree.node_count, bool))
+        _small(model, task).fit(*tables[0], groups=np.arange(_FEW_ROWS) % 7)
     if model == "boosting":
         X, y = tables[-3]
         _small(model, task).fit(X[:, 1:2], y, np.arange(_MANY_ROWS) % 3)  # Weighted rows that can be merged.

@@ -10,9 +10,9 @@ from hornbeam.estimators.boosted import Boosted, BoostedClassifier
 from hornbeam.estimators.docstrings import documented
 from hornbeam.estimators.single_tree import SingleTree
 from hornbeam.explain.worksheet import Worksheet
-from hornbeam.export.wording import check_count
 from hornbeam.learn.adaboost import fit_adaboost, grow_rounds
 from hornbeam.learn.settings import AdaBoostSettings
+from hornbeam.model.arguments import check_count
 from hornbeam.parameters import adaboost
 from hornbeam.runtime.arrays import Floats
 

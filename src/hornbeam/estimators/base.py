@@ -1,11 +1,10 @@
 """What every estimator does: it checks its parameters, has `learn` fit a `Model`, and hands it every question."""
 
-import dataclasses
 import functools
 import inspect
 import warnings
 from collections.abc import Callable
-from typing import Any, ClassVar, Concatenate, NamedTuple, ParamSpec, Self, TypeVar
+from typing import Any, ClassVar, Concatenate, ParamSpec, Self, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -29,14 +28,6 @@ from hornbeam.runtime.errors import warn_caller
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
-
-
-class Reading(NamedTuple):
-    """The parameters that say how X and y are read."""
-
-    categorical_features: Any
-    class_weight: Any
-    ordered_features: Any
 
 
 def asks(
@@ -73,14 +64,11 @@ class Estimator(BaseEstimator):
     def fit_plan(self) -> FitPlan[Any]:
         """The checked parameters, as the learners take them. With `set_model`, this lets other code do the fit."""
         check_parameters(self)
-        classify = isinstance(self, Classifier)
-        return FitPlan(self._settings(), self._seed(), classify, *self._reading())
+        return self._plan()
 
     def set_model(self, model: Model) -> Self:
         """Take a model that was fitted by `fit_plan`, in place of any earlier one."""
-        self.model_ = dataclasses.replace(
-            model, history=dataclasses.replace(model.history, estimator=describe(self))
-        )
+        self.model_ = model.with_history(estimator=describe(self))
         return self
 
     def set_params(self, **params: Any) -> Self:
@@ -91,6 +79,16 @@ class Estimator(BaseEstimator):
                 raise ValueError(f"Invalid parameter: {unknown_parameter(type(self).__name__, name, known)}")
         return super().set_params(**params)
 
+    def _plan(self) -> FitPlan[Any]:
+        return FitPlan(
+            self._settings(),
+            self._seed(),
+            classify=isinstance(self, Classifier),
+            categorical_features=self.categorical_features,
+            class_weight=getattr(self, "class_weight", None),
+            ordered_features=self.ordered_features,
+        )
+
     def _settings(self) -> Settings:
         raise NotImplementedError
 
@@ -99,9 +97,6 @@ class Estimator(BaseEstimator):
         group: type = type(self)
         shared = declarations(group).keys() & vars(kind)["__dataclass_fields__"].keys()
         return kind(**{name: getattr(self, name) for name in shared} | given)
-
-    def _reading(self) -> Reading:
-        return Reading(self.categorical_features, getattr(self, "class_weight", None), self.ordered_features)
 
     def _seed(self) -> int:
         if isinstance(self.random_state, int | np.integer):

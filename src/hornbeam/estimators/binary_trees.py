@@ -6,7 +6,7 @@ from typing import Any, cast
 from hornbeam.estimators.base import Classifier, Regressor
 from hornbeam.estimators.docstrings import documented
 from hornbeam.estimators.single_tree import SingleTree
-from hornbeam.estimators.tree_views import TreeArrays, view_of
+from hornbeam.export.tree_arrays import TreeArrays, view_of
 from hornbeam.learn.cart.learner import count_features
 from hornbeam.learn.settings import CartSettings
 from hornbeam.learn.tree import CROSS_VALIDATED

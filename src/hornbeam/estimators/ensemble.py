@@ -3,15 +3,17 @@
 import copy
 import weakref
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from sklearn.base import clone
 
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
-from hornbeam.estimators.base import Classifier, Estimator, Reading, asks
+from hornbeam.estimators.base import Classifier, Estimator, asks
 from hornbeam.estimators.single_tree import SingleTree
 from hornbeam.explain.curves import learning_curves
+from hornbeam.learn.plan import FitPlan
 from hornbeam.learn.warm_start import carry_over
 from hornbeam.model.model import Model
 from hornbeam.parameters.declare import check_parameters
@@ -76,12 +78,15 @@ class TreeEnsemble(Estimator):
         check_parameters(tree)
         return clone(tree).set_params(n_jobs=self.n_jobs)
 
-    def _reading(self) -> Reading:
-        """A tree that the user gave has its own view of the data."""
+    def _plan(self) -> FitPlan[Any]:
+        plan = super()._plan()
         if (tree := getattr(self, "estimator", None)) is None:
-            return super()._reading()
+            return plan
+        # A tree that the user gave has its own view of the data.
         listed = not isinstance(self.categorical_features, str | None)
-        return tree._reading()._replace(
+        return replace(
+            plan,
             categorical_features=self.categorical_features if listed else tree.categorical_features,
+            class_weight=getattr(tree, "class_weight", None),
             ordered_features=self.ordered_features or tree.ordered_features,
         )

@@ -1,19 +1,21 @@
 """Random forests and extra trees, and what bagging shares with them."""
 
+from dataclasses import replace
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import scipy.sparse
 
 from hornbeam.data.targets import one_or_list
-from hornbeam.estimators.base import Classifier, Reading, Regressor, asks
+from hornbeam.estimators.base import Classifier, Regressor, asks
 from hornbeam.estimators.binary_trees import DecisionTreeClassifier, DecisionTreeRegressor
+from hornbeam.estimators.decision_paths import path_matrix
 from hornbeam.estimators.docstrings import documented
 from hornbeam.estimators.ensemble import TreeEnsemble
 from hornbeam.estimators.single_tree import SingleTree
-from hornbeam.estimators.tree_views import path_matrix
 from hornbeam.learn.forest.fitting import fit_forest
 from hornbeam.learn.forest.sampling import row_sampler
+from hornbeam.learn.plan import FitPlan
 from hornbeam.learn.settings import CartSettings, ForestSettings
 from hornbeam.model.model import Model
 from hornbeam.parameters import forests
@@ -45,21 +47,18 @@ class Forest(TreeEnsemble):
 
     def _settings(self) -> ForestSettings:
         tree = self._fill(CartSettings, splitter=self._splitter)
-        return self._fill(ForestSettings, tree=tree, balance_each_tree=self._balances_each_tree)
-
-    def _reading(self) -> Reading:
-        reading = super()._reading()
-        return reading._replace(class_weight=None) if self._balances_each_tree else reading
-
-    @property
-    def _balances_each_tree(self) -> bool:
         class_weight = getattr(self, "class_weight", None)
-        return isinstance(class_weight, str) and class_weight == "balanced_subsample"
+        balances = isinstance(class_weight, str) and class_weight == "balanced_subsample"
+        return self._fill(ForestSettings, tree=tree, balance_each_tree=balances)
+
+    def _plan(self) -> FitPlan[Any]:
+        plan = super()._plan()
+        return replace(plan, class_weight=None) if plan.settings.balance_each_tree else plan
 
     def decision_path(self, X: Any) -> tuple[scipy.sparse.csr_matrix, np.ndarray]:
         """The trees' path matrices side by side, and the column at which each begins."""
         starts = np.cumsum([0] + [tree.node_count for tree in self.model_.ensemble.trees])
-        return path_matrix(self.model_, X, self.n_jobs), starts
+        return path_matrix(self.model_, self.model_.read(X, self.n_jobs), self.n_jobs), starts
 
     @property
     def estimators_samples_(self) -> list[np.ndarray]:

@@ -42,9 +42,8 @@ def load(file: File, kind: type = object) -> Any:
 def _estimator_of(model: Model, described: dict[str, Any], path: str) -> Any:
     try:
         estimator = build(described)
-        if described["class"] not in ESTIMATORS or hasattr(type(estimator), "classes_") != bool(
-            model.outputs.classes
-        ):
+        classifies = hasattr(type(estimator), "classes_")
+        if described["class"] not in ESTIMATORS or classifies != bool(model.outputs.classes):
             raise ValueError("its class does not fit its model")
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is damaged, or comes from a newer Hornbeam: {error}") from None
@@ -56,19 +55,31 @@ def describe(value: Any) -> dict[str, Any]:
     """An object as the name of a class that `build` knows, and its arguments."""
     if isinstance(value, np.random.RandomState):
         return {"class": "RandomState", "parameters": {"state": value.get_state()}}
-    name = next((kind.__name__ for kind in type(value).__mro__ if kind.__name__ in ESTIMATORS), None)
-    kind = _find_class(name) if name else type(value)
-    if not name and _splitter_named(kind.__name__) is not kind:
-        return {"class": None, "parameters": {"repr": repr(value)}}  # Its code cannot be saved.
+    own: type = type(value)
+    if (kind := _saved_class(own)) is None:
+        return {"class": None, "parameters": {"repr": repr(value)}}
     held = vars(value) | getattr(value, "cvargs", {})
-    arguments = {key: held[key] for key in _parameter_names(kind) if key in held}
-    for key in arguments.keys() & ("loss", "eval_metric"):
-        # Only a function's name is kept, so that a new fit cannot silently differ.
-        if callable(function := arguments[key]):
-            arguments[key] = custom_name(function)
-    objects = {key: describe(item) for key, item in arguments.items() if _is_object(item)}
-    plain = {key: _plain(item) for key, item in arguments.items() if key not in objects}
+    plain = {}
+    objects = {}
+    for key in filter(held.__contains__, _parameter_names(kind)):
+        item = held[key]
+        if type(item) in _SCALARS:
+            plain[key] = item
+        elif key in ("loss", "eval_metric") and callable(item):
+            plain[key] = custom_name(item)  # Only its name is kept, so that a new fit cannot silently differ.
+        elif _is_object(item):
+            objects[key] = describe(item)
+        else:
+            plain[key] = _plain(item)
     return {"class": kind.__name__, "parameters": plain, "objects": objects}
+
+
+@functools.cache
+def _saved_class(kind: type) -> type | None:
+    """The estimator that it is or derives from, or scikit-learn's splitter. No other class's code can be saved."""
+    if name := next((base.__name__ for base in kind.__mro__ if base.__name__ in ESTIMATORS), None):
+        return _find_class(name)
+    return kind if _splitter_named(kind.__name__) is kind else None
 
 
 @functools.cache
@@ -76,9 +87,7 @@ def _parameter_names(kind: type) -> list[str]:
     return list(inspect.signature(kind).parameters)
 
 
-def _is_object(value: Any) -> bool:
-    if type(value) in _SCALARS:
-        return False
+def _is_object(value: object) -> bool:
     return callable(value) or (
         not isinstance(value, str) and any(hasattr(value, method) for method in ("fit", "split", "randint"))
     )
@@ -86,7 +95,7 @@ def _is_object(value: Any) -> bool:
 
 def _plain(value: Any) -> Any:
     """A copy, which later changes to the parameter do not reach."""
-    if type(value) in _SCALARS or not hasattr(value, "__iter__") or isinstance(value, str):
+    if not hasattr(value, "__iter__") or isinstance(value, str):
         return value
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}

@@ -11,11 +11,12 @@ from hornbeam.data.offsets import read_exposure
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets, read_targets, refuse_misaligned
 from hornbeam.estimators.base import asks
+from hornbeam.estimators.decision_paths import path_matrix
 from hornbeam.estimators.editable_tree import EditableTree
-from hornbeam.estimators.tree_views import path_matrix, view_of
 from hornbeam.explain import curves
 from hornbeam.explain.worksheet import Worksheet
 from hornbeam.export.listing import Listing
+from hornbeam.export.tree_arrays import view_of
 from hornbeam.learn.editing.rows import is_uneven
 from hornbeam.learn.plan import FitPlan
 from hornbeam.learn.pruning import choice
@@ -69,7 +70,7 @@ class SingleTree(EditableTree):
         validation = _read_validation(plan, X_val, y_val, exposure_val, table, targets)
         model = fit_tree(table, targets, plan.settings, plan.seed, groups, validation=validation)
         if is_uneven(sample_weight):
-            model = dataclasses.replace(model, history=dataclasses.replace(model.history, weighted=True))
+            model = model.with_history(weighted=True)
         return self._finish(model, table, targets, plan)
 
     to_text = asks(Model.to_text)
@@ -100,7 +101,7 @@ class SingleTree(EditableTree):
 
     def decision_path(self, X: Any) -> scipy.sparse.csr_matrix:
         """A (rows, nodes) matrix with a 1 for each node that a row passes."""
-        return path_matrix(self.model_, X, self.n_jobs)
+        return path_matrix(self.model_, self.model_.read(X, self.n_jobs), self.n_jobs)
 
     def nodes(self) -> list[Node]:
         """The nodes in preorder: condition, counts, impurity, prediction and children."""

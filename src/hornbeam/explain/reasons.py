@@ -10,7 +10,6 @@ from hornbeam.explain.worksheet import as_html
 from hornbeam.export.listing import Listing
 from hornbeam.export.outcomes import outcomes
 from hornbeam.export.wording import (
-    check_count,
     counted,
     default_branch,
     digits_to_tell_apart,
@@ -20,6 +19,7 @@ from hornbeam.export.wording import (
     score_name,
     target_name,
 )
+from hornbeam.model.arguments import check_count
 from hornbeam.model.conditions import printable
 from hornbeam.model.ensemble import Combination, Link
 from hornbeam.model.model import Model

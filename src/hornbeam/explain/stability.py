@@ -10,10 +10,11 @@ import numpy as np
 from hornbeam.explain.worksheet import Section, Worksheet
 from hornbeam.export.columns import values_of
 from hornbeam.export.listing import Listing
-from hornbeam.export.wording import brief, check_count, percent, value_text
+from hornbeam.export.wording import brief, percent, value_text
 from hornbeam.learn.editing.descent import find_branches
 from hornbeam.learn.editing.resampling import resampled_fits
 from hornbeam.learn.editing.rows import EditRows, columns_without
+from hornbeam.model.arguments import check_count
 from hornbeam.model.conditions import printable
 from hornbeam.model.nodes import Branches
 from hornbeam.model.tree import Tree

@@ -10,6 +10,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, _tree, _
 from hornbeam.data.schema import Kind
 from hornbeam.data.table import Table
 from hornbeam.data.targets import one_or_list
+from hornbeam.export.tree_arrays import TreeArrays
 from hornbeam.model.model import Model
 from hornbeam.model.tree import TIE, Tree
 
@@ -75,43 +76,34 @@ def _fitted(estimator: Any, model: Model, **attributes: Any) -> Any:
 
 def _convert(model: Model, tree: Tree) -> Any:
     """In preorder, so that `apply` gives the same ids."""
-    source = tree.nodes[tree.preorder]
-    leaf = tree.is_leaf[tree.preorder]
+    arrays = TreeArrays(tree.nodes, _values(model, tree), tree.pairs, model.outputs)
     nodes = np.zeros(tree.node_count, _tree.NODE_DTYPE)
-    for field, branch in [("left_child", 0), ("right_child", 1)]:
-        nodes[field] = _tree.TREE_LEAF
-        nodes[field][~leaf] = tree.ids[source["first_child"][~leaf] + branch]
-    nodes["feature"] = np.where(leaf, _tree.TREE_UNDEFINED, source["column"])
-    nodes["threshold"] = np.where(leaf, _tree.TREE_UNDEFINED, _for_float32(source["threshold"]))
-    nodes["missing_go_to_left"] = ~leaf & (source["missing_branch"] == 0)
-    nodes["impurity"] = source["impurity"]
-    nodes["n_node_samples"] = source["n_rows"]
-    nodes["weighted_n_node_samples"] = source["weight"]
+    nodes["left_child"] = arrays.children_left
+    nodes["right_child"] = arrays.children_right
+    nodes["threshold"] = _for_float32(arrays.threshold)
+    for field in ("feature", "missing_go_to_left", "impurity", "n_node_samples", "weighted_n_node_samples"):
+        nodes[field] = getattr(arrays, field)
     sizes = np.diff(model.outputs.first_slots).astype(np.intp)
     n_columns = len(model.schema.columns)
     if _HAS_CATEGORIES:
-        nodes["split_kind"] = np.where(leaf, _utils.SPLIT_LEAF, _utils.SPLIT_NUMERIC)
+        nodes["split_kind"] = np.where(arrays.feature < 0, _utils.SPLIT_LEAF, _utils.SPLIT_NUMERIC)
         converted = _tree.Tree(n_columns, sizes, len(sizes), np.full(n_columns, -1, np.intp))
     else:
         converted = _tree.Tree(n_columns, sizes, len(sizes))
-    values = _values(model, tree.values[tree.preorder], sizes)
     converted.__setstate__(
-        {"max_depth": tree.max_depth, "node_count": len(nodes), "nodes": nodes, "values": values}
+        {"max_depth": tree.max_depth, "node_count": len(nodes), "nodes": nodes, "values": arrays.value}
     )
     return converted
 
 
-def _values(model: Model, by_slot: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """(nodes, outputs, classes)."""
-    values = np.zeros((len(by_slot), len(sizes), sizes.max()))
-    by_slot = model.as_votes(by_slot) if model.ensemble.votes else by_slot
-    for output, part in enumerate(model.outputs.split(by_slot)):
-        # scikit-learn takes the largest probability as it is, so the first of equals needs a lead over rounding.
-        if model.outputs.classes and (
-            model.ensemble.trees[1:] or np.any(model.choose(part) != part.argmax(axis=1))
-        ):
-            part = part * (1 - TIE * np.arange(sizes[output]) / sizes[output])
-        values[:, output, : sizes[output]] = part
+def _values(model: Model, tree: Tree) -> np.ndarray:
+    """scikit-learn takes the largest probability as it is, so the first of equals is given a lead over rounding."""
+    if not model.outputs.classes:
+        return tree.values
+    values = model.as_votes(tree.values) if model.ensemble.votes else tree.values.copy()
+    for part in model.outputs.split(values):
+        if len(model.ensemble.trees) > 1 or np.any(model.choose(part) != part.argmax(axis=1)):
+            part *= 1 - TIE * np.arange(part.shape[1]) / part.shape[1]
     return values
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hornbeam.export.outcomes import outcomes
-from hornbeam.export.wording import check_count
+from hornbeam.model.arguments import check_count
 from hornbeam.model.model import Model
 from hornbeam.model.nodes import walk
 from hornbeam.model.tree import Tree

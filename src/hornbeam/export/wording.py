@@ -1,7 +1,6 @@
 """Numbers, counts and predictions as a person reads them, the same in text, pictures and pages."""
 
 import functools
-import numbers
 from collections.abc import Callable
 from typing import Any
 
@@ -24,11 +23,6 @@ _LONGEST_TEST = 60  # Characters.
 
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
-def check_count(name: str, value: Any, least: int) -> None:
-    if not isinstance(value, numbers.Integral) or value < least:
-        raise ValueError(f"{name} must be an integer of at least {least}, not {value!r}.")
 
 
 @functools.lru_cache(4096)  # The leaves of a large tree repeat a few shares and counts.

@@ -15,6 +15,7 @@ from hornbeam.data.schema import Schema
 from hornbeam.data.table import Table, scoring_table
 from hornbeam.data.targets import Outputs, one_or_list
 from hornbeam.model import explaining, exporting, predicting
+from hornbeam.model.arguments import check_count
 from hornbeam.model.calibration import Calibration
 from hornbeam.model.ensemble import Ensemble, Link, first_of_best
 from hornbeam.model.history import History, Objective
@@ -95,7 +96,7 @@ class Model:
     def _without_grown(self) -> "Model":
         if self.grown is None:
             return self
-        return replace(self, grown=None, history=replace(self.history, subtrees=self.subtrees.figures()))
+        return replace(self, grown=None).with_history(subtrees=self.subtrees.figures())
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle is a saved model too."""
@@ -205,17 +206,18 @@ class Model:
         """A copy whose text, pictures, segments and report give the rate of this class. It is saved with it."""
         from hornbeam.model.figures import find_event
 
-        if event is None:
-            return self
-        return replace(self, history=replace(self.history, event=find_event(self, event)))
+        return self if event is None else self.with_history(event=find_event(self, event))
+
+    def with_history(self, **changes: Any) -> "Model":
+        """A copy in which these fields of its `History` are set."""
+        return replace(self, history=History(**vars(self.history) | changes))
 
     def first_rounds(self, n_rounds: int) -> "Model":
         """A gradient-boosted model as it was after so many rounds."""
         ensemble = self.ensemble
         if not ensemble.steps:
             raise ValueError("Only gradient boosting can be cut back to its first rounds.")
-        if not isinstance(n_rounds, numbers.Integral) or not 1 <= n_rounds <= ensemble.n_rounds:
-            raise ValueError(f"n_rounds must be an integer from 1 to {ensemble.n_rounds}, not {n_rounds!r}.")
+        check_count("n_rounds", n_rounds, 1, ensemble.n_rounds)
         kept = slice(len(ensemble.trees) // ensemble.n_rounds * n_rounds)
         return replace(
             self, ensemble=replace(ensemble, trees=ensemble.trees[kept], weights=ensemble.weights[kept])

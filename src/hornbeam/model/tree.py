@@ -3,7 +3,6 @@
 A *branch* is a child's place among its siblings. A *slot* is a place among a node's values: a class or an output.
 """
 
-from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hornbeam.runtime.jit import Record, inline, kernel, signed, unsigned
-from hornbeam.runtime.random import draw_fraction
 
 TIE = 1e-12
 """Sums this close, for their size, differ only by rounding. So no split or label hangs on the order of adding."""
@@ -67,7 +65,7 @@ class Tree:
     pairs: np.ndarray
     _: KW_ONLY
     samples: np.ndarray | None = None
-    """In a regression forest, one training target for each leaf, drawn by weight. Quantiles come from these."""
+    """In a regression forest from a file of version 1, one training target for each leaf. They give its quantiles."""
     gains: np.ndarray | None = None
     """The loss that each split removes, where that is not a fall in impurity."""
     exposure: np.ndarray | None = None
@@ -238,27 +236,7 @@ class Tree:
         is_weighted = not self.drawn and (nodes["weight"] != nodes["n_rows"]).any()
         if is_weighted and self.has_pure_leaves and self.counts:  # The new leaves could not tell them.
             optional["totals"] = self.counts.totals[kept]
-        if self.samples is not None:
-            samples = self.samples.copy()
-            _pass_samples_up(self.nodes, samples)
-            optional["samples"] = np.where(is_leaf, samples[kept], 0.0)
         return Tree(nodes, self.values[kept], pairs, drawn=self.drawn, **optional)
-
-
-def list_paths(trees: Sequence[Tree], ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For (rows, trees) end nodes: where each row's paths start, and the ids on all paths, end to end.
-
-    A tree's ids count on from those of the trees before it.
-    """
-    lengths = np.array([tree.depths.take(nodes) + 1 for tree, nodes in zip(trees, ends.T, strict=True)])
-    starts = np.append(0, lengths.sum(axis=0, dtype=np.int64).cumsum())
-    ids = np.empty(starts[-1], np.int32)
-    reached = starts[:-1].copy()
-    first_id = 0
-    for tree, nodes, length in zip(trees, ends.T, lengths, strict=True):
-        _list_paths(tree.parents, tree.ids + first_id, np.ascontiguousarray(nodes), length, reached, ids)
-        first_id += tree.node_count
-    return starts, ids
 
 
 @inline
@@ -362,33 +340,3 @@ def _add_decreases(nodes: np.ndarray, decreases: np.ndarray) -> None:
 def _mark_kept(parents: np.ndarray, collapsed: np.ndarray, kept: np.ndarray) -> None:
     for node in range(1, len(parents)):
         kept[node] = kept[parents[node]] and not collapsed[parents[node]]
-
-
-@kernel
-def _pass_samples_up(nodes: np.ndarray, samples: np.ndarray) -> None:
-    """Give each node the sample of one child, drawn by weight."""
-    for index in range(len(nodes) - 1, -1, -1):
-        node = nodes[index]
-        point = node.weight * draw_fraction(len(nodes), index)
-        for child in range(node.first_child, node.first_child + node.n_children):
-            if point >= 0:
-                samples[index] = samples[child]
-            point -= nodes[child].weight
-
-
-@kernel
-def _list_paths(
-    parents: np.ndarray,
-    ids: np.ndarray,
-    ends: np.ndarray,
-    lengths: np.ndarray,
-    reached: np.ndarray,
-    paths: np.ndarray,
-) -> None:
-    for row in range(len(ends)):
-        node = unsigned(ends[row])
-        start = reached[row]
-        reached[row] += lengths[row]
-        for at in range(reached[row] - 1, start - 1, -1):
-            paths[unsigned(at)] = ids[node]
-            node = unsigned(parents[node])

@@ -7,7 +7,8 @@ import numpy as np
 from hornbeam.data.targets import Outputs
 from hornbeam.explain.worksheet import Figure, Verbatim
 from hornbeam.export.text import depth_within, to_text
-from hornbeam.export.wording import brief, check_count
+from hornbeam.export.wording import brief
+from hornbeam.model.arguments import check_count
 from hornbeam.model.conditions import branch_conditions, printable
 from hornbeam.model.model import Model
 

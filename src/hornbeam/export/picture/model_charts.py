@@ -8,7 +8,8 @@ from hornbeam.export.listing import Listing
 from hornbeam.export.picture.charts import Axis, Series, bar_chart, line_chart
 from hornbeam.export.picture.palette import COLOURS
 from hornbeam.export.picture.picture import Picture
-from hornbeam.export.wording import check_count, counted, number, percent
+from hornbeam.export.wording import counted, number, percent
+from hornbeam.model.arguments import check_count
 
 _WIDTH = 440
 _HEIGHT = 230

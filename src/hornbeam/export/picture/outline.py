@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hornbeam.data.schema import Kind
-from hornbeam.export.wording import check_count, counted
+from hornbeam.export.wording import counted
+from hornbeam.model.arguments import check_count
 from hornbeam.model.conditions import Condition
 from hornbeam.model.model import Model
 from hornbeam.model.nodes import Branches, Route, extend

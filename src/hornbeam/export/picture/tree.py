@@ -13,7 +13,8 @@ from hornbeam.export.picture.outline import Box, Limits, outline
 from hornbeam.export.picture.palette import tint
 from hornbeam.export.picture.picture import Picture
 from hornbeam.export.picture.split_charts import SplitCharts
-from hornbeam.export.wording import check_count, counted, target_name
+from hornbeam.export.wording import counted, target_name
+from hornbeam.model.arguments import check_count
 from hornbeam.model.conditions import printable
 from hornbeam.model.given_rows import GivenRows
 from hornbeam.model.model import Model

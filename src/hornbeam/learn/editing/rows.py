@@ -108,8 +108,7 @@ def read_edit_rows(
         known = known.per_exposure(amounts)
     if not isinstance(settings.cv, numbers.Integral):  # Those folds were for the rows of the fit.
         settings = replace(settings, cv=type(settings).cv)
-    weighted = True if is_uneven(sample_weight) else None
-    model = replace(model, history=replace(model.history, weighted=weighted))
+    model = model.with_history(weighted=is_uneven(sample_weight) or None)
     groups = None if groups is None else read_groups(groups, table.n_rows)
     return EditRows(model, table, known, settings, plan.seed, groups)
 

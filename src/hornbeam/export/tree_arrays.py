@@ -1,4 +1,4 @@
-"""Read-only views of a fitted tree, in scikit-learn's forms."""
+"""A fitted tree as read-only arrays, under the names of scikit-learn's `tree_`."""
 
 import weakref
 from collections.abc import Callable
@@ -7,25 +7,16 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 
 from hornbeam.data.targets import Outputs
 from hornbeam.model.model import Model
-from hornbeam.model.tree import Tree, list_paths
+from hornbeam.model.tree import Tree
 from hornbeam.runtime.arrays import read_only
 
 _NO_CHILD = -1
 _NO_TEST = -2
 
 _views: "weakref.WeakKeyDictionary[Model, Tree]" = weakref.WeakKeyDictionary()
-
-
-def path_matrix(model: Model, X: Any, n_jobs: int | None) -> scipy.sparse.csr_matrix:
-    trees = model.ensemble.trees
-    ends = model.predictor.leaves(model.read(X, n_jobs), n_jobs)
-    starts, ids = list_paths(trees, ends)
-    shape = len(ends), sum(tree.node_count for tree in trees)
-    return scipy.sparse.csr_matrix((np.ones(len(ids), np.intp), ids, starts), shape)
 
 
 def view_of(model: Model, binary: bool) -> Tree:
