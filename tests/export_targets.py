@@ -69,7 +69,7 @@ def _listed(value):
 
 
 def run_json(estimator, table):
-    """A reader written from the description in docs/exports.md."""
+    """A reader written from the description in docs/file-format.md and the JSON Schema."""
     model = json.loads(
         estimator.to_json(),
         parse_constant=pytest.fail,

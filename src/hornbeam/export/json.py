@@ -1,4 +1,4 @@
-"""The whole model as JSON. docs/exports.md describes it, and docs/model.schema.json is its JSON Schema."""
+"""The whole model as JSON. docs/model.schema.json describes each field."""
 
 import json
 import math
