@@ -19,7 +19,7 @@ from hornbeam.learn.boosting.histogram import bins
 from hornbeam.parameters.catalogue import ESTIMATORS
 
 SHELL_NOT_RUN = {
-    "auto.md": "the benchmarks",
+    "accuracy.md": "the benchmarks",
     "performance.md": "the benchmarks",
     "cluster.md": "other machines",
 }
