@@ -25,7 +25,8 @@ import hornbeam.dask as hd
 from hornbeam.cli.cluster import local_cluster
 from hornbeam.dask import boosting as cluster_boosting
 from hornbeam.dask import shards, spreading, support
-from hornbeam.dask.held_out import Copies, detect_copies
+from hornbeam.dask.copies import Shared
+from hornbeam.dask.held_out import HoldOut, detect_copies, fetch
 from hornbeam.dask.partitions import Partitions
 from hornbeam.dask.target_summary import summarise_targets
 from hornbeam.data.binning import sample_places
@@ -224,14 +225,14 @@ def test_copied_rows_do_not_narrow_intervals():
 @pytest.mark.parametrize(
     ("n_levels", "target", "times", "expected"),
     [
-        (10**9, "class", 1, Copies.NONE),
-        (10**9, "class", 2, Copies.CELLS),
-        (4, "class", 1, Copies.NONE),
-        (12, "class", 1, Copies.NONE),
-        (12, "certain", 1, Copies.NONE),
-        (30, "certain", 1, Copies.NONE),
-        (12, "number", 1, Copies.NONE),
-        (12, "number", 2, Copies.CELLS_AND_TARGET),
+        (10**9, "class", 1, Shared.NOTHING),
+        (10**9, "class", 2, Shared.CELLS),
+        (4, "class", 1, Shared.NOTHING),
+        (12, "class", 1, Shared.NOTHING),
+        (12, "certain", 1, Shared.NOTHING),
+        (30, "certain", 1, Shared.NOTHING),
+        (12, "number", 1, Shared.NOTHING),
+        (12, "number", 2, Shared.CELLS_AND_TARGET),
     ],
 )
 def test_a_sample_tells_copies_from_repeats_by_chance(client, n_levels, target, times, expected):
@@ -243,7 +244,27 @@ def test_a_sample_tells_copies_from_repeats_by_chance(client, n_levels, target, 
     partitions = Partitions(client, rows[["a", "b", "c"]], rows["y"], None)
     summary = summarise_targets(partitions, target != "number", None)
     schema = training_table(frame[["a", "b", "c"]]).schema
-    assert detect_copies(partitions, summary, schema, 0) is expected
+    copies = detect_copies(partitions, summary, schema, 0)
+    assert (copies.shared, copies.exist) == (expected, times > 1)
+
+
+@pytest.mark.parametrize(("n_levels", "times"), [(3, 5), (6, 3), (12, 2)])
+def test_a_repeated_table_of_few_values_is_held_out_with_its_copies(client, n_levels, times):
+    """Each distinct row is held out a multiple of `times`."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(n_levels, size=(20_000, 3)), columns=["a", "b", "c"])
+    frame["y"] = rng.random(len(frame)) < 0.5
+    frame["weight"] = 1.0 * (rng.random(len(frame)) < 0.9)
+    rows = partitioned(copied(frame, times))
+    partitions = Partitions(client, rows[["a", "b", "c"]], rows["y"], rows["weight"])
+    summary = summarise_targets(partitions, True, None)
+    schema = training_table(frame[["a", "b", "c"]]).schema
+    copies = detect_copies(partitions, summary, schema, 0)
+    assert (copies.shared, copies.repetition.times) == (Shared.NOTHING, times)
+    held = fetch(HoldOut(0.2, 0, copies), partitions, summary, schema)
+    _, counts = np.unique(np.hstack([held.table.values, held.targets.y]), axis=0, return_counts=True)
+    assert not (counts % times).any()
+    assert counts.sum() == pytest.approx(0.2 * times * frame["weight"].sum(), rel=0.05)
 
 
 def test_hessians_of_very_many_rows_are_rounded_without_bias(monkeypatch):

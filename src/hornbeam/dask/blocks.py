@@ -9,7 +9,7 @@ import numpy as np
 from hornbeam.dask.held_out import HoldOut
 from hornbeam.dask.target_summary import TargetReader
 from hornbeam.data.schema import Schema
-from hornbeam.data.table import Table, scoring_table
+from hornbeam.data.table import Table
 
 BLOCK_ROWS = 2**18
 _CHANGED = "Its rows changed between two passes. Persist the table, or write it to Parquet first."
@@ -44,8 +44,7 @@ def encode(
     start, n_rows = span
     if len(X) != n_rows:
         raise ValueError(_CHANGED)
-    table = scoring_table(X, schema, range(len(schema.columns)), 1, "the first partition")
-    targets = reader.read(n_rows, y, weights)
+    table, targets = reader.read_partition(schema, X, y, weights)
     categorical = np.flatnonzero(schema.categorical).tolist()
     new_category = any(np.any(table.column(at) == len(schema.columns[at].levels)) for at in categorical)
     if new_category or (reader.outputs.classes and targets.y.min() < 0):  # Kernels check no bounds.

@@ -15,7 +15,6 @@ from hornbeam.dask.quantiles import select
 from hornbeam.dask.sampling import RowSampler
 from hornbeam.dask.shards import Call, Shards
 from hornbeam.dask.target_summary import TargetSummary
-from hornbeam.data.binning import find_bins
 from hornbeam.data.schema import Schema
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
@@ -83,7 +82,7 @@ def _code(table_summary: TableSummary, by_column: list[ColumnBins], bins: Bins, 
         own = table_summary.columns[position]
         if table_summary.schema.categorical[position]:
             return by_column[position].code_categories(values, len(own.counts))
-        return find_bins(values, own.lows, own.highs, own.has_missing)
+        return own.find_bins(values)
 
     return pack_words(bins, codes_of, table.n_rows, 1)
 

@@ -1,6 +1,7 @@
 """The pass that agrees the schema, the categories and the bins: those that one machine would choose."""
 
 import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from hornbeam.dask.partitions import Partitions
 from hornbeam.dask.target_summary import TargetReader, TargetSummary
 from hornbeam.data.bin_edges import Levels, choose_bins, with_extremes
-from hornbeam.data.binning import count_levels, extremes_of, is_enough, sample_places
+from hornbeam.data.binning import count_levels, extremes_of, find_bins, is_enough, sample_places
 from hornbeam.data.cells import sort_levels
 from hornbeam.data.schema import Column, Kind, Schema
 from hornbeam.data.table import Table, training_table
@@ -20,11 +21,18 @@ from hornbeam.runtime.errors import InputError
 _GLANCE = 8  # So many rows for each bin tell, as a rule, that a column has more values than bins.
 
 
+_Reader = Callable[..., tuple[Table, np.ndarray]]
+"""From a partition to its table, and its rows that have weight."""
+
+
 class ColumnSummary(NamedTuple):
     has_missing: int
     lows: np.ndarray  # The least and the greatest value of each bin. A category is a bin.
     highs: np.ndarray
     counts: np.ndarray  # By category.
+
+    def find_bins(self, values: np.ndarray) -> np.ndarray:
+        return find_bins(values, self.lows, self.highs, self.has_missing)
 
 
 class TableSummary(NamedTuple):
@@ -47,7 +55,7 @@ def summarise_columns(
     partitions: Partitions, target_summary: TargetSummary, plan: FitPlan[Any], max_bins: int
 ) -> TableSummary:
     ends = np.cumsum(target_summary.counted)
-    filled = np.flatnonzero(target_summary.sizes).tolist()
+    filled = list(target_summary.starts)
     places = sample_places(int(ends[-1]), max_bins)
     if places is None:
         own_places = dict.fromkeys(filled)
@@ -102,7 +110,7 @@ def _read(
     return table, reader.read(table.n_rows, y, weights).rows
 
 
-def _look(read: Any, max_bins: int, places: np.ndarray | None, *part: Any) -> tuple[Any, ...]:
+def _look(read: _Reader, max_bins: int, places: np.ndarray | None, *part: Any) -> tuple[Any, ...]:
     """Whether the columns have names, and then what is seen of each."""
     table, rows = read(*part)
 
@@ -127,7 +135,7 @@ def _look(read: Any, max_bins: int, places: np.ndarray | None, *part: Any) -> tu
     return table.schema.named, *(look(*column) for column in enumerate(table.schema.columns))
 
 
-def _count(read: Any, positions: list[int], *part: Any) -> list[Levels]:
+def _count(read: _Reader, positions: list[int], *part: Any) -> list[Levels]:
     table, rows = read(*part)
     return [_levels(table.column(position), rows) for position in positions]
 

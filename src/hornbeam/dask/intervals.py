@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from hornbeam.dask.held_out import Copies, HoldOut, detect_copies, fetch
+from hornbeam.dask.held_out import HoldOut, detect_copies, fetch
 from hornbeam.dask.partitions import Partitions
 from hornbeam.dask.sampling import RowSampler
 from hornbeam.dask.target_summary import TargetSummary
@@ -31,10 +31,9 @@ def calibrate_on_cluster(
     hold_out = HoldOut.of_a_sample(summary, seeds[0], copies)
     sample = fetch(hold_out, partitions, summary, model.schema)
     unseen = None
-    if copies is Copies.NONE and sample.table.n_rows:  # Otherwise a tree may have drawn a row's copy.
-        row_seeds = (
-            int(tree_seeds(seed, 1)[0]) for seed in seeds
-        )  # Those of each tree's first draw of rows.
+    if not copies.exist and sample.table.n_rows:  # Otherwise a tree may have drawn a row's copy.
+        # Those of each tree's first draw of rows.
+        row_seeds = (int(tree_seeds(seed, 1)[0]) for seed in seeds)
         left_out = (sampler.left_out(seed, sample.positions) for seed in row_seeds)
         unseen = list_unseen(left_out, sample.table.n_rows)
     if unseen is not None:

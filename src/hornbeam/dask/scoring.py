@@ -1,6 +1,6 @@
 """Lazy predictions, partition by partition."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import dask
 import dask.array as da
@@ -9,21 +9,25 @@ import pandas as pd
 import pyarrow as pa
 
 from hornbeam.dask.partitions import as_rows
+from hornbeam.export.wording import output_names
 from hornbeam.model.model import Model
 
+if TYPE_CHECKING:
+    from hornbeam.estimators.base import Estimator
 
-def predict(model: Any, X: Any) -> Any:
+
+def predict(model: "Estimator | Model", X: Any) -> Any:
     """A fitted estimator's label or number for each row. Nothing is computed until the result is.
 
     A Dask DataFrame gives a Series with the same index, and an array gives an array. Several outputs give
     a column each.
     """
     fitted = _model_of(model)
-    names = [name or f"y{output}" for output, name in enumerate(fitted.outputs.names)]
+    names = output_names(fitted)
     return _map_rows(fitted, False, X, names if len(names) > 1 else None)
 
 
-def predict_proba(model: Any, X: Any) -> Any:
+def predict_proba(model: "Estimator | Model", X: Any) -> Any:
     """Each class's probability for each row, lazily. A Dask DataFrame gives one with a column for each label.
 
     The columns' names are text, as Parquet needs.
@@ -34,11 +38,11 @@ def predict_proba(model: Any, X: Any) -> Any:
     return _map_rows(fitted, True, X, list(map(str, fitted.outputs.classes[0].tolist())))
 
 
-def _model_of(fitted: Any) -> Model:
+def _model_of(fitted: "Estimator | Model") -> Model:
     return fitted if isinstance(fitted, Model) else fitted.model_
 
 
-def _map_rows(model: Model, proba: bool, X: Any, columns: list[Any] | None) -> Any:
+def _map_rows(model: Model, proba: bool, X: Any, columns: list[str] | None) -> Any:
     X = as_rows(X, "X")
     no_rows = X._meta if not isinstance(X, da.Array) else np.empty((0, X.shape[1]), X.dtype)
     model.read(no_rows)  # A column that is absent is an error now.
@@ -51,7 +55,7 @@ def _map_rows(model: Model, proba: bool, X: Any, columns: list[Any] | None) -> A
     return X.map_blocks(_score, shared, proba, columns, dtype=meta.dtype, meta=meta, **shape)
 
 
-def _score(X: Any, held: list[Model], proba: bool, columns: list[Any] | None) -> Any:
+def _score(X: Any, held: list[Model], proba: bool, columns: list[str] | None) -> Any:
     (model,) = held
     if X.shape[0]:
         predictor = model.predictor

@@ -57,7 +57,7 @@ class Shards:
         self._client = partitions.client
         self._partitions = partitions
         self._sizes = summary.sizes.tolist()
-        self._starts = summary.starts.tolist()
+        self._starts = summary.starts
         self._encode = encode
         self._make_shard = make_shard
         self._name = f"{self._client.id} {uuid.uuid4().hex}"
@@ -112,9 +112,7 @@ class Shards:
         """Encode the partitions that nobody holds, and give each worker rows in proportion to its threads."""
         client = self._client
         sizes = self._sizes
-        spans = {
-            i: (self._starts[i], size) for i, size in enumerate(sizes) if size and i not in self._holders
-        }
+        spans = {i: (start, sizes[i]) for i, start in self._starts.items() if i not in self._holders}
         encoded = dict(zip(spans, self._partitions.submit(self._encode, spans), strict=True))
         wait(list(encoded.values()))
         threads = {address: worker["nthreads"] for address, worker in list_workers(client).items()}

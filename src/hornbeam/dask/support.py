@@ -1,11 +1,9 @@
 """What a cluster cannot do, refused by name."""
 
-from typing import Any
-
 import numpy as np
 
 from hornbeam.dask.partitions import Partitions
-from hornbeam.estimators.base import Classifier
+from hornbeam.estimators.base import Classifier, Estimator
 from hornbeam.estimators.binary_trees import BinaryTree
 from hornbeam.estimators.forests import Forest, RandomForestClassifier, RandomForestRegressor
 from hornbeam.estimators.gradient_boosting import GradientBoosting
@@ -16,7 +14,7 @@ from hornbeam.runtime.errors import InputError, Phrase, Setting
 MAX_BINS = 4096
 MAX_LEAVES = 50_000_000  # In a whole model, which the driver must hold: some 7 GB.
 
-_FOR_ALL: dict[str, tuple[Any, ...]] = {
+_FOR_ALL: dict[str, tuple[object, ...]] = {
     "splitter": ("best",),
     "oob_score": (False,),
     "oob_importance": (False,),
@@ -30,7 +28,7 @@ _FOR_NUMBERS = _FOR_ALL | {
 }
 
 
-def check_estimator(estimator: Any) -> None:
+def check_estimator(estimator: object) -> None:
     if not isinstance(estimator, BinaryTree | Forest | GradientBoosting):
         raise ValueError(
             f"{type(estimator).__name__} is not supported on a cluster. "
@@ -42,7 +40,7 @@ def check_estimator(estimator: Any) -> None:
         _check_parameters(estimator)
 
 
-def check_binned(estimator: Any, partitions: Partitions) -> None:
+def check_binned(estimator: Estimator, partitions: Partitions) -> None:
     """For a fit in which the rows stay where they are."""
     _check_parameters(estimator)
     where = _where(estimator)
@@ -56,14 +54,14 @@ def check_binned(estimator: Any, partitions: Partitions) -> None:
         raise ValueError(f"A sparse X is not supported {where}.")
 
 
-def _check_parameters(estimator: Any) -> None:
+def _check_parameters(estimator: Estimator) -> None:
     where = _where(estimator)
-    if isinstance(estimator, Forest) and not isinstance(
-        estimator, RandomForestClassifier | RandomForestRegressor
-    ):
+    given = estimator.get_params()
+    is_random_forest = isinstance(estimator, RandomForestClassifier | RandomForestRegressor)
+    if isinstance(estimator, Forest) and not is_random_forest:
         raise ValueError(f"{type(estimator).__name__} is not supported {where}.")
     for parameter, supported in (_FOR_CLASSES if isinstance(estimator, Classifier) else _FOR_NUMBERS).items():
-        if (value := getattr(estimator, parameter, supported[0])) not in supported:
+        if (value := given.get(parameter, supported[0])) not in supported:
             raise InputError(
                 "{setting} is not supported {where}. Use {choices}.",
                 setting=Setting(parameter, value),
@@ -73,24 +71,24 @@ def _check_parameters(estimator: Any) -> None:
     if isinstance(estimator, BinaryTree) and estimator.fit_plan().settings.shrinkage == "cv":
         raise InputError("{shrinkage=} is not supported {where}. Use a number.", shrinkage="cv", where=where)
     if isinstance(estimator, GradientBoosting):
-        if np.size(quantile := vars(estimator).get("quantile", 0)) > 1:
+        if np.size(quantile := given.get("quantile", 0)) > 1:
             raise InputError(
                 "Several quantiles, {quantile=}, are not supported on a cluster.", quantile=quantile
             )
-        if vars(estimator)["max_bins"] is None:
+        if given["max_bins"] is None:
             raise InputError(
                 "{max_bins=} is not supported on a cluster, where splits are binned.", max_bins=None
             )
-    elif (estimator.max_bins or 0) > MAX_BINS:
+    elif (given["max_bins"] or 0) > MAX_BINS:
         raise InputError(
             "{max_bins=} is not supported {where}. The limit is {limit}.",
-            max_bins=estimator.max_bins,
+            max_bins=given["max_bins"],
             where=where,
             limit=MAX_BINS,
         )
 
 
-def _where(estimator: Any) -> str:
+def _where(estimator: Estimator) -> str:
     if isinstance(estimator, Forest):
         return "on a cluster, unless the table fits one worker and the trees are spread"
     return "on a cluster"

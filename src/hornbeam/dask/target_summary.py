@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hornbeam.dask.partitions import Partitions
-from hornbeam.data.table import MAX_ROWS
+from hornbeam.data.schema import Schema
+from hornbeam.data.table import MAX_ROWS, Table, scoring_table
 from hornbeam.data.targets import Outputs, Targets, class_factors, read_targets
 from hornbeam.runtime.errors import InputError
 
@@ -24,6 +25,10 @@ class TargetReader:
         targets.weights = targets.weights / self.divisor * self.factors[_classes_of(targets)]
         return targets
 
+    def read_partition(self, schema: Schema, X: Any, y: Any, weights: Any = None) -> tuple[Table, Targets]:
+        table = scoring_table(X, schema, range(len(schema.columns)), 1, "the first partition")
+        return table, self.read(table.n_rows, y, weights)
+
 
 class TargetSummary(NamedTuple):
     reader: TargetReader
@@ -33,9 +38,10 @@ class TargetSummary(NamedTuple):
     weighted: bool  # Whether those rows weigh other than 1.
 
     @property
-    def starts(self) -> np.ndarray:
-        """By partition: its first row's position."""
-        return np.cumsum(self.sizes) - self.sizes
+    def starts(self) -> dict[int, int]:
+        """By partition that has rows: its first row's position."""
+        starts = np.cumsum(self.sizes) - self.sizes
+        return {index: int(starts[index]) for index in np.flatnonzero(self.sizes).tolist()}
 
 
 class _PartitionTargets(NamedTuple):

@@ -17,7 +17,6 @@ from hornbeam.dask.shards import Shards
 from hornbeam.dask.target_summary import TargetSummary
 from hornbeam.dask.tree_growth import Asking, Growth, Plan
 from hornbeam.dask.tree_shard import Layout, TreeShard
-from hornbeam.data.binning import find_bins
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
 from hornbeam.learn.cart.learner import read_directions
@@ -161,5 +160,5 @@ def _code(table_summary: TableSummary, layout: Layout, table: Table) -> np.ndarr
         if table_summary.schema.categorical[position]:
             codes[:, position] = np.nan_to_num(values + own.has_missing)
         else:
-            codes[:, position] = find_bins(values, own.lows, own.highs, own.has_missing)
+            codes[:, position] = own.find_bins(values)
     return codes

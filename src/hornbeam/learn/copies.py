@@ -79,11 +79,16 @@ def _are_few(n_copies: int | np.integer, n_rows: int) -> bool:
     return bool(n_copies <= _NEGLIGIBLE * n_rows)
 
 
+def times_repeated(sizes: np.ndarray) -> int:
+    """How often a whole table was repeated, from each distinct row's count. A tiled truth table counts as once."""
+    times = int(np.gcd.reduce(sizes))
+    return times if len(sizes) >= _FEWEST_FOR_A_PATTERN and times < sizes.max() else 1
+
+
 def _leaders_of_multiples(whole: _Sets) -> np.ndarray:
-    """Each row's first copy, if the whole table was repeated. A tiled truth table was not: it has every case."""
+    """Each row's first copy, if the whole table was repeated."""
     leaders = np.arange(len(whole.of_row))
-    times = np.gcd.reduce(whole.sizes)
-    if len(whole.sizes) >= _FEWEST_FOR_A_PATTERN and 1 < times < whole.sizes.max():
+    if (times := times_repeated(whole.sizes)) > 1:
         runs = np.argsort(whole.of_row, kind="stable").reshape(-1, times)
         leaders[runs] = runs[:, :1]
     return leaders
