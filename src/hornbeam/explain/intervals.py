@@ -31,14 +31,11 @@ class Shares(NamedTuple):
 
     def p_values(self, new: "Shares") -> np.ndarray:
         """Fisher's exact test. For rare events the test of two rates is as good, and far quicker."""
-        from scipy.stats import hypergeom  # It is slow to import.
-
         ones = np.ones(len(self.sizes))
         p_values = Rates(*self, ones).p_values(Rates(*new, ones))
         common = self.totals + new.totals > _RARE * (self.sizes + new.sizes)
         old_events, old_rows, events, rows = np.round([*self, *new])[:, common]
-        shape = old_rows + rows, old_events + events, rows
-        p_values[common] = 2 * np.minimum(hypergeom.cdf(events, *shape), hypergeom.sf(events - 1, *shape))
+        p_values[common] = 2 * hypergeometric_tail(events, rows, old_events + events, old_rows + rows)
         return p_values
 
 
@@ -98,6 +95,27 @@ class Means(NamedTuple):
 
 
 Sample = Shares | Rates | Means
+
+
+def hypergeometric_tail(
+    found: np.ndarray, drawn: np.ndarray, events: np.ndarray, rows: np.ndarray
+) -> np.ndarray:
+    """The chance that rows drawn at random hold as many events as were found, or a number further out.
+
+    scipy.stats has this too, but takes half a second to import.
+    """
+    mean = drawn * events / rows
+    n_terms = (10 * np.sqrt(mean) + 20).astype(np.intp)  # Over ten standard deviations: the rest add nothing.
+    owners = np.arange(len(found)).repeat(n_terms)
+    steps = np.arange(len(owners)) - (n_terms.cumsum() - n_terms)[owners]
+    counts = found[owners] + np.where(found < mean, -1, 1)[owners] * steps
+    ways = _log_choose(events[owners], counts) + _log_choose((rows - events)[owners], drawn[owners] - counts)
+    return np.bincount(owners, np.exp(ways - _log_choose(rows, drawn)[owners]), len(found))
+
+
+def _log_choose(n: np.ndarray, k: np.ndarray) -> np.ndarray:
+    """Minus infinity unless k is from 0 to n."""
+    return special.gammaln(n + 1) - special.gammaln(k + 1) - special.gammaln(n - k + 1)
 
 
 def beyond_chance(p_values: np.ndarray) -> np.ndarray:
