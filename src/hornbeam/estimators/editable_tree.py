@@ -9,12 +9,11 @@ from hornbeam.explain.candidates import list_candidates
 from hornbeam.explain.stability import Stability, measure_stability
 from hornbeam.export.listing import Listing
 from hornbeam.learn.editing import edits
-from hornbeam.learn.editing.rows import EditRows, read_edit_rows
+from hornbeam.learn.editing.rows import Columns, EditRows, read_edit_rows
 from hornbeam.learn.plan import FitPlan
+from hornbeam.learn.settings import TreeSettings
 from hornbeam.model.model import Model
 from hornbeam.runtime.errors import InputError, Phrase
-
-Columns = str | int | Iterable[str | int]
 
 
 class EditableTree(Estimator):
@@ -126,7 +125,7 @@ class EditableTree(Estimator):
         given = self._rows_of_the_fit(X, y, sample_weight, exposure, groups)
         return measure_stability(given, n_resamples, leaves, exclude)
 
-    def _plan_of_the_fit(self) -> FitPlan[Any]:
+    def _plan_of_the_fit(self) -> FitPlan[TreeSettings]:
         return (self._as_fitted() if self.model_.history.estimator else self).fit_plan()
 
     def _rows_of_the_fit(

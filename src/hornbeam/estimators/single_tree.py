@@ -21,6 +21,7 @@ from hornbeam.learn.editing.rows import is_uneven
 from hornbeam.learn.plan import FitPlan
 from hornbeam.learn.pruning import choice
 from hornbeam.learn.pruning.validation import BY_VALIDATION, Validation
+from hornbeam.learn.settings import TreeSettings
 from hornbeam.learn.tree import fit_tree, warn_of_idle_settings
 from hornbeam.model.given_rows import read_given_exposure
 from hornbeam.model.model import Model
@@ -231,7 +232,7 @@ class SingleTree(EditableTree):
 
 
 def _read_validation(
-    plan: FitPlan[Any], X_val: Any, y_val: Any, exposure_val: Any, table: Table, targets: Targets
+    plan: FitPlan[TreeSettings], X_val: Any, y_val: Any, exposure_val: Any, table: Table, targets: Targets
 ) -> Validation | None:
     if X_val is None and y_val is None:
         return None

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from hornbeam.learn.ranking_metrics import roc_auc
-from hornbeam.learn.scoring import pinball_losses, poisson_deviances
+from hornbeam.learn.scoring import deviance_explained, pinball_losses, poisson_deviances, r_squared
 from hornbeam.model.model import Model
 
 Metrics = dict[str, Any]
@@ -24,6 +24,7 @@ _TITLES = {
     "pinball_loss": "pinball loss",
     "coverage": "share within the outer quantiles",
 }
+_IN_UNITS = ("rmse", "mae", "pinball_loss")  # Those of the target.
 
 
 def number_metrics(
@@ -44,11 +45,9 @@ def regression_metrics(
     truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = None
 ) -> Metrics:
     errors = predicted - truth
-    squared = float(np.average(errors**2, weights=weights))
-    variance = np.average((truth - np.average(truth, weights=weights)) ** 2, weights=weights)
     return {
-        "r2": float(1 - squared / variance) if np.ptp(truth) and variance else None,
-        "rmse": squared**0.5,
+        "r2": r_squared(truth, predicted, weights) if _varies(truth, weights) else None,
+        "rmse": float(np.average(errors**2, weights=weights)) ** 0.5,
         "mae": float(np.average(np.abs(errors), weights=weights)),
     }
 
@@ -72,13 +71,17 @@ def poisson_metrics(
 ) -> Metrics:
     """The deviance of predicted rates, and the share of a constant rate's deviance that they remove."""
     exposure = np.ones(len(counts)) if exposure is None else exposure
-    deviance = np.average(poisson_deviances(counts, rates * exposure), weights=weights)
-    one_rate = np.average(counts, weights=weights) / np.average(exposure, weights=weights)
-    constant = np.average(poisson_deviances(counts, one_rate * exposure), weights=weights)
+    varies = _varies(counts / exposure, weights)
     return {
-        "deviance_explained": float(1 - deviance / constant) if constant > 1e-12 * counts.mean() else None,
-        "mean_deviance": float(deviance),
+        "deviance_explained": deviance_explained(counts, rates, exposure, weights) if varies else None,
+        "mean_deviance": float(np.average(poisson_deviances(counts, rates * exposure), weights=weights)),
     }
+
+
+def _varies(truth: np.ndarray, weights: np.ndarray | None) -> bool:
+    """By more than rounding. Otherwise a constant is perfect, and there is nothing to explain."""
+    counted = truth if weights is None else truth[weights > 0]
+    return bool(np.ptp(counted) > 4 * np.spacing(np.abs(counted).max()))
 
 
 def class_metrics(
@@ -119,9 +122,8 @@ def confusion_matrix(truth: np.ndarray, predicted: np.ndarray, n_classes: int) -
 
 
 def log_loss(chances_of_truth: np.ndarray, weights: np.ndarray | None = None) -> float:
-    return (
-        float(-np.average(np.log(np.maximum(chances_of_truth, np.finfo(float).eps)), weights=weights)) + 0.0
-    )
+    logs = np.log(np.maximum(chances_of_truth, np.finfo(float).eps))
+    return 0.0 - float(np.average(logs, weights=weights))  # Never -0.0.
 
 
 def mean_roc_auc(
@@ -143,6 +145,5 @@ def in_words(metrics: Metrics) -> list[tuple[str, str]]:
     """The title and rounded value of each metric that has one."""
     shown = {name: value for name, value in metrics.items() if name in _TITLES and value is not None}
     return [
-        (_TITLES[name], f"{v:.6g}" if name in ("rmse", "mae", "pinball_loss") else f"{v:.4f}")
-        for name, v in shown.items()
+        (_TITLES[name], format(value, ".6g" if name in _IN_UNITS else ".4f")) for name, value in shown.items()
     ]

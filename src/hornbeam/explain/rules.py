@@ -193,9 +193,8 @@ class Rules(Sequence[Rule]):
 
 def one_line(conditions: Sequence[str]) -> str:
     several = len(conditions) > 1
-    return (
-        " and ".join(f"({part})" if several and " or " in part else part for part in conditions) or "always"
-    )
+    parts = (f"({part})" if several and " or " in part else part for part in conditions)
+    return " and ".join(parts) or "always"
 
 
 def unsaid_values_note(model: Model) -> str:

@@ -45,9 +45,9 @@ class Segments(pl.DataFrame):
         return self.rounded(_MOST_SHOWN)._repr_html_() + self._left_out()
 
     def _left_out(self) -> str:
-        return (
-            f"These are the first {_MOST_SHOWN} of {self.height:,} rows." if self.height > _MOST_SHOWN else ""
-        )
+        if self.height <= _MOST_SHOWN:
+            return ""
+        return f"These are the first {_MOST_SHOWN} of {self.height:,} rows."
 
 
 def _format(name: str, is_share: bool) -> Callable[[float], str]:
@@ -126,9 +126,8 @@ def _training_sample(model: Model, figures: NodeFigures, slot: int) -> tuple[np.
     if model.criterion == "poisson":  # Its impurity is half the deviance of each unit of exposure.
         sizes = ending_here(figures.sizes)
         return rows, Rates(totals, sizes, _dispersion(2 * impurities * sizes, rows))
-    return rows, Means(
-        totals, rows, impurities if model.criterion == "squared_error" else impurities * np.nan
-    )
+    variances = impurities if model.criterion == "squared_error" else np.full(tree.node_count, np.nan)
+    return rows, Means(totals, rows, variances)
 
 
 def _new_sample(model: Model, given: GivenRows, slot: int) -> tuple[np.ndarray, Sample | None]:
@@ -168,7 +167,8 @@ def _describe(rows: np.ndarray, sample: Sample | None, has_exposure: bool) -> Co
         return {"rows": rows, "share_of_rows": share_of_rows}
     rates = ratio(sample.totals, sample.sizes)
     low, high = sample.interval()
-    can_share = np.nan if (sample.totals < 0).any() else 1.0
+    # Shares and lift mean nothing where some totals are negative.
+    amounts = np.full(len(rows), np.nan) if (sample.totals < 0).any() else sample.totals
     columns = {
         "rows": rows,
         "exposure": sample.sizes,
@@ -176,10 +176,10 @@ def _describe(rows: np.ndarray, sample: Sample | None, has_exposure: bool) -> Co
         "rate": rates,
         "low": low,
         "high": high,
-        "lift": ratio(rates, ratio(sample.totals.sum(), sample.sizes.sum())) * can_share,
+        "lift": ratio(rates, ratio(amounts.sum(), sample.sizes.sum())),
         "share_of_rows": share_of_rows,
         "share_of_exposure": _running_share(sample.sizes),
-        "share_of_events": _running_share(sample.totals) * can_share,
+        "share_of_events": _running_share(amounts),
     }
     return {name: column for name, column in columns.items() if has_exposure or "exposure" not in name}
 

@@ -13,7 +13,7 @@ from hornbeam.export.listing import Listing
 from hornbeam.export.wording import brief, percent, value_text
 from hornbeam.learn.editing.descent import find_branches
 from hornbeam.learn.editing.resampling import resampled_fits
-from hornbeam.learn.editing.rows import EditRows, columns_without
+from hornbeam.learn.editing.rows import Columns, EditRows, columns_without
 from hornbeam.model.arguments import check_count
 from hornbeam.model.conditions import printable
 from hornbeam.model.nodes import Branches
@@ -54,7 +54,7 @@ class Stability:
         return self._worksheet()._repr_html_()
 
 
-def measure_stability(given: EditRows, n_resamples: int, leaves: int | None, exclude: Any) -> Stability:
+def measure_stability(given: EditRows, n_resamples: int, leaves: int | None, exclude: Columns) -> Stability:
     check_count("n_resamples", n_resamples, 1)
     fits = resampled_fits(given, n_resamples, leaves, columns_without(given.table.schema, exclude))
     return Stability(

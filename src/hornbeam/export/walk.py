@@ -49,7 +49,7 @@ def splits_upward(
 def addends(model: Model, index: int) -> np.ndarray:
     """(nodes, slots): what a tree adds to the scores of a row that ends in each node."""
     ensemble = model.ensemble
-    values = model.ensemble.trees[index].values
+    values = ensemble.trees[index].values
     if ensemble.combination is Combination.MEDIAN:
         return values
     return ensemble.weights[index] * (model.as_votes(values) if ensemble.votes else values)

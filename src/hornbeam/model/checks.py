@@ -107,7 +107,10 @@ def _find_fault(trees: np.ndarray, n_codes: np.ndarray, room: np.ndarray) -> int
             if not index < split.first_child < split.first_child + split.n_children <= len(nodes):
                 return _CHILDREN
             n_pairs += split.n_pairs
-            if fault := _split_fault(split, pairs_at(tree), n_codes) if n_pairs <= tree.n_pairs else _PAIRS:
+            if n_pairs > tree.n_pairs:
+                return _PAIRS
+            fault = _split_fault(split, pairs_at(tree), n_codes)
+            if fault != _NONE:
                 return fault
             for child in range(split.first_child, split.first_child + split.n_children):
                 n_parents[child] += 1

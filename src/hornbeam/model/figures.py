@@ -39,7 +39,7 @@ class NodeFigures:
         """Whether some leaf is not sure of its class. If all are, there are no rates to compare."""
 
 
-def ratio(above: Any, below: Any) -> np.ndarray:
+def ratio(above: np.ndarray | float, below: np.ndarray | float) -> np.ndarray:
     """NaN where there is nothing to divide by."""
     return np.divide(above, np.where(below > 0, below, np.nan))
 

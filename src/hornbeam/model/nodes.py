@@ -123,9 +123,8 @@ def route_to(model: Model, index: int) -> Route:
     (tree,) = model.ensemble.trees
     route: Route = {}
     for parent, child in itertools.pairwise(path_to(tree, index)):
-        route = extend(
-            route, branch_conditions(model.schema, tree, parent)[tree.children(parent).index(child)]
-        )
+        conditions = branch_conditions(model.schema, tree, parent)
+        route = extend(route, conditions[tree.children(parent).index(child)])
     return route
 
 

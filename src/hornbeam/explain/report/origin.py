@@ -7,7 +7,6 @@ import numpy as np
 from hornbeam.data.table import Table
 from hornbeam.learn.forest.sampling import row_sampler
 from hornbeam.model.model import Model
-from hornbeam.serve.predictor import Predictor
 
 _TREES_CHECKED = 10
 
@@ -46,6 +45,6 @@ def _first_sample(model: Model, n_rows: int) -> np.ndarray | None:
 def _surplus(model: Model, table: Table) -> np.ndarray:
     """How many more of these rows each leaf gets than it had in training."""
     (tree,) = model.ensemble.trees
-    _, ends, shares = Predictor(model).arrivals(table)
+    _, ends, shares = model.predictor.arrivals(table)
     surplus = (np.bincount(ends, shares, tree.node_count) - tree.nodes["n_rows"])[tree.is_leaf]
     return np.where(np.abs(surplus) < 1, 0, surplus)  # Shares of rows were counted to the nearest row.

@@ -101,9 +101,9 @@ def _confusion(labels: list[str], truth: np.ndarray, predicted: np.ndarray) -> C
     shown = np.sort(np.argsort(np.negative(sizes), kind="stable")[:_MOST_CLASSES])
     places = np.full(len(labels) + 1, len(shown))
     places[shown] = np.arange(len(shown))
-    names = [labels[place] for place in shown] + (
-        ["(other)"] if n_unknown or len(shown) < len(labels) else []
-    )
+    names = [labels[place] for place in shown]
+    if n_unknown or len(shown) < len(labels):
+        names.append("(other)")
     counts = metrics.confusion_matrix(places[truth], places[predicted], len(names))
     depths = 0.55 * np.sqrt(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1))
     rows = [

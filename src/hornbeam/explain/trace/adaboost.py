@@ -3,21 +3,19 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
-from hornbeam.explain.trace.view import View, name_test, tree_text
-from hornbeam.explain.worksheet import Section, Worksheet
+from hornbeam.explain.trace.view import View, name_test, title_of, tree_text
+from hornbeam.explain.worksheet import Figure, Section, Worksheet
 from hornbeam.export.listing import Listing
 from hornbeam.export.wording import counted, target_name
 from hornbeam.learn.adaboost import Round
 from hornbeam.learn.settings import AdaBoostSettings
 from hornbeam.model.conditions import printable
 from hornbeam.model.model import Model
-from hornbeam.serve.predictor import Predictor
 
 _LOSSES = {"linear": "d", "square": "d^2", "exponential": "1 - exp(-d)"}
 
@@ -35,7 +33,7 @@ class AdaBoostTrace:
 
     def __post_init__(self) -> None:
         classes = self.targets.outputs.classes
-        self._labels: list[Any] = classes[0].tolist() if classes else []
+        self._labels: list[object] = classes[0].tolist() if classes else []
         self._votes = np.zeros((self.table.n_rows, len(self._labels)))
 
     def worksheet(self, rounds: Iterator[Round]) -> Worksheet:
@@ -48,15 +46,14 @@ class AdaBoostTrace:
         for number, (found, following) in enumerate(pairs, 1):
             assert found is not None
             model = Model.of_tree(self.table.schema, self.targets.outputs, found.tree)
-            values = Predictor(model).values(self.table, self.settings.n_jobs)
+            values = model.predictor.values(self.table, self.settings.n_jobs)
             predicted = model.choose(values) if self._labels else values[:, 0]
             if self._labels:
                 self._votes[np.arange(len(predicted)), predicted] += found.coefficient
             summary.append(self._summary(number, model, found))
             if number <= self.max_rounds:
                 details.append(self._detail(number, model, found, following, predicted))
-        size = f"{counted(len(self.targets.rows), 'row')} and {counted(len(self.table.schema.columns), 'column')}"
-        opening = Section(f"{self.name} on {size}", list(self._rules()))
+        opening = Section(title_of(self.name, len(self.targets.rows), self.table), list(self._rules()))
         return Worksheet([opening, *details, self._closing(summary)])
 
     def _rules(self) -> Iterator[str]:
@@ -83,10 +80,14 @@ class AdaBoostTrace:
                 f"f(x) adds alpha for each tree so far that says {second}, and subtracts it for {first}."
             )
 
-    def _summary(self, number: int, model: Model, found: Round) -> dict[str, Any]:
+    def _summary(self, number: int, model: Model, found: Round) -> dict[str, object]:
         figure = self.view.figure
         rows = self.targets.rows
-        line = {"round": number, "error": figure(found.error), "coefficient": figure(found.coefficient)}
+        line: dict[str, object] = {
+            "round": number,
+            "error": figure(found.error),
+            "coefficient": figure(found.coefficient),
+        }
         if len(self._labels) == 2:
             line["alpha"] = figure(found.coefficient / 2)
         if self._labels:
@@ -111,11 +112,14 @@ class AdaBoostTrace:
                 f"The heaviest of the {len(weights):,} rows:"
             )
 
-        def shown(value: float) -> Any:
+        def shown(value: float) -> str | Figure:
             return str(self._labels[int(value)]) if self._labels else figure(value)
 
-        def line(row: int) -> dict[str, Any]:
-            cells = {"row": int(self.row_numbers[row]), "weight": figure(found.weights[row])}
+        def line(row: int) -> dict[str, object]:
+            cells: dict[str, object] = {
+                "row": int(self.row_numbers[row]),
+                "weight": figure(found.weights[row]),
+            }
             cells[f"true {target_name(model)}"] = shown(self.targets.y[row, 0])
             cells["tree says"] = shown(predicted[row])
             if following:

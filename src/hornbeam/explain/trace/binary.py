@@ -3,7 +3,7 @@
 import functools
 import itertools
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,6 +32,7 @@ _CRITERIA = {  # A name, its meaning for a test, and a regression leaf's value.
     "poisson": ("half deviance", "half the Poisson deviance from each side's mean", "mean"),
 }
 _ANY_CRITERION = ("loss", "the sum of its two sides' losses", "value")
+_NO_LIMIT = {"min_samples_leaf": 1, "min_weight_fraction_leaf": 0, "category_penalty": 0}
 _TESTS_A_CANDIDATE = 3  # All tests are listed if they are at most this many times `max_candidates`.
 
 
@@ -94,16 +95,16 @@ class BinaryScorer:
         best = self._best_by_column(visit.rows, fraction)
         tests = list(every)
         for test in winners + best:
-            tests += [] if any(map(test.repeats, tests)) else [test]
+            if not any(map(test.repeats, tests)):
+                tests.append(test)
         if not tests:
             return [], self._why_leaf(tests, node)
         tests.sort(key=lambda test: test.column if every else test.cost)
         parts: list[str | Listing] = [Listing(self._row(test, node, winners) for test in tests)]
         if not every:
             cut_short = len(best) == self._view.max_candidates < len(self._table.schema.columns)
-            parts.append(
-                f"Shown: the best test of each {f'of the {len(best)} best columns' if cut_short else 'column'}."
-            )
+            which = f"of the {len(best)} best columns" if cut_short else "column"
+            parts.append(f"Shown: the best test of each {which}.")
         return parts, self._why_leaf(tests, node)
 
     def _stump_settings(self, fraction: float) -> CartSettings:
@@ -180,15 +181,14 @@ class BinaryScorer:
                     questions.append((position, brief(Condition(column, up_to=cut)), values <= cut))
         return questions
 
-    def _row(self, test: _Test, node: Any, winners: list[_Test]) -> dict[str, Any]:
+    def _row(self, test: _Test, node: np.void, winners: list[_Test]) -> dict[str, object]:
         figure = self._view.figure
         before = node["weight"] * node["impurity"]
         unit = 1.0 if self._value else node["weight"]
-        row: dict[str, Any] = {"test": test.name}
+        row: dict[str, object] = {"test": test.name}
         if heading := tallied(self._targets.outputs):
-            row[f"passing ({heading})"], row["others"] = map(
-                tally, test.values * test.sides["weight"][:, None]
-            )
+            by_class = test.values * test.sides["weight"][:, None]
+            row[f"passing ({heading})"], row["others"] = map(tally, by_class)
         else:
             row["rows passing"], row["others"] = test.sides["n_rows"].tolist()
         if self._value and test.values.shape[1] == 1:
@@ -208,7 +208,7 @@ class BinaryScorer:
                 row["note"] = "loses by its penalty" if charged else "not tried or not allowed"
         return row
 
-    def _why_leaf(self, tests: list[_Test], node: Any) -> str:
+    def _why_leaf(self, tests: list[_Test], node: np.void) -> str:
         settings = self._settings
         gain = node["weight"] * node["impurity"] - min((test.cost for test in tests), default=0.0)
         if tests and gain < settings.min_impurity_decrease * self._tree.nodes["weight"][0]:
@@ -216,19 +216,11 @@ class BinaryScorer:
         if self._tree.n_leaves == settings.max_leaf_nodes:
             return f"the tree has its max_leaf_nodes={settings.max_leaf_nodes}"
         limits = [
-            f"{name}={getattr(settings, name)}"
-            for name, free in [
-                ("min_samples_leaf", 1),
-                ("min_weight_fraction_leaf", 0),
-                ("category_penalty", 0),
-            ]
-            if getattr(settings, name) != free
+            f"{name}={value}"
+            for name, free in _NO_LIMIT.items()
+            if (value := getattr(settings, name)) != free
         ]
         if settings.monotonic_cst is not None:
             limits.append("monotonic_cst")
         within = f" within the limits ({', '.join(limits)})" if limits else ""
-        return (
-            "no test that was tried is allowed" + within
-            if tests
-            else "no column tells its rows apart" + within
-        )
+        return ("no test that was tried is allowed" if tests else "no column tells its rows apart") + within

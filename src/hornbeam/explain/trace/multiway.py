@@ -1,7 +1,6 @@
 """The working of ID3 and C4.5: each column's test, as the learner's own search scores it."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -91,8 +90,8 @@ class MultiwayScorer:
         return [{} for _ in shown]
 
     def _scores(
-        self, node: Any, found: np.ndarray, position: int, winner: int, penalised: bool
-    ) -> dict[str, Any]:
+        self, node: np.void, found: np.ndarray, position: int, winner: int, penalised: bool
+    ) -> dict[str, object]:
         test = found[position]
         figure = self._view.figure
         rules = self._problem.rules
@@ -100,7 +99,7 @@ class MultiwayScorer:
         information, score = (
             test[name] if test["admitted"] else math.nan for name in ("split_information", "score")
         )
-        row: dict[str, Any] = {}
+        row: dict[str, object] = {}
         if not rules.by_ratio:
             row["entropy after"] = figure(node["impurity"] - gain, 1)
         if penalised:
@@ -124,14 +123,14 @@ class MultiwayScorer:
             note = "tie: the earlier column wins" if tied else ""
         return row | {"note": note}
 
-    def _name(self, position: int, test: Any) -> str:
+    def _name(self, position: int, test: np.void) -> str:
         column = self._table.schema.columns[position]
         if self._table.schema.categorical[position] or not test["possible"]:
             return printable(column.name)
         threshold = threshold_of(self._problem, position, test["cut"], test["next_key"])
         return brief(Condition(column, up_to=threshold, missing=bool(test["missing_left"]), saw_missing=True))
 
-    def _tally(self, visit: Visit, position: int, test: Any) -> str:
+    def _tally(self, visit: Visit, position: int, test: np.void) -> str:
         """Each branch's weight by class, from which a reader can work out the scores."""
         problem = self._problem
         values = values_of(self._table, position, visit.rows)
@@ -160,7 +159,6 @@ class MultiwayScorer:
         if not found["possible"].any():
             return "no test leaves two branches that are large enough"
         if rules.min_score and found["eligible"].any():
-            return (
-                f"the best {'gain ratio' if rules.by_ratio else 'gain'} is below min_gain={rules.min_score:g}"
-            )
+            score = "gain ratio" if rules.by_ratio else "gain"
+            return f"the best {score} is below min_gain={rules.min_score:g}"
         return "no test gains enough"

@@ -12,7 +12,7 @@ from hornbeam.explain.trace.binary import BinaryScorer
 from hornbeam.explain.trace.multiway import MultiwayScorer
 from hornbeam.explain.trace.nodes import Scorer, node_sections
 from hornbeam.explain.trace.validation import after_growth, before_growth
-from hornbeam.explain.trace.view import View, tree_text
+from hornbeam.explain.trace.view import View, title_of, tree_text
 from hornbeam.explain.worksheet import Section, Worksheet
 from hornbeam.export.wording import counted
 from hornbeam.learn.learner import Learner
@@ -79,10 +79,7 @@ def trace_tree(
     stopped = decisions.stopped if decisions else {}
     nodes = node_sections(pruned.grown, learner.table, weights, scorer, settings, view, stopped)
 
-    size = (
-        f"{counted(int(np.count_nonzero(weights)), 'row')} and {counted(len(final.schema.columns), 'column')}"
-    )
-    opening = Section(f"{name} on {size}", [scorer.rule])
+    opening = Section(title_of(name, int(np.count_nonzero(weights)), table), [scorer.rule])
     if len(held_out):
         opening.parts.append(
             "The tree is grown on two thirds of the rows. The others are the validation rows."

@@ -1,6 +1,6 @@
 """Each decision of pruning by validation rows, before a split or after growth."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -83,7 +83,7 @@ def after_growth(grown: Model, validation: Validation, view: View) -> Decisions:
     return Decisions(not_pruned(grown)._replace(left=left, ids=ids), section, {})
 
 
-def _errors(judgement: Judgement, node: int, otherwise: str, view: View) -> dict[str, Any]:
+def _errors(judgement: Judgement, node: int, otherwise: str, view: View) -> dict[str, object]:
     figures = {"as a leaf": judgement.as_leaf[node], otherwise: judgement.as_subtree[node]}
     return {name: view.count(error) for name, error in figures.items()}
 
@@ -112,13 +112,11 @@ class _Score:
         self.meaning = f"A node's error is its {loss} on those of the {rows} that reach it."
 
     def sentence(self, error: float) -> str:
-        return (
-            f"gets {self._right(error)} right"
-            if self._counts_rows
-            else f"has the error {count_text(max(error, 0))}"
-        )
+        if self._counts_rows:
+            return f"gets {self._right(error)} right"
+        return f"has the error {count_text(max(error, 0))}"
 
-    def cell(self, error: float, view: View) -> dict[str, Any]:
+    def cell(self, error: float, view: View) -> dict[str, object]:
         if self._counts_rows:
             return {"tree then right": self._right(error)}
         return {"tree's error then": view.count(max(error, 0))}

@@ -4,10 +4,11 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
+from hornbeam.data.table import Table
 from hornbeam.data.targets import Outputs
 from hornbeam.explain.worksheet import Figure, Verbatim
 from hornbeam.export.text import depth_within, to_text
-from hornbeam.export.wording import brief
+from hornbeam.export.wording import brief, counted
 from hornbeam.model.arguments import check_count
 from hornbeam.model.conditions import branch_conditions, printable
 from hornbeam.model.model import Model
@@ -34,6 +35,10 @@ class View:
     def count(self, value: float) -> Figure:
         """Without decimals, if it is whole."""
         return Figure(value, 0 if float(value).is_integer() else self.decimals)
+
+
+def title_of(name: str, n_rows: int, table: Table) -> str:
+    return f"{name} on {counted(n_rows, 'row')} and {counted(len(table.schema.columns), 'column')}"
 
 
 def count_text(value: float) -> str:

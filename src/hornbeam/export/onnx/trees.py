@@ -13,7 +13,7 @@ from hornbeam.model.tree import SPREAD, STOP, TIE
 def add_trees(graph: Graph, model: Model, matrix: str, positions: list[int]) -> str:
     """(rows, scores): what the trees add to the base. For a median, (rows, trees): each tree's value."""
     ensemble = model.ensemble
-    trees = model.ensemble.trees
+    trees = ensemble.trees
     operator = TreeEnsemble(model.schema, positions)
     tables = [addends(model, index) for index in range(len(trees))]
     if any(tree.spreads for tree in trees):

@@ -87,12 +87,8 @@ class Cards(dict[Box, Card]):
     def draw(self, box: Box, chart: Drawing | None = None, remark: str = "", marked: bool = False) -> Drawing:
         """With its `chart` if given. It is dashed if it hides more."""
         card = self[box]
-        lines = [
-            (card.heading, STRONG),
-            (card.figure, PLAIN),
-            *((detail, _DETAIL) for detail in card.details),
-        ]
-        lines.append((remark, PLAIN))
+        details = [(detail, _DETAIL) for detail in card.details]
+        lines = [(card.heading, STRONG), (card.figure, PLAIN), *details, (remark, PLAIN)]
         parts = [stack([paragraph(line, style, TEXT_WIDTH) for line, style in lines if line], 0)]
         if chart := chart or self.class_bar(box, max(parts[0].width, _LEAST_WIDTH)):
             parts.append(chart)
@@ -120,6 +116,7 @@ class Cards(dict[Box, Card]):
     def notes(self) -> list[str]:
         """How to read the cards, and what they leave out."""
         tree = self._tree
+        adjustment = self.figures.adjustment
         notes = []
         if hidden := sum(card.hidden_leaves for card in self.values()):
             cut = [box.depth for box, card in self.items() if len(box.nodes) == 1 and card.hidden_leaves]
@@ -127,12 +124,10 @@ class Cards(dict[Box, Card]):
             which = "all" if hidden == tree.n_leaves else f"{hidden:,} of the"
             notes.append(f"Dashed boxes hide {which} {tree.n_leaves:,} leaves.")
         if self._spread_name:
-            weighted = "weighted " if "weighted" in self.figures.adjustment else ""
+            weighted = "weighted " if "weighted" in adjustment else ""
             notes.append(f"± is the {weighted}{self._spread_name}.")
-        if self.figures.adjustment and any(
-            self.figures.adjustment in " ".join(c.lines) for c in self.values()
-        ):
-            notes += [note for cause, note in _ADJUSTMENTS.items() if cause in self.figures.adjustment]
+        if adjustment and any(adjustment in " ".join(card.lines) for card in self.values()):
+            notes += [note for cause, note in _ADJUSTMENTS.items() if cause in adjustment]
         if self._only_prediction is not None:
             notes.append(f"Every leaf predicts {self._only_prediction}.")
         if self._model.costs is not None:
@@ -232,8 +227,5 @@ class Cards(dict[Box, Card]):
 def _event_suffix(model: Model) -> str:
     """What follows a rate. A label that is long, or would read as part of the number, is left to the legend."""
     label = None if model.figures.event is None else model.outputs.classes[0][model.figures.event]
-    return (
-        f" {label}"
-        if isinstance(label, str) and len(label) <= _LONGEST_EVENT and not label[0].isdigit()
-        else ""
-    )
+    fits = isinstance(label, str) and len(label) <= _LONGEST_EVENT and not label[0].isdigit()
+    return f" {label}" if fits else ""

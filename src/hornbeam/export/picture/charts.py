@@ -175,11 +175,9 @@ class Plot:
         if self._x.title:
             title = paragraph(self._x.title, PLAIN, self._x.length)
             drawing.place(title, self._margin + (self._x.length - title.width) / 2, drawing.height + 2)
-        return (
-            stack([paragraph(heading, STRONG, width, "start"), drawing], 4, centred=False)
-            if heading
-            else drawing
-        )
+        if not heading:
+            return drawing
+        return stack([paragraph(heading, STRONG, width, "start"), drawing], 4, centred=False)
 
     def _up(self, values: np.ndarray | float) -> np.ndarray:
         return self._y.length - self._y(values)

@@ -129,9 +129,8 @@ def _test(condition: Condition) -> str:
 def _label(label: Any) -> Any:
     """A value whose `repr` the module can run."""
     if isinstance(label, np.generic):
-        label = (
-            label.astype(f"{label.dtype.kind}8[us]") if label.dtype.str.endswith("[ns]") else label
-        ).item()
+        in_nanoseconds = label.dtype.str.endswith("[ns]")  # Such a time would become an integer.
+        label = (label.astype(f"{label.dtype.kind}8[us]") if in_nanoseconds else label).item()
     if isinstance(label, dt.datetime):
         moment = label.astimezone(dt.UTC) if label.tzinfo else label
         return dt.datetime.combine(moment.date(), moment.timetz())

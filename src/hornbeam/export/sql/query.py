@@ -34,9 +34,8 @@ def to_sql(
     if segment and not model.is_one_tree:
         raise InputError("{segment} needs a single tree, but this model is an ensemble.")
     for inputs in (Inputs, CompactInputs):
-        query = _Query(model, engine, inputs(model, engine), _listed(table), _listed(keep)).sql(
-            probabilities, segment
-        )
+        writer = _Query(model, engine, inputs(model, engine), _listed(table), _listed(keep))
+        query = writer.sql(probabilities, segment)
         size = len(query.encode())
         if size <= engine.compact_above:
             break
@@ -69,14 +68,13 @@ class _Query:
 
     def sql(self, probabilities: bool, segment: bool) -> str:
         model = self.model
-        ensemble = self.model.ensemble
+        ensemble = model.ensemble
         columns = [("segment", self._segment())] if segment else []
         if ensemble.is_lone_tree and not ensemble.trees[0].spreads:
             values, predictions = self._one_tree()
         else:
-            values = (
-                self._median() if ensemble.combination is Combination.MEDIAN else self._link(self._scores())
-            )
+            is_median = ensemble.combination is Combination.MEDIAN
+            values = self._median() if is_median else self._link(self._scores())
             predictions = [self._decide(output, part) for output, part in enumerate(self._by_output(values))]
         for output, suffix in enumerate(output_suffixes(model)):
             columns.append((f"prediction{suffix}", predictions[output]))

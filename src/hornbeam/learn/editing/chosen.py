@@ -38,11 +38,8 @@ def chosen_split(here: EditRows, position: int, at: Any) -> Split:
     else:
         raise InputError("{column} holds no categories, so {at} must be one threshold.", column=column.name)
 
-    options = (
-        [split]
-        if takes_missing
-        else [replace(split, missing_branch=branch) for branch in _missing_branches(here)]
-    )
+    missing_branches = [split.missing_branch] if takes_missing else _missing_branches(here)
+    options = [replace(split, missing_branch=branch) for branch in missing_branches]
     n_slots = here.tree.values.shape[1]
     children = [recount(stump(option, n_slots), here).nodes[1:] for option in options]
     if not any(sides["weight"].all() for sides in children):

@@ -11,7 +11,7 @@ import numpy as np
 from hornbeam.data.schema import Kind
 from hornbeam.learn.editing.chosen import chosen_split
 from hornbeam.learn.editing.recount import recount
-from hornbeam.learn.editing.rows import EditRows, columns_without, find_node, find_positions
+from hornbeam.learn.editing.rows import Columns, EditRows, columns_without, find_node, find_positions
 from hornbeam.learn.editing.search import find_candidates
 from hornbeam.learn.editing.surgery import graft, stump, without_idle_splits
 from hornbeam.learn.settings import CartSettings, TreeSettings
@@ -28,7 +28,7 @@ def refit(given: EditRows) -> Model:
     return _counted(given.tree, given)
 
 
-def collapse(model: Model, nodes: Any) -> Model:
+def collapse(model: Model, nodes: int | Iterable[int]) -> Model:
     """`nodes` is one id, or several."""
     (tree,) = model.ensemble.trees
     mask = np.zeros(tree.node_count, bool)
@@ -56,7 +56,7 @@ def split(given: EditRows, node_id: int, column: str | int, at: Any) -> Model:
     return _counted(graft(given.tree, node, stump(test, given.tree.values.shape[1])), given)
 
 
-def grow(given: EditRows, node_id: int, exclude: Any) -> Model:
+def grow(given: EditRows, node_id: int, exclude: Columns) -> Model:
     """The node's rows are fitted, and pruned, as the whole table was."""
     tree = given.tree
     node = find_node(tree, node_id)
@@ -91,7 +91,7 @@ def _room_below(settings: TreeSettings, tree: Tree, node: int) -> TreeSettings:
     return settings
 
 
-def round_thresholds(given: EditRows, digits: int, exclude: Any) -> Model:
+def round_thresholds(given: EditRows, digits: int, exclude: Columns) -> Model:
     """Only numbers are rounded. A split that then no longer parts its rows is taken out."""
     if not isinstance(digits, numbers.Integral) or not 1 <= digits <= _MOST_DIGITS:
         raise InputError(

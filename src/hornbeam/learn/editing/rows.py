@@ -2,6 +2,7 @@
 
 import itertools
 import numbers
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,6 +23,9 @@ from hornbeam.model.given_rows import read_given_exposure
 from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
 from hornbeam.runtime.errors import InputError
+
+Columns = str | int | Iterable[str | int]
+"""One or several, each by its name or its position."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +79,7 @@ class EditRows:
 
 def read_edit_rows(
     model: Model,
-    plan: FitPlan[Any],
+    plan: FitPlan[TreeSettings],
     X: Any,
     y: Any,
     sample_weight: Any,
@@ -141,7 +145,7 @@ def _with_categories_of(X: Any, model: Model, ordered_features: Any) -> Model:
     return replace(model.with_tree(tree), schema=schema, grown=None)
 
 
-def find_node(tree: Tree, node: Any) -> int:
+def find_node(tree: Tree, node: object) -> int:
     """From the id that users know a node by, to its place in the tree's arrays."""
     if (
         isinstance(node, bool)
@@ -153,13 +157,12 @@ def find_node(tree: Tree, node: Any) -> int:
             last=tree.node_count - 1,
             given=node,
         )
-    return int(tree.preorder[node])
+    return int(tree.preorder[int(node)])
 
 
-def find_positions(schema: Schema, columns: Any) -> list[int]:
-    """Of one column or several, each given by its name or its position."""
+def find_positions(schema: Schema, columns: Columns) -> list[int]:
     positions = []
-    for column in [columns] if isinstance(columns, str | numbers.Integral) else columns:
+    for column in [columns] if isinstance(columns, str | int | np.integer) else columns:
         if isinstance(column, numbers.Integral) and 0 <= int(column) < len(schema.columns):
             positions.append(int(column))
         else:
@@ -167,7 +170,7 @@ def find_positions(schema: Schema, columns: Any) -> list[int]:
     return positions
 
 
-def columns_without(schema: Schema, exclude: Any) -> np.ndarray:
+def columns_without(schema: Schema, exclude: Columns) -> np.ndarray:
     """The positions of all the others."""
     columns = np.setdiff1d(np.arange(len(schema.columns)), find_positions(schema, exclude))
     if not len(columns):

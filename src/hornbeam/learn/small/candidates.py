@@ -27,7 +27,7 @@ def best_by_column(completer: Completer) -> list[Test]:
         completer.begin()
         narrowed = problem._replace(columns=columns, rules=problem.rules._replace(max_features=len(columns)))
         completer.grower.go_on(narrowed, whole=False)
-        if completer.grower.builder.counts.item()[-1]:
+        if completer.grower.builder.counts["n_open"][0]:
             found.append((rounded(completer.grower.last_gain), best_test(problem.keys, work)))
     return [test for _, test in sorted(found, key=lambda pair: -pair[0])]
 

@@ -70,9 +70,8 @@ class _Trials:
         for _ in range(n_turns):
             if (key := tried.test.identity) not in self._proposed:
                 self._proposed[key] = rerouted_test(self._completer, tried.tree, columns)
-            if (test := self._proposed[key]) is None or self.of(
-                test
-            ).completion.rank >= tried.completion.rank:
+            test = self._proposed[key]
+            if test is None or self.of(test).completion.rank >= tried.completion.rank:
                 break
             tried = self.of(test)
         return tried
@@ -170,9 +169,8 @@ class Search:
     def _first_sample_size(self, rows: NodeRows) -> float:
         """Enough for many classes, and for rare events."""
         y = rows.y[0]
-        n_rare = (
-            len(y) - np.bincount(y.astype(np.intp)).max() if self._problem.n_classes else np.count_nonzero(y)
-        )
+        commonest = np.bincount(y.astype(np.intp)).argmax() if self._problem.n_classes else 0
+        n_rare = int(np.count_nonzero(y != commonest))
         return max(
             self._effort.first_sample,
             _ROWS_A_CLASS * self._problem.n_classes,
