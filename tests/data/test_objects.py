@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hornbeam.data.cells import encode_array
+from hornbeam.data.cells import encode_array, from_array
 from hornbeam.data.column import Column, Kind
 from hornbeam.data.objects import shared_objects
+from hornbeam.data.targets import read_targets
 
 COLUMN = Column("a", Kind.CATEGORY, ("no", "yes"))
 
@@ -35,3 +36,18 @@ def test_a_wrong_cell_among_shared_objects_is_named_by_its_row():
     cells[700] = 5
     with pytest.raises(ValueError, match=r"700.* holds 5"):
         encode_array(cells, COLUMN)
+
+
+def test_shared_text_is_described_as_separate_text_is():
+    cells = np.array(["yes", None, "no", "", np.nan, pd.NA, "yes!"[:3]] * 100, object)
+    coded = from_array("a", cells)
+    assert coded.describe("a", False) == COLUMN
+    assert np.array_equal(coded.encode(COLUMN), list(map(COLUMN.encode, cells)), equal_nan=True)
+
+
+@pytest.mark.parametrize("large", [2**60, 2**70])
+def test_large_whole_numbers_as_objects_keep_their_rows_as_classes(large):
+    y = np.array([large, 1, 1, large, 1], object)
+    targets = read_targets(y, None, len(y), classify=True)
+    assert targets.outputs.classes[0].tolist() == [1, large]
+    assert targets.y[:, 0].tolist() == [1, 0, 0, 1, 0]

@@ -3,8 +3,10 @@
 import contextlib
 import datetime as dt
 import itertools
-from collections import Counter
-from collections.abc import Hashable, Sequence
+import operator
+import struct
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +19,6 @@ from hornbeam.runtime.errors import InputError
 NUMPY_KINDS = {"f": Kind.NUMBER, "i": Kind.INTEGER, "u": Kind.INTEGER, "b": Kind.BOOLEAN}
 MAX_CATEGORIES = 10_000_000  # Below 2**24, so that float32 holds every code.
 _EXACT_INTEGERS = 2**53
-_FEW_OBJECTS = 200  # Python looks up so many in the time that finding the distinct ones takes to start.
 _NONE = type(None)
 _NOT_A_LEVEL = -1.0
 
@@ -70,7 +71,7 @@ class Coded:
         if self.ordered and not categorical:
             return ordered_column(name, [value for value in self.distinct if not is_missing(value)])
         seen = np.zeros(len(self.distinct) + 1, bool)
-        seen[self.codes] = True
+        seen[self.codes.astype(np.intp, copy=False)] = True
         present = list(itertools.compress(self.distinct, seen.tolist()))
         if set(map(type, present)) <= {str, _NONE}:
             texts = set(present) - {"", None}
@@ -82,8 +83,10 @@ class Coded:
 
     def encode(self, column: Column) -> np.ndarray:
         if column.has_levels:
-            with contextlib.suppress(TypeError, ValueError):  # Below, the error gets its row.
+            try:
                 return look_up([*self.distinct, None], column).take(self.codes)
+            except (OverflowError, TypeError, ValueError):
+                pass  # Below, the error gets its row.
         encoded = np.full(len(self.distinct) + 1, np.nan, np.float32 if column.levels else np.float64)
         for place, value in enumerate(self.distinct):
             try:
@@ -131,8 +134,14 @@ def _as_levels(name: str, values: list[Any]) -> tuple[list[Level], Kind | None]:
 
 def look_up(values: Sequence[Any], column: Column) -> np.ndarray:
     """`column.encode` for many categories. Only those that are not levels are examined."""
-    found = map(column.codes.get, values, itertools.repeat(_NOT_A_LEVEL))
-    codes = np.fromiter(found, np.float32, len(values))
+    if len(values) > 1:
+        try:  # A third quicker, if all are levels.
+            found = operator.itemgetter(*values)(column.codes)
+            return np.frombuffer(struct.Struct(f"{len(found)}d").pack(*found)).astype(np.float32)
+        except KeyError:
+            pass
+    marked = map(column.codes.get, values, itertools.repeat(_NOT_A_LEVEL))
+    codes = np.fromiter(marked, np.float32, len(values))
     if len(places := (codes == _NOT_A_LEVEL).nonzero()[0]):
         others = [values[place] for place in places.tolist()]
         known = {value: column.encode(value) for value in set(others)}
@@ -178,25 +187,26 @@ def refuse_merged(name: str, source: np.ndarray, converted: np.ndarray) -> None:
 
 def encode_array(values: np.ndarray, column: Column) -> np.ndarray:
     """A one-dimensional NumPy array as a fitted column's numbers."""
-    if values.dtype.kind in NUMPY_KINDS and column.kind.scale is Kind.NUMBER:
+    letter = values.dtype.kind
+    if letter in NUMPY_KINDS and column.kind.scale is Kind.NUMBER:
         return values
-    may_share = values.dtype.kind == "O" and column.has_levels and len(values) > _FEW_OBJECTS
-    if may_share and (shared := shared_objects(values)):
+    if letter == "O" and column.has_levels and (shared := shared_objects(values)):
         objects, places = shared
-        with contextlib.suppress(OverflowError, TypeError, ValueError):  # Below, the error gets its row.
-            return look_up(objects, column).take(places)
-    if values.dtype.kind in "OU":
+        return Coded(places, objects).encode(column)
+    if letter in "OU":
         return encode_objects(values.tolist(), column)
     return from_array(column.name, values, True).encode(column)
 
 
 def encode_objects(values: Sequence[Any], column: Column) -> np.ndarray:
     """Python values as a fitted column's numbers."""
-    with contextlib.suppress(OverflowError, TypeError, ValueError):  # The long way says which cell is wrong.
+    try:
         if column.has_levels:
             return look_up(values, column)
         if column.kind.scale is Kind.NUMBER and set(map(type, values)) <= {float, int, bool, _NONE}:
             return np.array(values, np.float64)
+    except (OverflowError, TypeError, ValueError):
+        pass  # The long way says which cell is wrong.
     return from_objects(column.name, values, True).encode(column)
 
 
@@ -214,16 +224,28 @@ def from_array(name: str, values: np.ndarray, categorical: bool = False) -> Cell
         return Numbers(kind, times, values if coarse else None)
     if letter == "c":
         raise ValueError(f"Complex data not supported: column {name!r}.")
+    if letter == "O" and (shared := shared_objects(values)):
+        objects, places = shared
+        if any(type(value) is str for value in objects) and all(map(_is_text_or_missing, objects)):
+            return Coded(places.astype(np.intp), objects)
     return from_objects(name, values.tolist(), categorical)
+
+
+def _is_text_or_missing(value: object) -> bool:
+    return type(value) is str or is_missing(value)
 
 
 def from_objects(name: str, values: Sequence[Any], categorical: bool = False) -> Cells:
     """Read Python values. Unless they are declared categorical, they must all be of one kind."""
-    types = set(map(type, values))
-    if types <= {float, np.float64, _NONE}:
-        return Numbers(Kind.NUMBER, np.array(values, np.float64))
-    coded = _code(name, values, types)
-    if categorical or types <= {str, _NONE}:
+    if not (values and isinstance(values[0], str)):
+        types = set(map(type, values))
+        if types <= {float, np.float64, _NONE}:
+            return Numbers(Kind.NUMBER, np.array(values, np.float64))
+        if types == {int}:
+            with contextlib.suppress(OverflowError):
+                return from_array(name, np.array(values, np.int64))
+    coded = _code(name, values)
+    if categorical or set(map(type, coded.distinct)) <= {str, _NONE}:
         return coded
     present = [value for value in coded.distinct if not is_missing(value)]
     for value in present:
@@ -241,17 +263,20 @@ def from_objects(name: str, values: Sequence[Any], categorical: bool = False) ->
         return coded
     kind = kind if len(examples) == 1 else kind.scale
     measured = coded.encode(Column(name, kind))
-    coarse = np.any(np.abs(measured) > _EXACT_INTEGERS)
-    return Numbers(kind, measured, np.array(present, object) if coarse else None)
+    if not np.any(np.abs(measured) > _EXACT_INTEGERS):
+        return Numbers(kind, measured)
+    return Numbers(kind, measured, np.fromiter(values, object, len(values))[~np.isnan(measured)])
 
 
-def _code(name: str, values: Sequence[Any], types: set[type]) -> Coded:
-    if any(issubclass(kind, tuple | complex) or not issubclass(kind, Hashable) for kind in types):
+def _code(name: str, values: Sequence[Any]) -> Coded:
+    places: dict[Any, int] = defaultdict(itertools.count().__next__)
+    try:
+        return Coded(np.fromiter(map(places.__getitem__, values), np.intp, len(values)), list(places))
+    except TypeError:  # A cell cannot be hashed. NumPy's masked value may be that cell.
         values = [None if is_missing(value) else value for value in values]
         for value in values:
             check_value(name, value)
-    places = {value: place for place, value in enumerate(dict.fromkeys(values))}
-    return Coded(np.fromiter(map(places.__getitem__, values), np.intp, len(values)), list(places))
+        return _code(name, values)
 
 
 def _first_row(values: Sequence[Any], wanted: object) -> int:

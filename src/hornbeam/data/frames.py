@@ -14,8 +14,8 @@ import numpy as np
 
 from hornbeam.data.arrow import from_arrow, read_stream
 from hornbeam.data.cells import NUMPY_KINDS, Cells
-from hornbeam.data.schema import Column, Schema
-from hornbeam.data.series import encode_series, from_pandas, is_a, read_series, refuse_many_texts
+from hornbeam.data.schema import Schema
+from hornbeam.data.series import from_pandas, is_a, read_series, refuse_many_texts
 from hornbeam.runtime.errors import InputError
 
 
@@ -35,16 +35,12 @@ class Frame:
         refuse_many_texts(self.names[position], series)
         return read_series(self.names[position], series, categorical)
 
-    def encode(self, position: int, column: Column) -> np.ndarray:
-        """What `cells(position).encode(column)` gives, by the shortest way."""
-        return encode_series(self.series(position), column)
-
 
 def as_frame(data: Any, fitted: Schema | None = None) -> Frame | None:
     """A table as a `Frame`, or None if `data` is something else. Of dicts, only `fitted` columns are read."""
     if is_a(data, "pandas", "DataFrame"):
         names = list(map(str, data.columns.tolist()))
-        return Frame(names, data.shape, lambda place: _pandas_column(data, place), lambda: _block(data))
+        return Frame(names, data.shape, _pandas_columns(data), lambda: _block(data))
     if is_a(data, "polars", "DataFrame"):
         return Frame(data.columns, data.shape, data.to_series)
     if is_a(data, "pyarrow", "Table") or is_a(data, "pyarrow", "RecordBatch"):
@@ -134,11 +130,10 @@ def _is_series(data: Any) -> bool:
     )
 
 
-def _pandas_column(frame: Any, place: int) -> Any:
+def _pandas_columns(frame: Any) -> Callable[[int], Any]:
     """pandas' public ways first make a series, which takes longer than to score a few hundred rows."""
-    if hasattr(frame, "_get_column_array"):
-        return from_pandas(frame._get_column_array(place))
-    return from_pandas(frame.iloc[:, place].array)
+    array_at = getattr(frame, "_get_column_array", lambda place: frame.iloc[:, place].array)
+    return lambda place: from_pandas(array_at(place))
 
 
 def _block(frame: Any) -> np.ndarray | None:

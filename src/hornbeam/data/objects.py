@@ -12,10 +12,17 @@ from hornbeam.data.distinct import number_rows
 
 _LEAST_SHARING = 4  # Cells for each object. With fewer, it is quicker to look at every cell.
 _MOST_OBJECTS = 2**14
+_WORTH_A_GLANCE = 200  # Cells.
+_WORTH_A_TRY = 2_000
 
 
 def shared_objects(values: np.ndarray) -> tuple[list[Any], np.ndarray] | None:
     """The objects of a flat array and each cell's place among them, or None if few cells share theirs."""
-    addresses = np.frombuffer(values.tobytes(), np.intp)
-    found = number_rows(addresses[None].copy(), min(len(values) // _LEAST_SHARING, _MOST_OBJECTS))
+    if len(values) < _WORTH_A_GLANCE:
+        return None
+    packed = values.tobytes()
+    if len(values) < _WORTH_A_TRY and packed.find(packed[:8], 1, 512) < 0:  # A glance: does the first recur?
+        return None
+    addresses = np.frombuffer(packed, np.intp)
+    found = number_rows(addresses[None], min(len(values) // _LEAST_SHARING, _MOST_OBJECTS))
     return (values.take(found.firsts).tolist(), found.numbers) if found else None

@@ -11,6 +11,7 @@ import numpy as np
 from hornbeam.data.cells import NUMPY_KINDS, Cells, may_round, ordered_column, refuse_merged
 from hornbeam.data.frames import Frame, as_frame, find_columns, refuse_repeats
 from hornbeam.data.schema import Column, Kind, Schema, is_missing
+from hornbeam.data.series import encode_series
 from hornbeam.runtime.errors import InputError, Parameter
 from hornbeam.runtime.threads import count_threads, thread_map
 
@@ -123,7 +124,7 @@ def scoring_table(X: Any, schema: Schema, needed: Sequence[int], n_jobs: int | N
 
     def encode(position: int) -> np.ndarray:
         column = schema.columns[position]
-        numbers = frame.encode(places[position], column)
+        numbers = encode_series(frame.series(places[position]), column)
         if column.missing_numbers and not column.has_levels:
             return np.where(np.isin(numbers, column.missing_numbers), np.nan, numbers)
         return schema.conventions.mark_missing(numbers) if column.missing_range else numbers
