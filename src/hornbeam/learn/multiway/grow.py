@@ -169,13 +169,12 @@ def _search_unless_constant(
     if constant.depth <= depth and walk.visits[constant.depth].node == constant.node:
         found.admitted = False
         return 1
-    score_column(problem, work, problem.columns[place], rows, found)
+    position = problem.columns[place]
+    score_column(problem, work, position, rows, found)
     if not found.varies:
         constant.depth = depth
         constant.node = walk.visits[depth].node
-    return (
-        min(len(rows), problem.keys.columns[problem.columns[place]].n_stored) + work.current[0].n_classes + 16
-    )
+    return min(len(rows), problem.keys.columns[position].n_stored) + work.current[0].n_classes + 16
 
 
 @inline

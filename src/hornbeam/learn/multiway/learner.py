@@ -114,7 +114,7 @@ class MultiwayLearner:
 
     def _column_info(self, rules: Rules, columns: np.ndarray, n_rows: int, keys_of: KeysOf) -> np.ndarray:
         about = self._keys.columns
-        column_info = np.zeros(len(self._keys.columns), COLUMN_INFO)
+        column_info = np.zeros(len(about), COLUMN_INFO)
         column_info["spreads"] = rules.by_ratio
         column_info["rounding"] = column_roundings(self.table.schema, self._settings.short_thresholds)
         for position in columns[(about["categorical"] | about["has_missing"])[columns] > 0].tolist():

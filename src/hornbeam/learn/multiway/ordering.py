@@ -86,9 +86,8 @@ def order_items(problem: Problem, work: Workspace, position: int, rows: np.ndarr
     entries = work.entries
     n_rows = len(rows)
     if _few_stored(problem, position, rows):
-        n = _add_the_rest(
-            problem, work, list_stored(problem.keys, work, position, rows), n_rows, problem.keys.zero_key
-        )
+        n_stored = list_stored(problem.keys, work, position, rows)
+        n = _add_the_rest(problem, work, n_stored, n_rows, problem.keys.zero_key)
         sort_entries(work, entries, n, 0, column.n_keys - 1)
     else:
         gather_keys(problem, work, position, rows)

@@ -80,9 +80,8 @@ class Walk(NamedTuple):
 def begin_walk(earlier: Draft, n_rows: int) -> Walk:
     """A walk from a new root, which comes after the earlier nodes."""
     root = len(earlier.nodes)
-    walk = enlarged(
-        Walk(np.array([(root + 1, 1, 0)], _PROGRESS), earlier.nodes, earlier.sums, np.zeros(64, VISIT))
-    )
+    progress = np.array([(root + 1, 1, 0)], _PROGRESS)
+    walk = enlarged(Walk(progress, earlier.nodes, earlier.sums, np.zeros(64, VISIT)))
     walk.visits[["node", "stop"]][0] = root, n_rows
     return walk
 
@@ -136,7 +135,6 @@ def divide(problem: Problem, work: Workspace, walk: Walk, visit: Record) -> bool
     rows = work.rows[visit.start : visit.stop]
     keys = work.keys
     column = problem.keys.columns[node.column]
-    column_info = problem.column_info[node.column]
     gather_keys(problem, work, node.column, rows)
     n_missing = 0
     if column.has_missing:
@@ -147,9 +145,9 @@ def divide(problem: Problem, work: Workspace, walk: Walk, visit: Record) -> bool
     node.n_children = 0
     if n_missing == len(rows):
         return False
-    n_spreading = (
-        _set_aside_missing(problem, work, node.column, rows, n_missing) if column_info.spreads else 0
-    )
+    n_spreading = 0
+    if n_missing and problem.column_info[node.column].spreads:
+        n_spreading = _set_aside_missing(problem, work, node.column, rows, n_missing)
     known = rows[n_spreading:]
 
     if column.categorical:
@@ -164,9 +162,8 @@ def divide(problem: Problem, work: Workspace, walk: Walk, visit: Record) -> bool
         return False
     node.n_children = walk.progress[0].n_nodes - node.first_child
     if n_spreading:
-        _set_probabilities(
-            problem, work, walk.nodes[node.first_child : node.first_child + node.n_children], known
-        )
+        children = walk.nodes[node.first_child : node.first_child + node.n_children]
+        _set_probabilities(problem, work, children, known)
     visit.n_spreading = n_spreading
     visit.next_child = 0
     visit.at = visit.start
@@ -181,8 +178,6 @@ def _set_aside_missing(
     """Bring to the front the rows that will spread, and leave the others' keys. Returns how many will."""
     keys = work.keys
     n_known = len(rows) - n_missing
-    if n_missing == 0:
-        return 0
     _partition(work, rows, MISSING, MISSING)
     if n_missing * min(problem.column_info[position].n_levels, n_known) <= MANY_LEVELS * len(rows):
         gather_keys(problem, work, position, rows[n_missing:])
@@ -252,9 +247,8 @@ def _set_probabilities(problem: Problem, work: Workspace, children: np.ndarray, 
     for branch in range(len(children)):
         weight = 0.0
         for i in range(children[branch].n_known):
-            weight += (
-                fractions[known[i]] * problem.weights[known[i]] if problem.weighted else fractions[known[i]]
-            )
+            row = known[i]
+            weight += fractions[row] * problem.weights[row] if problem.weighted else fractions[row]
         children[branch].probability = weight
         total = total + weight
         known = known[children[branch].n_known :]

@@ -72,9 +72,8 @@ def score_column(problem: Problem, work: Workspace, position: int, rows: np.ndar
 
     found.varies = True
     if problem.keys.columns[position].categorical:
-        _score_categories(
-            problem, work, n, weight, problem.column_info[position].n_levels > MANY_LEVELS, found
-        )
+        many = problem.column_info[position].n_levels > MANY_LEVELS
+        _score_categories(problem, work, n, weight, many, found)
     else:
         _score_cuts(problem, work, n_known, n, weight, found)
     if found.admitted:
@@ -144,7 +143,7 @@ def _score_cuts(
     """Missing values that do not spread go right, or alone, and then are tried on the left."""
     rules = problem.rules
     entries = work.entries
-    least_size = problem.rules.min_leaf_size
+    least_size = rules.min_leaf_size
     if rules.release_8:
         tenth_of_a_class = 0.1 * weight * problem.rows_per_weight / problem.n_seen_classes
         least_size = max(least_size, min(tenth_of_a_class, _LARGEST_SIDE_LIMIT))
@@ -164,10 +163,9 @@ def _score_cuts(
             n_cuts += key_of(entries[i]) != key_of(entries[i + unsigned(1)])
         if n_cuts == 0:
             continue
-        # Release 8 charges the bits that it takes to say which cut was chosen.
-        penalty = (
-            _x_log_x(problem, float(n_cuts)) / n_cuts / problem.rows_per_weight if rules.release_8 else 0.0
-        )
+        penalty = 0.0
+        if rules.release_8:  # It charges the bits that it takes to say which cut was chosen.
+            penalty = _x_log_x(problem, float(n_cuts)) / n_cuts / problem.rows_per_weight
         found.possible = True
         # A gain that cannot pay its penalty, or beat ID3's best so far, need not be found.
         to_beat = max(best - margin, -np.inf if rules.exhaustive else penalty or work.current[0].to_beat)

@@ -127,10 +127,8 @@ def _lay_out(problem_fields: Problem, draft: Draft, layout: _Layout) -> tuple[in
         node.saw_missing = source.saw_missing
         node.missing_branch = node.unlisted_branch = SPREAD if problem.rules.by_ratio else STOP
         # One category against the rows that lack any is the test "is missing", as for a number.
-        if (
-            problem.keys.columns[source.column].categorical
-            and draft.nodes[source.first_child + 1].category != MISSING
-        ):
+        is_categorical = problem.keys.columns[source.column].categorical
+        if is_categorical and draft.nodes[source.first_child + 1].category != MISSING:
             node.threshold = np.nan
             node.first_pair = n_pairs
             _write_categories(problem, draft.nodes, own, node, layout)
