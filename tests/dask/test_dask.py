@@ -192,6 +192,13 @@ def test_a_bootstrap_forest_scores_like_the_local_one_however_the_rows_are_cut()
     assert ours == pytest.approx(theirs, abs=0.03)
 
 
+def test_editing_asks_for_the_weights_of_the_fit():
+    tree = hb.DecisionTreeClassifier(max_depth=2, class_weight="balanced")
+    assert on_cluster(tree, "two").round_thresholds(TABLE[FEATURES], TABLE["two"]).get_n_leaves() == 4
+    with pytest.raises(ValueError, match="fitted with weights"):
+        on_cluster(tree, "two", weighted=True).round_thresholds(TABLE[FEATURES], TABLE["two"])
+
+
 def test_early_stopping_and_subsampling():
     boosting = hb.GradientBoostingClassifier(
         200, learning_rate=0.5, subsample=0.5, early_stopping=True, n_iter_no_change=3, random_state=0

@@ -29,7 +29,7 @@ def fit(
 ) -> Fitted:
     """Fit an estimator on the current `Client`'s cluster, and return it. The result is an ordinary model.
 
-    The rows stay on the workers, and splits are binned: `max_bins=None` is set to 255.
+    The rows stay on the workers, and splits are binned: a tree's or a forest's `max_bins=None` is set to 255.
 
     Parameters
     ----------

@@ -36,6 +36,7 @@ class TargetSummary(NamedTuple):
     counted: np.ndarray  # and those of them that have weight.
     extremes: Targets  # Two rows, with the least and the greatest target that counts.
     weighted: bool  # Whether those rows weigh other than 1.
+    uneven: bool  # Whether the weights that were given differ, whatever the classes weigh.
 
     @property
     def starts(self) -> dict[int, int]:
@@ -93,7 +94,8 @@ def summarise_targets(partitions: Partitions, classify: bool, class_weight: Any)
         sizes,
         counts[:, factors > 0].sum(axis=1).astype(np.int64),
         Targets(outputs, np.array([[least], [most]]), np.ones(2)),
-        not np.isin(bounds / divisor * factors, (0, 1)).all(),
+        weighted=not np.isin(bounds / divisor * factors, (0, 1)).all(),
+        uneven=bool(counts.sum() < sizes.sum() or lightest.min() < heaviest.max()),
     )
 
 

@@ -44,7 +44,8 @@ def fit_tree(
 ) -> Model:
     plan = _plan(settings, target_summary, table_summary, False)
     (grown,) = _grow(plan, partitions, target_summary, RowSampler.once(1, ROW_DRAWS), [seed])
-    return grow_and_prune(grown, settings, grown.targets.weights, seed, 1)
+    model = grow_and_prune(grown, settings, grown.targets.weights, seed, 1)
+    return model.with_history(weighted=target_summary.uneven or None)
 
 
 def fit_forest(

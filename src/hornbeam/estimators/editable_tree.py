@@ -20,7 +20,7 @@ class EditableTree(Estimator):
     """A `node` is an id, as `apply`, `segments` and the pictures give it. X and y are usually the training rows.
 
     Every edit gives a copy, with its nodes numbered afresh. One that takes rows counts the whole tree on them,
-    and needs their `sample_weight` and `exposure` if the fit had these.
+    and needs their `sample_weight` and `exposure` if the fit had these. Only `refit` may do without the weights.
     """
 
     def candidates(
