@@ -46,7 +46,7 @@ every_library = pytest.mark.parametrize(
 
 
 def assert_read_as(series, cells):
-    coded = read_text("a", series).coded()
+    coded = read_text("a", series).coded
     by_code = [*coded.distinct, None]
     assert [by_code[code] or None for code in coded.codes] == [cell or None for cell in cells]
     assert len(set(coded.distinct)) == len(coded.distinct)

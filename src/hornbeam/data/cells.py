@@ -5,15 +5,18 @@ import datetime as dt
 import itertools
 import operator
 import struct
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from hornbeam.data.column import Column, Kind, Level, as_level, check_value, is_missing, measure
 from hornbeam.data.objects import shared_objects
+from hornbeam.data.ranking import rank
 from hornbeam.runtime.errors import InputError
 
 NUMPY_KINDS = {"f": Kind.NUMBER, "i": Kind.INTEGER, "u": Kind.INTEGER, "b": Kind.BOOLEAN}
@@ -43,14 +46,20 @@ class Numbers:
             return Column(name, self.kind)
         if len(self) > MAX_CATEGORIES:
             refuse_many_categories(name, count_distinct(self.values[self.values == self.values]))
-        return self.coded().describe(name, True)
+        return self.coded.describe(name, True)
 
     def encode(self, column: Column) -> np.ndarray:
         same_scale = self.kind.scale is column.kind.scale
-        return self.values if same_scale else self.coded().encode(column)
+        return self.values if same_scale else self.coded.encode(column)
 
+    @cached_property
     def coded(self) -> "Coded":
-        distinct, codes = np.unique(self.values, return_inverse=True)
+        if self.source is None and len(self):
+            codes, distinct = rank(self.values)
+        else:  # Which compares them as they are, not as floats.
+            distinct, codes = np.unique(self.values, return_inverse=True)
+        if self.kind is Kind.INTEGER and not np.isnan(distinct).any():
+            return Coded(codes, list(map(int, distinct.tolist())))
         decode = Column("", self.kind).decode
         return Coded(codes, [decode(value) if value == value else None for value in distinct.tolist()])
 
@@ -96,6 +105,7 @@ class Coded:
                     raise InputError("{row}: {error}", row=rows[0], error=error) from None
         return encoded.take(self.codes)
 
+    @property
     def coded(self) -> "Coded":
         return self
 
@@ -113,12 +123,15 @@ def ordered_column(name: str, order: list[Any]) -> Column:
 
 
 def sort_levels(levels: set[Level]) -> tuple[Level, ...]:
-    return tuple(sorted(levels, key=lambda level: (isinstance(level, str), level)))
+    """Numbers, and then text."""
+    texts = {level for level in levels if isinstance(level, str)}
+    return (*sorted(levels - texts), *sorted(texts))
 
 
 def _as_levels(name: str, values: list[Any]) -> tuple[list[Level], Kind | None]:
     """Each value's level, which equal values share, and their kind if all are dates or datetimes."""
-    if set(map(type, values)) <= {str, float, bool}:
+    types = set(map(type, values))
+    if types <= {str, float, bool} or (types == {int} and max(map(abs, values)) <= sys.float_info.max):
         return values, None
     for value in values:
         check_value(name, value)

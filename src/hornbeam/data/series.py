@@ -25,6 +25,7 @@ from hornbeam.data.column import Column, Kind
 from hornbeam.data.texts import encode_text, is_text, read_text
 
 _CELLS_SAMPLED = 10_000
+_CELLS_WORTH_FILLING = 30_000  # Polars' `fill_null` is slow to start, but then four times as quick as `to_numpy`.
 _MISSING = np.array([np.nan], np.float32)
 
 
@@ -120,7 +121,8 @@ def _read_polars(name: str, series: Any, categorical: bool) -> Cells:
     pl = sys.modules["polars"]
     dtype = series.dtype
     if dtype.is_float():
-        return Numbers(Kind.NUMBER, series.to_numpy())
+        is_worth_filling = len(series) > _CELLS_WORTH_FILLING and series.has_nulls()
+        return Numbers(Kind.NUMBER, (series.fill_null(np.nan) if is_worth_filling else series).to_numpy())
     is_numpy_integer = dtype.is_integer() and not isinstance(dtype, pl.Int128 | pl.UInt128)
     if is_numpy_integer or isinstance(dtype, pl.Boolean):
         if not series.has_nulls():

@@ -146,7 +146,7 @@ def categories_in(X: Any, schema: Schema) -> dict[int, Column]:
     columns = {}
     for position in positions:
         is_unordered = bool(schema.categorical[position])
-        cells = frame.cells(places[position], is_unordered).coded()
+        cells = frame.cells(places[position], is_unordered).coded
         columns[position] = cells.describe(schema.names[position], is_unordered)
     return columns
 
@@ -298,7 +298,7 @@ def _positions(chosen: list[Any], names: list[str], parameter: str) -> list[int]
 
 def _place_in_order(cells: Cells, column: Column) -> np.ndarray:
     """In training, a value that the order leaves out is a mistake, not a missing value."""
-    coded = cells.coded()
+    coded = cells.coded
     places = coded.encode(column)
     is_present = np.array([*(not is_missing(value) for value in coded.distinct), False])
     if len(left_out := np.flatnonzero(np.isnan(places) & is_present[coded.codes])):

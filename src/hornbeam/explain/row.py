@@ -76,6 +76,6 @@ def _first_row(frame: Frame, model: Model) -> dict[str, Any] | list[Any]:
     values: list[Any] = [None] * len(frame.names)
     for place, name in enumerate(frame.names):
         if (schema.conventions.spell(name) if schema.named else place) in tested:
-            coded = frame.cells(place, True).coded()
+            coded = frame.cells(place, True).coded
             values[place] = coded.distinct[coded.codes[0]] if coded.codes[0] >= 0 else None
     return dict(zip(frame.names, values, strict=True)) if schema.named else values
