@@ -13,10 +13,11 @@ from hornbeam.data.ranking import rank
 from hornbeam.data.schema import Column, Kind, is_missing
 from hornbeam.data.series import is_a
 from hornbeam.data.table import as_array, is_sparse
-from hornbeam.runtime.errors import InputError, Phrase
+from hornbeam.runtime.errors import InputError, InputWarning, Phrase, warn_caller
 
 MAX_CLASSES = 10_000
 _CLASSES_ALWAYS_ALLOWED = 1_000
+_MANY = 20  # Rows or classes: with no more, a target says little of what it is.
 MAX_TARGET = 1e140  # Sums of squares stay finite.
 MAX_WEIGHT_RATIO = 1e50  # The heaviest row over the lightest. Products of weights stay above zero.
 _A_REGRESSOR = Phrase("a regressor", "--task regression")
@@ -159,6 +160,32 @@ def read_targets(
     if class_weight is not None:
         targets.weights = _rescale(targets.weights * class_factors(class_weight, targets, targets.weights))
     return targets
+
+
+def warn_of_quantities(targets: Targets) -> None:
+    """Of classes that look like a number to predict, such as prices: many, and too rare to learn."""
+    outputs = targets.outputs
+    n_rows = len(targets.y)
+    for output, labels in enumerate(outputs.classes):
+        if n_rows <= _MANY or len(labels) <= min(_MANY, n_rows // 2):
+            continue
+        n_single = np.count_nonzero(np.bincount(targets.y[:, output].astype(np.intp)) == 1)
+        are_amounts = labels.dtype.kind in "iuf" and not _are_codes(labels)
+        if 2 * len(labels) > n_rows + 1 or (are_amounts and 10 * n_single >= len(labels)):
+            warning = InputWarning(
+                "{y} has {count:,} classes in {n_rows:,} rows, and {n_single:,} of them have one row. "
+                "If it is a number to predict, use {regressor}.",
+                count=len(labels),
+                n_rows=n_rows,
+                n_single=n_single,
+                regressor=_A_REGRESSOR,
+            )
+            return warn_caller(warning)
+
+
+def _are_codes(labels: np.ndarray) -> bool:
+    """Whether these sorted whole numbers count up from 0 or 1, as an encoder's do."""
+    return labels[0] in (0, 1) and labels[-1] - labels[0] == len(labels) - 1
 
 
 def _open(y: Any) -> tuple[list[tuple[str | None, Cells]], np.dtype | None]:

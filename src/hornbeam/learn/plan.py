@@ -5,7 +5,7 @@ from typing import Any, Generic, TypeVar
 
 from hornbeam.data.offsets import read_exposure
 from hornbeam.data.table import MAX_ROWS, Table, scoring_table, training_table
-from hornbeam.data.targets import Targets, class_factors, read_targets, refuse_misaligned
+from hornbeam.data.targets import Targets, class_factors, read_targets, refuse_misaligned, warn_of_quantities
 from hornbeam.learn.criteria import CRITERIA
 from hornbeam.learn.settings import MAX_BOOSTED_ROWS, BoostingSettings, CartSettings, ForestSettings, Settings
 from hornbeam.runtime.errors import InputError
@@ -29,6 +29,7 @@ class FitPlan(Generic[AnySettings]):
         )
         refuse_misaligned(X, y=y, sample_weight=sample_weight, exposure=exposure)
         targets = read_targets(y, sample_weight, table.n_rows, self.classify, self.class_weight)
+        warn_of_quantities(targets)
         if exposure is None:
             return table, targets
         tree = self.settings.tree if isinstance(self.settings, ForestSettings) else self.settings
