@@ -106,3 +106,19 @@ def test_dates_that_are_categories_are_scored_in_any_spelling():
 def test_a_cell_is_refused_in_the_command_line_s_terms():
     message = refusal("fit - --target y", stdin="x,y\n1,a\n2,b\nabout 40,a\n")
     assert "Row 4, column 'x': 'about 40' is not a number. Correct it, or use --missing if" in message
+
+
+@pytest.mark.parametrize(
+    ("rows", "said"),
+    [(",\n1,2\n3,4\n", "1 empty row got"), ("1,2\n,\n\n3,4\n", "2 empty rows got"), ("1,2\n3,4\n,\n\n", "")],
+)
+def test_empty_rows_that_put_predictions_out_of_line_are_counted(rows, said):
+    run("fit - --target y --model tree --no-score -o m.hb", stdin="a,b,y\n1,2,p\n3,4,q\n1,4,p\n")
+    result = run("predict m.hb -", stdin=f"a,b\n{rows}")
+    assert result.stdout.split() == ["prediction", "p", "q"]
+    assert result.stderr.partition(" no prediction")[0] == said
+
+
+def test_csv_is_not_written_under_another_formats_name():
+    run("fit - --target y --model tree --no-score -o m.hb", stdin="a,y\n1,p\n3,q\n1,p\n")
+    assert "cannot be written" in refusal("predict m.hb - -o scored.jsonl", stdin="a\n1\n")

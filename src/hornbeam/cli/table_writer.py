@@ -12,8 +12,10 @@ import polars as pl
 
 from hornbeam.data.atomic import replace_file
 from hornbeam.data.files.convert import is_opaque
+from hornbeam.data.texts import is_text
 from hornbeam.model.conditions import printable
 
+_OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".ndjson", ".arrow", ".feather", ".arff")
 _FORMULA = r"^\s*[=@+-]"
 _HARMLESS = r"^\s*(?:[=@]|[+-]+|[+-]\p{Sc}?[\d.,' ]+(?:[eE][+-]?\d+)?[%\p{Sc}]?)\s*$"
 
@@ -24,7 +26,7 @@ def write_table(batches: Iterable[pl.DataFrame], path: str | None) -> None:
         _write_text(batches, sys.stdout.buffer, ",", terminal=sys.stdout.isatty())
         return
     name = path.lower()
-    if name.endswith((".xlsx", ".xls", ".ods", ".json")):
+    if name.endswith(_OTHER_FORMATS):
         raise ValueError(f"{path} cannot be written: name a .csv, .tsv, .csv.gz, .tsv.gz or .parquet file.")
     separator = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
     with replace_file(path) as file:
@@ -54,14 +56,14 @@ def _inert(cells: pl.Series, terminal: bool) -> pl.Series:
     """Text that neither a spreadsheet nor a terminal will take for a command."""
     if cells.dtype == pl.Duration:
         return cells.dt.to_string("iso")
-    if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
+    if not is_text(cells):
         return cells
     cells = cells.cast(pl.String)
     if (risky := cells.str.contains(_FORMULA)).any():
         cells = ("'" + cells).zip_with(risky & ~cells.str.contains(_HARMLESS), cells).rename(cells.name)
-    return (
-        pl.Series(cells.name, [cell and printable(cell) for cell in cells], pl.String) if terminal else cells
-    )
+    if terminal:
+        return pl.Series(cells.name, [cell and printable(cell) for cell in cells], pl.String)
+    return cells
 
 
 def _write_parquet(batches: Iterable[pl.DataFrame], file: BinaryIO) -> None:

@@ -106,7 +106,7 @@ def _write_with_rows(
 
     data = given.pop("data", None)
     target = given.pop("target", None)
-    if offset_role(model) and "data" in given:
+    if data and offset_role(model):
         raise ValueError(
             "--data would be scored without the model's --offset. `hornbeam evaluate` measures it."
         )

@@ -11,7 +11,7 @@ import click
 
 from hornbeam.cli.cluster import Cluster, cluster_flags, folder_argument
 from hornbeam.cli.destination import check_destination
-from hornbeam.cli.options import model_argument, reading_flags
+from hornbeam.cli.options import model_argument, note, reading_flags
 from hornbeam.cli.read_ahead import read_ahead
 from hornbeam.data.files.options import ReadOptions
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from hornbeam.cli.model_rows import Rows
+    from hornbeam.data.files.layout import Batch
     from hornbeam.data.schema import Schema
     from hornbeam.model.model import Model
 
@@ -95,8 +96,9 @@ def predict(
     schema = read_schema(model_file)
     reading = replace(reading, model_columns=schema.names)
     numbers = [] if keep_all else _plain_numbers(schema, keep)
-    # Parsed while Numba and the trees load.
-    batches = None if files else read_ahead(read_batches(data, reading, numbers), data, _BATCHES_AHEAD)
+    batches = None
+    if not files:  # Parsed while the trees and their kernels load.
+        batches = _noting_empty_rows(read_ahead(read_batches(data, reading, numbers), data, _BATCHES_AHEAD))
 
     from hornbeam.cli.model_rows import offset_role, read_rows
     from hornbeam.cli.predictions import prediction_columns, quantile_columns
@@ -104,19 +106,7 @@ def predict(
     from hornbeam.model.model import Model
 
     model = Model.load(model_file)
-    if levels and len(model.outputs.names) > 1:
-        raise ValueError("--interval and --quantiles need a model with one output.")
-    if levels and model.calibration is None and model.ensemble.trees[0].samples is None:
-        raise ValueError(
-            f"--interval and --quantiles need a regression model of one of the kinds {_WITH_QUANTILES}. "
-            f"This one is {model.name}."
-        )
-    if proba and not model.outputs.classes:
-        raise ValueError("--proba needs a classifier, but this model predicts numbers.")
-    if segment and not model.is_one_tree:
-        raise ValueError("--segment needs a single tree, but this model is an ensemble.")
-    if exposure and not model.predicts_counts:
-        raise ValueError("--exposure is for a model of Poisson rates, which this is not.")
+    _check_model(model, proba, segment, exposure, levels)
     roles = offset_role(model) | ({"exposure": exposure} if exposure else {})
 
     def scored(model: "Model", path: str) -> Iterator[pl.DataFrame]:
@@ -139,6 +129,45 @@ def predict(
         write_folder(scored, model, files, data, output, cluster)
     else:
         write_table(scored(model, data), output)
+
+
+def _check_model(
+    model: "Model", proba: bool, segment: bool, exposure: str | None, levels: dict[str, float]
+) -> None:
+    """Refuse the columns that this model cannot give."""
+    if levels and len(model.outputs.names) > 1:
+        raise ValueError("--interval and --quantiles need a model with one output.")
+    if levels and model.calibration is None and model.ensemble.trees[0].samples is None:
+        raise ValueError(
+            f"--interval and --quantiles need a regression model of one of the kinds {_WITH_QUANTILES}. "
+            f"This one is {model.name}."
+        )
+    if proba and not model.outputs.classes:
+        raise ValueError("--proba needs a classifier, but this model predicts numbers.")
+    if segment and not model.is_one_tree:
+        raise ValueError("--segment needs a single tree, but this model is an ensemble.")
+    if exposure and not model.predicts_counts:
+        raise ValueError("--exposure is for a model of Poisson rates, which this is not.")
+
+
+def _noting_empty_rows(batches: Iterator["Batch"]) -> Iterator["Batch"]:
+    """Below an empty row, predictions that are pasted beside the table would be out of line."""
+    from hornbeam.export.wording import counted
+
+    first_row = None
+    n_rows = 0
+    n_empty = 0
+    for batch in batches:
+        first_row = first_row or batch.first_row
+        n_rows += batch.cells.height
+        if first_row and batch.cells.height:
+            n_empty = batch.row_numbers[-1] - first_row + 1 - n_rows
+        yield batch
+    if n_empty:
+        note(
+            f"{counted(n_empty, 'empty row')} got no prediction, so the output has fewer rows than the table. "
+            "--keep ties each prediction to its row."
+        )
 
 
 def _quantile_levels(interval: float | None, quantiles: str | None) -> dict[str, float]:

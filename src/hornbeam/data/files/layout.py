@@ -32,10 +32,13 @@ class Batch:
     has_header: bool = True
     is_clean: bool = False
     """Whether it is known that `clean` would change no cell."""
+    first_row: int | None = None
+    """Where it began before any empty rows were dropped. None in a format whose rows are not consecutive."""
 
     @classmethod
     def starting_at(cls, first_row: int, cells: pl.DataFrame, typed: bool = False) -> Self:
-        return cls(cells, pl.Series(np.arange(first_row, first_row + cells.height)), typed=typed)
+        row_numbers = pl.Series(np.arange(first_row, first_row + cells.height))
+        return cls(cells, row_numbers, typed=typed, first_row=first_row)
 
     def filter(self, kept: pl.Series) -> Self:
         return replace(self, cells=self.cells.filter(kept), row_numbers=self.row_numbers.filter(kept))
@@ -57,9 +60,8 @@ def drop_empty_columns(batch: Batch) -> Batch:
 
 
 def _is_blank(cells: pl.Series) -> bool:
-    return (
-        not any(clean_words([cell or "" for cell in cells.head(10).to_list()])) and not clean(cells).count()
-    )
+    first = [cell or "" for cell in cells.head(10).to_list()]
+    return not any(clean_words(first)) and not clean(cells).count()
 
 
 def drop_empty_rows(batch: Batch) -> Batch:

@@ -37,7 +37,8 @@ def read_workbook(content: bytes, options: ReadOptions) -> Batch:
     header = find_header([rows.get(index, blank)[:width] for index in range(n_top_rows)], options)
     data = {index + 1: row[:width] for index, row in rows.items() if index >= header.n_rows}
     row_numbers = pl.Series(list(data), dtype=pl.Int64)
-    return Batch(text_frame(list(data.values()), header.names), row_numbers, has_header=header.in_file)
+    cells = text_frame(list(data.values()), header.names)
+    return Batch(cells, row_numbers, has_header=header.in_file, first_row=header.n_rows + 1)
 
 
 def _open_sheet(calamine: Any, content: bytes, options: ReadOptions) -> tuple[Any, list[Span]]:
