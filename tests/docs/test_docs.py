@@ -13,7 +13,7 @@ from kinds import make, mixed_table
 from manual import PAGES, ROOT, blocks, copy_examples, run_python, run_shell
 
 import hornbeam as hb
-from hornbeam.data import cells, table, targets
+from hornbeam.data import cells, table, targets, weights
 from hornbeam.learn import settings
 from hornbeam.learn.boosting.histogram import bins
 from hornbeam.parameters.catalogue import ESTIMATORS
@@ -112,6 +112,6 @@ def test_the_limits_are_those_of_the_code():
         cells.MAX_CATEGORIES,
         targets.MAX_CLASSES,
         targets.MAX_TARGET,
-        targets.MAX_WEIGHT_RATIO,
+        weights.MAX_WEIGHT_RATIO,
         bins.MAX_BINS,
     ]

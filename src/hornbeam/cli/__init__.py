@@ -69,9 +69,9 @@ def _explain(error: Exception) -> str:
 
     if isinstance(error, OSError) and error.strerror:
         return printable(f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}.")
-    return (
-        "There is not enough memory." if isinstance(error, MemoryError) else printable(in_shell_terms(error))
-    )
+    if isinstance(error, MemoryError):
+        return "There is not enough memory."
+    return printable(in_shell_terms(error))
 
 
 @click.group(

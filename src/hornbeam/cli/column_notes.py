@@ -4,9 +4,10 @@ from typing import Any
 
 import polars as pl
 
-from hornbeam.cli.identifiers import is_missing, is_text
+from hornbeam.cli.identifiers import is_missing
 from hornbeam.cli.training import Training
 from hornbeam.data.files.text import means_missing
+from hornbeam.data.texts import is_text
 from hornbeam.export.listing import Listing
 from hornbeam.export.wording import counted
 

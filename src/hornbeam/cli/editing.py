@@ -5,8 +5,8 @@ from typing import Any
 
 import polars as pl
 
+from hornbeam.cli.flag_values import list_entries
 from hornbeam.cli.labelled_rows import Labelled
-from hornbeam.cli.recipe import list_entries
 from hornbeam.data.files.convert import Converter
 from hornbeam.data.files.layout import Batch
 from hornbeam.data.files.options import ReadOptions

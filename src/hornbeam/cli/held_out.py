@@ -6,8 +6,9 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from hornbeam.cli.identifiers import is_text, is_time
+from hornbeam.cli.identifiers import is_time
 from hornbeam.cli.training import Training
+from hornbeam.data.texts import is_text
 from hornbeam.export.wording import counted
 from hornbeam.learn.pruning.folds import Fold, deal_folds, read_groups
 from hornbeam.model.conditions import printable

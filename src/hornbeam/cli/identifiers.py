@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from hornbeam.data.files.numbers import narrow
+from hornbeam.data.texts import is_text
 
 _ROWS_TO_TELL = 20
 """In fewer, a column's values cannot show what it is: a textbook's x runs from 1 to 10."""
@@ -32,10 +33,6 @@ _SUBJECT_NAME = re.compile(
 )
 _TIME_NAME = re.compile(r"(?i)(^|[\W_])(date|timestamp|year)$")
 _YEARS = range(1500, 2200)
-
-
-def is_text(cells: pl.Series) -> bool:
-    return cells.dtype in (pl.String, pl.Categorical, pl.Enum)
 
 
 def is_missing(cells: pl.Series) -> pl.Series:

@@ -4,8 +4,9 @@ from typing import Any
 
 import click
 
+from hornbeam.cli.flag_values import ENTRIES, what_it_takes
 from hornbeam.cli.options import gathered
-from hornbeam.cli.recipe import ENTRIES, TREES, Recipe, declared_for, what_it_takes
+from hornbeam.cli.recipe import TREES, Recipe, declared_for
 from hornbeam.parameters.catalogue import MODELS
 from hornbeam.parameters.declare import BOOLEAN, NONE, Parameter
 

@@ -1,7 +1,6 @@
 """A file read under a saved model's schema, a batch at a time. Nothing here imports scikit-learn."""
 
 import itertools
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -9,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from hornbeam.cli.errors import reworded
-from hornbeam.cli.options import note
+from hornbeam.cli.flag_values import typed_label
 from hornbeam.cli.read_ahead import read_ahead
-from hornbeam.cli.recipe import typed_label
+from hornbeam.cli.unseen import UnseenCategories
 from hornbeam.data.files.convert import Converter
 from hornbeam.data.files.header import are_numbered
 from hornbeam.data.files.layout import Batch, drop_empty_columns
@@ -21,7 +20,6 @@ from hornbeam.data.files.text import match_names, match_target, name_keys
 from hornbeam.data.schema import Column, Kind, Schema, as_level
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Outputs
-from hornbeam.export.wording import counted
 from hornbeam.model.model import Model
 
 
@@ -72,6 +70,18 @@ def with_typed_event(model: Model, word: str | None) -> Model:
     return model.with_event(word if label is None else label)
 
 
+def as_when_fitted(reading: ReadOptions, schema: Schema, names: Sequence[str] = ()) -> ReadOptions:
+    """With the --missing and --lower that the model remembers, for a file whose columns have these names."""
+    lowered = set(name_keys(schema.lower)) - set(name_keys(reading.lower))
+    remembered = [name for name, key in zip(names, name_keys(names), strict=True) if key in lowered]
+    return replace(
+        reading,
+        missing=(*reading.missing, *schema.missing),
+        lower=(*reading.lower, *remembered),
+        model_columns=schema.names,
+    )
+
+
 def read_rows(
     path: str,
     model: Model,
@@ -87,16 +97,14 @@ def read_rows(
     that `may_lack_target`, and does, need not have those either.
     """
     schema = model.schema
-    reading = replace(reading, missing=(*reading.missing, *schema.missing), model_columns=schema.names)
-    batches = batches or read_batches(path, reading)
+    batches = batches or read_batches(path, as_when_fitted(reading, schema))
     first = next(batches)
     names = first.cells.columns
+    reading = as_when_fitted(reading, schema, names)
     filled = drop_empty_columns(first).cells.columns if target else names
-    lowered = set(name_keys(schema.lower)) - set(name_keys(reading.lower))
-    remembered = [name for name, key in zip(names, name_keys(names), strict=True) if key in lowered]
-    reading = replace(reading, lower=(*reading.lower, *remembered))
     if target and may_lack_target and name_keys([target.name])[0] not in name_keys(filled):
-        target = roles = None
+        target = None
+        roles = None
     beside = {role: match_names([name], names)[0] for role, name in (roles or {}).items()}
     extra = [replace(target, name=match_target(target.name, filled))] if target else []
     found = _find_inputs(schema, [name for name in names if not extra or name != extra[0].name])
@@ -105,7 +113,7 @@ def read_rows(
         Column(name, Kind.CATEGORY if role == "group" else Kind.NUMBER) for role, name in beside.items()
     ]
     converter = Converter(list({c.name: c for c in [*others, *inputs, *extra]}.values()), reading)
-    unseen = _Unseen(schema, model.used_columns)
+    unseen = UnseenCategories(schema, model.used_columns)
     converted = ((batch, converter.convert(batch)) for batch in itertools.chain([first], batches))
     for batch, values in read_ahead(converted, path, 1):
         X = values[found].rename(dict(zip(found, schema.names, strict=True)))
@@ -135,34 +143,3 @@ def _find_inputs(schema: Schema, names: list[str]) -> list[str]:
             f"The model was fitted on {len(schema.names)} columns without names, but the table has {len(names)}."
         )
     return names
-
-
-class _Unseen:
-    def __init__(self, schema: Schema, used: Sequence[int]) -> None:
-        self._columns = {place: schema.columns[place] for place in used if schema.has_levels[place]}
-        self._n_rows = 0
-        self._counts = Counter[str]()
-        self._examples: dict[str, object] = {}
-
-    def count(self, table: Table, X: pl.DataFrame) -> None:
-        anywhere = np.zeros(table.n_rows, bool)
-        for place, column in self._columns.items():
-            if column.kind is Kind.ORDERED:
-                new = np.isnan(table.column(place)) & X[column.name].is_not_null().to_numpy()
-            else:
-                new = table.column(place) == column.unseen_code
-            if new.any():
-                anywhere |= new
-                self._counts[column.name] += int(new.sum())
-                self._examples.setdefault(column.name, X[column.name][int(new.argmax())])
-        self._n_rows += int(anywhere.sum())
-
-    def report(self) -> None:
-        if self._n_rows:
-            where = (
-                f"{n:,} in {name!r}, such as {self._examples[name]!r}"
-                for name, n in self._counts.most_common(5)
-            )
-            note(
-                f"{counted(self._n_rows, 'row')} had a category that the model never saw: {'; '.join(where)}."
-            )

@@ -107,7 +107,7 @@ class FoldModels:
             rows = np.random.default_rng(0).permutation(test)[:n_left]
             truth = training.rates.y[rows]
             if model.outputs.classes:
-                truth = 1.0 * (truth == self._places(model))
+                truth = (truth == self._places(model)).astype(np.float64)
             weights = training.rates.weights[rows]
             rises += shuffling_losses(model, model.read(training.X[rows]), truth, weights, self._offset(rows))
             if model.quantile_levels:

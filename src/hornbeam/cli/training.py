@@ -11,11 +11,11 @@ import numpy as np
 import polars as pl
 
 from hornbeam.cli.errors import reworded
-from hornbeam.cli.identifiers import is_text
 from hornbeam.cli.options import flag_name
 from hornbeam.cli.recipe import Recipe
 from hornbeam.data.table import training_table
 from hornbeam.data.targets import Targets, read_targets
+from hornbeam.data.texts import is_text
 from hornbeam.export.wording import counted
 from hornbeam.learn.copies import find_copies
 
@@ -55,11 +55,9 @@ class Training:
     @cached_property
     def rates(self) -> Targets:
         """What a model predicts: the targets, for one unit of any exposure."""
-        return (
-            self.targets
-            if self.exposure is None
-            else self.targets.per_exposure(self.exposure.to_numpy() * 1.0)
-        )
+        if self.exposure is None:
+            return self.targets
+        return self.targets.per_exposure(self.exposure.to_numpy().astype(np.float64))
 
     @property
     def labels(self) -> list[Any]:

@@ -34,10 +34,7 @@ def understand(
     ignored = match_names(roles.ignore, names)
     if target in ignored:
         raise ValueError(f"{target!r} is the target, so it cannot be ignored.")
-    given = {role: match_names([name], names)[0] for role in _LISTED_ROLES if (name := getattr(roles, role))}
-    for role, name in given.items():
-        if name == target:
-            raise ValueError(f"{target!r} is the target, so it cannot be the {flag_name(role)} column too.")
+    given = _role_columns(roles, target, names)
     text = [*roles.text, *(recipe.categorical(names) if recipe else [])]
     wanted = set(match_names([*roles.use, *text, *roles.number], names))
     if roles.exposure and roles.task == "classification":
@@ -58,23 +55,10 @@ def understand(
     }
     unread = [name for name in left_out if name not in (*amounts, given.get("time"))]
     table = type_columns(batch, reading, text, number, unread)
-    if table.is_empty():
-        raise ValueError("The table has a header but no rows.")
-    if is_opaque(table[target]) or table[target].dtype.is_temporal():
-        raise ValueError(
-            f"The target {target!r} must hold numbers or classes, but its kind is: {kind_in_words(table[target])}."
-        )
-    labelled = table.filter(has_target := ~is_missing(table[target]))
-    if labelled.is_empty():
-        raise ValueError(f"The target {target!r} is empty in every row.")
-    for cells in labelled.drop(target):
-        if cells.name not in wanted and (why := _why_useless(cells, whole)):
-            left_out[cells.name] = why
+    has_target = _rows_with_target(table[target])
+    labelled = table.filter(has_target)
+    left_out = _with_useless(left_out, labelled.drop(target), wanted, whole)
     X = labelled.drop(target, *left_out, strict=False)
-    counters = [cells.name for cells in X if cells.name not in wanted and is_row_counter(cells)]
-    if len(counters) < X.width:  # Alone, it is what the person means to predict from.
-        left_out |= dict.fromkeys(counters, "a row counter; --use keeps it")
-        X = X.drop(counters)
     if not X.width:
         reasons = "".join(f" {name!r} is left out: {why}." for name, why in list(left_out.items())[:5])
         raise ValueError(f"There is no column to predict {target!r} from.{reasons}")
@@ -103,6 +87,40 @@ def understand(
     with training.reworded():
         check_roles(by_role)
     return training
+
+
+def _role_columns(roles: Roles, target: str, names: list[str]) -> dict[str, str]:
+    """By role, such as "weight", the column that was named for it."""
+    given = {role: match_names([name], names)[0] for role in _LISTED_ROLES if (name := getattr(roles, role))}
+    for role, name in given.items():
+        if name == target:
+            raise ValueError(f"{target!r} is the target, so it cannot be the {flag_name(role)} column too.")
+    return given
+
+
+def _rows_with_target(y: pl.Series) -> pl.Series:
+    if y.is_empty():
+        raise ValueError("The table has a header but no rows.")
+    if is_opaque(y) or y.dtype.is_temporal():
+        raise ValueError(
+            f"The target {y.name!r} must hold numbers or classes, but its kind is: {kind_in_words(y)}."
+        )
+    if not (has_target := ~is_missing(y)).any():
+        raise ValueError(f"The target {y.name!r} is empty in every row.")
+    return has_target
+
+
+def _with_useless(
+    left_out: dict[str, str], table: pl.DataFrame, wanted: set[str], whole: bool
+) -> dict[str, str]:
+    """`left_out`, and the columns that are no use to predict from, each with the reason."""
+    reasons = {cells.name: _why_useless(cells, whole) for cells in table if cells.name not in wanted}
+    left_out = left_out | {name: why for name, why in reasons.items() if why}
+    kept = table.drop(list(left_out), strict=False)
+    counters = [cells.name for cells in kept if cells.name not in wanted and is_row_counter(cells)]
+    if len(counters) == kept.width:  # Alone, a counter is what the person means to predict from.
+        return left_out
+    return left_out | dict.fromkeys(counters, "a row counter; --use keeps it")
 
 
 def check_roles(by_role: dict[str, pl.Series]) -> None:

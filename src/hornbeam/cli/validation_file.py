@@ -42,9 +42,8 @@ def _read_validation(path: str, training: Training, reading: ReadOptions) -> dic
         raise ValueError(f"The table has no row with a value of {target.name!r}.")
     y = labelled[target.name]
     numbers = batch.row_numbers.filter(has_target)
-    if target.levels and (
-        new := [label for label in y.unique(maintain_order=True) if label not in target.levels]
-    ):
+    labels = y.unique(maintain_order=True).to_list() if target.levels else []
+    if new := [label for label in labels if label not in target.levels]:
         row = numbers[y.index_of(new[0]) or 0]
         raise ValueError(f"Row {row} has the class {new[0]!r}, which no training row has.")
     validation = {"X_val": labelled[training.X.columns], "y_val": y}

@@ -33,7 +33,7 @@ def reach_kernels(model: str, task: str) -> None:
         _small(model, task).fit(X.repeat(2, axis=0), y.repeat(2))  # Copied rows.
         _small(model, task).fit(*tables[0], groups=np.arange(_FEW_ROWS) % 7)
     if model == "boosting":
-        X, y = tables[-3]
+        X, y = tables[-3]  # Many rows of plain numbers.
         _small(model, task).fit(X[:, 1:2], y, np.arange(_MANY_ROWS) % 3)  # Weighted rows that can be merged.
         _small(model, task).set_params(max_bins=300).fit(X, y)  # Bins of two bytes.
     if model == "tree":

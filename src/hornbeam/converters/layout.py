@@ -10,10 +10,11 @@ from hornbeam.converters.columns import Columns
 from hornbeam.converters.errors import Unsupported, expect
 from hornbeam.model.tree import NODE, PAIR, Tree
 
+LEFT, RIGHT = range(2)
+"""The two branches."""
+
 
 class CategoryTest(NamedTuple):
-    """Branch 0 is the left child, and branch 1 the right."""
-
     codes: Sequence[int]
     """The source's own codes."""
     branch: int

@@ -11,7 +11,7 @@ import numpy as np
 
 from hornbeam.converters.columns import Columns, Example
 from hornbeam.converters.errors import Unsupported, expect
-from hornbeam.converters.layout import CategoryTest, SourceTree, codes_tested, lay_out
+from hornbeam.converters.layout import LEFT, RIGHT, CategoryTest, SourceTree, codes_tested, lay_out
 from hornbeam.converters.lightgbm_files import (
     NAN_MISSING,
     NO_MISSING,
@@ -71,9 +71,8 @@ def from_lightgbm(
         missing_range=(-_NEAR_ZERO, _NEAR_ZERO) if zero_is_missing else None,
         underscores_for_spaces=named and example is None,
     )
-    columns = Columns(
-        len(found.names), found.names if named else None, categories, example, None, conventions
-    )
+    names = found.names if named else None
+    columns = Columns(len(found.names), names, categories, example, conventions=conventions)
     trees = lay_out(sources, columns, average_splits=True)
     expect(found.n_scores > 0 and len(trees) % found.n_scores == 0, "its last round lacks some trees")
     weight = float(settings.get("sigmoid", 1)) / (len(trees) // found.n_scores if found.averaged else 1)
@@ -111,16 +110,15 @@ def _restate(tree: LightTree, tables: dict[int, list[Any]]) -> SourceTree:
     threshold[at_zero] = np.where(threshold[at_zero] >= 0, _NEAR_ZERO, np.nextafter(-_NEAR_ZERO, -1))
     missing_left = np.where(tree.missing == NO_MISSING, threshold >= 0, tree.default_left)
     missing_left[list(tree.left_codes)] = False
-    tests = {split: CategoryTest(codes, 0, 1) for split, codes in tree.left_codes.items()}
+    tests = {split: CategoryTest(codes, LEFT, RIGHT) for split, codes in tree.left_codes.items()}
     for split, position in enumerate(tree.column.tolist() if tables else []):
         # An ordered category, whose codes it takes for numbers.
         if position in tables and split not in tests:
             goes_left = np.arange(len(tables[position])) <= threshold[split]
             if tree.missing[split] == ZERO_MISSING:
                 goes_left[0] = missing_left[split]
-            tests[split] = CategoryTest(
-                np.flatnonzero(goes_left).tolist(), 0, 0 if missing_left[split] else 1
-            )
+            left_codes = np.flatnonzero(goes_left).tolist()
+            tests[split] = CategoryTest(left_codes, LEFT, LEFT if missing_left[split] else RIGHT)
     return SourceTree(
         left=children(tree.left),
         right=children(tree.right),
@@ -137,7 +135,7 @@ def _restate(tree: LightTree, tables: dict[int, list[Any]]) -> SourceTree:
 
 
 def _is_zero_missing(trees: list[LightTree]) -> bool:
-    """If so, it can be for every split, since one that knows no missing value sends NaN where zero goes."""
+    """Zero can then be read as missing at every split: those with no rule send a missing value where zero goes."""
     kinds: set[int] = set()
     for tree in trees:
         kinds.update(np.delete(tree.missing, list(tree.left_codes)).tolist())
@@ -164,8 +162,11 @@ def _category_tables(found: LightModel, example: Example | None) -> dict[int, li
 
 
 def _placings(found: LightModel) -> list[tuple[int, ...]]:
-    """One or two ways, if there are any, to give the tables to columns in order. They are the categorical columns
-    if there are enough of those. Otherwise some were ordered, or never used."""
+    """Which columns the lists of pandas categories could belong to, in order: no way, one, or two of several.
+
+    They belong to the categorical columns, if there are enough of those. Otherwise some belong to ordered
+    categories, which LightGBM took for numbers, or to columns that it never used.
+    """
     tables = found.pandas_categories
     enough = len(found.codes) >= len(tables)
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from hornbeam.converters.columns import Columns, Example, set_bits
 from hornbeam.converters.errors import Unsupported
-from hornbeam.converters.layout import CategoryTest, SourceTree, lay_out
+from hornbeam.converters.layout import LEFT, RIGHT, CategoryTest, SourceTree, lay_out
 from hornbeam.converters.outputs import boosted_model
 from hornbeam.converters.rounding import last_at_most
 from hornbeam.data.targets import Outputs
@@ -91,7 +91,7 @@ def _restate(tree: Any, values: np.ndarray, columns: Columns) -> SourceTree:
             codes = set_bits(node["left_cat_bitset"])
         else:
             codes = _hashed_left(node["left_cat_bitset"][0], list(columns.codes[node["feature"]]))
-        tests[index] = CategoryTest(codes, 0, 0 if node["missing_go_to_left"] else 1)
+        tests[index] = CategoryTest(codes, LEFT, LEFT if node["missing_go_to_left"] else RIGHT)
     return SourceTree(
         left=nodes["left_child"],
         right=nodes["right_child"],
@@ -127,12 +127,12 @@ def _from_gradient_boosting(source: Any, example: Example | None) -> Model:
     for tree in sources:
         loss = tree.weight * tree.impurity
         tree.gain = loss - loss[tree.left] - loss[tree.right]
-    any_row = np.zeros((1, source.n_features_in_), np.float32)
-    return _boosted(source, sources, columns, source.learning_rate, _start_of(source, any_row))
+    return _boosted(source, sources, columns, source.learning_rate, _start_of(source))
 
 
-def _start_of(source: Any, row: np.ndarray) -> np.ndarray:
-    """The scores before the first tree."""
+def _start_of(source: Any) -> np.ndarray:
+    """The scores before the first tree, which are the same for any row."""
+    row = np.zeros((1, source.n_features_in_), np.float32)
     if isinstance(source.init_, str):
         return np.zeros(source.n_trees_per_iteration_)
     if not hasattr(source, "classes_"):
@@ -159,8 +159,8 @@ def _restate_binned(tree: Any, positions: np.ndarray) -> SourceTree:
     tests = {
         index: CategoryTest(
             set_bits(tree.raw_left_cat_bitsets[nodes["bitset_idx"][index]]),
-            0,
-            0 if nodes["missing_go_to_left"][index] else 1,
+            LEFT,
+            LEFT if nodes["missing_go_to_left"][index] else RIGHT,
         )
         for index in np.flatnonzero(splits & (nodes["is_categorical"] > 0)).tolist()
     }

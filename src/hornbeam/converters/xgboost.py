@@ -16,7 +16,7 @@ import numpy as np
 from hornbeam.converters import ubjson
 from hornbeam.converters.columns import Columns, Example
 from hornbeam.converters.errors import Unsupported, expect
-from hornbeam.converters.layout import CategoryTest, SourceTree, codes_tested, lay_out
+from hornbeam.converters.layout import LEFT, RIGHT, CategoryTest, SourceTree, codes_tested, lay_out
 from hornbeam.converters.outputs import boosted_model
 from hornbeam.converters.rounding import last_at_most, last_below
 from hornbeam.data.conventions import Conventions
@@ -79,11 +79,8 @@ def from_xgboost(
     columns = _columns(document, forest, sources, example, missing)
     dropped = booster.get("weight_drop", forest.get("weight_drop", []))  # DART's weights.
     link = _LINKS[objective]
-    if (
-        objective == "reg:quantileerror"
-        and n_scores > 1
-        and list(document["version"]) >= _FIRST_TO_SORT_QUANTILES
-    ):
+    has_quantiles = objective == "reg:quantileerror" and n_scores > 1
+    if has_quantiles and list(document["version"]) >= _FIRST_TO_SORT_QUANTILES:
         link = Link.SORTED
     return boosted_model(
         columns.schema,
@@ -143,7 +140,7 @@ def _restate(tree: dict[str, Any], conditions: np.ndarray, threshold: np.ndarray
         value = _floats(tree["base_weights"]).reshape(-1, _width(tree))
     listed = np.asarray(tree.get("categories", []), int).tolist()
     sets = zip(*(tree.get(f"categories_{part}", []) for part in ("nodes", "segments", "sizes")), strict=True)
-    tests = {int(node): CategoryTest(listed[start : start + size], 1, 0) for node, start, size in sets}
+    tests = {int(node): CategoryTest(listed[start : start + size], RIGHT, LEFT) for node, start, size in sets}
     expect(
         sum(len(test.codes) for test in tests.values()) == len(listed), "its sets of categories are cut short"
     )

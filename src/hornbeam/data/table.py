@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam.data.cells import NUMPY_KINDS, Cells, may_round, ordered_column, refuse_merged
+from hornbeam.data.cells import NUMPY_KINDS, may_round, refuse_merged
+from hornbeam.data.declared import categorical_positions, ordered_columns, place_in_order
 from hornbeam.data.frames import Frame, as_frame, find_columns, refuse_repeats
-from hornbeam.data.schema import Column, Kind, Schema, is_missing
+from hornbeam.data.schema import Column, Kind, Schema
 from hornbeam.data.series import encode_series
-from hornbeam.runtime.errors import InputError, Parameter
+from hornbeam.runtime.errors import InputError
 from hornbeam.runtime.threads import count_threads, thread_map
 
 MAX_ROWS = 1_000_000_000
@@ -75,7 +76,7 @@ def training_table(
     _check_size(n_rows, n_columns, max_rows)
     refuse_repeats(names or [])
     unread = Schema.alike(Kind.NUMBER, n_columns, names)
-    categorical = _categorical_positions(categorical_features, unread)
+    categorical = categorical_positions(categorical_features, unread)
     ordered = ordered_columns(ordered_features or {}, unread)
     if both := categorical & ordered.keys():
         raise InputError(
@@ -93,7 +94,7 @@ def training_table(
     def read(position: int) -> tuple[Column, np.ndarray]:
         cells = frame.cells(position, position in categorical or position in ordered)
         if position in ordered:
-            return ordered[position], _place_in_order(cells, ordered[position])
+            return ordered[position], place_in_order(cells, ordered[position])
         column = cells.describe(frame.names[position], position in categorical)
         return column, cells.encode(column)
 
@@ -105,26 +106,20 @@ def scoring_table(X: Any, schema: Schema, needed: Sequence[int], n_jobs: int | N
     """Read X under a fitted schema. Every column must be there, but only the `needed` ones are looked at."""
     source, names = _open(X, schema)
     n_rows, n_columns = source.shape
-    places: Sequence[int] = range(n_columns)
-    if names is not None and schema.conventions.underscores_for_spaces:
-        names = list(map(schema.conventions.spell, names))
-    if names is not None and names != schema.given_names:
-        refuse_repeats(names)
-    if names is not None and schema.named and names != schema.names:
-        places = find_columns(schema.names, names, "The table")
-    elif n_columns != len(schema.columns):
+    places = _places_by_name(names, schema)
+    if places is None and n_columns != len(schema.columns):
         raise ValueError(
             f"X has {n_columns} features, but {owner} is expecting {len(schema.columns)} features as input."
         )
-    elif schema.missing_numbers:  # Each column has its own, and a cell that is not stored may be one.
+    if schema.missing_numbers:  # Each column has its own, and a cell that is not stored may be one.
         source = source.toarray() if is_sparse(source) else source
-    elif schema.all_numbers and (matrix := _number_matrix(source)) is not None:
+    elif places is None and schema.all_numbers and (matrix := _number_matrix(source)) is not None:
         return Table(schema, n_rows, _mark_missing(matrix, schema))
     frame = _by_columns(source, schema)
 
     def encode(position: int) -> np.ndarray:
         column = schema.columns[position]
-        numbers = encode_series(frame.series(places[position]), column)
+        numbers = encode_series(frame.series(places[position] if places else position), column)
         if column.missing_numbers and not column.has_levels:
             return np.where(np.isin(numbers, column.missing_numbers), np.nan, numbers)
         return schema.conventions.mark_missing(numbers) if column.missing_range else numbers
@@ -141,14 +136,23 @@ def categories_in(X: Any, schema: Schema) -> dict[int, Column]:
         return {}
     source, names = _open(X, schema)
     frame = _by_columns(source, schema)
-    by_name = names is not None and schema.named
-    places = find_columns(schema.names, frame.names, "The table") if by_name else range(len(schema.names))
+    places = _places_by_name(names, schema) or range(len(schema.kinds))
     columns = {}
     for position in positions:
         is_unordered = bool(schema.categorical[position])
         cells = frame.cells(places[position], is_unordered).coded
         columns[position] = cells.describe(schema.names[position], is_unordered)
     return columns
+
+
+def _places_by_name(names: list[str] | None, schema: Schema) -> list[int] | None:
+    """Where a table has each of the schema's columns, or None if they are matched by position."""
+    if names is not None and schema.conventions.underscores_for_spaces:
+        names = list(map(schema.conventions.spell, names))
+    if names is None or names == schema.given_names:
+        return None
+    refuse_repeats(names)
+    return find_columns(schema.names, names, "The table") if schema.named else None
 
 
 def _mark_missing(matrix: Any, schema: Schema) -> Any:
@@ -241,74 +245,6 @@ def _by_columns(source: Any, schema: Schema) -> Frame:
     if is_sparse(source):
         raise ValueError("A sparse matrix can hold only real numbers, not categories or dates.")
     return Frame(schema.names, source.shape, source.T.__getitem__)
-
-
-def _categorical_positions(chosen: Any, schema: Schema) -> set[int]:
-    """The columns that `categorical_features` lists by name or position, or marks with True."""
-    if chosen is None or isinstance(chosen, str):
-        return set()
-    chosen = list(chosen)
-    names = schema.names
-    if chosen and all(isinstance(item, bool | np.bool_) for item in chosen):
-        if len(chosen) != len(names):
-            raise InputError(
-                "{categorical_features} marks {count} columns, but {X} has {n_columns}.",
-                count=len(chosen),
-                n_columns=len(names),
-            )
-        return set(np.flatnonzero(chosen).tolist())
-    return set(_positions(chosen, names, "categorical_features"))
-
-
-def ordered_columns(orders: Mapping[Any, Iterable[Any]], schema: Schema) -> dict[int, Column]:
-    """The columns that `ordered_features` declares, by position."""
-    if not orders:
-        return {}
-    columns = {}
-    positions = _positions(list(orders), schema.names, "ordered_features")
-    for position, order in zip(positions, orders.values(), strict=True):
-        name = schema.names[position]
-        is_listed = isinstance(order, Iterable) and not isinstance(order, str | set | frozenset)
-        levels = list(order) if is_listed else []
-        if not levels or any(map(is_missing, levels)):
-            raise InputError(
-                "{ordered_features} needs a list of the values of {column}, lowest first and none missing, "
-                "not {order!r}.",
-                column=name,
-                order=order,
-            )
-        columns[position] = ordered_column(name, levels)
-    return columns
-
-
-def _positions(chosen: list[Any], names: list[str], parameter: str) -> list[int]:
-    """Of columns that a parameter gives by name or by position."""
-    named = [item for item in chosen if isinstance(item, str)]
-    by_name = dict(zip(named, find_columns(named, names, f"{parameter}: X"), strict=True))
-    for item in chosen:
-        if not isinstance(item, str) and not (isinstance(item, int | np.integer) and 0 <= item < len(names)):
-            raise InputError(
-                "{parameter} lists {position!r}, but {X} has {count} columns.",
-                parameter=Parameter(parameter),
-                position=item,
-                count=len(names),
-            )
-    return [by_name[item] if isinstance(item, str) else int(item) for item in chosen]
-
-
-def _place_in_order(cells: Cells, column: Column) -> np.ndarray:
-    """In training, a value that the order leaves out is a mistake, not a missing value."""
-    coded = cells.coded
-    places = coded.encode(column)
-    is_present = np.array([*(not is_missing(value) for value in coded.distinct), False])
-    if len(left_out := np.flatnonzero(np.isnan(places) & is_present[coded.codes])):
-        raise InputError(
-            "{column} holds {value!r} in {row}, which {ordered_features} does not list.",
-            column=column.name,
-            value=coded.distinct[coded.codes[left_out[0]]],
-            row=left_out[0],
-        )
-    return places
 
 
 def _threads(n_rows: int, n_jobs: int | None) -> int:

@@ -1,4 +1,4 @@
-"""y and the row weights, checked and made into numbers."""
+"""y, checked and made into numbers, with each row's weight."""
 
 import itertools
 from collections.abc import Iterable, Mapping
@@ -11,15 +11,14 @@ from hornbeam.data.cells import Cells, Coded, Numbers, from_array, ordered_colum
 from hornbeam.data.frames import as_columns
 from hornbeam.data.ranking import rank
 from hornbeam.data.schema import Column, Kind, is_missing
-from hornbeam.data.series import is_a
 from hornbeam.data.table import as_array, is_sparse
+from hornbeam.data.weights import read_weights, refuse_spread, rescale
 from hornbeam.runtime.errors import InputError, InputWarning, Phrase, warn_caller
 
 MAX_CLASSES = 10_000
 _CLASSES_ALWAYS_ALLOWED = 1_000
 _MANY = 20  # Rows or classes: with no more, a target says little of what it is.
 MAX_TARGET = 1e140  # Sums of squares stay finite.
-MAX_WEIGHT_RATIO = 1e50  # The heaviest row over the lightest. Products of weights stay above zero.
 _A_REGRESSOR = Phrase("a regressor", "--task regression")
 
 
@@ -74,8 +73,8 @@ class Targets:
                 row=np.abs(rates).max(axis=1).argmax(),
             )
         weights = self.weights * exposure
-        _refuse_spread(weights, "{exposure} and {sample_weight}")
-        return Targets(self.outputs, rates, _rescale(weights), np.ascontiguousarray(exposure))
+        refuse_spread(weights, "exposure")
+        return Targets(self.outputs, rates, rescale(weights), np.ascontiguousarray(exposure))
 
     @property
     def amounts(self) -> np.ndarray:
@@ -117,25 +116,6 @@ def find_classes(classes: np.ndarray, labels: Iterable[Any]) -> list[int]:
     return [-1 if code is None else int(code) for code in codes]
 
 
-def refuse_misaligned(X: Any, **beside: Any) -> None:
-    """Rows are paired by position. pandas objects whose labels say otherwise were sorted or shuffled apart."""
-    indexed = [(name, data.index) for name, data in {"X": X, **beside}.items() if _has_index(data)]
-    for name, index in indexed[1:]:
-        first_name, first = indexed[0]
-        if len(index) != len(first) or index.equals(first) or index.nlevels != first.nlevels:
-            continue
-        if index.isin(first).all() and first.isin(index).all():
-            raise ValueError(
-                f"{first_name} and {name} have the same index labels in different orders. To pair their rows "
-                f"by label, pass {name}.loc[{first_name}.index]. To pair them by position, pass "
-                f"{name}.to_numpy()."
-            )
-
-
-def _has_index(data: object) -> bool:
-    return is_a(data, "pandas", "DataFrame") or is_a(data, "pandas", "Series")
-
-
 def read_targets(
     y: Any, sample_weight: Any, n_rows: int, classify: bool, class_weight: Any = None
 ) -> Targets:
@@ -156,9 +136,9 @@ def read_targets(
     stacked = np.empty((n_rows, len(numbers)))
     for output, (values, first_slot) in enumerate(zip(numbers, outputs.first_slots, strict=False)):
         stacked[:, output] = values + first_slot if classify else values
-    targets = Targets(outputs, stacked, _read_weights(sample_weight, n_rows))
+    targets = Targets(outputs, stacked, read_weights(sample_weight, n_rows))
     if class_weight is not None:
-        targets.weights = _rescale(targets.weights * class_factors(class_weight, targets, targets.weights))
+        targets.weights = rescale(targets.weights * class_factors(class_weight, targets, targets.weights))
     return targets
 
 
@@ -284,56 +264,11 @@ def _encode_numbers(cells: Numbers) -> tuple[np.ndarray, np.ndarray]:
         )
     if cells.kind.scale is not Kind.NUMBER:
         return codes, np.array([Column("y", cells.kind).decode(level) for level in levels], object)
-    converted = cells.values.dtype.kind == "f" and cells.kind is not Kind.NUMBER
-    return codes, levels.astype(
-        (bool if cells.kind is Kind.BOOLEAN else int) if converted else cells.values.dtype
-    )
-
-
-def _read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
-    if sample_weight is None:
-        return np.ones(n_rows)
-    try:
-        weights = np.array(np.asarray(sample_weight), np.float64)
-    except (OverflowError, TypeError, ValueError) as error:
-        raise ValueError(f"sample_weight must hold numbers ({error}).") from None
-    weights = np.full(n_rows, weights) if weights.ndim == 0 else weights
-    if weights.shape != (n_rows,):
-        raise ValueError(f"sample_weight has the shape {weights.shape}, but X has {n_rows} rows.")
-    if not (valid := np.isfinite(weights) & (weights >= 0)).all():
-        row = np.argmin(valid)
-        raise InputError(
-            "{sample_weight} is {value} in {row}; it must be finite and not negative.",
-            value=weights[row],
-            row=row,
-        )
-    _refuse_spread(weights, "{sample_weight}")
-    return _rescale(weights)
-
-
-def _refuse_spread(weights: np.ndarray, source: str) -> None:
-    """`source` names, as a template, the parameters that gave the weights."""
-    heaviest = weights.max()
-    lightest = weights.min() or weights.min(where=weights > 0, initial=heaviest)
-    if not heaviest / MAX_WEIGHT_RATIO <= lightest < np.inf:
-        raise InputError(
-            "Under "
-            + source
-            + ", rows weigh from {lightest:.3g} to {heaviest:.3g}; the heaviest may be at most "
-            "{limit:.0e} times the lightest. Give a weight of 0 to rows that should not count.",
-            lightest=lightest,
-            heaviest=heaviest,
-            limit=MAX_WEIGHT_RATIO,
-        )
-
-
-def _rescale(weights: np.ndarray) -> np.ndarray:
-    """Equal weights become 1. Extreme ones move by a power of two, which rounds nothing, to near 1."""
-    if not (largest := weights.max()):
-        raise ValueError("Every row's weight is zero: at least one must be positive.")
-    if np.all((weights == largest) | (weights == 0)):
-        return weights / largest
-    return weights if 1e-6 < largest < 1e6 else np.ldexp(weights, -np.frexp(largest)[1])
+    if (
+        cells.values.dtype.kind == "f" and cells.kind is not Kind.NUMBER
+    ):  # They became floats as they were read.
+        return codes, levels.astype(bool if cells.kind is Kind.BOOLEAN else int)
+    return codes, levels.astype(cells.values.dtype)
 
 
 def class_factors(class_weight: Any, targets: Targets, weights: np.ndarray) -> np.ndarray:
@@ -356,7 +291,7 @@ def class_factors(class_weight: Any, targets: Targets, weights: np.ndarray) -> n
         with np.errstate(over="ignore"):
             factors *= by_class[row_classes]
     with np.errstate(over="ignore", invalid="ignore"):
-        _refuse_spread(weights * factors, "{class_weight} and {sample_weight}")
+        refuse_spread(weights * factors, "class_weight")
     return factors
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-from hornbeam.data.targets import refuse_misaligned
+from hornbeam.data.alignment import refuse_misaligned
 from hornbeam.estimators.base import Classifier, Estimator, Regressor, asks
 from hornbeam.estimators.docstrings import documented
 from hornbeam.learn.auto.fitting import fit_auto

@@ -11,8 +11,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 from sklearn.utils import Tags, check_random_state
 
+from hornbeam.data.alignment import refuse_misaligned
 from hornbeam.data.table import Table
-from hornbeam.data.targets import Targets, one_or_list, refuse_misaligned
+from hornbeam.data.targets import Targets, one_or_list
 from hornbeam.estimators.saving import build, describe
 from hornbeam.learn.constant import explain_constant
 from hornbeam.learn.plan import FitPlan

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam.data.targets import refuse_misaligned
+from hornbeam.data.alignment import refuse_misaligned
 from hornbeam.estimators.base import Classifier, asks
 from hornbeam.estimators.ensemble import TreeEnsemble
 from hornbeam.model.model import Model

@@ -7,9 +7,10 @@ import numpy as np
 import scipy.sparse
 from sklearn.utils import Bunch, estimator_html_repr
 
+from hornbeam.data.alignment import refuse_misaligned
 from hornbeam.data.offsets import read_exposure
 from hornbeam.data.table import Table
-from hornbeam.data.targets import Targets, read_targets, refuse_misaligned
+from hornbeam.data.targets import Targets, read_targets
 from hornbeam.estimators.base import asks
 from hornbeam.estimators.decision_paths import path_matrix
 from hornbeam.estimators.editable_tree import EditableTree

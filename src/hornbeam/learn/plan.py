@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from hornbeam.data.alignment import refuse_misaligned
 from hornbeam.data.offsets import read_exposure
 from hornbeam.data.table import MAX_ROWS, Table, scoring_table, training_table
-from hornbeam.data.targets import Targets, class_factors, read_targets, refuse_misaligned, warn_of_quantities
+from hornbeam.data.targets import Targets, class_factors, read_targets, warn_of_quantities
 from hornbeam.learn.criteria import CRITERIA
 from hornbeam.learn.settings import MAX_BOOSTED_ROWS, BoostingSettings, CartSettings, ForestSettings, Settings
 from hornbeam.runtime.errors import InputError

@@ -4,9 +4,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from hornbeam.data.alignment import refuse_misaligned
 from hornbeam.data.offsets import read_exposure
 from hornbeam.data.table import Table
-from hornbeam.data.targets import Outputs, read_targets, refuse_misaligned
+from hornbeam.data.targets import Outputs, read_targets
 from hornbeam.runtime.errors import InputError
 
 if TYPE_CHECKING:

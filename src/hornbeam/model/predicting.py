@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hornbeam.data.alignment import refuse_misaligned
 from hornbeam.data.offsets import read_offset
-from hornbeam.data.targets import one_or_list, refuse_misaligned
+from hornbeam.data.targets import one_or_list
 from hornbeam.runtime.arrays import Floats
 
 if TYPE_CHECKING:

@@ -50,19 +50,12 @@ def compare(
     """
     from hornbeam.cli import held_out
     from hornbeam.cli.scores import named
-    from hornbeam.cli.training import takes
     from hornbeam.cli.training_file import read_training
 
     training = read_training(data, roles, reading)
     for name, why in training.left_out.items():
         note(f"{name!r} is left out: {why}.")
-    kinds = models or [model for model, tasks in MODELS.items() if training.task in tasks]
-    if not models:
-        kinds = [
-            kind
-            for kind in kinds
-            if all(takes(Recipe(kind).build(training.task), role) for role in training.shifts)
-        ]
+    kinds = models or [model for model in MODELS if _suits(model, training)]
     estimators = {model: training.estimator(Recipe(model)) for model in kinds}
     ways = held_out.asked_for(training, folds)
     with contextlib.suppress(ValueError):  # Then each model says why it cannot be fitted.
@@ -85,6 +78,14 @@ def compare(
         return
     click.echo(training.summary())
     click.echo("\n\n".join(map(_as_text, ways, rankings)))
+
+
+def _suits(model: str, training: "Training") -> bool:
+    from hornbeam.cli.training import takes
+
+    if training.task not in MODELS[model]:
+        return False
+    return all(takes(Recipe(model).build(training.task), role) for role in training.shifts)
 
 
 def _rank(estimators: dict[str, Any], training: "Training", way: "HeldOut") -> list[dict[str, Any]]:

@@ -11,6 +11,7 @@ import click
 
 from hornbeam.cli.cluster import Cluster, cluster_flags, folder_argument
 from hornbeam.cli.destination import check_destination
+from hornbeam.cli.flag_values import typed_label
 from hornbeam.cli.model_flags import model_flags
 from hornbeam.cli.options import (
     Roles,
@@ -24,7 +25,7 @@ from hornbeam.cli.options import (
     role_flags,
     validation_flag,
 )
-from hornbeam.cli.recipe import TREES, Recipe, typed_label
+from hornbeam.cli.recipe import TREES, Recipe
 from hornbeam.data.files.options import ReadOptions
 from hornbeam.runtime.errors import ConstantModelWarning
 
@@ -92,17 +93,7 @@ def fit(
 
     files = cluster.files(data)
     check_destination(output, data, *map(str, files), validation)
-    if validation and cluster:
-        raise ValueError(
-            "--validation is not supported on a cluster. --early-stopping holds out rows itself."
-        )
-    if validation and recipe.model not in ("boosting", *TREES):
-        raise ValueError(
-            "--validation is for --model boosting, and for pruning a tree. `hornbeam evaluate` measures any "
-            "model on a file."
-        )
-    if (leaves or keep_grown) and recipe.model not in TREES:
-        raise ValueError(f"--leaves and --keep-grown are for a single tree: {', '.join(TREES)}.")
+    _check_flags(recipe, cluster, validation, bool(leaves or keep_grown))
     if leaves and recipe.model == "small":  # It searches within a size, which is then this one.
         recipe = replace(recipe, words={"max_leaf_nodes": (str(max(leaves, 2)),)} | recipe.words)
     if leaves:  # Then the size that pruning would choose is of no concern.
@@ -148,6 +139,20 @@ def fit(
         return
     click.echo("\n\n".join(filter(None, [str(found), describe(model), found.cost_of_size()])))
     note_saved(output)
+
+
+def _check_flags(recipe: Recipe, cluster: Cluster, validation: str | None, needs_one_tree: bool) -> None:
+    if validation and cluster:
+        raise ValueError(
+            "--validation is not supported on a cluster. --early-stopping holds out rows itself."
+        )
+    if validation and recipe.model not in ("boosting", *TREES):
+        raise ValueError(
+            "--validation is for --model boosting, and for pruning a tree. `hornbeam evaluate` measures any "
+            "model on a file."
+        )
+    if needs_one_tree and recipe.model not in TREES:
+        raise ValueError(f"--leaves and --keep-grown are for a single tree: {', '.join(TREES)}.")
 
 
 def _check_event(word: str, training: "Training") -> None:

@@ -119,14 +119,11 @@ class _ColumnReader:
             return {"": cells}
         read = self._notation.read
         top = cells.head(TOP_ROWS)
-        if (
-            self._notation is _NUMBERS
-            and _integers(top) is not None
-            and (whole := _integers(cells)) is not None
-        ):
+        may_be_whole = self._notation is _NUMBERS and _integers(top) is not None
+        if may_be_whole and (whole := _integers(cells)) is not None:
             return {"": whole}
-        hopeful = [way for way in self.conventions if _unread(top, read(top, way)).is_empty()]
-        readings = {way: read(cells, way) for way in hopeful}
+        possible = [way for way in self.conventions if _unread(top, read(top, way)).is_empty()]
+        readings = {way: read(cells, way) for way in possible}
         readings = {way: values for way, values in readings.items() if _unread(cells, values).is_empty()}
         self.conventions = list(readings) or self.conventions
         return readings
@@ -138,8 +135,8 @@ class _ColumnReader:
         values, *others = readings.values()
         if others and not values.equals(others[0]):
             proved = shown.intersection(readings)
-            way = proved.pop() if len(proved) == 1 else None if proved else self._customary(batch)
-            if way is None:
+            way = next(iter(proved)) if proved else self._customary(batch)
+            if way is None or len(proved) > 1:
                 raise self._ambiguous(batch, readings)
             values = readings[way]
             self.conventions = [way]

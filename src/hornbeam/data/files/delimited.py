@@ -36,7 +36,7 @@ class DelimitedFile:
         dialect = find_dialect(top_lines, options)
         top = list(dialect.split(top_lines))
         is_quoted = bool(top) and top_lines[0].count('"') >= 2 * len(top[0]) > 0
-        # Otherwise a cell too many in each row is more likely a decimal comma.
+        # Between commas and without quotes, a cell too many in each row is more likely a decimal comma.
         header = find_header(top, options, may_have_row_names=is_quoted or dialect.separator != ",")
         if header.has_row_names:
             dialect = replace(dialect, escapes_quotes=True)
@@ -82,7 +82,7 @@ class DelimitedFile:
         parsed = parse_regular(lines, self._dialect, self._header.names, types, gap)
         if parsed is not None and not any(map(_is_misparsed, parsed.cells.get_columns())):
             batch = self._batch(self._header.n_rows + 1, parsed, lines)
-            # Otherwise a row of gaps was taken for an empty row.
+            # A row in which every cell is the word for a gap would have been dropped as empty.
             if not gap or batch.cells.height == parsed.cells.height:
                 yield batch
                 return

@@ -21,8 +21,8 @@ def read_numbers(cells: pl.Series, decimal: str) -> pl.Series:
     values = cells.cast(pl.Float64, strict=False)
     if values.null_count() > cells.null_count():
         rows = (values.is_null() & cells.is_not_null()).arg_true()
-        dressed = cells.gather(rows)
-        cells = cells.clone().scatter(rows, _undress(dressed, among_bare=bool((values != 0).any())))
+        plain = _without_formatting(cells.gather(rows), among_plain=bool((values != 0).any()))
+        cells = cells.clone().scatter(rows, plain)
         values = cells.cast(pl.Float64, strict=False)
     extremes: list[Any] = [values.min(), values.max()]
     if any(abs(extreme or 0) >= EXACT_INTEGERS for extreme in extremes):
@@ -40,7 +40,7 @@ def narrow(values: pl.Series) -> pl.Series:
     return values.cast(pl.Int64) if 0 < n_whole == len(values) - values.null_count() else values
 
 
-def _undress(cells: pl.Series, among_bare: bool) -> pl.Series:
+def _without_formatting(cells: pl.Series, among_plain: bool) -> pl.Series:
     """Plain numbers, as text, from those with signs, groups and units. A column may have only one unit."""
     cells = clean(cells).str.normalize("NFKC").str.replace_all("[−–]", "-")
     units = cells.str.extract(_UNIT, 0)
@@ -53,6 +53,6 @@ def _undress(cells: pl.Series, among_bare: bool) -> pl.Series:
     valid = bare.str.contains(_NUMBER) & (units.is_null() | (units == usual))
     bare = bare.str.replace_all("[, '’]", "")
     if usual == "%":  # Beside 12%, a bare 12 could be twelve or twelve hundredths.
-        valid = valid & units.is_not_null() & (not among_bare)
+        valid = valid & units.is_not_null() & (not among_plain)
         bare = bare + "e-2"
     return pl.select(pl.when(valid).then(bare)).to_series()

@@ -50,7 +50,7 @@ class Lines:
         start = len(codecs.BOM_UTF8) if data[:3] == codecs.BOM_UTF8 else 0
         for _ in range(n_skipped):
             start = data.find(b"\n", start) + 1 or len(data)
-        if _OLD_MAC_LINE_END.search(data, 0, start):  # Lines were counted otherwise, so give none.
+        if _OLD_MAC_LINE_END.search(data, 0, start):  # Python counted more lines, so leave the file to it.
             start = len(data)
         end = len(data)
         while end > start and data[end - 1] in b"\r\n":
@@ -98,9 +98,8 @@ def parse_regular(
     n_rows = found.n_rows
     if found.has_stray_quote or found.n_returns not in (0, n_rows - 1):  # On Windows, one ends each row.
         return None
-    if found.n_separators != n_rows * (
-        len(names) - 1
-    ):  # Polars refuses a long row, but would pad a short one.
+    # Polars refuses a long row, but would pad a short one.
+    if found.n_separators != n_rows * (len(names) - 1):
         return None
     if found.has_padded_digits:
         types = {name: dtype for name, dtype in types.items() if dtype is not pl.Int64}

@@ -33,9 +33,7 @@ class Scan(NamedTuple):
     n_returns: int
     has_stray_quote: bool  # One that neither begins nor ends a cell. A doubled quote does both.
     has_empty_text: bool
-    has_padded_digits: (
-        bool  # A cell may be like 007, which as an integer loses its zeros. 09:30 and 01/02 are not.
-    )
+    has_padded_digits: bool  # A cell may be like 007, which as an integer loses its zeros.
     is_clean: bool  # It is certain that `text.clean` would change no cell.
 
 
@@ -103,6 +101,7 @@ def _within(window: Lanes, ends: tuple[int, int]) -> int:
 
 @inline
 def _before_padded_digits(window: Lanes, separators: int) -> int:
+    """Such as 007, but not 09:30 or 01/02."""
     breaks = separators | _within(window, (0, _COMMA))  # Line ends, spaces, quotes and + too.
     digits = _within(window, (_ZERO, _NINE))
     date_marks = _within(window, (_DASH, _COLON)) & ~digits

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from hornbeam.data.frames import find_columns
 from hornbeam.data.schema import name_key
-from hornbeam.data.table import find_columns
 
 MISSING_WORDS = ("", "?", ".", "na", "n/a", "n.a.", "nan", "nat", "<na>", "none", "null", "\\n")
 _SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")

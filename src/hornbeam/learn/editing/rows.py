@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from hornbeam.data.alignment import refuse_misaligned
 from hornbeam.data.cells import sort_levels
+from hornbeam.data.declared import ordered_columns
 from hornbeam.data.frames import find_columns
 from hornbeam.data.schema import Kind, Schema
-from hornbeam.data.table import Table, categories_in, ordered_columns, scoring_table
-from hornbeam.data.targets import Targets, read_targets, refuse_misaligned
+from hornbeam.data.table import Table, categories_in, scoring_table
+from hornbeam.data.targets import Targets, read_targets
 from hornbeam.learn.cart.learner import check_counts, count_of
 from hornbeam.learn.editing.descent import descend
 from hornbeam.learn.editing.surgery import recoded
