@@ -103,6 +103,7 @@ def test_adaboost_at_its_extremes_gives_finite_probabilities_or_a_clear_error(X,
 def test_every_split_of_a_boosted_tree_is_the_best(max_bins, seed, l2, leaf):
     random = np.random.default_rng(seed)
     X = random.integers([2, 9, 40] * 3, size=(80, 9)).astype(float)
+    X[random.random(X.shape) < random.choice([0, 0.85], 9)] = 0  # Such columns are soon spent.
     X[random.random(X.shape) < random.choice([0, 0.2], 9)] = np.nan
     y, w = random.normal(size=80) + np.nan_to_num(X[:, 1]), random.uniform(0.2, 2, 80)
     w /= w.mean()

@@ -13,6 +13,7 @@ from hornbeam.dask.boosting_shard import SPLIT
 from hornbeam.dask.shards import Call, Shards
 from hornbeam.learn.boosting.draft import Draft
 from hornbeam.learn.boosting.histogram.bins import Bins
+from hornbeam.learn.boosting.histogram.column_search import NO_GAINS, search_columns
 from hornbeam.learn.boosting.histogram.grower import copy_draft
 from hornbeam.learn.boosting.histogram.open_nodes import (
     begin_tree,
@@ -21,7 +22,6 @@ from hornbeam.learn.boosting.histogram.open_nodes import (
     queue_pending,
     take_histogram,
 )
-from hornbeam.learn.boosting.histogram.phases import search_columns
 from hornbeam.learn.boosting.histogram.splitting import split, split_best, with_room_for_a_split
 from hornbeam.learn.boosting.histogram.sums import Totals
 from hornbeam.learn.boosting.histogram.workspace import Interactions, Limits, Workspace, allocate
@@ -106,7 +106,7 @@ def _search_pending(workspace: Workspace, first_histogram: np.ndarray) -> None:
     work = by_reference(workspace)
     if open_pending(work):
         _load(work, work.pending[0].histogram, first_histogram)
-        search_columns(work, 0, len(work.bins.columns), 0)
+        search_columns(work, 0, len(work.bins.columns), 0, NO_GAINS)
     queue_pending(work)
 
 
@@ -122,6 +122,8 @@ def _load(work: Workspace, index: int, histogram: np.ndarray) -> None:
     own = work.histograms[index]
     for at in range(len(histogram)):
         own[at] = histogram[at]
+    for column in range(len(work.tree_columns)):
+        work.kept_columns[0, index, column] = work.tree_columns[column]
 
 
 @kernel

@@ -98,11 +98,13 @@ def test_merging_copies_changes_nothing(task, n_jobs, monkeypatch):
     assert merged[0].words.shape[1] <= n_jobs * 4 * 3 * 9 * 3 < merged[1].words.shape[1] == 3001
 
 
+@pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("weights", [None, np.arange(1003) % 2, np.arange(1003) % 3])
-def test_the_curve_of_two_classes_is_the_log_loss(weights):
+def test_the_curve_of_a_classifier_is_the_log_loss(weights, n_classes):
     X, y = few_valued(1003, [30, 5, 9])
-    model = hb.GradientBoostingClassifier(3).fit(X, y > 0, weights)
-    expected = [log_loss(y > 0, p, sample_weight=weights) for p in model.staged_predict_proba(X)]
+    y = np.floor(y).astype(int) % n_classes
+    model = hb.GradientBoostingClassifier(3).fit(X, y, weights)
+    expected = [log_loss(y, p, sample_weight=weights) for p in model.staged_predict_proba(X)]
     assert model.train_score_ == pytest.approx(expected, rel=1e-12)
 
 
@@ -111,3 +113,24 @@ def test_a_team_fits_a_table_of_constant_columns():
     with pytest.warns(UserWarning, match="the same for every row"):
         model = hb.GradientBoostingRegressor(2, n_jobs=3).fit(np.ones((3001, 2)), np.arange(3001))
     assert model.predict(np.ones((1, 2))) == pytest.approx(1500)
+
+
+@pytest.mark.parametrize("n_values", [5, 30, 31, 32, 300])
+@pytest.mark.parametrize("categorical", [[], [0, 1]])
+def test_training_rows_are_divided_as_the_tests_say(n_values, categorical):
+    """Ranges of bins, sets of up to 32 and larger sets are each tested in a way of their own."""
+    X, y = few_valued(4003, [n_values, n_values, 3])
+    model = hb.GradientBoostingRegressor(2, max_bins=400, categorical_features=categorical).fit(X, y)
+    assert model.train_score_[-1] == pytest.approx(np.mean((model.predict(X) - y) ** 2) / 2, rel=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("limits", [{}, {"l1_regularization": 3.0}, {"l2_regularization": 30.0}])
+def test_the_order_of_searching_changes_no_split(seed, limits):
+    """Columns of one width are searched in the table's order, each against the best gain of those before it."""
+    X, y = few_valued(500, [5, 6, 5, 6, 5, 6], seed)
+    found = [
+        hb.GradientBoostingRegressor(3, categorical_features=categorical, **limits).fit(table, y).train_score_
+        for table, categorical in [(X, [0, 1, 2]), (X[:, ::-1], [3, 4, 5])]
+    ]
+    assert found[0] == pytest.approx(found[1], rel=1e-9)

@@ -19,6 +19,7 @@ import numpy as np
 
 from hornbeam.runtime.bits import count_ones
 from hornbeam.runtime.jit import inline, signed, unsigned
+from hornbeam.runtime.lanes import Lanes, bits_of
 from hornbeam.runtime.simd import load_octet, store, take_of_eight
 
 _CHOSEN_FIRST = (
@@ -27,16 +28,45 @@ _CHOSEN_FIRST = (
 """For each set of lanes, as bits: those in order, and then the others."""
 
 
+Side = Callable[..., Lanes]
+"""`side_of(row, test)` is 0 or false for the left, and 1 or true for the right."""
+
+
 @inline
-def divide(
-    rows: np.ndarray, right_rows: np.ndarray, side_of: Callable[..., int], test: tuple[Any, ...]
+def divide(rows: np.ndarray, right_rows: np.ndarray, side_of: Side, test: tuple[Any, ...]) -> int:
+    """Returns how many rows go left."""
+    return _divide(rows, right_rows, _ask_in_turn, side_of, test)
+
+
+@inline
+def divide_in_lanes(rows: np.ndarray, right_rows: np.ndarray, side_of: Side, test: tuple[Any, ...]) -> int:
+    """The same and quicker, if `side_of` also takes an octet of rows."""
+    return _divide(rows, right_rows, _ask_at_once, side_of, test)
+
+
+@inline
+def _ask_in_turn(rows: np.ndarray, start: int, side_of: Side, test: tuple[Any, ...]) -> int:
+    rights = 0
+    for lane in range(8):
+        rights |= side_of(rows[unsigned(start + lane)], test) << lane
+    return rights
+
+
+@inline
+def _ask_at_once(rows: np.ndarray, start: int, side_of: Side, test: tuple[Any, ...]) -> int:
+    return bits_of(side_of(load_octet(rows, start), test))
+
+
+@inline
+def _divide(
+    rows: np.ndarray, right_rows: np.ndarray, ask: Callable[..., int], side_of: Side, test: tuple[Any, ...]
 ) -> int:
-    """`side_of(row, test)` is 0 for the left and 1 for the right. Returns how many rows go left."""
+    """Each eight are asked a turn early. Read after the last eight are written, they would wait for their addresses."""
     n_right = 0
+    next_rights = ask(rows, 0, side_of, test) if len(rows) >= 8 else 0
     for i in range(0, len(rows) - 7, 8):
-        rights = 0
-        for lane in range(8):
-            rights |= side_of(rows[unsigned(i + lane)], test) << lane
+        rights = next_rights
+        next_rights = ask(rows, min(i + 8, len(rows) - 8), side_of, test)
         store(right_rows, n_right, take_of_eight(rows, i, load_octet(_CHOSEN_FIRST, 8 * rights)))
         store(rows, i - n_right, take_of_eight(rows, i, load_octet(_CHOSEN_FIRST, 8 * (rights ^ 255))))
         n_right += count_ones(rights)
@@ -44,7 +74,7 @@ def divide(
         row = rows[i]
         rows[unsigned(i - n_right)] = row
         right_rows[unsigned(n_right)] = row
-        n_right += side_of(row, test)
+        n_right += signed(side_of(row, test))
     n_left = len(rows) - n_right
     right_end = rows[n_left:]
     for i in range(n_right):

@@ -14,7 +14,7 @@ from hornbeam.learn.boosting.histogram.bins import COLUMN, GROUP, MAX_BINS, Bins
 from hornbeam.runtime.jit import kernel
 from hornbeam.runtime.threads import thread_map
 
-_ROWS_PER_CODE = 100  # With fewer, taking a shared field apart would cost more than sharing saves.
+_ROWS_PER_CODE = 50  # With fewer, taking a shared field apart would cost more than sharing saves.
 _ROWS_WORTH_A_THREAD = 50_000
 
 Field = list[int]

@@ -4,7 +4,7 @@ import numpy as np
 
 from hornbeam.learn.boosting.histogram.bins import Bins
 from hornbeam.learn.boosting.histogram.sums import NO_ROWS, Sums, minus, plus, read_sums, write_sums
-from hornbeam.learn.boosting.histogram.workspace import Workspace, bins_of, field_start, span_of, sums_of
+from hornbeam.learn.boosting.histogram.workspace import Workspace, bins_of_run, field_start, span_of, sums_of
 from hornbeam.runtime.jit import inline, routine, signed, unsigned
 from hornbeam.runtime.lanes import lanes
 from hornbeam.runtime.simd import add_pair, load, prefetch, store, stretch
@@ -48,20 +48,28 @@ def _add_rows(
     """
     last = len(rows) - 1
     are_scattered = len(words) > _CACHED_ROWS and rows[last] - rows[0] > 2 * last
-    n_prefetched = len(rows) - _PREFETCH_AHEAD if are_scattered else 0
+    n_prefetched = max(len(rows) - _PREFETCH_AHEAD, 0) if are_scattered else 0
     next_word = words[rows[0]]
-    for i in range(len(rows)):
-        if i < n_prefetched:
-            ahead = signed(rows[unsigned(i + _PREFETCH_AHEAD)])
-            prefetch(words, ahead)
-            prefetch(row_sums, 2 * ahead)
+    for i in range(n_prefetched):
+        ahead = signed(rows[unsigned(i + _PREFETCH_AHEAD)])
+        prefetch(words, ahead)
+        prefetch(row_sums, 2 * ahead)
         word = next_word
-        next_word = words[rows[unsigned(min(i + 1, last))]]
-        sums = read_sums(row_sums, signed(rows[i]))
-        for field in range(64 // bits):
-            if fields >> field & 1:
-                code = word >> field * bits & (1 << bits) - 1
-                add_pair(code_sums, 2 * (field_start(field, bits) + code), sums)
+        next_word = words[rows[unsigned(i + 1)]]
+        _add_row(word, bits, fields, read_sums(row_sums, signed(rows[unsigned(i)])), code_sums)
+    for i in range(n_prefetched, last):
+        word = next_word
+        next_word = words[rows[unsigned(i + 1)]]
+        _add_row(word, bits, fields, read_sums(row_sums, signed(rows[unsigned(i)])), code_sums)
+    _add_row(next_word, bits, fields, read_sums(row_sums, signed(rows[last])), code_sums)
+
+
+@inline
+def _add_row(word: int, bits: int, fields: int, sums: Sums, code_sums: np.ndarray) -> None:
+    for field in range(64 // bits):
+        if fields >> field & 1:
+            code = word >> field * bits & (1 << bits) - 1
+            add_pair(code_sums, 2 * (field_start(field, bits) + code), sums)
 
 
 @inline
@@ -152,21 +160,10 @@ def fill_sparse_group(work: Workspace, group: int) -> None:
 
 
 @inline
-def add_shards(work: Workspace, column: int) -> None:
-    """Make a column's part of the first pending node's histogram from the shards' own."""
-    part = bins_of(work, column)
-    total = work.histograms[work.pending[0].histogram, part]
+def add_shards(work: Workspace, first: int, stop: int) -> None:
+    """Make some columns' part of the first pending node's histogram from the shards' own."""
+    total = work.histograms[work.pending[0].histogram, bins_of_run(work, first, stop)]
     for shard in range(len(work.shard_histograms)):
-        own = work.shard_histograms[shard, part]
+        own = work.shard_histograms[shard, bins_of_run(work, first, stop)]
         for at in range(len(total)):
             total[at] = own[at] + (total[at] if shard else 0)
-
-
-@inline
-def subtract_sibling(work: Workspace, column: int) -> None:
-    """The larger pending node holds its parent's histogram. Less the smaller one's, that is its own."""
-    part = bins_of(work, column)
-    smaller = work.histograms[work.pending[0].histogram, part]
-    larger = work.histograms[work.pending[1].histogram, part]
-    for at in range(len(larger)):
-        larger[at] -= smaller[at]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hornbeam.learn.boosting.dividing import divide
+from hornbeam.learn.boosting.dividing import divide, divide_in_lanes
 from hornbeam.learn.boosting.histogram.bins import Bins, is_merged
 from hornbeam.learn.boosting.histogram.sums import (
     NO_ROWS,
@@ -14,9 +14,13 @@ from hornbeam.learn.boosting.histogram.sums import (
     write_sums,
 )
 from hornbeam.learn.boosting.histogram.workspace import Workspace, span_of
-from hornbeam.runtime.jit import inline, routine, signed, unsigned
+from hornbeam.runtime.jit import Record, inline, routine, signed, unsigned
+from hornbeam.runtime.lanes import Lanes, convert
 from hornbeam.runtime.row_passes import block_start
-from hornbeam.runtime.simd import add_pair
+from hornbeam.runtime.simd import add_pair, take
+
+_Place = tuple[np.ndarray, int, int]
+"""Where a column's bins are: its group's words, its shift and its mask."""
 
 
 @inline
@@ -93,17 +97,56 @@ def partition(
     own = bins.columns[column]
     start = spans[parent, 0]
     stop = spans[parent, 1]
-    test = bins.words[own.group], own.shift, own.mask, goes_right
-    middle = start + divide(all_rows[start:stop], right_rows, _side_by_bin, test)
+    middle = start + _divide_by_bin(all_rows[start:stop], right_rows, bins.words[own.group], own, goes_right)
     spans[left, 0] = start
     spans[left, 1] = spans[left + 1, 0] = middle
     spans[left + 1, 1] = stop
 
 
 @inline
-def _side_by_bin(row: int, test: tuple[np.ndarray, int, int, np.ndarray]) -> int:
-    words, shift, mask, goes_right = test
-    return signed(goes_right[unsigned(words[row] >> shift & mask)])
+def _divide_by_bin(
+    rows: np.ndarray, right_rows: np.ndarray, words: np.ndarray, column: Record, goes_right: np.ndarray
+) -> int:
+    """Where the bins that go left are a range, or few enough for a bit each, eight rows are tested at once."""
+    place = words, column.shift, column.mask
+    if not column.categorical:
+        n_left = column.n_bins
+        for bin in range(column.n_bins):
+            n_left -= goes_right[bin]
+        first_left = signed(goes_right[0])  # 1 if the missing values go right.
+        return divide_in_lanes(rows, right_rows, _is_outside, (place, first_left, n_left))
+    if column.n_bins <= 32:
+        rights = 0
+        for bin in range(column.n_bins):
+            rights |= signed(goes_right[bin]) << bin
+        return divide_in_lanes(rows, right_rows, _is_among, (place, rights))
+    return divide(rows, right_rows, _is_marked, (place, goes_right))
+
+
+@inline
+def _bin_of(row: Lanes, place: _Place) -> Lanes:
+    words, shift, mask = place
+    return convert(take(words, 0, row) >> shift, np.int32) & mask
+
+
+@inline
+def _is_outside(row: Lanes, test: tuple[_Place, int, int]) -> Lanes:
+    """A bin before the first wraps round to the greatest."""
+    place, first, n_bins = test
+    mask = place[2]
+    return _bin_of(row, place) - first & mask >= n_bins
+
+
+@inline
+def _is_among(row: Lanes, test: tuple[_Place, int]) -> Lanes:
+    place, chosen = test
+    return chosen >> _bin_of(row, place) & 1 != 0
+
+
+@inline
+def _is_marked(row: int, test: tuple[_Place, np.ndarray]) -> int:
+    place, marks = test
+    return signed(marks[unsigned(_bin_of(row, place))])
 
 
 @routine

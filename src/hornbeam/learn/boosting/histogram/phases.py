@@ -6,10 +6,9 @@ one that would cost more than the rows do, so each member fills its own columns 
 """
 
 from hornbeam.learn.boosting.histogram.bins import is_sparse
-from hornbeam.learn.boosting.histogram.categories import search_categories
-from hornbeam.learn.boosting.histogram.fill import add_shards, fill_group, fill_sparse_group, subtract_sibling
+from hornbeam.learn.boosting.histogram.column_search import NO_GAINS, inherit_columns, search_columns
+from hornbeam.learn.boosting.histogram.fill import add_shards, fill_group, fill_sparse_group
 from hornbeam.learn.boosting.histogram.partition import begin_shard, partition_shard
-from hornbeam.learn.boosting.histogram.search import search_ordered
 from hornbeam.learn.boosting.histogram.sums import Totals, add_up
 from hornbeam.learn.boosting.histogram.workspace import Workspace
 from hornbeam.runtime.jit import inline, routine
@@ -81,38 +80,25 @@ def fill_and_search(work: Workspace) -> None:
 def _fill_and_search_run(work: Workspace, run: int) -> None:
     """A group at a time, so that its histograms are still in cache when they are searched."""
     _fetch_orders(work)
-    columns = work.bins.columns
-    histogram = work.histograms[work.pending[0].histogram]
+    best_gains = NO_GAINS
     for group in range(len(work.bins.groups)):
         own = work.bins.groups[group]
         first = max(own.first_column, work.run_starts[run])
         stop = min(own.first_column + own.n_columns, work.run_starts[run + 1])
-        if first >= stop or not work.tree_fields[group]:
+        if first >= stop:
             continue
-        if work.growth[0].by_shard:
-            for column in range(first, stop):
-                add_shards(work, column)
-        elif is_sparse(work.bins):
-            fill_sparse_group(work, group)
-        else:
-            in_run = (2 << columns[stop - 1].shift // own.bits) - (1 << columns[first].shift // own.bits)
-            fill_group(work, group, work.tree_fields[group] & in_run, range(len(work.spans)), run, histogram)
-        search_columns(work, first, stop, run)
+        fields = inherit_columns(work, first, stop, run)
+        if fields:
+            _fill_columns(work, group, first, stop, fields, run)
+        best_gains = search_columns(work, first, stop, run, best_gains)
 
 
 @inline
-def search_columns(work: Workspace, first: int, stop: int, member: int) -> None:
-    """Find each one's best split for the pending nodes, once the first of these has its histogram."""
-    n_pending = work.growth[0].n_pending
-    for column in range(first, stop):
-        if n_pending == 2 and work.tree_columns[column]:
-            subtract_sibling(work, column)
-        for turn in range(n_pending):
-            if not work.node_columns[turn, column]:
-                continue
-            if work.bins.columns[column].categorical:
-                found = search_categories(work, work.pending[turn], column, member)
-            else:
-                found = search_ordered(work, work.pending[turn], column)
-            stored = work.best_splits[column, turn]
-            stored.gain, stored.cut, stored.missing_left, stored.from_top = found
+def _fill_columns(work: Workspace, group: int, first: int, stop: int, fields: int, member: int) -> None:
+    if work.growth[0].by_shard:
+        add_shards(work, first, stop)
+    elif is_sparse(work.bins):
+        fill_sparse_group(work, group)
+    else:
+        histogram = work.histograms[work.pending[0].histogram]
+        fill_group(work, group, fields, range(len(work.spans)), member, histogram)

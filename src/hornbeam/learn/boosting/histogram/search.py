@@ -1,4 +1,4 @@
-"""The gain of a split, and the best split of an ordered column.
+"""The gain of a split.
 
 With G and H a leaf's sums of gradients and hessians, a step s lowers twice its loss by about
 
@@ -19,14 +19,15 @@ from hornbeam.learn.boosting.histogram.workspace import (
     count_in,
     gradient_in,
     hessian_in,
+    hessian_units,
     sums_of,
 )
 from hornbeam.learn.criteria import shrunk_gain
 from hornbeam.learn.monotonic import clip, in_order
-from hornbeam.runtime.jit import Record, inline, routine, signed
-from hornbeam.runtime.random import draw, draw_below
+from hornbeam.runtime.jit import Record, inline, signed
 
 _CUT_MASK = 2**17 - 1
+_SURELY_LESS = 1 - 1e-9  # Far beyond rounding, and beyond what counts as a tie.
 
 
 class SplitInfo(NamedTuple):
@@ -86,6 +87,31 @@ def gain_of(work: Workspace, node: Record, left: Sums, direction: int, plain: bo
 
 
 @inline
+def saving_to_beat(work: Workspace, node: Record, gain: float) -> float:
+    """Children that save less than this surely gain less than `gain`. It is in the units of the sums."""
+    whole = sums_of(node)
+    unsplit = _saving(work, step_of(work, node, whole), gradient_in(work, whole), hessian_in(work, whole))
+    growth = work.growth[0]
+    return (
+        _SURELY_LESS * (unsplit + gain) / growth.gradient_unit * (growth.hessian_unit / growth.gradient_unit)
+    )
+
+
+@inline
+def most_saving(work: Workspace, node: Record, column: int) -> float:
+    """What a leaf for each bin would save, in the same units. No split's two children can save more."""
+    histogram = work.histograms[node.histogram, bins_of(work, column)]
+    saving = 0.0
+    before = NO_ROWS
+    for bin in range(work.bins.columns[column].n_bins):
+        through = read_sums(histogram, bin)
+        sums = minus(through, before)
+        saving += float(sums.gradient) ** 2 / max(hessian_units(work, sums), 1)
+        before = through
+    return saving
+
+
+@inline
 def rank_of(gain: float, cut: int) -> int:
     """One integer that is greater for a greater gain and, of equal gains, for the lower cut.
 
@@ -102,73 +128,3 @@ def rank_of(gain: float, cut: int) -> int:
 @inline
 def gain_and_cut(rank: int) -> tuple[float, int]:
     return np.int64(rank & ~_CUT_MASK).view(np.float64), _CUT_MASK - (rank & _CUT_MASK)
-
-
-@routine
-def allowed_cuts(
-    work: Workspace, node: Record, column: int, histogram: np.ndarray, withheld: Sums
-) -> tuple[int, int]:
-    """The range of cuts that leave enough rows on both sides."""
-    own = work.bins.columns[column]
-    fewest = count_in(work, withheld) + work.limits.min_leaf_rows
-    most = count_in(work, withheld) + count_in(work, sums_of(node)) - work.limits.min_leaf_rows
-    first = stop = 0
-    n_left = own.n_bins + 1
-    while n_left > 1:  # Two binary searches side by side.
-        half = n_left >> 1
-        first += half if count_in(work, read_sums(histogram, first + half - 1)) < fewest else 0
-        stop += half if count_in(work, read_sums(histogram, stop + half - 1)) <= most else 0
-        n_left -= half
-    return max(first, own.has_missing), stop
-
-
-@inline
-def search_ordered(work: Workspace, node: Record, column: int) -> SplitInfo:
-    """Try every cut with the missing values on the right and then, if the node has any, on the left."""
-    plain = is_plain(work, node, column)
-    histogram = work.histograms[node.histogram, bins_of(work, column)]
-    missing = read_sums(histogram, 0) if work.bins.columns[column].has_missing else NO_ROWS
-    best = 0
-    missing_left = False
-    for attempt in range(2 if missing.packed else 1):
-        withheld = NO_ROWS if attempt else missing
-        if work.limits.cuts_per_column:
-            rank = _best_random_rank(work, node, column, histogram, withheld, plain)
-        elif plain:  # As a constant, so that each loop is compiled without the other's work.
-            rank = _best_rank(work, node, column, histogram, withheld, True)
-        else:
-            rank = _best_rank(work, node, column, histogram, withheld, False)
-        if rank > best:
-            best = rank
-            missing_left = attempt == 1
-    gain, cut = gain_and_cut(best)
-    return SplitInfo(gain, cut, missing_left, False)
-
-
-@inline
-def _best_rank(
-    work: Workspace, node: Record, column: int, histogram: np.ndarray, withheld: Sums, plain: bool
-) -> int:
-    """The left child has the bins up to the cut, less the rows `withheld`."""
-    direction = work.directions[column]
-    best = 0
-    first, stop = allowed_cuts(work, node, column, histogram, withheld)  # Few, in a small node.
-    for cut in range(first, stop):
-        left = minus(read_sums(histogram, cut), withheld)
-        best = max(best, rank_of(gain_of(work, node, left, direction, plain), cut))
-    return best
-
-
-@routine
-def _best_random_rank(
-    work: Workspace, node: Record, column: int, histogram: np.ndarray, withheld: Sums, plain: bool
-) -> int:
-    """The same for a few cuts, drawn from those that leave enough rows on both sides."""
-    first, stop = allowed_cuts(work, node, column, histogram, withheld)
-    seed = draw(draw(work.growth[0].seed, node.node), -1 - column)
-    best = 0
-    for attempt in range(min(work.limits.cuts_per_column, stop - first)):
-        cut = first + draw_below(seed, attempt, stop - first)
-        left = minus(read_sums(histogram, cut), withheld)
-        best = max(best, rank_of(gain_of(work, node, left, work.directions[column], plain), cut))
-    return best

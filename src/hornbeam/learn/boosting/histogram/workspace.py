@@ -18,6 +18,8 @@ _HISTOGRAM_BYTES = 2**28
 _TABLE_ROWS_PER_BIN = 4
 _NODE_ROWS_PER_BIN = 0.5
 _COLUMN_COST = 100  # Of filling and searching one, in bins, beyond that of its bins.
+# Bins between those of two members. A core reads this far ahead, and would take the other's from its cache.
+_GAP = 256
 
 _SPLIT_FIELDS = [("gain", np.float64), ("cut", np.int64), ("missing_left", bool), ("from_top", bool)]
 SPLIT_INFO = np.dtype(_SPLIT_FIELDS, align=True)
@@ -125,6 +127,7 @@ class Workspace(NamedTuple):
     tree_columns: np.ndarray  # By column: whether this tree may use it.
     tree_fields: np.ndarray  # By group: a bit for each field that holds such a column.
     node_columns: np.ndarray  # By pending node and column: whether it is searched.
+    kept_columns: np.ndarray  # By member, histogram and column: whether it is in the tree, and not spent.
     standing: np.ndarray  # By column: what `interactions` say of it, for the node in hand.
     best_splits: np.ndarray  # By column and pending node.
     goes_right: np.ndarray  # By bin, for the split being made.
@@ -148,11 +151,14 @@ def allocate(
     n_columns = len(bins.columns)
     n_nodes = 2 * limits.max_leaves - 1
     most_bins = int(bins.columns["n_bins"].max(initial=1))
+    fewest_by_shard = n_table_rows + 1
+    run_starts = _divide_columns(bins, team_size)
+    if team_size > 1 and not is_sparse(bins):
+        if n_rows >= _TABLE_ROWS_PER_BIN * len(bins.meanings):
+            fewest_by_shard = int(_NODE_ROWS_PER_BIN * len(bins.meanings) * n_table_rows / n_rows)
+        bins = _with_gaps(bins, run_starts[1:])
     histogram_size = 2 * max(len(bins.meanings), 1)
     n_histograms = max(min(limits.max_leaves + 1, _HISTOGRAM_BYTES // (8 * histogram_size)), 3)
-    fewest_by_shard = n_table_rows + 1
-    if team_size > 1 and not is_sparse(bins) and n_rows >= _TABLE_ROWS_PER_BIN * len(bins.meanings):
-        fewest_by_shard = int(_NODE_ROWS_PER_BIN * len(bins.meanings) * n_table_rows / n_rows)
     return Workspace(
         bins=bins._replace(words=bins.words.copy()) if is_sparse(bins) else bins,
         limits=limits,
@@ -169,7 +175,7 @@ def allocate(
         spans=np.empty((team_size, n_nodes + 8, 2), np.int64),  # Padded, so that shards share no cache line.
         shard_sums=np.empty(2 * team_size, np.int64),
         block_totals=np.empty((count_blocks(n_table_rows), len(Totals._fields))),
-        run_starts=_divide_columns(bins, team_size),
+        run_starts=run_starts,
         shard_histograms=_aligned_rows(team_size if n_table_rows >= fewest_by_shard else 0, histogram_size),
         fewest_by_shard=fewest_by_shard,
         histograms=_aligned_rows(n_histograms, histogram_size),
@@ -180,6 +186,7 @@ def allocate(
         tree_columns=np.empty(n_columns, bool),
         tree_fields=np.empty(len(bins.groups), np.int64),
         node_columns=np.empty((2, n_columns), bool),
+        kept_columns=np.empty((team_size, n_histograms, n_columns), bool),
         standing=np.empty(n_columns, np.uint8),
         best_splits=np.zeros((n_columns, 2), SPLIT_INFO),
         goes_right=np.empty(most_bins, np.uint8),
@@ -213,6 +220,14 @@ def _divide_columns(bins: Bins, n_runs: int) -> np.ndarray:
     return places[np.abs(costs - wanted[:, None]).argmin(axis=1)]
 
 
+def _with_gaps(bins: Bins, run_stops: np.ndarray) -> Bins:
+    """Leave unused bins after each run of columns."""
+    columns = bins.columns.copy()
+    places = np.append(columns["first_bin"], len(bins.meanings))[run_stops]
+    columns["first_bin"] += _GAP * np.searchsorted(run_stops, np.arange(len(columns)), "right")
+    return bins._replace(columns=columns, meanings=np.insert(bins.meanings, places.repeat(_GAP), np.nan))
+
+
 def _aligned_rows(n_rows: int, size: int) -> np.ndarray:
     """A matrix of zeros, whose rows are whole cache lines."""
     size += -size % 8
@@ -221,7 +236,7 @@ def _aligned_rows(n_rows: int, size: int) -> np.ndarray:
 
 def new_code_sums(bins: Bins, team_size: int) -> np.ndarray:
     bits = int(bins.groups["bits"][bins.groups["n_fields"] > 0].max(initial=8))
-    return _aligned_rows(team_size, 2 * field_start(64 // bits, bits))
+    return _aligned_rows(team_size, 2 * (field_start(64 // bits, bits) + _GAP))
 
 
 @inline
@@ -238,8 +253,14 @@ def span_of(work: Workspace, shard: int, node: int) -> slice:
 @inline
 def bins_of(work: Workspace, column: int) -> slice:
     """A column's part of a histogram."""
-    own = work.bins.columns[column]
-    return slice(2 * own.first_bin, 2 * (own.first_bin + own.n_bins))
+    return bins_of_run(work, column, column + 1)
+
+
+@inline
+def bins_of_run(work: Workspace, first: int, stop: int) -> slice:
+    columns = work.bins.columns
+    last = columns[unsigned(stop - 1)]
+    return slice(2 * columns[unsigned(first)].first_bin, 2 * (last.first_bin + last.n_bins))
 
 
 @inline
@@ -258,8 +279,10 @@ def gradient_in(work: Workspace, sums: Sums) -> float:
 
 
 @inline
+def hessian_units(work: Workspace, sums: Sums) -> int:
+    return signed(unsigned(sums.packed) >> unsigned(work.limits.count_bits))
+
+
+@inline
 def hessian_in(work: Workspace, sums: Sums) -> float:
-    return (
-        as_float(signed(unsigned(sums.packed) >> unsigned(work.limits.count_bits)))
-        * work.growth[0].hessian_unit
-    )
+    return as_float(hessian_units(work, sums)) * work.growth[0].hessian_unit

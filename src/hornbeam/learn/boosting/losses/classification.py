@@ -6,12 +6,11 @@ import numpy as np
 
 from hornbeam.learn.boosting.losses.base import SMALLEST_HESSIAN, ExponentialLoss
 from hornbeam.learn.boosting.losses.exponential import exp
-from hornbeam.learn.boosting.losses.summing import sum_of
 from hornbeam.model.ensemble import Link
 from hornbeam.runtime.jit import inline, signed, unsigned
-from hornbeam.runtime.lanes import Lanes, lane_sum, log, quad, split_exponent
+from hornbeam.runtime.lanes import lane_sum, log, maximum, octet, split_exponent
 from hornbeam.runtime.row_passes import row_pass
-from hornbeam.runtime.simd import load
+from hornbeam.runtime.simd import load_octet
 
 _LOG_2 = math.log(2)
 
@@ -24,7 +23,7 @@ class Logistic(ExponentialLoss):
     def _take_rows(self, y: np.ndarray, weights: np.ndarray, scratch: np.ndarray) -> None:
         super()._take_rows(y, weights, scratch)
         self._odds_against = scratch
-        self._is_weighted = bool(np.any((weights != 0) & (weights != 1)))
+        self._is_weighted = _is_weighted(weights)
 
     def best_constant(self) -> np.ndarray:
         return np.diff(_log_priors(self.y, self.weights, 2))
@@ -56,27 +55,33 @@ class Softmax(ExponentialLoss):
 
     def _take_rows(self, y: np.ndarray, weights: np.ndarray, scratch: np.ndarray) -> None:
         super()._take_rows(y, weights, scratch)
-        self._top = np.empty(len(y))
+        self._odds = np.empty((0, 0))
+        self._is_weighted = _is_weighted(weights)
 
     def best_constant(self) -> np.ndarray:
         logs = _log_priors(self.y, self.weights, self.n_scores)
         return logs - logs.mean()
 
     def move_to(self, scores: np.ndarray) -> float:
-        """The scores are not copied: a class's own must stay as it is until its derivatives are taken."""
-        self._scores = scores
-        self._sums = self._scratch
-        total = _measure_softmax(len(self.y), self.y, scores, self.weights, self._top, self._sums)
+        if self._odds.shape != scores.shape:
+            self._odds = np.empty(scores.shape)
+        total = _measure_softmax(
+            len(self.y), self.y, scores, self.weights, self._is_weighted, self._odds, self._scratch
+        )
         return total / self._total_weight
 
     def derive(self, score: int, weights: np.ndarray, gradients: np.ndarray, hessians: np.ndarray) -> None:
         factor = self.n_scores / max(self.n_scores - 1, 1)
-        odds = self._scores[score], self._top, self._sums
+        odds = self._odds[score], self._scratch
         _derive_softmax(len(self.y), self.y, score, *odds, factor, weights, gradients, hessians)
 
 
 def log_loss(y: np.ndarray, weights: np.ndarray, n_classes: int) -> Logistic | Softmax:
     return Logistic(y, weights) if n_classes == 2 else Softmax(y, weights, n_classes)
+
+
+def _is_weighted(weights: np.ndarray) -> bool:
+    return bool(np.any((weights != 0) & (weights != 1)))
 
 
 def _log_priors(y: np.ndarray, weights: np.ndarray, n_classes: int) -> np.ndarray:
@@ -93,8 +98,27 @@ def class_derivatives(probability: float, is_true_class: bool) -> tuple[float, f
 
 
 @inline
-def _log_of_one_plus(value: Lanes) -> Lanes:
-    return log(value + 1.0)
+def _sum_of_logs(
+    values: np.ndarray, plus: float, weights: np.ndarray, is_weighted: bool, rows: range
+) -> float:
+    """The sum of weights * log(values + plus), of numbers no less than 1.
+
+    Where weights are 0 or 1, the log of a product is far quicker. Keeping its exponent apart stops overflow.
+    """
+    stop = signed(rows.stop) - signed(rows.stop - rows.start) % 8
+    mantissas = octet(1.0)
+    logs = octet(0.0)
+    for row in range(signed(rows.start), stop, 8):
+        eight = load_octet(values, row) + plus
+        if is_weighted:
+            logs += load_octet(weights, row) * log(eight)
+        else:
+            mantissas, exponents = split_exponent(mantissas * maximum(eight * load_octet(weights, row), 1.0))
+            logs += exponents * _LOG_2
+    total = lane_sum(logs + log(mantissas))
+    for row in range(stop, signed(rows.stop)):
+        total += weights[row] * log(values[row] + plus)
+    return total
 
 
 @row_pass
@@ -108,17 +132,7 @@ def _measure_logistic(
 ) -> float:
     for row in rows:
         odds_against[row] = exp((1 - 2 * y[row]) * scores[row])
-    if is_weighted:
-        return sum_of(_log_of_one_plus, odds_against, weights, rows)
-    # The log of a product is three times as quick as a sum of logs. Keeping its exponent apart stops overflow.
-    stop = signed(rows.stop) - signed(rows.stop - rows.start) % 4
-    mantissas = quad(1.0, 1.0, 1.0, 1.0)
-    exponents = quad(0.0, 0.0, 0.0, 0.0)
-    for row in range(signed(rows.start), stop, 4):
-        mantissas, more = split_exponent(mantissas * (load(odds_against, row) * load(weights, row) + 1.0))
-        exponents += more
-    rest = sum_of(_log_of_one_plus, odds_against, weights, range(unsigned(stop), rows.stop))
-    return lane_sum(log(mantissas) + exponents * _LOG_2) + rest
+    return _sum_of_logs(odds_against, 1.0, weights, is_weighted, rows)
 
 
 @row_pass
@@ -140,22 +154,32 @@ def _derive_logistic(
 
 @row_pass
 def _measure_softmax(
-    rows: range, y: np.ndarray, scores: np.ndarray, weights: np.ndarray, top: np.ndarray, sums: np.ndarray
+    rows: range,
+    y: np.ndarray,
+    scores: np.ndarray,
+    weights: np.ndarray,
+    is_weighted: bool,
+    odds: np.ndarray,
+    sums: np.ndarray,
 ) -> float:
-    """`sums` get each row's sum of odds. Those are against its `top` score, so that none overflows."""
+    """Write each class's odds against the row's top score, so that none overflows, and each row's sum of them."""
+    top = sums
     for row in rows:
         top[row] = -np.inf
+    for score in range(len(scores)):
+        for row in rows:
+            top[row] = maximum(top[row], scores[score, row])
+    for score in range(len(scores)):
+        for row in rows:
+            odds[score, row] = exp(scores[score, row] - top[row])
+    total = 0.0
+    for row in rows:
+        total += weights[row] * (top[row] - scores[unsigned(signed(y[row])), row])
         sums[row] = 0.0
     for score in range(len(scores)):
         for row in rows:
-            top[row] = max(top[row], scores[score, row])
-    for score in range(len(scores)):
-        for row in rows:
-            sums[row] += exp(scores[score, row] - top[row])
-    total = sum_of(log, sums, weights, rows)
-    for row in rows:
-        total += weights[row] * (top[row] - scores[unsigned(signed(y[row])), row])
-    return total
+            sums[row] += odds[score, row]
+    return total + _sum_of_logs(sums, 0.0, weights, is_weighted, rows)
 
 
 @row_pass
@@ -163,8 +187,7 @@ def _derive_softmax(
     rows: range,
     y: np.ndarray,
     score: int,
-    scores: np.ndarray,
-    top: np.ndarray,
+    odds: np.ndarray,
     sums: np.ndarray,
     factor: float,
     weights: np.ndarray,
@@ -172,8 +195,6 @@ def _derive_softmax(
     hessians: np.ndarray,
 ) -> None:
     for row in rows:
-        gradients[row] = exp(scores[row] - top[row]) / sums[row]
-    for row in rows:
-        gradient, hessian = class_derivatives(gradients[row], y[row] == score)
+        gradient, hessian = class_derivatives(odds[row] / sums[row], y[row] == score)
         gradients[row] = weights[row] * gradient
         hessians[row] = weights[row] * factor * hessian

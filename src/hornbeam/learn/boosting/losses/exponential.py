@@ -26,14 +26,13 @@ def exp(x: float) -> float:
     rounded = x * _PER_LOG_2 + _ROUNDER
     k = rounded - _ROUNDER
     r = x - k * _LOG_2_HIGH - k * _LOG_2_LOW
-    # Taylor's series, in parts that can be worked out side by side (Estrin's scheme).
+    # Pade's quotient of two polynomials of degree 6, which differ only in the sign of their odd terms.
     r2 = r * r
     r4 = r2 * r2
-    low = r + r2 * (1 / 2 + r * (1 / 6))
-    middle = (1 / 24 + r * (1 / 120)) + r2 * (1 / 720 + r * (1 / 5040))
-    high = (1 / 40320 + r * (1 / 362880)) + r2 * (1 / 3628800 + r * (1 / 39916800)) + r4 * (1 / 479001600)
+    even = (1 + r2 * (5 / 44)) + r4 * (1 / 792 + r2 * (1 / 665280))
+    odd = r * ((1 / 2 + r2 * (1 / 66)) + r4 * (1 / 15840))
     two_to_the_k = np.int64(np.float64(rounded).view(np.int64) + 1023 << 52).view(np.float64)
-    return (1 + (low + r4 * (middle + r4 * high))) * two_to_the_k
+    return (even + odd) / (even - odd) * two_to_the_k
 
 
 @row_pass
