@@ -11,7 +11,8 @@ from hornbeam.data.binning import bin_columns
 from hornbeam.data.packing import map_blocks
 from hornbeam.data.table import Table
 from hornbeam.learn.boosting.histogram.bins import COLUMN, GROUP, MAX_BINS, Bins
-from hornbeam.runtime.jit import kernel
+from hornbeam.runtime.jit import inline, kernel, signed, unsigned
+from hornbeam.runtime.lanes import minimum
 from hornbeam.runtime.threads import thread_map
 
 _ROWS_PER_CODE = 50  # With fewer, taking a shared field apart would cost more than sharing saves.
@@ -45,8 +46,10 @@ class ColumnBins(NamedTuple):
         common = self.meanings[self.has_missing : -1].astype(np.intp)
         bins = np.full(n_levels + 1, len(self.meanings) - 1, np.uint16)
         bins[common] = self.has_missing + np.arange(len(common))
-        bins[n_levels] = 0  # `fmin` puts missing values here.
-        return bins[np.fmin(values, n_levels).astype(np.intp)]
+        bins[n_levels] = 0
+        codes = np.empty(len(values), np.uint16)
+        _look_up(np.ascontiguousarray(values, np.float64), bins, codes)
+        return codes
 
 
 def bin_table(table: Table, rows: np.ndarray, max_bins: int, min_category_rows: int, n_threads: int) -> Bins:
@@ -57,13 +60,13 @@ def bin_table(table: Table, rows: np.ndarray, max_bins: int, min_category_rows: 
 
     def keep(position: int, own: ColumnBins, codes: np.ndarray) -> None:
         bins_of[position] = own
-        codes_of[position] = codes.astype(np.uint8 if own.bits <= 8 else np.uint16)
+        codes_of[position] = codes.astype(np.uint8 if own.bits <= 8 else np.uint16, copy=False)
 
     def encode(start: int, stop: int, block: np.ndarray) -> None:
         for position in (start + np.flatnonzero(categorical[start:stop])).tolist():
             values = block[position - start]
             n_levels = len(table.schema.columns[position].levels)
-            counts = count_categories(values[rows], n_levels)
+            counts = count_categories(values if len(rows) == len(values) else values[rows], n_levels)
             own = ColumnBins.of_categories(counts, min_category_rows, int(np.isnan(values.min())))
             keep(position, own, own.code_categories(values, n_levels))
         if len(numbers := np.flatnonzero(~categorical[start:stop])):
@@ -78,7 +81,27 @@ def bin_table(table: Table, rows: np.ndarray, max_bins: int, min_category_rows: 
 
 
 def count_categories(values: np.ndarray, n_levels: int) -> np.ndarray:
-    return np.bincount(np.fmin(values, n_levels).astype(np.intp), minlength=n_levels + 1)[:n_levels]
+    counts = np.zeros(n_levels + 1, np.int64)
+    _count(np.ascontiguousarray(values, np.float64), counts)
+    return counts[:n_levels]
+
+
+@kernel
+def _count(categories: np.ndarray, counts: np.ndarray) -> None:
+    for row in range(len(categories)):
+        counts[_place_in(counts, categories[row])] += 1
+
+
+@kernel
+def _look_up(categories: np.ndarray, bins: np.ndarray, codes: np.ndarray) -> None:
+    for row in range(len(categories)):
+        codes[row] = bins[_place_in(bins, categories[row])]
+
+
+@inline
+def _place_in(by_category: np.ndarray, category: float) -> int:
+    """The last place is for missing values."""
+    return unsigned(signed(minimum(category, len(by_category) - 1.0)))
 
 
 def lay_out(by_column: list[ColumnBins], categorical: np.ndarray, n_rows: int) -> Bins:

@@ -12,7 +12,7 @@ from hornbeam.learn.boosting.histogram.workspace import (
     hessian_units,
     sums_of,
 )
-from hornbeam.runtime.jit import Record, inline, routine
+from hornbeam.runtime.jit import Record, inline, routine, signed
 from hornbeam.runtime.random import draw, draw_below
 
 
@@ -117,7 +117,7 @@ def _best_plain_rank(
     signs = 0
     for cut in range(first, stop):
         above, below = _quotient(work, read_sums(histogram, cut), withheld, l2, both, mean)
-        signs |= np.float64(bar * below - above).view(np.int64)
+        signs |= signed(np.float64(bar * below - above).view(np.int64))
     if signs >= 0:
         return 0
 

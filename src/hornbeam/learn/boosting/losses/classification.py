@@ -55,7 +55,7 @@ class Softmax(ExponentialLoss):
 
     def _take_rows(self, y: np.ndarray, weights: np.ndarray, scratch: np.ndarray) -> None:
         super()._take_rows(y, weights, scratch)
-        self._odds = np.empty((0, 0))
+        self._odds: np.ndarray = np.empty((0, 0))
         self._is_weighted = _is_weighted(weights)
 
     def best_constant(self) -> np.ndarray:
