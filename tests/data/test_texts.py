@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from hornbeam.data import texts
 from hornbeam.data.column import Column, Kind
 from hornbeam.data.dictionary import number_texts
-from hornbeam.data.text_buffers import chunk_of_list
+from hornbeam.data.text_buffers import chunk_of_list, chunks_of_arrow
 from hornbeam.data.texts import encode_text, read_text
 
 # They differ late, or by a zero byte, and end on either side of the lengths at which the layouts change.
@@ -78,6 +78,13 @@ def test_more_text_than_the_first_dictionary_holds(hold, n_distinct, length):
     cells = [str(number).rjust(length) for number in np.random.default_rng(0).integers(0, n_distinct, 4000)]
     assert_read_as(hold([cells]), cells)
     assert_encoded_as(hold([cells]), cells, sorted(set(cells))[::2])
+
+
+def test_arrow_text_with_narrow_offsets():
+    chunks = pa.chunked_array([["a", None, "b", "a"]], pa.string())
+    dictionary, numbers = number_texts(lambda: chunks_of_arrow(chunks), 4)
+    assert dictionary.texts() == ["a", "b"]
+    assert numbers.tolist() == [0, -1, 1, 0]
 
 
 def test_the_bytes_under_a_null_are_not_a_category():

@@ -22,6 +22,7 @@ from hornbeam.runtime.errors import InputError
 NUMPY_KINDS = {"f": Kind.NUMBER, "i": Kind.INTEGER, "u": Kind.INTEGER, "b": Kind.BOOLEAN}
 MAX_CATEGORIES = 10_000_000  # Below 2**24, so that float32 holds every code.
 _EXACT_INTEGERS = 2**53
+_FEW_VALUES = 60  # From here on, `itemgetter` and `struct` are up to a third quicker than `fromiter`.
 _NONE = type(None)
 _NOT_A_LEVEL = -1.0
 
@@ -147,12 +148,13 @@ def _as_levels(name: str, values: list[Any]) -> tuple[list[Level], Kind | None]:
 
 def look_up(values: Sequence[Any], column: Column) -> np.ndarray:
     """`column.encode` for many categories. Only those that are not levels are examined."""
-    if len(values) > 1:
-        try:  # A third quicker, if all are levels.
-            found = operator.itemgetter(*values)(column.codes)
-            return np.frombuffer(struct.Struct(f"{len(found)}d").pack(*found)).astype(np.float32)
-        except KeyError:
-            pass
+    try:  # Mostly all are levels.
+        if len(values) < _FEW_VALUES:
+            return np.fromiter(map(column.codes.__getitem__, values), np.float32, len(values))
+        found = operator.itemgetter(*values)(column.codes)
+        return np.frombuffer(struct.Struct(f"{len(found)}d").pack(*found)).astype(np.float32)
+    except KeyError:
+        pass
     marked = map(column.codes.get, values, itertools.repeat(_NOT_A_LEVEL))
     codes = np.fromiter(marked, np.float32, len(values))
     if len(places := (codes == _NOT_A_LEVEL).nonzero()[0]):

@@ -50,7 +50,9 @@ def chunk_of_list(texts: Sequence[str]) -> Strings:
 
 
 def chunks_of_arrow(chunks: Any) -> Iterator[Strings]:
-    """Of a pyarrow `ChunkedArray` of the type `large_string`, which is how pandas holds `str`."""
+    """Of a pyarrow `ChunkedArray`, as pandas holds `str`."""
+    if not sys.modules["pyarrow"].types.is_large_string(chunks.type):
+        chunks = chunks.cast("large_string")
     for index in range(chunks.num_chunks):
         if n_cells := len(chunk := chunks.chunk(index)):
             validity, offsets, data = chunk.buffers()

@@ -35,7 +35,7 @@ def is_text(series: Any) -> bool:
 
 def read_text(name: str, series: Any) -> Cells:
     storage = getattr(series.dtype, "storage", "polars")
-    if storage == "python":
+    if storage not in ("pyarrow", "polars"):
         return from_array(name, series.to_numpy(object, na_value=""))
     if storage == "pyarrow":
         dictionary, numbers = number_texts(lambda: chunks_of_arrow(series.__arrow_array__()), len(series))
@@ -47,7 +47,7 @@ def read_text(name: str, series: Any) -> Cells:
 def encode_text(series: Any, column: Column) -> np.ndarray:
     """As the codes of a fitted column that `matches_text_exactly`."""
     storage = getattr(series.dtype, "storage", "polars")
-    if storage == "python":
+    if storage not in ("pyarrow", "polars"):
         return encode_array(np.asarray(series), column)
     if storage == "pyarrow":
         in_arrow = series.__arrow_array__()
