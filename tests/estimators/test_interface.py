@@ -140,3 +140,18 @@ def predicted(part, model):
 def test_absurd_sizes_are_refused(estimator, words):
     with pytest.raises(ValueError, match=words):
         estimator.fit(X, Y)
+
+
+@pytest.mark.parametrize(
+    ("name", "parameter"),
+    [
+        ("GradientBoostingRegressor", "ccp_alpha"),
+        ("GradientBoostingRegressor", "min_samples_split"),
+        ("GradientBoostingClassifier", "criterion"),
+        ("RandomForestRegressor", "reg_alpha"),
+        ("CARTClassifier", "n_estimators"),
+    ],
+)
+def test_another_models_parameter_is_not_taken_for_a_misspelling(name, parameter):
+    with pytest.raises(TypeError, match=rf"no parameter '{parameter}'\. help\({name}\) lists"):
+        getattr(hb, name)(**{parameter: 1})

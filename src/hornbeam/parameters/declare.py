@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import KW_ONLY
 from typing import Any, Literal, NamedTuple, TypeVar, dataclass_transform
 
-from hornbeam.parameters.other_libraries import our_way
+from hornbeam.parameters.other_libraries import OUR_CALLS, OUR_PARAMETERS, our_way
 
 Group = TypeVar("Group", bound=type)
 
@@ -138,9 +138,18 @@ def declarations(group: type) -> dict[str, Parameter]:
 def unknown_parameter(called: str, name: str, known: Collection[str]) -> str:
     if ours := our_way(name, known):
         return f"{called} has no parameter {name!r}. Use {ours}."
-    nearest = difflib.get_close_matches(name, list(known), n=1, cutoff=0.5)
+    nearest = [] if _is_known_elsewhere(name) else difflib.get_close_matches(name, list(known), n=1)
     hint = f"The nearest is {nearest[0]!r}." if nearest else f"help({called}) lists those that it has."
     return f"{called} has no parameter {name!r}. {hint}"
+
+
+def _is_known_elsewhere(name: str) -> bool:
+    """Another model's parameter is no slip of the pen, and one that looks like it means something else."""
+    from hornbeam.parameters.catalogue import ESTIMATORS
+
+    return name in OUR_PARAMETERS | OUR_CALLS or any(
+        name in declarations(group) for _, group in ESTIMATORS.values()
+    )
 
 
 def check_parameters(holder: Any) -> None:
