@@ -36,6 +36,8 @@ class Dialect:
     as_words = "CAST({0} AS VARCHAR)"
     """Text that still knows its letters' cases."""
     as_microseconds: ClassVar[dict[Kind, str]] = {}
+    is_readable_as: ClassVar[dict[Kind, str]] = {}
+    """Tests that a cell holds a number or a time, for a database whose casts make something of any text."""
 
     def table(self, name: str) -> str:
         return self._quote(self._checked(name, self.longest_name))
@@ -98,7 +100,9 @@ def writable(text: str) -> str:
     return text
 
 
-_TIMES = (Kind.DATE, Kind.DATETIME, Kind.INSTANT, Kind.TIME, Kind.DURATION)
+_DATES = (Kind.DATE, Kind.DATETIME, Kind.INSTANT)
+_CLOCKS = (Kind.TIME, Kind.DURATION)
+_TIMES = _DATES + _CLOCKS
 
 
 class DuckDB(Dialect):
@@ -145,6 +149,10 @@ _ISO_MICROSECONDS = (
     "CAST(strftime('%s', substr({0}, 1, 19) || ltrim(substr({0}, 20), '.0123456789')) * 1000000"
     " + CASE WHEN substr({0}, 20, 1) = '.' THEN round(substr({0}, 20) * 1e9) / 1e3 ELSE 0 END AS REAL)"
 )
+_ISO_CLOCK_MICROSECONDS = _ISO_MICROSECONDS.format("'1970-01-01 ' || NULLIF({0}, '')")
+_IS_ISO_DATE = (
+    f"date(substr({{0}}, 1, 10), '+0 days') = substr({{0}}, 1, 10) AND {_ISO_MICROSECONDS} IS NOT NULL"
+)
 
 
 class SQLite(Dialect):
@@ -157,8 +165,13 @@ class SQLite(Dialect):
     as_integer = as_boolean = "CAST(NULLIF({0}, '') AS INTEGER)"
     as_text = "CAST({0} AS TEXT) COLLATE BINARY"
     as_microseconds: ClassVar = {
-        **dict.fromkeys((Kind.DATE, Kind.DATETIME, Kind.INSTANT), _ISO_MICROSECONDS),
-        Kind.TIME: _ISO_MICROSECONDS.format("'1970-01-01 ' || {0}"),
+        **dict.fromkeys(_DATES, _ISO_MICROSECONDS),
+        Kind.TIME: _ISO_CLOCK_MICROSECONDS,
+    }
+    is_readable_as: ClassVar = {
+        Kind.NUMBER: "CAST({0} AS NUMERIC) = {0}",  # A comparison converts text only if all of it is a number.
+        **dict.fromkeys(_DATES, _IS_ISO_DATE),
+        Kind.TIME: f"{{0}} LIKE '%:%' AND {_ISO_CLOCK_MICROSECONDS} IS NOT NULL",
     }
 
     def lower(self, text: str, words: list[str]) -> str:
@@ -202,6 +215,11 @@ def _in_any_case(word: str) -> str:
 
 
 _SINCE_1970 = "CAST(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', {0}) AS DOUBLE)"
+_SINCE_MIDNIGHT = _SINCE_1970.format("ADDTIME(CAST('1970-01-01' AS DATETIME(6)), {0})")
+_MATCHES = "CONVERT({0} USING utf8mb4) REGEXP"
+_NUMBER_PATTERN = "'^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *$'"
+_DATE_PATTERN = "'^[0-9]{{4}}-[0-9-]+([ T][0-9:.]+([-+][0-9:]+)?)?$'"
+_CLOCK_PATTERN = "'^-?[0-9]+:[0-9:.]+$'"
 
 
 class MySQL(Dialect):
@@ -209,16 +227,19 @@ class MySQL(Dialect):
     most_columns = 1000
     longest_name = 255
     fence = "LIMIT 18446744073709551615"
-    as_double = "CAST({0} AS DOUBLE)"
-    as_integer = as_boolean = "CAST({0} AS SIGNED)"
+    as_double = "IF(LENGTH({0}), CAST({0} AS DOUBLE), NULL)"  # Not NULLIF, since 0 equals empty text.
+    as_integer = as_boolean = "IF(LENGTH({0}), CAST({0} AS SIGNED), NULL)"
     as_text = "CAST(CONVERT({0} USING utf8mb4) AS BINARY)"
     as_words = "CONVERT({0} USING utf8mb4)"
     as_microseconds: ClassVar = {
         **dict.fromkeys((Kind.DATE, Kind.DATETIME), _SINCE_1970),
         Kind.INSTANT: _SINCE_1970.format("CONVERT_TZ({0}, @@session.time_zone, '+00:00')"),
-        **dict.fromkeys(
-            (Kind.TIME, Kind.DURATION), _SINCE_1970.format("ADDTIME(CAST('1970-01-01' AS DATETIME(6)), {0})")
-        ),
+        **dict.fromkeys(_CLOCKS, _SINCE_MIDNIGHT),
+    }
+    is_readable_as: ClassVar = {
+        Kind.NUMBER: f"CHARSET({{0}}) = 'binary' OR {_MATCHES} {_NUMBER_PATTERN}",  # As all types of number have.
+        **dict.fromkeys(_DATES, f"{_MATCHES} {_DATE_PATTERN} AND {_SINCE_1970} IS NOT NULL"),
+        **dict.fromkeys(_CLOCKS, f"{_MATCHES} {_CLOCK_PATTERN} AND {_SINCE_MIDNIGHT} IS NOT NULL"),
     }
 
     def _quote(self, name: str) -> str:

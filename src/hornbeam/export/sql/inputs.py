@@ -23,10 +23,13 @@ class Inputs:
         self.readings: dict[str, str] = {}
         self.recodings: dict[str, str] = {}
         """A second step, if the tests need one."""
+        self.faults: list[str] = []
+        """Each is 1 for a row that has a cell which `predict` would refuse, and otherwise 0."""
         for position in model.used_columns:
             column = model.schema.columns[position]
             alias = self._aliases[column.name] = self._alias(position, column)
             self.readings[alias] = self._tidy_and_read(column)
+            self._watch_for_stray_text(column)
         _refuse_lookalikes(self._aliases, model.schema.names, dialect)
 
     def test(self, condition: Condition) -> str:
@@ -57,17 +60,39 @@ class Inputs:
             return f"{alias} {'<' if left else '>='} {self._dialect.exact_double(-sys.float_info.max)}"
         return f"{alias} {'<=' if left else '>'} {self._dialect.exact_double(threshold)}"
 
+    def _watch_for_stray_text(self, column: Column) -> None:
+        dialect = self._dialect
+        if not (is_readable := dialect.is_readable_as.get(self._kind_read(column))):
+            return
+        source = source_column(column.name, dialect)
+        cell = self._unless_marked_missing(column, dialect.as_text.format(source))
+        self.faults.append(
+            f"CASE WHEN {is_readable.format(source)} THEN 0 WHEN {cell} <> '' THEN 1 ELSE 0 END"
+        )
+
+    def _kind_read(self, column: Column) -> Kind:
+        """A kind of time, a number, or else a category, which is any text."""
+        kind = column.level_kind if column.has_levels else column.kind
+        if kind in self._dialect.as_microseconds:
+            return kind
+        return Kind.CATEGORY if column.is_text else Kind.NUMBER
+
     def _tidy_and_read(self, column: Column) -> str:
         """With the `--missing` and `--lower` of the fit."""
         dialect = self._dialect
         source = source_column(column.name, dialect)
-        word = f"TRIM({dialect.as_words.format(source)})"
         if column.ignores_case:
-            source = dialect.lower(word, list(map(str, column.levels)))
+            source = dialect.lower(self._word(column), list(map(str, column.levels)))
         value = self._read(column).format(source)
         value = _unless_among(value, map(dialect.exact_double, column.missing_numbers), value)
-        texts = [literal(text, Held.TEXT, dialect) for text in column.missing_texts]
-        return _unless_among(dialect.as_text.format(word), texts, value)
+        return self._unless_marked_missing(column, value)
+
+    def _unless_marked_missing(self, column: Column, value: str) -> str:
+        texts = [literal(text, Held.TEXT, self._dialect) for text in column.missing_texts]
+        return _unless_among(self._dialect.as_text.format(self._word(column)), texts, value)
+
+    def _word(self, column: Column) -> str:
+        return f"TRIM({self._dialect.as_words.format(source_column(column.name, self._dialect))})"
 
     def _read(self, column: Column) -> str:
         dialect = self._dialect

@@ -57,12 +57,10 @@ class _Query:
         self.dialect = dialect
         self.inputs = inputs
         self.kept = {f"kept_{place}": name for place, name in enumerate(keep)}
-        self.steps = Steps(
-            dialect,
-            ".".join(map(dialect.table, table or [""])),
-            {alias: source_column(name, dialect) for alias, name in self.kept.items()},
-            inputs.readings,
-        )
+        carried = {alias: source_column(name, dialect) for alias, name in self.kept.items()}
+        if inputs.faults:
+            carried["bad_cells"] = total(inputs.faults, "\n    ")
+        self.steps = Steps(dialect, ".".join(map(dialect.table, table or [""])), carried, inputs.readings)
         if inputs.recodings:
             self.steps.replace(inputs.recodings)
 
@@ -83,7 +81,13 @@ class _Query:
                     f"probability{suffix}_{label}" for label in plain_labels(model.outputs.classes[output])
                 ]
                 columns += zip(names, self._by_output(values)[output], strict=True)
-        return self._finish(columns)
+        return self._finish(self._null_for_bad_cells(columns) if self.inputs.faults else columns)
+
+    def _null_for_bad_cells(self, results: list[tuple[str, str]]) -> list[tuple[str, str]]:
+        """In a step of its own, since a tree may already nest as deeply as the parser allows."""
+        aliases = self._step("result", [sql for _, sql in results])
+        pairs = zip(results, aliases, strict=True)
+        return [(name, f"CASE WHEN bad_cells = 0 THEN {alias} END") for (name, _), alias in pairs]
 
     def _finish(self, results: list[tuple[str, str]]) -> str:
         columns = [(name, alias) for alias, name in self.kept.items()]

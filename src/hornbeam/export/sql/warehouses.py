@@ -162,6 +162,10 @@ class Spark(Warehouse):
         Kind.DATE: f"UNIX_DATE(CAST({{0}} AS DATE)) * {_MICROSECONDS_A_DAY}",
         Kind.INSTANT: "CAST(UNIX_MICROS({0}) AS DOUBLE)",
     }
+    is_readable_as: ClassVar = {  # Outside ANSI mode, a cast that fails gives NULL.
+        Kind.NUMBER: "CAST({0} AS DOUBLE) IS NOT NULL",
+        Kind.DATE: "CAST({0} AS DATE) IS NOT NULL",
+    }
 
     def text(self, text: str) -> str:
         """Spark puts a setting's value in place of `${name}`, even in text."""
