@@ -10,6 +10,8 @@ from kinds import mixed_table, outputs
 from sklearn.metrics import log_loss
 
 import hornbeam as hb
+from hornbeam.data.targets import Outputs, Targets
+from hornbeam.learn.auto import screening
 
 
 def smooth(n_rows, seed):
@@ -153,6 +155,30 @@ def test_a_sparse_matrix_gives_the_model_of_a_dense_one():
         hb.AutoRegressor("quick").fit(form(X), y) for form in (np.asarray, scipy.sparse.csr_array)
     )
     assert np.array_equal(dense.predict(X), sparse.predict(X))
+
+
+@pytest.mark.parametrize("effect", [np.positive, np.abs, np.sign])
+def test_a_rare_column_that_tells_is_kept_when_a_sparse_matrix_is_too_wide(effect, monkeypatch):
+    monkeypatch.setattr(screening, "_MOST_CELLS", 0)
+    monkeypatch.setattr(screening, "_FEWEST_COLUMNS", 5)
+    random = np.random.default_rng(0)
+    X = random.normal(size=(2000, 60)) * (random.random((2000, 60)) < np.linspace(0.5, 0.05, 60))
+    y = 10 * effect(X[:, -1]) + random.normal(size=2000) / 10
+    estimator = hb.AutoClassifier if effect is np.sign else hb.AutoRegressor
+    X, y = scipy.sparse.csr_array(X), y.round(-1) if effect is np.sign else y
+    model = estimator("quick").fit(X, y)
+    assert model.score(X, y) > (0.99 if effect is np.sign else 0.9)
+    assert np.count_nonzero(model.feature_importances_) <= 5
+
+
+def test_the_fullest_columns_are_kept_where_none_is_related_to_a_rare_event(monkeypatch):
+    monkeypatch.setattr(screening, "_MOST_CELLS", 0)
+    monkeypatch.setattr(screening, "_FEWEST_COLUMNS", 5)
+    random = np.random.default_rng(0)
+    X = scipy.sparse.csc_array(random.random((3000, 60)) < np.repeat([0.5, 0.02], [5, 55]))
+    y = (np.arange(3000) < 10).astype(float)[:, None]
+    targets = Targets(Outputs((None,)), y, np.ones(3000))
+    assert screening.screen_columns(X, targets).tolist() == [0, 1, 2, 3, 4]
 
 
 def test_a_cluster_refuses_it_by_name():

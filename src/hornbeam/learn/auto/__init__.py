@@ -9,6 +9,7 @@ count are then fitted on all the rows, in smaller steps, and their trees become 
     selection               which members, from trials for their rounds and a blend for their weights
     members                 fitting those on all the rows
     features, statistics    columns as ordered bytes, categories included
+    screening               which columns of a very large sparse table become features
     shapes, booster         boosted trees; sampling draws their rows, and descent holds their predictions
     additive                a slope for each number, and an effect for each category or pair of categories
     raw_trees, lookup_trees what those two learned, as trees on the raw columns

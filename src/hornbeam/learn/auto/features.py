@@ -8,11 +8,11 @@ from hornbeam.data.bin_edges import upper_edges
 from hornbeam.data.binning import bin_columns
 from hornbeam.data.packing import map_blocks
 from hornbeam.data.table import Table
+from hornbeam.data.targets import Targets
+from hornbeam.learn.auto.screening import screen_columns
 from hornbeam.runtime.threads import thread_map
 
 MAX_BINS = 254  # With one for missing values, which leaves a byte's last value free.
-_MOST_SPARSE_CELLS = 2**26
-_FEWEST_SPARSE_COLUMNS = 500
 _CELLS_A_BLOCK = 2**20
 
 
@@ -56,10 +56,10 @@ def code_categories(table: Table) -> list[Categories]:
     ]
 
 
-def bin_numbers(table: Table, n_threads: int) -> list[Feature]:
+def bin_numbers(table: Table, targets: Targets, n_threads: int) -> list[Feature]:
     """A feature for each ordered column that varies."""
     if table.is_sparse:
-        return _bin_sparse(table, n_threads)
+        return _bin_sparse(table, targets, n_threads)
     categorical = table.schema.categorical
 
     def encode(start: int, stop: int, block: np.ndarray) -> list[Feature]:
@@ -69,21 +69,17 @@ def bin_numbers(table: Table, n_threads: int) -> list[Feature]:
     return [feature for block in map_blocks(encode, table, n_threads) for feature in block]
 
 
-def _bin_sparse(table: Table, n_threads: int) -> list[Feature]:
-    """Features are dense, so of a very large table only the fullest columns are taken."""
+def _bin_sparse(table: Table, targets: Targets, n_threads: int) -> list[Feature]:
     by_column = Table(table.schema, table.n_rows, table.values.tocsc())
-    n_filled = np.asarray((by_column.values != 0).sum(axis=0)).ravel()
-    n_taken = min(
-        max(_MOST_SPARSE_CELLS // table.n_rows, _FEWEST_SPARSE_COLUMNS), int(np.count_nonzero(n_filled))
-    )
-    positions = np.sort(np.argsort(-n_filled, kind="stable")[:n_taken])
+    positions = screen_columns(by_column.values, targets)
     size = _CELLS_A_BLOCK // table.n_rows + 1
 
     def encode(start: int) -> list[Feature]:
         own = positions[start : start + size]
         return _bin_block(np.ascontiguousarray(by_column.dense_columns(own.tolist()).T, np.float64), own)
 
-    return [feature for block in thread_map(encode, range(0, n_taken, size), n_threads) for feature in block]
+    blocks = thread_map(encode, range(0, len(positions), size), n_threads)
+    return [feature for block in blocks for feature in block]
 
 
 def _bin_block(columns: np.ndarray, positions: np.ndarray) -> list[Feature]:

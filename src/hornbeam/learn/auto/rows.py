@@ -40,7 +40,8 @@ class Rows:
         n_classes = sum(map(len, targets.outputs.classes))
         weights = targets.weights / targets.weights.mean()
         y = targets.y[:, 0].copy()
-        return cls(bin_numbers(table, n_threads), code_categories(table), y, n_classes, weights, groups)
+        numbers = bin_numbers(table, targets, n_threads)
+        return cls(numbers, code_categories(table), y, n_classes, weights, groups)
 
     def fold(self, trained: np.ndarray, held_out: np.ndarray) -> "Rows":
         rows = np.append(trained, held_out)
