@@ -2,6 +2,7 @@
 
 import datetime as dt
 import json
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -193,10 +194,11 @@ def test_an_offset_is_used_in_the_fit_the_score_and_every_later_file():
     predicted = run("predict t.hb -", stdin="x,known\n1,100\n").stdout.split()[1]
     assert float(predicted) == pytest.approx(103, abs=0.01)
     explained = run("explain t.hb - --row 3", stdin="x,known\n0,\n1,100\n").stdout
-    assert float(explained.split("With it, the prediction is ")[1].strip(".\n")) == pytest.approx(
-        103, abs=0.01
-    )
-    assert "without the model's --offset" in refusal("export t.hb -o report.html --data t.csv")
+    assert float(explained.split("y = ")[1].split(".\n")[0]) == pytest.approx(103, abs=0.01)
+    run("export t.hb -o report.html --data t.csv")
+    assert Path("report.html").read_text() == hb.load("t.hb").report(table, table["y"], offset=known).html
+    run("export t.hb -o score.sql")
+    assert 'src."known"' in Path("score.sql").read_text()
     assert "no column 'known'" in refusal("predict t.hb -", stdin="x,z\n1,1\n")
     assert "--offset is nan in row 3" in refusal("predict t.hb -", stdin="x,known\n1,1\n1,\n")
     assert "takes no --offset" in refusal("fit t.csv --target y --offset known")

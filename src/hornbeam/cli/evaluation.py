@@ -35,7 +35,13 @@ class _Scored(NamedTuple):
 
 
 def measure(
-    model: Model, path: str, target: str | None, exposure: str | None, reading: ReadOptions, cluster: Cluster
+    model: Model,
+    path: str,
+    target: str | None,
+    exposure: str | None,
+    offset: str | None,
+    reading: ReadOptions,
+    cluster: Cluster,
 ) -> metrics.Metrics:
     outputs = target_outputs(model)
     names = outputs.names
@@ -45,7 +51,7 @@ def measure(
     if (target := target or names[0]) is None:
         raise ValueError("The model does not know its target's name: give it with --target.")
     column = target_column(target, outputs, output)
-    roles = exposure_role(model, exposure) | offset_role(model)
+    roles = exposure_role(model, exposure) | offset_role(model, offset)
     files = cluster.files(path)
 
     def score(model: Model, path: str) -> Iterator[_Scored]:

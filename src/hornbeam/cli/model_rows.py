@@ -57,9 +57,12 @@ def exposure_role(model: Model, given: str | None) -> dict[str, str]:
     return {"exposure": name} if name else {}
 
 
-def offset_role(model: Model) -> dict[str, str]:
-    """For `read_rows`: the column that `fit --offset` named, without which the predictions would be wrong."""
-    return {role: name for role, name in (model.history.roles or {}).items() if role == "offset"}
+def offset_role(model: Model, given: str | None) -> dict[str, str]:
+    """For `read_rows`: the column of offsets, if one was given or the model remembers one."""
+    name = given or (model.history.roles or {}).get("offset")
+    if model.needs_offset and not name:
+        raise ValueError("This model was fitted with an offset, so name its column in --offset.")
+    return {"offset": name} if name else {}
 
 
 def with_typed_event(model: Model, word: str | None) -> Model:

@@ -32,6 +32,11 @@ keep_grown_flag = click.option(
 target_flag = click.option(
     "--target", metavar="COLUMN", help="The true values. By default the column that was fitted."
 )
+offset_flag = click.option(
+    "--offset",
+    metavar="COLUMN",
+    help="For boosting that was fitted with an offset: each row's own. By default the fit's column.",
+)
 exposure_flag = click.option(
     "--exposure",
     metavar="COLUMN",

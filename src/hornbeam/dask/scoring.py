@@ -43,6 +43,8 @@ def _model_of(fitted: "Estimator | Model") -> Model:
 
 
 def _map_rows(model: Model, proba: bool, X: Any, columns: list[str] | None) -> Any:
+    if model.needs_offset:
+        raise ValueError("This model was fitted with an offset, which is not supported on a cluster.")
     X = as_rows(X, "X")
     no_rows = X._meta if not isinstance(X, da.Array) else np.empty((0, X.shape[1]), X.dtype)
     model.read(no_rows)  # A column that is absent is an error now.

@@ -55,7 +55,7 @@ class AutoClassifier(Auto, Classifier):
     >>> model.cv_loss_
     """
 
-    decision_function = asks(Model.decision_function)
+    decision_function = asks(Model.decision_function, "offset")
 
 
 @documented

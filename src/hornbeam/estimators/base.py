@@ -32,9 +32,9 @@ Result = TypeVar("Result")
 
 
 def asks(
-    method: Callable[Concatenate[Model, Arguments], Result],
+    method: Callable[Concatenate[Model, Arguments], Result], *hidden: str
 ) -> Callable[Concatenate["Estimator", Arguments], Result]:
-    """A method of `Model` as an estimator's, on the estimator's threads."""
+    """A method of `Model` as an estimator's, on the estimator's threads, and shown without `hidden` options."""
     signature = inspect.signature(method)
     threaded = "n_jobs" in signature.parameters
 
@@ -44,9 +44,7 @@ def asks(
             options.setdefault("n_jobs", self.n_jobs)
         return method(self.model_, *arguments, **options)
 
-    shown = [
-        parameter for name, parameter in signature.parameters.items() if name not in ("n_jobs", "offset")
-    ]
+    shown = [parameter for name, parameter in signature.parameters.items() if name not in ("n_jobs", *hidden)]
     vars(ask)["__signature__"] = signature.replace(parameters=shown)
     return ask
 
@@ -136,7 +134,7 @@ class Estimator(BaseEstimator):
         # A fit sets the attribute, which then hides this.
         raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call `fit` first.")
 
-    predict = asks(Model.predict)
+    predict = asks(Model.predict, "offset")
     predict_one = asks(Model.predict_one)
     shap_values = asks(Model.shap_values)
     shap_interaction_values = asks(Model.shap_interaction_values)
@@ -216,7 +214,7 @@ class Estimator(BaseEstimator):
 
 class Classifier(ClassifierMixin, Estimator):
     score = Estimator.score
-    predict_proba = asks(Model.predict_proba)
+    predict_proba = asks(Model.predict_proba, "offset")
     predict_proba_one = asks(Model.predict_proba_one)
 
     def predict_log_proba(self, X: Any) -> Floats:
@@ -245,7 +243,9 @@ class Regressor(RegressorMixin, Estimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, exposure: Any = None) -> float:
         """R squared or, for counts with an `exposure`, the share of a constant rate's deviance that it removes."""
         refuse_misaligned(X, y=y, sample_weight=sample_weight, exposure=exposure)
-        predicted = self.predict(X)
+        return self._score_amounts(self.predict(X), y, sample_weight, exposure)
+
+    def _score_amounts(self, predicted: np.ndarray, y: Any, sample_weight: Any, exposure: Any) -> float:
         if (amounts := read_given_exposure(self.model_, exposure, len(predicted))) is not None:
             return score_rates(predicted, y, sample_weight, amounts)
         return self._score_predictions(predicted, y, sample_weight)

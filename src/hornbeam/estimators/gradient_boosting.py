@@ -48,7 +48,7 @@ class GradientBoosting(Boosted):
         Parameters
         ----------
         offset : optional
-            Added to each row's raw score, before the link. Give `predict` the new rows' own.
+            Added to each row's raw score, before the link. `predict` then needs the new rows' own.
         exposure : optional
             For the Poisson loss: y is a count over this much exposure, and `predict` gives the rate for one unit.
         X_val, y_val, sample_weight_val, offset_val, exposure_val : optional
@@ -78,6 +78,7 @@ class GradientBoosting(Boosted):
             plan.seed,
             offset=total_offset(offset, exposure, targets, plan.settings),
             per_exposure=exposure is not None,
+            with_offset=offset is not None,
             held_out=held_out,
             earlier=earlier,
             callbacks=callbacks,
@@ -163,6 +164,16 @@ class GradientBoostingClassifier(boosting.BoostingClassifierParameters, Gradient
         """A raw score for each row and class. With two classes, one score: the log-odds of the second."""
         return self._first(n_rounds).decision_function(X, offset=offset, n_jobs=self.n_jobs)
 
+    def predict_log_proba(self, X: Any, *, offset: ArrayLike | None = None) -> Floats:
+        """The logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X, offset=offset))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: ArrayLike | None = None) -> float:
+        """The share of rows that are predicted rightly."""
+        refuse_misaligned(X, y=y, sample_weight=sample_weight)
+        return self._score_predictions(self.predict(X, offset=offset), y, sample_weight)
+
     def apply(self, X: Any) -> np.ndarray:  # type: ignore[override]
         """(rows, rounds, scores): the id of the node that each row ends in."""
         return super().apply(X).reshape(-1, self.n_estimators_, self.n_trees_per_iteration_)
@@ -182,12 +193,21 @@ class GradientBoostingRegressor(boosting.BoostingRegressorParameters, GradientBo
 
     _takes_several_outputs = True
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, *, exposure: Any = None) -> float:
+    def score(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        exposure: Any = None,
+        offset: ArrayLike | None = None,
+    ) -> float:
         """R squared, or else the share of a constant's loss that the model removes.
 
         That is the pinball loss for several quantiles, and the deviance for counts with an `exposure`.
         """
-        return super().score(X, y, sample_weight, exposure=exposure)
+        refuse_misaligned(X, y=y, sample_weight=sample_weight, exposure=exposure)
+        return self._score_amounts(self.predict(X, offset=offset), y, sample_weight, exposure)
 
     def _score_predictions(self, predicted: np.ndarray, y: Any, sample_weight: Any) -> float:
         if levels := self.model_.quantile_levels:

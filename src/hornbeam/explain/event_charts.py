@@ -44,7 +44,7 @@ def rank_given_rows(model: Model, given: GivenRows | None, n_jobs: int | None = 
     if given is None or given.y is None:
         raise InputError("This chart needs rows: give {X} and {y}.")
     event = event_of(model)
-    predictions = model.predictor.values(given.table, n_jobs)[:, event or 0]
+    predictions = model.predict_values(given.table, given.offset, n_jobs)[:, event or 0]
     events = given.y[:, 0] if event is None else given.y[:, 0] == event
     return Ranking.of(predictions, events, np.ones(len(events)) if given.exposure is None else given.exposure)
 

@@ -24,6 +24,7 @@ from hornbeam.model.conditions import printable
 from hornbeam.model.ensemble import Combination, Link
 from hornbeam.model.model import Model
 from hornbeam.model.nodes import path_to, route_to
+from hornbeam.model.predicting import offset_of_one
 from hornbeam.model.tree import SPREAD, STOP, branch_of
 
 Part = str | Listing
@@ -56,8 +57,10 @@ class Explanation:
         return "".join(map(as_html, [*self.parts, *self.notes]))
 
 
-def explain(model: Model, row: Row, top: int) -> Explanation:
+def explain(model: Model, row: Row, top: int, offset: Any = None) -> Explanation:
     check_count("top", top, 1)
+    if (offsets := model.read_offset(offset_of_one(offset), row.table, 1)) is not None:
+        return _explain_sum(model, row, top, offsets)
     if model.ensemble.combination is Combination.MEDIAN:
         return _explain_median(model, row, top)
     return (_explain_tree if model.ensemble.is_lone_tree else _explain_sum)(model, row, top)
@@ -87,13 +90,13 @@ def _explain_tree(model: Model, row: Row, top: int) -> Explanation:
     return Explanation(prediction, reasons, list(notes.values()), parts)
 
 
-def _explain_sum(model: Model, row: Row, top: int) -> Explanation:
+def _explain_sum(model: Model, row: Row, top: int, offsets: np.ndarray | None = None) -> Explanation:
     """The `top` largest SHAP values of the predicted class or number, for each output."""
     explainer = model.explainer
     link = model.ensemble.link
     found = explainer.values(row.table)[0]
-    values = model.predictor.values(row.table)
-    prediction, headline = _headline(model, row)
+    values = model.predict_values(row.table, offsets)
+    prediction, headline = _headline(model, row, offsets)
     parts: list[Part] = [headline]
     reasons = Listing()
     digits = 4 if model.outputs.classes else digits_to_tell_apart(model)
@@ -116,10 +119,15 @@ def _explain_sum(model: Model, row: Row, top: int) -> Explanation:
         if len(order) > top:
             others = f"({counted(len(order) - top, 'other')})"
             listed.append({"column": others, "value": "", "contribution": amounts[order[top:]].sum().item()})
-        parts.append(
+        end = start + amounts.sum()
+        summary = (
             f"The {printable(score_name(model, slot))} is {number(start, digits)} on average, "
-            f"and {number(start + amounts.sum(), digits)} for this row."
+            f"and {number(end, digits)} for this row"
         )
+        if offsets is not None:
+            shifted = end + sign * offsets[0, score]
+            summary += f", before any offset. The row's offset makes it {number(shifted, digits)}"
+        parts.append(summary + ".")
         parts += [_signed(listed)] if listed else []
     unusual = [place for place in model.used_columns if row.is_missing(place) or row.is_unseen(place)]
     return Explanation(prediction, reasons, [f"{_oddity(row, place)}." for place in unusual], parts)
@@ -147,8 +155,8 @@ def _explain_median(model: Model, row: Row, top: int) -> Explanation:
     return replace(found, parts=[found.parts[0], source, *found.parts[1:]])
 
 
-def _headline(model: Model, row: Row) -> tuple[Any, str]:
-    values = model.predictor.values(row.table)
+def _headline(model: Model, row: Row, offsets: np.ndarray | None = None) -> tuple[Any, str]:
+    values = model.predict_values(row.table, offsets)
     prediction = model.decide(values).tolist()[0]
     text = f"Prediction: {printable(target_name(model))} = {prediction_speller(model)(prediction)}"
     if len(model.outputs.classes) == 1:

@@ -41,7 +41,7 @@ def shap_explanation(model: "Model", X: Any, *, n_jobs: int | None = None) -> An
     return make_explanation(model, X, n_jobs)
 
 
-def explain(model: "Model", row: Any, top: int = 8) -> "Explanation":
+def explain(model: "Model", row: Any, top: int = 8, *, offset: Any = None) -> "Explanation":
     """Why this row gets its prediction: a tree's conditions, or an ensemble's `top` contributions.
 
     The row is a dict, a sequence, a pandas Series, or a table of one row.
@@ -49,7 +49,7 @@ def explain(model: "Model", row: Any, top: int = 8) -> "Explanation":
     from hornbeam.explain.reasons import explain
     from hornbeam.explain.row import Row
 
-    return explain(model, Row.read(row, model), top)
+    return explain(model, Row.read(row, model), top, offset)
 
 
 def rules(model: "Model", *, complete: bool = False, event: Any = None, tree: int = 0) -> "Rules":
@@ -147,19 +147,27 @@ def plot(
 
 
 def plot_gains(
-    model: "Model", X: Any = None, y: Any = None, *, event: Any = None, exposure: Any = None
+    model: "Model",
+    X: Any = None,
+    y: Any = None,
+    *,
+    event: Any = None,
+    exposure: Any = None,
+    offset: Any = None,
 ) -> "Picture":
     """The share of events caught against the share of rows taken. A single tree adds its training rows."""
     from hornbeam.explain.event_charts import plot_gains
 
-    return plot_gains(model.with_event(event), read_given_rows(model, X, y, exposure))
+    return plot_gains(model.with_event(event), read_given_rows(model, X, y, exposure, offset))
 
 
-def plot_calibration(model: "Model", X: Any, y: Any, *, event: Any = None, exposure: Any = None) -> "Picture":
+def plot_calibration(
+    model: "Model", X: Any, y: Any, *, event: Any = None, exposure: Any = None, offset: Any = None
+) -> "Picture":
     """The event's rate in these rows against the rate that is predicted for them."""
     from hornbeam.explain.event_charts import plot_calibration
 
-    return plot_calibration(model.with_event(event), read_given_rows(model, X, y, exposure))
+    return plot_calibration(model.with_event(event), read_given_rows(model, X, y, exposure, offset))
 
 
 def plot_importances(model: "Model", top: int = 20, *, out_of_bag: bool = False) -> "Picture":
@@ -181,6 +189,7 @@ def report(
     y: Any = None,
     *,
     exposure: Any = None,
+    offset: Any = None,
     event: Any = None,
     title: str | None = None,
     n_jobs: int | None = None,
@@ -191,4 +200,6 @@ def report(
     """
     from hornbeam.explain.report.page import write_report
 
-    return write_report(model.with_event(event), read_given_rows(model, X, y, exposure), title, n_jobs)
+    return write_report(
+        model.with_event(event), read_given_rows(model, X, y, exposure, offset), title, n_jobs
+    )

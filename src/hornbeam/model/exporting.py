@@ -1,7 +1,7 @@
 """The methods of `Model` that export it. Each predicts as the model does, or raises ValueError and says why not."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from hornbeam.model.parts import File
 from hornbeam.runtime.extras import import_extra
@@ -18,6 +18,7 @@ def to_sql(
     keep: str | Sequence[str] = (),
     probabilities: bool = True,
     segment: bool = False,
+    offset: str | Sequence[str] | Literal[0] | None = None,
 ) -> str:
     """One query that scores each row of a table with the raw columns.
 
@@ -34,10 +35,12 @@ def to_sql(
         Whether a classifier also gives a column `probability_<class>` for each class.
     segment : bool
         Whether a single tree also gives the column `segment`: the leaf's number, as `apply` gives it.
+    offset : str, list of str or 0
+        For gradient boosting: the column that holds each row's offset, or one for each score. 0 leaves it out.
     """
     from hornbeam.export.sql.query import to_sql
 
-    return to_sql(model, table, dialect, keep, probabilities, segment)
+    return to_sql(model, table, dialect, keep, probabilities, segment, offset)
 
 
 def to_xlsx(

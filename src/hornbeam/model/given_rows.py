@@ -19,14 +19,16 @@ class GivenRows(NamedTuple):
     y: np.ndarray | None
     """(rows, outputs): numbers or class slots. A class that the model lacks is -1."""
     exposure: np.ndarray | None
+    offset: Any = None
+    """As it was given, for `predict_values`."""
 
 
-def read_given_rows(model: "Model", X: Any, y: Any, exposure: Any) -> GivenRows | None:
+def read_given_rows(model: "Model", X: Any, y: Any, exposure: Any, offset: Any = None) -> GivenRows | None:
     if X is None:
         if y is not None or exposure is not None:
             raise ValueError(f"{'exposure' if y is None else 'y'} was given without X.")
         return None
-    refuse_misaligned(X, y=y, exposure=exposure)
+    refuse_misaligned(X, y=y, exposure=exposure, offset=offset)
     table = model.read(X)
     if not table.n_rows:
         raise InputError("{X} has no rows.")
@@ -34,7 +36,7 @@ def read_given_rows(model: "Model", X: Any, y: Any, exposure: Any) -> GivenRows 
         return GivenRows(table, None, None)
     targets = read_targets(y, None, table.n_rows, bool(model.outputs.classes)).under(target_outputs(model))
     by_output = targets.y.repeat(len(model.quantile_levels) or 1, axis=1)
-    return GivenRows(table, by_output, read_given_exposure(model, exposure, table.n_rows))
+    return GivenRows(table, by_output, read_given_exposure(model, exposure, table.n_rows), offset)
 
 
 def target_outputs(model: "Model") -> Outputs:

@@ -15,6 +15,8 @@ class Objective:
     """Such as the quantile of the quantile loss."""
     per_exposure: bool = False
     """Whether boosting was fitted to counts over an exposure. A tree of rates holds its own `exposure`."""
+    with_offset: bool = False
+    """Whether boosting was fitted beside an offset, so that its own scores are only part of a prediction."""
 
 
 @dataclass(frozen=True)

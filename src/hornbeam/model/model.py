@@ -142,6 +142,11 @@ class Model:
         """Whether it was fitted to Poisson counts or rates."""
         return self.objective is not None and self.objective.name == "poisson"
 
+    @cached_property
+    def needs_offset(self) -> bool:
+        """Whether it was fitted with an offset, which each row to predict then needs too."""
+        return self.objective is not None and self.objective.with_offset
+
     @property
     def is_one_tree(self) -> bool:
         """Whether it is a single tree, and not an ensemble, which may happen to have only one."""
@@ -280,6 +285,7 @@ class Model:
     predict = predicting.predict
     predict_proba = predicting.predict_proba
     predict_values = predicting.predict_values
+    read_offset = predicting.read_given_offset
     predict_one = predicting.predict_one
     predict_proba_one = predicting.predict_proba_one
     decision_function = predicting.decision_function

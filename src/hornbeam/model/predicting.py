@@ -7,8 +7,10 @@ from numpy.typing import NDArray
 
 from hornbeam.data.alignment import refuse_misaligned
 from hornbeam.data.offsets import read_offset
+from hornbeam.data.table import Table
 from hornbeam.data.targets import one_or_list
 from hornbeam.runtime.arrays import Floats
+from hornbeam.runtime.errors import InputError
 
 if TYPE_CHECKING:
     from hornbeam.model.model import Model
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
 
 def predict(model: "Model", X: Any, *, offset: Any = None, n_jobs: int | None = None) -> NDArray[Any]:
     """The label or number for each row of X. A table's columns are matched by name."""
-    if offset is not None:
+    if offset is not None or model.needs_offset:
         return model.decide(predict_values(model, X, offset, n_jobs))
     return model.predictor.predict(model.read(X, n_jobs), n_jobs)
 
@@ -29,31 +31,56 @@ def predict_proba(model: "Model", X: Any, *, offset: Any = None, n_jobs: int | N
 
 def predict_values(model: "Model", X: Any, offset: Any = None, n_jobs: int | None = None) -> np.ndarray:
     """(rows, slots): probabilities or numbers, before any class is chosen."""
-    if offset is None:
+    if offset is None and not model.needs_offset:
         return model.predictor.values(model.read(X, n_jobs), n_jobs)
     return model.ensemble.link.apply(_scores(model, X, offset, n_jobs))
 
 
 def _scores(model: "Model", X: Any, offset: Any, n_jobs: int | None) -> np.ndarray:
     scores = model.predictor.scores(model.read(X, n_jobs), n_jobs)
+    offsets = read_given_offset(model, offset, X, len(scores))
+    return scores if offsets is None else scores + offsets
+
+
+def read_given_offset(model: "Model", offset: Any, X: Any, n_rows: int) -> np.ndarray | None:
+    """(rows, scores): what to add to the raw scores of X, if anything."""
     if offset is None:
-        return scores
+        if model.needs_offset:
+            raise InputError(
+                "This model was fitted with an offset, so it needs each row's {offset}. Give 0 to leave it out."
+            )
+        return None
     if not model.ensemble.steps:
         raise ValueError("Only gradient boosting takes an offset.")
     refuse_misaligned(X, offset=offset)
-    return scores + read_offset(offset, *scores.shape)
+    return read_offset(offset, n_rows, len(model.ensemble.base))
 
 
-def predict_one(model: "Model", row: Any) -> Any:
+def predict_one(model: "Model", row: Any, *, offset: Any = None) -> Any:
     """The prediction for one row, given as a dict or a sequence, with the least overhead."""
+    if offset is not None or model.needs_offset:
+        return model.decide(_values_of_one(model, row, offset)).tolist()[0]
     return model.predictor.predict_one(row)
 
 
-def predict_proba_one(model: "Model", row: Any) -> dict[Any, float]:
+def predict_proba_one(model: "Model", row: Any, *, offset: Any = None) -> dict[Any, float]:
     """Each class's probability for one row, as a dict by class. Several outputs give a list."""
     _require_classes(model)
-    values = iter(model.predictor.values_of_one(row))
+    if offset is not None or model.needs_offset:
+        values = iter(_values_of_one(model, row, offset)[0].tolist())
+    else:
+        values = iter(model.predictor.values_of_one(row))
     return one_or_list([dict(zip(labels, values, strict=False)) for labels in model.predictor.labels])
+
+
+def _values_of_one(model: "Model", row: Any, offset: Any) -> np.ndarray:
+    table = Table(model.schema, 1, model.predictor.row_encoder.encode(row)[None])
+    return predict_values(model, table, offset_of_one(offset))
+
+
+def offset_of_one(offset: Any) -> np.ndarray | None:
+    """One row's number, or its number for each score, as the offset of a table of that row."""
+    return None if offset is None else np.reshape(offset, (1, -1))
 
 
 def _require_classes(model: "Model") -> None:

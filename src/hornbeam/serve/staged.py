@@ -11,7 +11,9 @@ from hornbeam.model.model import Model
 from hornbeam.serve.predictor import weighted_median
 
 
-def staged_scores(model: Model, table: Table, n_jobs: int | None) -> Iterator[np.ndarray]:
+def staged_scores(
+    model: Model, table: Table, n_jobs: int | None, offsets: np.ndarray | None = None
+) -> Iterator[np.ndarray]:
     """(rows, scores) after each round."""
     ensemble = model.ensemble
     if ensemble.combination is Combination.MEDIAN:
@@ -21,13 +23,16 @@ def staged_scores(model: Model, table: Table, n_jobs: int | None) -> Iterator[np
         shares = np.cumsum(ensemble.weights) / ensemble.weights.sum() if ensemble.weights.any() else [1.0]
         return (ensemble.base + votes / share for votes, share in zip(sums, shares, strict=True))
     trees_a_round = len(ensemble.base)
-    return (ensemble.base + added for added in itertools.islice(sums, trees_a_round - 1, None, trees_a_round))
+    start = ensemble.base if offsets is None else ensemble.base + offsets
+    return (start + added for added in itertools.islice(sums, trees_a_round - 1, None, trees_a_round))
 
 
-def staged_values(model: Model, table: Table, n_jobs: int | None) -> Iterator[np.ndarray]:
+def staged_values(
+    model: Model, table: Table, n_jobs: int | None, offsets: np.ndarray | None = None
+) -> Iterator[np.ndarray]:
     """(rows, slots) probabilities or numbers after each round."""
     ensemble = model.ensemble
-    scores = staged_scores(model, table, n_jobs)
+    scores = staged_scores(model, table, n_jobs, offsets)
     if ensemble.votes and ensemble.sharpness != 1 and model.history.coefficients is not None:
         # A few votes are not yet as sure as all. In theory the scores are the sums of their coefficients.
         so_far = np.cumsum(model.history.coefficients[: len(ensemble.trees)])

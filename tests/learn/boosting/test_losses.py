@@ -220,7 +220,9 @@ def test_a_classifier_goes_on_from_anothers_scores_as_its_offset(n_classes):
     model = Classifier(10).fit(X, y, offset=offset)
     assert model.train_score_[-1] == pytest.approx(metrics.log_loss(y, model.predict_proba(X, offset=offset)))
     assert model.train_score_[-1] == pytest.approx(Classifier(20).fit(X, y).train_score_[-1], rel=0.03)
-    assert model.decision_function(X, offset=offset) == pytest.approx(model.decision_function(X) + offset)
+    assert model.decision_function(X, offset=offset) == pytest.approx(
+        model.decision_function(X, offset=0) + offset
+    )
 
 
 def test_with_an_exposure_the_prediction_is_a_rate():

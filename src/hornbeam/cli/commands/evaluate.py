@@ -5,7 +5,14 @@ import json
 import click
 
 from hornbeam.cli.cluster import Cluster, cluster_flags, folder_argument
-from hornbeam.cli.options import exposure_flag, json_flag, model_argument, reading_flags, target_flag
+from hornbeam.cli.options import (
+    exposure_flag,
+    json_flag,
+    model_argument,
+    offset_flag,
+    reading_flags,
+    target_flag,
+)
 from hornbeam.data.files.options import ReadOptions
 
 
@@ -14,6 +21,7 @@ from hornbeam.data.files.options import ReadOptions
 @folder_argument
 @target_flag
 @exposure_flag
+@offset_flag
 @json_flag
 @cluster_flags
 @reading_flags
@@ -22,6 +30,7 @@ def evaluate(
     data: str,
     target: str | None,
     exposure: str | None,
+    offset: str | None,
     as_json: bool,
     cluster: Cluster,
     reading: ReadOptions,
@@ -38,5 +47,5 @@ def evaluate(
     from hornbeam.cli.evaluation import as_text, measure
     from hornbeam.model.model import Model
 
-    results = measure(Model.load(model_file), data, target, exposure, reading, cluster)
+    results = measure(Model.load(model_file), data, target, exposure, offset, reading, cluster)
     click.echo(json.dumps(results, default=str) if as_json else as_text(results))

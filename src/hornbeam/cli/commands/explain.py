@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from hornbeam.cli.options import data_argument, model_argument, reading_flags
+from hornbeam.cli.options import data_argument, model_argument, offset_flag, reading_flags
 from hornbeam.data.files.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -23,8 +23,9 @@ if TYPE_CHECKING:
     help="Which row, as a spreadsheet numbers them: below a header in row 1, the first is 2.",
 )
 @click.option("--top", metavar="N", type=click.IntRange(1), default=8, help="List this many contributions.")
+@offset_flag
 @reading_flags
-def explain(model_file: str, data: str, row: int, top: int, reading: ReadOptions) -> None:
+def explain(model_file: str, data: str, row: int, top: int, offset: str | None, reading: ReadOptions) -> None:
     """Say why one row of a table gets its prediction.
 
     For a tree these are the conditions that the row met, and for an ensemble the largest contributions.
@@ -40,7 +41,7 @@ def explain(model_file: str, data: str, row: int, top: int, reading: ReadOptions
 
     model = Model.load(model_file)
     ends = list[int]()
-    for rows in read_rows(data, model, reading, roles=offset_role(model)):
+    for rows in read_rows(data, model, reading, roles=offset_role(model, offset)):
         if len(place := np.flatnonzero(rows.numbers.to_numpy() == row)):
             click.echo(_explanation(model, rows, int(place[0]), top))
             return
@@ -55,16 +56,9 @@ def _explanation(model: "Model", rows: "Rows", place: int, top: int) -> str:
     from hornbeam.cli.errors import reworded
     from hornbeam.explain import reasons
     from hornbeam.explain.row import Row
-    from hornbeam.model.conditions import printable
 
     table = rows.table.take(np.array([place])).as_matrix(model.used_columns)
-    text = repr(reasons.explain(model, Row(table, list(rows.cells[rows.input_names].row(place))), top))
-    if (offsets := rows.by_role.get("offset")) is None:
-        return text
+    row = Row(table, list(rows.cells[rows.input_names].row(place)))
+    offset = rows.by_role["offset"].slice(place, 1).to_numpy() if "offset" in rows.by_role else None
     with reworded(rows.numbers.slice(place, 1)):
-        values = model.predict_values(table, offsets.slice(place, 1))
-    if model.outputs.classes:
-        predicted = f"{printable(str(model.decide(values)[0]))}, with a probability of {values.max():.4g}"
-    else:
-        predicted = ", ".join(f"{value:.6g}" for value in values[0])
-    return f"{text}\n\nThat is without the row's offset of {offsets[place]:g}. With it, the prediction is {predicted}."
+        return repr(reasons.explain(model, row, top, offset))

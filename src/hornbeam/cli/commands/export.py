@@ -13,6 +13,7 @@ from hornbeam.cli.options import (
     flag_name,
     flags_given,
     model_argument,
+    offset_flag,
     reading_flags,
     target_flag,
 )
@@ -23,10 +24,11 @@ if TYPE_CHECKING:
 
 _FLAGS = {
     **dict.fromkeys([".svg", ".png", ".pdf"], ("data", "target", "exposure", "max_depth", "tree")),
-    **dict.fromkeys([".html", ".xlsx"], ("data", "target", "exposure")),
+    ".html": ("data", "target", "exposure", "offset"),
+    ".xlsx": ("data", "target", "exposure"),
     ".dot": ("max_depth", "tree"),
     **dict.fromkeys([".json", ".onnx", ".py"], ()),
-    ".sql": ("dialect", "table", "schema", "keep", "no_proba", "segment"),
+    ".sql": ("dialect", "table", "schema", "keep", "no_proba", "segment", "offset"),
 }
 """Each format, by its extension, and the flags that apply to it."""
 _EXTENSIONS = " ".join(_FLAGS)
@@ -58,6 +60,7 @@ _EXTENSIONS = " ".join(_FLAGS)
 )
 @target_flag
 @exposure_flag
+@offset_flag
 @click.option("--max-depth", metavar="N", type=click.IntRange(0), help="Draw a tree down to this depth.")
 @click.option(
     "--tree", metavar="N", type=click.IntRange(0), help="Which tree of an ensemble to draw, from 0."
@@ -106,12 +109,13 @@ def _write_with_rows(
 
     data = given.pop("data", None)
     target = given.pop("target", None)
-    if data and offset_role(model):
-        raise ValueError(
-            "--data would be scored without the model's --offset. `hornbeam evaluate` measures it."
-        )
+    offset = given.pop("offset", None)
     roles = exposure_role(model, given.pop("exposure", None))
+    if data and extension == ".html":
+        roles |= offset_role(model, offset)
     rows = read_labelled(model, data, target, reading, roles) if data else None
+    if rows and "offset" in rows.by_role:
+        given["offset"] = rows.by_role["offset"]
     call: Callable[..., Any] = rows.call if rows else operator.call
     if extension == ".xlsx":
         call(model.to_xlsx, output)

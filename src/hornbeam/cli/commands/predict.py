@@ -11,7 +11,7 @@ import click
 
 from hornbeam.cli.cluster import Cluster, cluster_flags, folder_argument
 from hornbeam.cli.destination import check_destination
-from hornbeam.cli.options import model_argument, note, reading_flags
+from hornbeam.cli.options import model_argument, note, offset_flag, reading_flags
 from hornbeam.cli.read_ahead import read_ahead
 from hornbeam.data.files.options import ReadOptions
 
@@ -35,6 +35,7 @@ _WITH_QUANTILES = "forest, extra-trees, bagging, auto"
 @click.option(
     "--exposure", metavar="COLUMN", help="For a model of rates: add the count expected over this exposure."
 )
+@offset_flag
 @click.option(
     "--interval",
     metavar="COVERAGE",
@@ -63,6 +64,7 @@ def predict(
     proba: bool,
     segment: bool,
     exposure: str | None,
+    offset: str | None,
     interval: float | None,
     quantiles: str | None,
     keep: tuple[str, ...],
@@ -107,7 +109,7 @@ def predict(
 
     model = Model.load(model_file)
     _check_model(model, proba, segment, exposure, levels)
-    roles = offset_role(model) | ({"exposure": exposure} if exposure else {})
+    roles = offset_role(model, offset) | ({"exposure": exposure} if exposure else {})
 
     def scored(model: "Model", path: str) -> Iterator[pl.DataFrame]:
         for rows in read_rows(path, model, reading, batches=batches, roles=roles):

@@ -54,7 +54,7 @@ def write_report(model: Model, given: GivenRows | None, title: str | None, n_job
     performances = []
     if given and given.y is not None:
         performances = list(
-            assess(model, model.predictor.values(given.table, n_jobs), given.y, given.exposure)
+            assess(model, model.predict_values(given.table, given.offset, n_jobs), given.y, given.exposure)
         )
     importances = model.feature_importances_
     leading = np.argsort(-importances, kind="stable")[:_DEPENDENCE_CHARTS]

@@ -47,6 +47,9 @@ def _link(graph: Graph, model: Model, sums: str) -> str:
     if ensemble.combination is Combination.MEDIAN:
         return _median(graph, sums, ensemble.weights)
     scores = graph("Sum", sums, ensemble.base) if ensemble.base.any() else sums
+    if model.needs_offset:
+        offset = graph.input(graph.free_name("offset"), np.float64, ["n", len(ensemble.base)])
+        scores = graph("Add", scores, offset)
     if ensemble.link is Link.LOGISTIC:  # Not Sigmoid, which runtimes approximate.
         return graph("Softmax", graph("Pad", scores, integers(0, 1, 0, 0)), axis=1)
     if ensemble.link is Link.SIGMOID:

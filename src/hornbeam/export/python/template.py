@@ -13,6 +13,7 @@ from typing import Any
 from hornbeam.data.column import Column, Kind
 
 Row = Mapping[str, Any]
+Offset = float | list[float] | None
 
 # <model> `module.py` puts a model in place of these lines.
 NAMES: list[str] = []
@@ -24,33 +25,34 @@ TIE = 0.0
 LINK = "identity"
 MEDIAN = False
 VOTES = False
+NEEDS_OFFSET = False
 BASE: list[float] = []
 TREES: list[tuple[Callable[[Row], Any], float, int]] = []
 # </model>
 
 
-def predict(row: Row) -> Any:
+def predict(row: Row, offset: Offset = None) -> Any:
     """The label or number for one row. With several outputs, a list."""
-    values = _values(row)
+    values = _values(row, offset)
     if CLASSES:
         values = [labels[_choose(part)] for labels, part in zip(CLASSES, _by_output(values), strict=True)]
     return values[0] if len(values) == 1 else values
 
 
-def predict_proba(row: Row) -> Any:
+def predict_proba(row: Row, offset: Offset = None) -> Any:
     """A dict of each class's probability. With several outputs, a list of them."""
     if not CLASSES:
         raise ValueError("This model predicts numbers, not classes.")
-    parts = zip(CLASSES, _by_output(_values(row)), strict=True)
+    parts = zip(CLASSES, _by_output(_values(row, offset)), strict=True)
     outputs = [dict(zip(labels, part, strict=True)) for labels, part in parts]
     return outputs[0] if len(outputs) == 1 else outputs
 
 
-def _values(row: Row) -> list[float]:
+def _values(row: Row, offset: Offset) -> list[float]:
     x = _read_row(row)
     if MEDIAN:
         return [_median([(_follow(tree, x)[0], weight) for tree, weight, _ in TREES])]
-    scores = list(BASE)
+    scores = _starting_scores(offset)
     for tree, weight, first_score in TREES:
         values = _follow(tree, x)
         for score, value in enumerate(_vote(values) if VOTES else values, first_score):
@@ -64,6 +66,20 @@ def _values(row: Row) -> list[float]:
     if LINK == "sigmoid":
         return [_softmax([0.0, score])[1] for score in scores]
     return _softmax([0.0, *scores] if LINK == "logistic" else scores)
+
+
+def _starting_scores(offset: Offset) -> list[float]:
+    """An offset is one number, or a list with one for each score."""
+    if offset is None:
+        if NEEDS_OFFSET:
+            raise ValueError(
+                "This model was fitted with an offset, so give the row's. Give 0 to leave it out."
+            )
+        return list(BASE)
+    offsets = offset if isinstance(offset, list) else [offset] * len(BASE)
+    if not all(map(math.isfinite, offsets)):
+        raise ValueError(f"The offset is {offset}; it must be finite.")
+    return [base + amount for base, amount in zip(BASE, offsets, strict=True)]
 
 
 def _softmax(scores: list[float]) -> list[float]:

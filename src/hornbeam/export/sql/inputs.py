@@ -16,7 +16,7 @@ from hornbeam.model.model import Model
 class Inputs:
     """The columns that a model tests. Each is read once, as a value that is NULL if it is missing."""
 
-    def __init__(self, model: Model, dialect: Dialect) -> None:
+    def __init__(self, model: Model, dialect: Dialect, offset_columns: list[str]) -> None:
         self._dialect = dialect
         self._aliases: dict[str, str] = {}
         self._levels: dict[str, list[str]] = {}
@@ -30,6 +30,7 @@ class Inputs:
             alias = self._aliases[column.name] = self._alias(position, column)
             self.readings[alias] = self._tidy_and_read(column)
             self._watch_for_stray_text(column)
+        self.offsets = [self._read_offset(score, name) for score, name in enumerate(offset_columns)]
         _refuse_lookalikes(self._aliases, model.schema.names, dialect)
 
     def test(self, condition: Condition) -> str:
@@ -59,6 +60,15 @@ class Inputs:
         if threshold == -math.inf:
             return f"{alias} {'<' if left else '>='} {self._dialect.exact_double(-sys.float_info.max)}"
         return f"{alias} {'<=' if left else '>'} {self._dialect.exact_double(threshold)}"
+
+    def _read_offset(self, score: int, name: str) -> str:
+        """Returns its alias. A row must have one."""
+        column = Column(name, Kind.NUMBER)
+        alias = f"offset_{score}"
+        self.readings[alias] = self._tidy_and_read(column)
+        self._watch_for_stray_text(column)
+        self.faults.append(f"CASE WHEN {self.readings[alias]} IS NULL THEN 1 ELSE 0 END")
+        return alias
 
     def _watch_for_stray_text(self, column: Column) -> None:
         dialect = self._dialect
@@ -132,8 +142,9 @@ class CompactInputs(Inputs):
     """For the shortest tests. A category becomes its code, and -1 if it is missing. A number comes three times:
     as it is, with missing as the lowest value, and with missing as the highest."""
 
-    def __init__(self, model: Model, dialect: Dialect) -> None:
-        super().__init__(model, dialect)
+    def __init__(self, model: Model, dialect: Dialect, offset_columns: list[str]) -> None:
+        super().__init__(model, dialect, offset_columns)
+        self.recodings = {alias: alias for alias in self.offsets}
         for name, alias in self._aliases.items():
             if name in self._levels:
                 whens = "".join(f" WHEN {level} THEN {code}" for code, level in enumerate(self._levels[name]))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal
 
 import numpy as np
 
@@ -28,13 +29,15 @@ def to_sql(
     keep: str | Sequence[str],
     probabilities: bool,
     segment: bool,
+    offset: str | Sequence[str] | Literal[0] | None,
 ) -> str:
     """One query that gives the kept columns, the prediction and the probabilities for each row of a table."""
     engine = find_dialect(dialect)
     if segment and not model.is_one_tree:
         raise InputError("{segment} needs a single tree, but this model is an ensemble.")
+    offsets = _offset_columns(model, offset)
     for inputs in (Inputs, CompactInputs):
-        writer = _Query(model, engine, inputs(model, engine), _listed(table), _listed(keep))
+        writer = _Query(model, engine, inputs(model, engine, offsets), _listed(table), _listed(keep))
         query = writer.sql(probabilities, segment)
         size = len(query.encode())
         if size <= engine.compact_above:
@@ -47,6 +50,27 @@ def to_sql(
             f"{n_leaves * engine.longest_query // size:,} would fit: use fewer or smaller trees."
         )
     return query
+
+
+def _offset_columns(model: Model, offset: str | Sequence[str] | Literal[0] | None) -> list[str]:
+    """One for each score, or none."""
+    if offset is None:
+        offset = (model.history.roles or {}).get("offset")
+    if offset is None and model.needs_offset:
+        raise InputError(
+            "This model was fitted with an offset, so name its column in {offset}. Give 0 to leave it out."
+        )
+    if offset is None or (isinstance(offset, int) and not offset):
+        return []
+    if not model.ensemble.steps:
+        raise ValueError("Only gradient boosting takes an offset.")
+    names = _listed(offset)
+    n_scores = len(model.ensemble.base)
+    if len(names) not in (1, n_scores):
+        raise ValueError(
+            f"offset names {len(names)} columns. Name one, or one for each of {n_scores} scores."
+        )
+    return names * (n_scores // len(names))
 
 
 class _Query:
@@ -132,6 +156,8 @@ class _Query:
     def _scores(self) -> list[str]:
         ensemble = self.model.ensemble
         terms = [[self.dialect.double(base)] if base else [] for base in ensemble.base.tolist()]
+        for score, offset in zip(terms, self.inputs.offsets, strict=False):
+            score.append(offset)
         if ensemble.votes and any(tree.spreads for tree in ensemble.trees):
             by_tree = self._votes()
         else:

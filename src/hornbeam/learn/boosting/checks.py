@@ -77,8 +77,12 @@ def check_warm_start(earlier: Model, objective: Objective, settings: BoostingSet
             n_rounds=n_rounds,
         )
     if (first := earlier.objective) and objective != first:
-        words = [first.name, *map(str, first.parameters), "with an exposure" if first.per_exposure else ""]
-        raise ValueError(f"A warm start needs the loss of the first fit: {' '.join(words).strip()}.")
+        loss = " ".join([first.name, *map(str, first.parameters)])
+        if first.per_exposure:
+            loss += " with an exposure"
+        if first.with_offset != objective.with_offset:
+            loss += ", with an offset" if first.with_offset else ", without an offset"
+        raise ValueError(f"A warm start needs the loss of the first fit: {loss}.")
     if settings.n_estimators == n_rounds:
         warn_caller(
             InputWarning(

@@ -37,16 +37,17 @@ def fit_boosting(
     *,
     offset: np.ndarray | None = None,
     per_exposure: bool = False,
+    with_offset: bool = False,
     held_out: HeldOut | None = None,
     earlier: Model | None = None,
     callbacks: Sequence[Callback] = (),
 ) -> Model:
-    """An offset is (rows, scores), and `per_exposure` says that it includes the logarithm of an exposure.
+    """An offset is (rows, scores), and includes an exposure's logarithm if `per_exposure`, the user's if `with_offset`.
 
     The rounds of `earlier`, which has the table's schema, are kept.
     """
     check_metric_has_rows(settings, held_out is not None)
-    objective = replace(objective_of(settings), per_exposure=per_exposure)
+    objective = replace(objective_of(settings), per_exposure=per_exposure, with_offset=with_offset)
     if earlier:
         check_warm_start(earlier, objective, settings)
         seed = earlier.history.seed or 0
