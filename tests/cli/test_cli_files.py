@@ -8,6 +8,7 @@ import pytest
 from commands import lines_of, predict, refusal, run
 
 import hornbeam as hb
+from hornbeam.data.files import delimited
 
 pytestmark = pytest.mark.usefixtures("in_a_folder_of_its_own")
 
@@ -108,15 +109,32 @@ def test_a_cell_is_refused_in_the_command_line_s_terms():
     assert "Row 4, column 'x': 'about 40' is not a number. Correct it, or use --missing if" in message
 
 
+@pytest.mark.parametrize("block", [1, 1000])
 @pytest.mark.parametrize(
-    ("rows", "said"),
-    [(",\n1,2\n3,4\n", "1 empty row got"), ("1,2\n,\n\n3,4\n", "2 empty rows got"), ("1,2\n3,4\n,\n\n", "")],
+    ("rows", "expected"),
+    [
+        (",\n1,2\n3,4\n", [None, "p", "q"]),
+        ("1,2\n,\n\n3,4\n , \n1,2\n", ["p", None, None, "q", None, "p"]),
+        ("1,2\n3,4\n,\n,\n\n", ["p", "q"]),
+        ("1,2\n" + ",\n" * 200 + "3,4\n,\n", ["p", *[None] * 200, "q"]),
+    ],
 )
-def test_empty_rows_that_put_predictions_out_of_line_are_counted(rows, said):
+def test_predictions_stay_in_line_with_the_rows_of_the_file(rows, expected, block, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", block)
     run("fit - --target y --model tree --no-score -o m.hb", stdin="a,b,y\n1,2,p\n3,4,q\n1,4,p\n")
-    result = run("predict m.hb -", stdin=f"a,b\n{rows}")
-    assert result.stdout.split() == ["prediction", "p", "q"]
-    assert result.stderr.partition(" no prediction")[0] == said
+    lines = run("predict m.hb -", stdin=f"a,b\n{rows}").stdout.splitlines()
+    assert lines == ["prediction", *(label or '""' for label in expected)]
+    run("predict m.hb - --keep a --proba -o scored.parquet", stdin=f"a,b\n{rows}")
+    scored = pl.read_parquet("scored.parquet")
+    assert scored["prediction"].to_list() == expected
+    assert scored["a"].to_list() == [{"p": "1", "q": "3"}.get(label) for label in expected]
+
+
+def test_predictions_stay_in_line_with_the_rows_of_a_sheet():
+    with pytest.importorskip("xlsxwriter").Workbook("new.xlsx") as book:
+        book.add_worksheet().write_column(0, 0, ["a", 1, None, None, 3, 1])
+    run("fit - --target y --model tree --no-score -o m.hb", stdin="a,y\n1,p\n3,q\n1,p\n")
+    assert run("predict m.hb new.xlsx").stdout.split() == ["prediction", "p", '""', '""', "q", "p"]
 
 
 def test_csv_is_not_written_under_another_formats_name():

@@ -35,6 +35,8 @@ class Rows:
     """The model's columns, as the file spells them."""
     numbers: pl.Series
     """Each row's, as a spreadsheet shows it."""
+    first_row: int | None
+    """Where they began before any empty rows were dropped. None in a format whose rows are not consecutive."""
     target: pl.Series | None
     by_role: dict[str, pl.Series]
     """The other columns that were asked for, such as the "exposure"."""
@@ -125,7 +127,7 @@ def read_rows(
         unseen.count(table, X)
         truth = values[extra[0].name] if extra else None
         by_role = {role: values[name] for role, name in beside.items()}
-        yield Rows(table, X, batch.cells, found, batch.row_numbers, truth, by_role)
+        yield Rows(table, X, batch.cells, found, batch.row_numbers, batch.first_row, truth, by_role)
     unseen.report()
 
 

@@ -44,10 +44,11 @@ def _write_text(batches: Iterable[pl.DataFrame], file: Any, separator: str, term
         if odd := [cells.name for cells in batch if is_opaque(cells)]:
             raise ValueError(f"Column {odd[0]!r} holds lists, records or bytes. Write a .parquet file.")
         header = pl.DataFrame([batch.columns], orient="row")
+        empty = '""' if batch.width == 1 else ""  # Many readers would skip a blank line.
         text = io.BytesIO()  # Python's own write tells a closed pipe from a full disk.
         for part in [batch] if index else [header, batch]:
             inert = pl.DataFrame([_inert(cells, terminal) for cells in part])
-            inert.write_csv(text, include_header=False, separator=separator)
+            inert.write_csv(text, include_header=False, separator=separator, null_value=empty)
         file.write(text.getbuffer())
     file.flush()
 

@@ -11,7 +11,7 @@ import click
 
 from hornbeam.cli.cluster import Cluster, cluster_flags, folder_argument
 from hornbeam.cli.destination import check_destination
-from hornbeam.cli.options import model_argument, note, offset_flag, reading_flags
+from hornbeam.cli.options import model_argument, offset_flag, reading_flags
 from hornbeam.cli.read_ahead import read_ahead
 from hornbeam.data.files.options import ReadOptions
 
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     import polars as pl
 
     from hornbeam.cli.model_rows import Rows
-    from hornbeam.data.files.layout import Batch
     from hornbeam.data.schema import Schema
     from hornbeam.model.model import Model
 
@@ -100,7 +99,7 @@ def predict(
     numbers = [] if keep_all else _plain_numbers(schema, keep)
     batches = None
     if not files:  # Parsed while the trees and their kernels load.
-        batches = _noting_empty_rows(read_ahead(read_batches(data, reading, numbers), data, _BATCHES_AHEAD))
+        batches = read_ahead(read_batches(data, reading, numbers), data, _BATCHES_AHEAD)
 
     from hornbeam.cli.model_rows import offset_role, read_rows
     from hornbeam.cli.predictions import prediction_columns, quantile_columns
@@ -112,6 +111,7 @@ def predict(
     roles = offset_role(model, offset) | ({"exposure": exposure} if exposure else {})
 
     def scored(model: "Model", path: str) -> Iterator[pl.DataFrame]:
+        next_row = None
         for rows in read_rows(path, model, reading, batches=batches, roles=roles):
             columns = _kept(rows, keep, keep_all)
             if segment:
@@ -123,7 +123,12 @@ def predict(
                 raise ValueError(
                     f"The output would have two columns named {name!r}. Rename or leave out one."
                 )
-            yield pl.DataFrame(columns)
+            table = pl.DataFrame(columns)
+            next_row = next_row or rows.first_row
+            if next_row and table.height:
+                table = _in_line(table, rows.numbers, next_row)
+                next_row += table.height
+            yield table
 
     if files and output:
         from hornbeam.cli.folder_scoring import write_folder
@@ -152,24 +157,15 @@ def _check_model(
         raise ValueError("--exposure is for a model of Poisson rates, which this is not.")
 
 
-def _noting_empty_rows(batches: Iterator["Batch"]) -> Iterator["Batch"]:
-    """Below an empty row, predictions that are pasted beside the table would be out of line."""
-    from hornbeam.export.wording import counted
+def _in_line(scored: "pl.DataFrame", row_numbers: "pl.Series", first_row: int) -> "pl.DataFrame":
+    """With an empty row for each that the file has above these, so that they can be pasted beside it."""
+    import polars as pl
 
-    first_row = None
-    n_rows = 0
-    n_empty = 0
-    for batch in batches:
-        first_row = first_row or batch.first_row
-        n_rows += batch.cells.height
-        if first_row and batch.cells.height:
-            n_empty = batch.row_numbers[-1] - first_row + 1 - n_rows
-        yield batch
-    if n_empty:
-        note(
-            f"{counted(n_empty, 'empty row')} got no prediction, so the output has fewer rows than the table. "
-            "--keep ties each prediction to its row."
-        )
+    places = row_numbers - first_row
+    if (n_rows := places[-1] + 1) == scored.height:
+        return scored
+    sources = pl.repeat(None, n_rows, dtype=pl.Int64, eager=True).scatter(places, range(scored.height))
+    return pl.DataFrame([column.gather(sources) for column in scored])
 
 
 def _quantile_levels(interval: float | None, quantiles: str | None) -> dict[str, float]:
