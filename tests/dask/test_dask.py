@@ -25,6 +25,7 @@ import hornbeam.dask as hd
 from hornbeam.cli.cluster import local_cluster
 from hornbeam.dask import boosting as cluster_boosting
 from hornbeam.dask import shards, spreading, support
+from hornbeam.dask import trees as cluster_trees
 from hornbeam.dask.copies import Shared
 from hornbeam.dask.held_out import HoldOut, detect_copies, fetch
 from hornbeam.dask.partitions import Partitions
@@ -75,6 +76,8 @@ def name_of(value):
         (hb.DecisionTreeClassifier(max_features=1, max_depth=9, category_penalty=1), "two", False),
         (hb.DecisionTreeClassifier(monotonic_cst={"a": 1, "b": -1}, max_depth=7), "two", True),
         (hb.CARTClassifier(pruning="error-based", cost_matrix={("yes", "no"): 3}), "two", False),
+        (hb.CARTClassifier(), "four", True),
+        (hb.CARTRegressor(pruning="cv-1se", cv=3), "number", False),
         (hb.DecisionTreeRegressor(), "number", False),
         (hb.DecisionTreeRegressor(max_bins=1000, min_weight_fraction_leaf=0.01), "number", True),
         (hb.DecisionTreeRegressor(min_impurity_decrease=0.002, monotonic_cst={"gaps": 1}), "number", False),
@@ -87,6 +90,29 @@ def test_a_tree_equals_the_local_binned_one(estimator, target, weighted):
     found, _ = check_equals_local(estimator, target, weighted=weighted)
     assert found.get_n_leaves() > 5
     assert found.max_bins == (estimator.max_bins or 255)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "target", "weighted", "copies"),
+    [
+        (hb.CARTClassifier(), "two", False, 1),
+        (hb.CARTClassifier(), "two", False, 3),
+        (hb.CARTRegressor(), "number", True, 1),
+        (hb.CARTRegressor(criterion="poisson"), "count", False, 1),
+    ],
+    ids=name_of,
+)
+def test_one_fold_prunes_a_large_table_about_as_all_would(estimator, target, weighted, copies, monkeypatch):
+    monkeypatch.setattr(cluster_trees, "_MOST_ROWS_FETCHED", 2000)
+    frame = pd.concat([TABLE[:5000]] * copies, ignore_index=True)
+    found = on_cluster(estimator.set_params(random_state=0), target, frame, weighted)
+    expected = locally(found, target, frame, weighted)
+    assert found.model_.history.cv_rows == pytest.approx(len(frame) / 10, rel=0.15)
+    assert found.tree_.n_node_samples[0] == expected.tree_.n_node_samples[0]
+    assert expected.get_n_leaves() / 4 < found.get_n_leaves() < expected.get_n_leaves() * 4
+    assert bool(found.shrinkage_) == bool(expected.shrinkage_)
+    new = TABLE[5000:][FEATURES], TABLE[5000:][target]
+    assert found.score(*new) > expected.score(*new) - 0.03
 
 
 @pytest.mark.parametrize(
@@ -396,8 +422,10 @@ def never_computed(frame=TABLE):
             hb.ExtraTreesRegressor(),
             "ExtraTreesRegressor is not supported on a cluster, unless the table fits",
         ),
-        (hb.CARTClassifier(), "pruning='cv' is not supported on a cluster. Use None or 'error-based'"),
-        (hb.CARTRegressor(pruning="error-based"), "pruning='error-based' .* Use None\\."),
+        (hb.CARTClassifier(pruning="reduced-error"), "pruning='reduced-error' is not supported on a cluster"),
+        (hb.CARTClassifier(cv=[([0], [1])]), "cv must be a number of folds"),
+        (hb.DecisionTreeClassifier(shrinkage="cv"), "shrinkage='cv' needs pruning='cv'"),
+        (hb.CARTRegressor(pruning="error-based"), "pruning='error-based' .* Use None or 'cv' or 'cv-1se'\\."),
         (
             hb.DecisionTreeRegressor(criterion="absolute_error"),
             "criterion=.* Use 'squared_error' or 'poisson'",
@@ -570,9 +598,20 @@ def test_the_commands_refuse_what_a_cluster_cannot_do(client):
     assert "C45Classifier is not supported" in refusal("fit rows --target four --workers 1 --model c45")
     assert "--validation is not" in refusal("fit rows --target four --workers 1 --validation whole.parquet")
     assert "name it with -o" in refusal("predict whole.parquet rows --workers 1")
-    assert "--pruning cv is not supported on a cluster. Use none or error-based." in refusal(
-        f"fit rows --target four --scheduler {client.scheduler.address}"
+    assert "--pruning pre-pruning is not supported on a cluster. Use none or cv or" in refusal(
+        f"fit rows --target four --pruning pre-pruning --scheduler {client.scheduler.address}"
     )
+
+
+@pytest.mark.usefixtures("folder")
+def test_the_commands_default_tree_is_pruned_and_says_how(client, monkeypatch):
+    command = f"fit rows --target four --scheduler {client.scheduler.address} -o a.hb"
+    assert "Pruning: by 10-fold cross-validation." in run(command).stdout
+    run("fit whole.parquet --target four --max-bins 255 --no-score -o b.hb")
+    assert_same_model(hb.load("a.hb"), hb.load("b.hb"))
+    monkeypatch.setattr(cluster_trees, "_MOST_ROWS_FETCHED", 500)
+    printed = run(command).stdout
+    assert f"Pruning: by the error on {hb.Model.load('a.hb').history.cv_rows} held-out rows" in printed
 
 
 def test_lower_holds_though_workers_read_some_columns_at_a_time(client, tmp_path, monkeypatch):

@@ -91,7 +91,7 @@ def fit_folder(
     if roles.exposure or roles.offset:
         raise ValueError(f"{'--exposure' if roles.exposure else '--offset'} is not supported on a cluster.")
     if roles.group or roles.time:
-        raise ValueError("--group and --time are not supported on a cluster, where no rows are held out.")
+        raise ValueError("--group and --time are not supported on a cluster.")
     names, pieces = _cut(files)
     target = match_target(roles.target, names)
     sample = _sample(pieces, names, target)
@@ -118,7 +118,14 @@ def fit_folder(
         rows = dd.from_map(reader.frame, pieces, columns=columns, meta=meta, enforce_metadata=False)
         with reworded(None, target):
             weights = rows[weight[0]] if weight else None
-            return training, hornbeam.dask.fit(estimator, rows[training.X.columns], rows[target], weights)
+            hornbeam.dask.fit(estimator, rows[training.X.columns], rows[target], weights)
+    if (history := estimator.model_.history).cv_rows:
+        say(
+            f"Pruning: by the error on {counted(history.cv_rows, 'held-out row')}, one fold of cross-validation."
+        )
+    elif history.cv_errors is not None:
+        say(f"Pruning: by {estimator.cv}-fold cross-validation.")
+    return training, estimator
 
 
 def _cut(files: list[Path]) -> tuple[list[str], list[_Piece]]:

@@ -5,7 +5,7 @@ Words used throughout:
 partition  One of a collection's pieces. A row's *position* counts through all of them in order.
 block      Some rows of one partition, as codes. Which blocks there are does not depend on the workers.
 shard      The blocks that one thread of a worker keeps, with what the fit needs to know of each row.
-driver     The process that called `fit`. It searches the shards' sums for splits, and holds no table.
+driver     The process that called `fit`. It searches the shards' sums for splits, and holds no large table.
 
 Sums over blocks are exact, as integers or fractions. So the model does not depend on who holds which.
 """

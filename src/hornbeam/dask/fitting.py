@@ -1,5 +1,6 @@
 """Choosing how an estimator is fitted on a cluster."""
 
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import dask
@@ -30,6 +31,7 @@ def fit(
     """Fit an estimator on the current `Client`'s cluster, and return it. The result is an ordinary model.
 
     The rows stay on the workers, and splits are binned: a tree's or a forest's `max_bins=None` is set to 255.
+    To prune a tree by cross-validation, up to 500,000 rows come to this process.
 
     Parameters
     ----------
@@ -80,4 +82,6 @@ def _fit_binned(plan: FitPlan[Any], partitions: Partitions, max_bins: int) -> Mo
         return fit_boosting(settings, plan.seed, partitions, target_summary, table_summary)
     if isinstance(settings, ForestSettings):
         return fit_forest(settings, plan.seed, partitions, target_summary, table_summary)
-    return fit_tree(settings, plan.seed, partitions, target_summary, table_summary)
+    return fit_tree(
+        replace(settings, max_bins=max_bins), plan.seed, partitions, target_summary, table_summary
+    )

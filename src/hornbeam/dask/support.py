@@ -9,6 +9,7 @@ from hornbeam.estimators.forests import Forest, RandomForestClassifier, RandomFo
 from hornbeam.estimators.gradient_boosting import GradientBoosting
 from hornbeam.learn.boosting.limits import most_leaves
 from hornbeam.learn.settings import BoostingSettings, CartSettings, ForestSettings
+from hornbeam.learn.tree import CROSS_VALIDATED
 from hornbeam.runtime.errors import InputError, Phrase, Setting
 
 MAX_BINS = 4096
@@ -20,9 +21,9 @@ _FOR_ALL: dict[str, tuple[object, ...]] = {
     "oob_importance": (False,),
     "eval_metric": (None,),
 }
-_FOR_CLASSES = _FOR_ALL | {"pruning": (None, "error-based"), "loss": ("log_loss",)}
+_FOR_CLASSES = _FOR_ALL | {"pruning": (None, *CROSS_VALIDATED, "error-based"), "loss": ("log_loss",)}
 _FOR_NUMBERS = _FOR_ALL | {
-    "pruning": (None,),
+    "pruning": (None, *CROSS_VALIDATED),
     "criterion": ("squared_error", "poisson"),
     "loss": ("squared_error", "absolute_error", "quantile", "poisson", "gamma", "tweedie"),
 }
@@ -68,8 +69,8 @@ def _check_parameters(estimator: Estimator) -> None:
                 where=where,
                 choices=Phrase(" or ".join(map(repr, supported)), " or ".join(map(str, supported)).lower()),
             )
-    if isinstance(estimator, BinaryTree) and estimator.fit_plan().settings.shrinkage == "cv":
-        raise InputError("{shrinkage=} is not supported {where}. Use a number.", shrinkage="cv", where=where)
+    if isinstance(estimator, BinaryTree):
+        _check_folds(estimator.fit_plan().settings)
     if isinstance(estimator, GradientBoosting):
         if np.size(quantile := given.get("quantile", 0)) > 1:
             raise InputError(
@@ -85,6 +86,16 @@ def _check_parameters(estimator: Estimator) -> None:
             max_bins=given["max_bins"],
             where=where,
             limit=MAX_BINS,
+        )
+
+
+def _check_folds(settings: CartSettings) -> None:
+    if settings.pruning in CROSS_VALIDATED:
+        if not isinstance(settings.cv, int | np.integer):
+            raise InputError("On a cluster, {cv} must be a number of folds.")
+    elif settings.shrinkage == "cv":
+        raise InputError(
+            "On a cluster, {shrinkage=} needs {pruning=}. Use a number.", shrinkage="cv", pruning="cv"
         )
 
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from hornbeam.dask.blocks import encode
 from hornbeam.dask.column_summary import TableSummary
-from hornbeam.dask.held_out import HoldOut
+from hornbeam.dask.copies import Copies
+from hornbeam.dask.held_out import HoldOut, detect_copies, fetch
 from hornbeam.dask.intervals import calibrate_on_cluster
 from hornbeam.dask.partitions import Partitions
 from hornbeam.dask.sampling import RowSampler
@@ -19,12 +20,13 @@ from hornbeam.dask.tree_growth import Asking, Growth, Plan
 from hornbeam.dask.tree_shard import Layout, TreeShard
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
+from hornbeam.learn import tree as local
+from hornbeam.learn.calibration import ENOUGH_ROWS
 from hornbeam.learn.cart.learner import read_directions
 from hornbeam.learn.forest.fitting import MAX_DRAWS_A_ROW, average, count_draws
 from hornbeam.learn.forest.intervals import has_quantiles
 from hornbeam.learn.forest.sampling import ROW_DRAWS, tree_seeds
 from hornbeam.learn.settings import CartSettings, ForestSettings
-from hornbeam.learn.tree import grow_and_prune, grow_member
 from hornbeam.model.history import History
 from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
@@ -33,6 +35,9 @@ from hornbeam.runtime.progress import Progress
 from hornbeam.runtime.threads import count_threads, thread_map
 
 _TREES_AT_ONCE = 4  # Each takes six bytes a row.
+_MOST_ROWS_FETCHED = 500_000  # By the driver, to prune by.
+_MOST_CELLS_FETCHED = 2**25
+_SMALLEST_FOLD = 0.1  # Of the rows, if it is the only one.
 
 
 def fit_tree(
@@ -43,9 +48,29 @@ def fit_tree(
     table_summary: TableSummary,
 ) -> Model:
     plan = _plan(settings, target_summary, table_summary, False)
-    (grown,) = _grow(plan, partitions, target_summary, RowSampler.once(1, ROW_DRAWS), [seed])
-    model = grow_and_prune(grown, settings, grown.targets.weights, seed, 1)
+    if settings.pruning in local.CROSS_VALIDATED:
+        model = _cross_validate(plan, seed, partitions, target_summary)
+    else:
+        grown = _grow_one(plan, partitions, target_summary, seed)
+        model = local.grow_and_prune(grown, settings, grown.targets.weights, seed, 1)
     return model.with_history(weighted=target_summary.uneven or None)
+
+
+def _cross_validate(plan: Plan, seed: int, partitions: Partitions, target_summary: TargetSummary) -> Model:
+    """A small table needs every fold, and is fitted on the driver. A larger one sends it a single fold."""
+    settings = plan.settings
+    schema = plan.table_summary.schema
+    most_rows = min(_MOST_ROWS_FETCHED, max(_MOST_CELLS_FETCHED // len(schema.columns), ENOUGH_ROWS))
+    n_rows = int(target_summary.counted.sum())
+    if n_rows <= most_rows:
+        table, targets, *_ = fetch(HoldOut(1.0, seed, Copies()), partitions, target_summary, schema)
+        return local.fit_tree(table, targets, settings, seed)
+    share = min(max(1 / settings.cv, _SMALLEST_FOLD), most_rows / n_rows)
+    hold_out = HoldOut(share, seed, detect_copies(partitions, target_summary, schema, seed))
+    table, targets, *_ = fetch(hold_out, partitions, target_summary, schema)
+    whole = _grow_one(plan, partitions, target_summary, seed)
+    rest = _grow_one(plan, partitions, target_summary, seed, hold_out)
+    return local.prune_by_one_fold(whole, _Fold(table, targets, whole.tree, rest.tree), settings, seed)
 
 
 def fit_forest(
@@ -75,7 +100,9 @@ def fit_forest(
         trees = []
         with Progress(len(seeds), "tree", bool(settings.verbose)) as progress:
             for grown in _grow(plan, partitions, target_summary, sampler, seeds, hold_out):
-                trees.append(replace(grow_member(grown, member, grown.targets.weights, 0, 1), drawn=drawn))
+                trees.append(
+                    replace(local.grow_member(grown, member, grown.targets.weights, 0, 1), drawn=drawn)
+                )
                 progress.advance()
         return trees
 
@@ -100,6 +127,18 @@ class _Grown:
         return self.tree
 
 
+@dataclass
+class _Fold(_Grown):
+    """Its table is the held-out rows."""
+
+    tree_without_them: Tree
+
+    def grow(
+        self, weights: np.ndarray, seed: int, n_jobs: int | None, columns: np.ndarray | None = None
+    ) -> Tree:
+        return self.tree if weights.any() else self.tree_without_them
+
+
 def _plan(
     settings: CartSettings, target_summary: TargetSummary, table_summary: TableSummary, balanced: bool
 ) -> Plan:
@@ -108,6 +147,17 @@ def _plan(
     layout = Layout(n_codes, sum(map(len, outputs.classes)), settings.criterion == "poisson")
     directions = read_directions(settings.monotonic_cst, table_summary.schema, target_summary.extremes)
     return Plan(settings, table_summary, outputs, layout, directions, balanced)
+
+
+def _grow_one(
+    plan: Plan,
+    partitions: Partitions,
+    target_summary: TargetSummary,
+    seed: int,
+    hold_out: HoldOut | None = None,
+) -> _Grown:
+    (grown,) = _grow(plan, partitions, target_summary, RowSampler.once(1, ROW_DRAWS), [seed], hold_out)
+    return grown
 
 
 def _grow(

@@ -127,6 +127,20 @@ def grow_and_prune(
     return _Fit(learner, targets, settings, seed, lambda: groups, columns, validation).run(n_jobs)
 
 
+def prune_by_one_fold(learner: Learner, fold: Learner, settings: TreeSettings, seed: int) -> Model:
+    """Cross-validation of a table that is elsewhere, and so large that one fold of it is evidence enough.
+
+    `fold` has only the held-out rows. It gives the whole tree, or under no weight the one grown without them.
+    """
+    fit = _Fit(learner, fold.targets, settings, seed, lambda: None, None, None)
+    held_out = fold.targets.rows
+    found = replace(fit, learner=fold).validate(
+        lambda: [(held_out[:0], held_out)], fit.fixed_strength is None, 1
+    )
+    size = choose_size(found.errors, found.standard_errors, str(settings.pruning))
+    return fit.cut_back(found, size, 1).with_history(cv_rows=len(held_out))
+
+
 @dataclass(frozen=True)
 class _Fit:
     """What the trees of one fit have in common."""

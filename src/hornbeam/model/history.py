@@ -66,6 +66,8 @@ class History:
     cv_standard_errors: np.ndarray | None = None
     cv_metric: str | None = None
     """It is "brier" if the errors are Brier scores rather than mistakes, costs or a regression's criterion."""
+    cv_rows: int | None = None
+    """How many rows were held out, if a single fold stood for all."""
     shrinkage: float | None = None
     lookahead: str | None = None
     """Where a small tree's tests were chosen by looking ahead."""
