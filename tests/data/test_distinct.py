@@ -1,4 +1,6 @@
 import numpy as np
+import pandas as pd
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -16,6 +18,13 @@ def test_rows_are_numbered_as_a_dict_would(rows):
     assert found.firsts.tolist() == [rows.index(row) for row in numbers]
     assert number_rows(columns, len(numbers)) is not None
     assert number_rows(columns, len(numbers) - 1) is None
+
+
+@pytest.mark.parametrize("n_columns", [1, 2, 3])
+def test_numbers_last_while_the_hash_table_grows(n_columns):
+    values = np.random.default_rng(0).integers(5000, size=12_000)
+    columns = np.array([values % 7, values // 7 % 3, values << 40][-n_columns:])
+    assert np.array_equal(number_all(columns).numbers, pd.factorize(values)[0])
 
 
 def test_a_glance_finds_repeats_wherever_they_stand():

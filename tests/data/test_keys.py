@@ -43,6 +43,39 @@ def test_keys_are_ranks_whatever_their_neighbours(seed, n_rows, keep):
         assert first < 0 or np.array_equal(keys.lows[first : first + len(distinct)], distinct)
 
 
+@pytest.mark.parametrize("dtype", [bool, np.uint8, np.int32, np.int64, ">f8", np.float16, np.float32])
+@pytest.mark.parametrize("max_bins", [None, 16])
+def test_keys_are_the_same_for_any_type_and_layout(dtype, max_bins, monkeypatch):
+    monkeypatch.setattr("hornbeam.data.column_blocks.CELLS_A_BLOCK", 5000)
+    X = (np.random.default_rng(0).random((2100, 11)) * 200 * (np.arange(11) % 3)).astype(dtype)
+
+    def key(X):
+        return packing.key_table(training_table(X), np.arange(len(X)), max_bins, 2)
+
+    def greatest_levels(keys):
+        return keys.highs[keys.columns["first_level"] + keys.columns["n_keys"] - 1].tolist()
+
+    expected = key(X.astype(np.float64))
+    for same in (
+        X,
+        np.asfortranarray(X),
+        X.repeat(2, axis=1)[:, ::2],
+        np.asfortranarray(X.repeat(2, axis=0))[::2],
+    ):
+        same.flags.writeable = False
+        keys = key(same)
+        assert np.array_equal(keys.words, expected.words)
+        assert greatest_levels(keys) == greatest_levels(expected)
+
+
+def test_codes_of_one_two_and_four_bytes_share_words():
+    rows = np.arange(70_000)
+    X = np.column_stack([rows % 3, rows, rows % 300, rows[::-1], rows, rows % 2])
+    keys = packing.key_table(training_table(X), rows, None, 1)
+    for position, column in enumerate(X.T):
+        assert np.array_equal(read_keys(keys, position, rows[::97]), column[::97])
+
+
 @pytest.mark.parametrize("step", [1, -1])
 def test_a_sparse_column_is_read_in_either_direction(step):
     X = np.random.default_rng(0).choice([0, 0, 0, -1, 2, np.nan], (200, 3))

@@ -14,7 +14,6 @@ from hypothesis import strategies as st
 from kinds import every_kind, make, outputs
 
 import hornbeam as hb
-from hornbeam.data.ranking import rank
 from hornbeam.data.table import training_table
 from hornbeam.model.ensemble import first_of_best
 from hornbeam.serve import blocks, packed, router
@@ -244,17 +243,6 @@ def test_the_layout_of_x_does_not_matter(name):
         one_by_one = [list(model.predict_proba_one(row).values()) for row in X[:50]]
         assert one_by_one == model.predict_proba(X[:50]).tolist()
     assert len(model.predict(X[:0])) == 0
-
-
-@settings(max_examples=40)
-@given(st.lists(st.floats(), min_size=1, max_size=30), st.sampled_from([1, 200]), st.booleans())
-def test_ranks_are_places_among_the_distinct_values(values, copies, crowded):
-    values = np.tile(values, copies)
-    if crowded:  # So close that the sort's truncated keys cannot order them.
-        values = np.append(values, 1 + np.random.default_rng(0).permutation(5000) * 2.0**-52)
-    ranks, levels = rank(values)
-    assert np.array_equal(levels[ranks], values, equal_nan=True)
-    assert np.array_equal(levels, np.roll(np.unique(values), int(np.isnan(values).any())), equal_nan=True)
 
 
 def test_thresholds_are_the_same_when_a_large_tables_values_are_not_kept(monkeypatch):

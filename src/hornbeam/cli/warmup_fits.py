@@ -86,6 +86,7 @@ def _tables(task: str) -> Iterator[tuple[Any, np.ndarray]]:
     for n_rows, n_classes in [(_FEW_ROWS, 3), (_MANY_ROWS, 2)]:
         numbers = random.normal(size=(n_rows, 6))
         numbers[:, 1] = numbers[:, 1].round()
+        numbers[:, 2] = numbers[:, 2].round(1)
         levels = random.integers(0, 20, n_rows)
         signal = np.exp(numbers[:, 0] / 2 + levels % 2 + random.normal(size=n_rows) / 10)
         y = signal.argsort().argsort() * n_classes // n_rows if task == "classification" else signal

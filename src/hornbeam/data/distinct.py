@@ -1,12 +1,19 @@
 """Numbering the distinct rows of a table of integers, by a hash table. It is several times quicker than sorting."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from hornbeam.runtime.bits import leading_zeros
 from hornbeam.runtime.jit import inline, kernel, unsigned
-from hornbeam.runtime.random import draw
+
+Columns = np.ndarray | Sequence[np.ndarray]
+"""Of 64-bit integers, by column and row."""
+
+_FIRST_SLOTS = 2**12
+_SLOTS_A_ROW = 8  # Where there is room. Each collision is a branch that the processor fails to foresee.
 
 
 class Distinct(NamedTuple):
@@ -16,53 +23,96 @@ class Distinct(NamedTuple):
     numbers: np.ndarray  # By row.
 
 
-def number_rows(columns: np.ndarray, most: int) -> Distinct | None:
-    """Of (columns, rows) 64-bit integers. None as soon as more than `most` rows are seen to differ."""
+def number_rows(columns: Columns, most: int) -> Distinct | None:
+    """None as soon as more than `most` rows are seen to differ."""
     firsts = np.empty(most, np.uint32)
-    numbers = np.empty(columns.shape[1], np.uint32)
-    table = np.zeros(2 << len(firsts).bit_length(), np.uint32)  # At least half of it stays free.
-    count = _number_rows(np.ascontiguousarray(columns, np.int64), table, firsts, numbers)
+    numbers = np.empty(len(columns[0]), np.uint32)
+    count = _number_rows(np.ascontiguousarray(columns, np.int64), hash_slots(most), firsts, numbers)
     return Distinct(firsts[:count], numbers) if count >= 0 else None
 
 
-def number_all(columns: np.ndarray) -> Distinct:
-    found = number_rows(columns, columns.shape[1])
+def number_all(columns: Columns) -> Distinct:
+    found = number_rows(columns, len(columns[0]))
     assert found is not None
     return found
 
 
-def may_repeat_often(columns: np.ndarray) -> bool:
+def may_repeat_often(columns: Columns) -> bool:
     """A glance. If a fifth of n rows are repeats, a sample of 10 sqrt(n) holds some twenty with their firsts."""
-    n_rows = columns.shape[1]
+    n_rows = len(columns[0])
     sample = np.random.default_rng(0).choice(n_rows, min(10 * math.isqrt(n_rows), n_rows), replace=False)
-    return number_rows(columns[:, sample], max(len(sample) - 10, 0)) is not None
+    return number_rows([column[sample] for column in columns], max(len(sample) - 10, 0)) is not None
+
+
+def hash_slots(most: int) -> np.ndarray:
+    """Room for `number_as_met`, of which at least half stays free."""
+    return np.empty(max(2 << most.bit_length(), _FIRST_SLOTS), np.uint32)
 
 
 @kernel
-def _number_rows(columns: np.ndarray, table: np.ndarray, firsts: np.ndarray, numbers: np.ndarray) -> int:
-    """Returns how many are distinct, or -1 if `firsts` cannot hold them. The `table` holds a number plus one."""
-    last = unsigned(len(table) - 1)
+def _number_rows(columns: np.ndarray, slots: np.ndarray, firsts: np.ndarray, numbers: np.ndarray) -> int:
+    if len(columns) == 1:  # A constant unrolls the loops over the columns.
+        return number_as_met(columns, 1, slots, firsts, numbers)
+    if len(columns) == 2:
+        return number_as_met(columns, 2, slots, firsts, numbers)
+    return number_as_met(columns, len(columns), slots, firsts, numbers)
+
+
+@inline
+def number_as_met(
+    columns: np.ndarray, n_columns: int, slots: np.ndarray, firsts: np.ndarray, numbers: np.ndarray
+) -> int:
+    """Returns how many rows are distinct, or -1 if `firsts` cannot hold them.
+
+    A slot holds a first row plus one. Only as many are used as the rows met so far need, so they stay in cache.
+    """
     count = 0
-    for row in range(len(numbers)):
-        hashed = 0
-        for column in range(len(columns)):
-            hashed = draw(hashed ^ columns[column, row], 0)
-        at = unsigned(hashed) & last
-        while table[at] and not _are_alike(columns, row, firsts[unsigned(table[at] - 1)]):
-            at = (at + unsigned(1)) & last
-        if not table[at]:
-            if count == len(firsts):
-                return -1
-            firsts[count] = row
-            count += 1
-            table[at] = count
-        numbers[row] = table[at] - 1
+    size = _FIRST_SLOTS
+    _spread(columns, n_columns, slots, size, firsts, count)
+    for row in range(unsigned(len(numbers))):
+        at = _find_slot(columns, n_columns, slots, size, row)
+        if slots[at]:
+            numbers[row] = numbers[unsigned(slots[at] - 1)]
+            continue
+        if count == len(firsts):
+            return -1
+        slots[at] = row + 1
+        firsts[count] = row
+        numbers[row] = count
+        count += 1
+        if count * _SLOTS_A_ROW > size and size < len(slots):
+            size = min(4 * size, len(slots))
+            _spread(columns, n_columns, slots, size, firsts, count)
     return count
 
 
 @inline
-def _are_alike(columns: np.ndarray, row: int, other: int) -> bool:
+def _spread(
+    columns: np.ndarray, n_columns: int, slots: np.ndarray, size: int, firsts: np.ndarray, count: int
+) -> None:
+    """Put `count` first rows into `size` slots afresh."""
+    for at in range(size):
+        slots[at] = 0
+    for number in range(count):
+        slots[_find_slot(columns, n_columns, slots, size, unsigned(firsts[number]))] = firsts[number] + 1
+
+
+@inline
+def _find_slot(columns: np.ndarray, n_columns: int, slots: np.ndarray, size: int, row: int) -> int:
+    """The one that holds a row like this one, or else the free one where it belongs."""
+    hashed = unsigned(0)
+    for column in range(n_columns):
+        hashed ^= unsigned(columns[column, row])
+        hashed = (hashed ^ hashed >> unsigned(32)) * unsigned(0x9E3779B97F4A7C15)
+    at = hashed >> unsigned(leading_zeros(size - 1))
+    while slots[at] and not _are_alike(columns, n_columns, row, unsigned(slots[at] - 1)):
+        at = (at + unsigned(1)) & unsigned(size - 1)
+    return at
+
+
+@inline
+def _are_alike(columns: np.ndarray, n_columns: int, row: int, other: int) -> bool:
     differences = 0
-    for column in range(len(columns)):
+    for column in range(n_columns):
         differences |= columns[column, row] ^ columns[column, other]
     return differences == 0

@@ -1,18 +1,19 @@
 """Making a table's `Keys`."""
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hornbeam.data.binning import Codes, bin_columns, rank_column
+from hornbeam.data.column_blocks import CELLS_A_BLOCK, map_plain_blocks, share_evenly
 from hornbeam.data.keys import COLUMN, MISSING, Keys
 from hornbeam.data.ranking import rank_columns
 from hornbeam.data.table import Table
 from hornbeam.runtime.arrays import aligned
 from hornbeam.runtime.bits import leading_zeros
-from hornbeam.runtime.jit import kernel, unsigned
+from hornbeam.runtime.jit import Record, inline, kernel, unsigned
+from hornbeam.runtime.memory import ArrayAt
 from hornbeam.runtime.threads import Result, count_threads, thread_map
 
 _TILE_WORDS = 8
@@ -20,16 +21,21 @@ _NARROW = 16  # Bits.
 _CACHED_LEVELS = 2**14  # In a column.
 _CELLS_WITH_LEVELS = 2**23
 _CELLS_WORTH_THREADS = 50_000
-# Each step takes about as much at a time as stays in cache.
-_CELLS_A_BLOCK = 2**17
-_CELLS_TURNED = 2**13
-_ROWS_PACKED = 2**13
+_CELLS_PACKED_A_THREAD = 2**20  # At least.
+_CELLS_PACKED_A_CALL = 2**24  # At most, so that Ctrl-C is prompt.
+_ROWS_PACKED = 2**10  # At a time, so that their words stay in cache.
+
+# A kernel cannot take a list of arrays, so it is told where each column's codes are.
+_CODES = np.dtype([(name, np.int64) for name in ("address", "n_rows", "itemsize")])
+_codes_of_8_bits = ArrayAt("address", np.dtype(np.uint8), ("n_rows",))
+_codes_of_16_bits = ArrayAt("address", np.dtype(np.uint16), ("n_rows",))
+_codes_of_32_bits = ArrayAt("address", np.dtype(np.uint32), ("n_rows",))
 
 
 class Block(NamedTuple):
     """The codes of neighbouring columns, as `binning.Codes` has them, and their part of `Keys`."""
 
-    codes: np.ndarray  # By column and row.
+    codes: np.ndarray  # By column and row: contiguous, and of 1, 2 or 4 bytes.
     has_missing: np.ndarray
     n_keys: np.ndarray
     first_levels: np.ndarray
@@ -43,6 +49,7 @@ class Block(NamedTuple):
         lows = np.concatenate([column.lows for column in columns], dtype=np.float64)
         highs = np.concatenate([column.highs for column in columns], dtype=np.float64)
         has_missing = np.array([column.has_missing for column in columns])
+        codes = np.ascontiguousarray(codes, np.min_scalar_type(n_keys.max()))
         return cls(codes, has_missing, n_keys, np.cumsum(n_keys) - n_keys, lows, highs)
 
 
@@ -75,15 +82,15 @@ def key_table(
         if max_bins is None:
             block = _rank_block(values, np.where(exempt, n_rows, most_kept))
         else:
-            block = _bin_block(values, rows, max_bins, exempt)
+            block = _bin_block(values.astype(np.float64, copy=False), rows, max_bins, exempt)
         if len(values) == n_columns:
             return block
         if (most := block.n_keys.max()) < 2**16:
-            return block._replace(codes=block.codes.astype(np.min_scalar_type(most)))
+            return block._replace(codes=block.codes.astype(np.min_scalar_type(most), copy=False))
         wide_codes[start:stop] = block.codes
         return block._replace(codes=wide_codes[start:stop])
 
-    return pack_keys(map_blocks(code, table, n_threads), categorical, n_threads, tile_words)
+    return pack_keys(map_plain_blocks(code, table, n_threads), categorical, n_threads, tile_words)
 
 
 def with_values(keys: Keys, table: Table, n_jobs: int | None) -> Keys:
@@ -91,7 +98,7 @@ def with_values(keys: Keys, table: Table, n_jobs: int | None) -> Keys:
     if table.is_sparse or keys.columns["n_keys"].max() < _CACHED_LEVELS:
         return keys
     values = np.empty((table.n_rows, len(keys.columns)))
-    step = max(_CELLS_A_BLOCK // len(keys.columns), 1)
+    step = max(CELLS_A_BLOCK // len(keys.columns), 1)
 
     def copy(start: int) -> None:
         rows = slice(start, start + step)
@@ -106,28 +113,12 @@ def with_values(keys: Keys, table: Table, n_jobs: int | None) -> Keys:
 
 
 def map_blocks(work: Callable[[int, int, np.ndarray], Result], table: Table, n_threads: int) -> list[Result]:
-    """`work(start, stop, values)` for each block of a dense table's columns, given as floats."""
-    n_columns = len(table.schema.columns)
-    size = max(min(_CELLS_A_BLOCK // table.n_rows, math.ceil(n_columns / n_threads)), 1)
+    """`map_plain_blocks`, with the values as 64-bit floats."""
 
-    def run(start: int) -> Result:
-        stop = min(start + size, n_columns)
-        return work(start, stop, _float_columns(table, start, stop))
+    def as_floats(start: int, stop: int, values: np.ndarray) -> Result:
+        return work(start, stop, values.astype(np.float64, copy=False))
 
-    return thread_map(run, range(0, n_columns, size), n_threads)
-
-
-def _float_columns(table: Table, start: int, stop: int) -> np.ndarray:
-    """Columns as the rows of a matrix. A table's rows are turned a few at a time, while they stay in cache."""
-    values = np.empty((stop - start, table.n_rows))
-    if isinstance(table.values, dict):
-        for position in range(start, stop):
-            values[position - start] = table.column(position)
-    else:
-        step = max(_CELLS_TURNED // (stop - start), 64)
-        for row in range(0, table.n_rows, step):
-            values[:, row : row + step] = table.values[row : row + step, start:stop].T
-    return values
+    return map_plain_blocks(as_floats, table, n_threads)
 
 
 def _rank_block(values: np.ndarray, most_kept: np.ndarray) -> Block:
@@ -159,29 +150,35 @@ def pack_keys(
     blocks: list[Block], categorical: np.ndarray, n_threads: int = 1, tile_words: int = _TILE_WORDS
 ) -> Keys:
     n_rows = blocks[0].codes.shape[1]
+    sizes = [len(block.codes) for block in blocks]
+    first_levels = np.concatenate([block.first_levels for block in blocks])
+    levels_before = np.cumsum([0, *(len(block.lows) for block in blocks[:-1])]).repeat(sizes)
     columns = np.empty(len(categorical), COLUMN)
     columns["n_stored"] = n_rows
     columns["categorical"] = categorical
-    parts = []
-    position = 0
-    n_levels = 0
-    for block in blocks:
-        parts.append(own := columns[position : position + len(block.codes)])
-        own["has_missing"] = block.has_missing
-        own["n_keys"] = block.n_keys
-        own["first_level"] = block.first_levels + n_levels * (block.first_levels >= 0)
-        position = position + len(own)
-        n_levels = n_levels + len(block.lows)
+    columns["has_missing"] = np.concatenate([block.has_missing for block in blocks])
+    columns["n_keys"] = np.concatenate([block.n_keys for block in blocks])
+    columns["first_level"] = np.where(first_levels < 0, -1, first_levels + levels_before)
     stride, n_words = _lay_out(columns, n_rows, tile_words)
     words = aligned(n_words + 4, np.int64, np.zeros)  # A batch reads four at a time.
+    codes = _locate_codes(blocks)
 
-    def pack(row: int) -> None:
-        for block, own in zip(blocks, parts, strict=True):
-            codes = np.ascontiguousarray(block.codes[:, row : row + _ROWS_PACKED], np.uint32)
-            _pack(codes, own, words[row * stride :], stride)
+    def pack(rows: tuple[int, int]) -> None:
+        _pack(codes, columns, *rows, words, stride, np.zeros(_ROWS_PACKED, np.int64))
 
-    thread_map(pack, range(0, n_rows, _ROWS_PACKED), n_threads)
+    n_threads = min(n_threads, n_rows * len(columns) // _CELLS_PACKED_A_THREAD + 1)
+    thread_map(pack, share_evenly(n_rows, _CELLS_PACKED_A_CALL // len(columns) + 1, n_threads), n_threads)
     return Keys(columns, n_rows, words, stride, *_join_levels(blocks), np.empty(0, np.uint32), -1)
+
+
+def _locate_codes(blocks: list[Block]) -> np.ndarray:
+    codes = np.empty(sum(len(block.codes) for block in blocks), _CODES)
+    codes["address"] = np.concatenate(
+        [block.codes.ctypes.data + block.codes[0].nbytes * np.arange(len(block.codes)) for block in blocks]
+    )
+    codes["n_rows"] = blocks[0].codes.shape[1]
+    codes["itemsize"] = np.concatenate([[block.codes.itemsize] * len(block.codes) for block in blocks])
+    return codes
 
 
 def _join_levels(parts: Sequence[Block | Codes]) -> tuple[np.ndarray, np.ndarray, bool]:
@@ -216,13 +213,40 @@ def _lay_out(columns: np.ndarray, n_rows: int, tile_words: int) -> tuple[int, in
 
 
 @kernel
-def _pack(codes: np.ndarray, columns: np.ndarray, words: np.ndarray, stride: int) -> None:
-    for place in range(len(codes)):
-        start = columns[place].start
-        shift = columns[place].shift
-        more = 1 - columns[place].has_missing
-        for row in range(codes.shape[1]):
-            words[unsigned(start + row * stride)] |= (codes[place, row] + more) << shift
+def _pack(
+    codes: np.ndarray,
+    columns: np.ndarray,
+    start: int,
+    stop: int,
+    words: np.ndarray,
+    stride: int,
+    word: np.ndarray,
+) -> None:
+    """For a few rows at a time, a `word` is put together where vectors can work on it, and then put in place."""
+    for first in range(start, stop, len(word)):
+        last = min(first + len(word), stop)
+        for position in range(len(columns)):
+            column = columns[position]
+            own = codes[position]
+            if own.itemsize == 1:
+                _add_codes(_codes_of_8_bits(own)[first:last], column, word)
+            elif own.itemsize == 2:
+                _add_codes(_codes_of_16_bits(own)[first:last], column, word)
+            else:
+                _add_codes(_codes_of_32_bits(own)[first:last], column, word)
+            if position == len(columns) - 1 or columns[position + 1].start != column.start:
+                at = column.start + first * stride
+                for row in range(last - first):
+                    words[unsigned(at + row * stride)] = word[row]
+                    word[row] = 0
+
+
+@inline
+def _add_codes(codes: np.ndarray, column: Record, word: np.ndarray) -> None:
+    more = 1 - column.has_missing
+    shift = column.shift
+    for row in range(len(codes)):
+        word[row] |= (codes[row] + more) << shift
 
 
 def _key_sparse(table: Table, max_bins: int | None) -> Keys:

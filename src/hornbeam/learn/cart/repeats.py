@@ -44,12 +44,12 @@ def find_repeats(keys: Keys, y: np.ndarray | None) -> MergedRows | None:
     if columns["start"].max() >= _MOST_WORDS or columns["first_level"].min() < 0:
         return None
     words = keys.words[: keys.n_rows * keys.stride].reshape(keys.n_rows, -1)
-    compared = words.T if y is None else np.vstack([words.T, y.view(np.int64)])
+    compared = words.T if y is None else [*words.T, y.view(np.int64)]
     if not may_repeat_often(compared):
         return None
     if not (found := number_rows(compared, int(_MOST_DISTINCT * keys.n_rows))):
         return None
-    distinct = np.append(words[found.firsts], keys.words[words.size :])
+    distinct = np.append(words.take(found.firsts, axis=0), keys.words[words.size :])
     return MergedRows(keys._replace(n_rows=len(found.firsts), words=distinct), found.numbers)
 
 
