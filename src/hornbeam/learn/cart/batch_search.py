@@ -53,7 +53,7 @@ def try_batch(problem: Problem, work: Workspace, seed: int) -> int:
     summary = work.summary[0]
     batch = work.batch[0]
     rules = problem.rules
-    batch.tried = batch.filled = batch.coarse = batch.n_tried = 0
+    batch.tried = batch.filled = batch.coarse = batch.promising = batch.n_tried = 0
     several_rates = summary.n_slots and rules.criterion.predicts_rates
     if problem.keys.zero_key >= 0 or summary.by_rows or several_rates:
         return batch.varied
@@ -85,8 +85,8 @@ def try_batch(problem: Problem, work: Workspace, seed: int) -> int:
             best = _try_edges(problem, work, best, ends, missing_left, False)
     store(batch.gains, 0, best)
     _raise_to_beat(work, best)
-    promising = mark_promising(problem, work) if batch.coarse else 0
-    return batch.varied & ~batch.tried | bits_of(best > work.search[0].to_beat) | promising
+    batch.promising = mark_promising(problem, work) if batch.coarse else 0
+    return batch.varied & ~batch.tried | bits_of(best > work.search[0].to_beat) | batch.promising
 
 
 @inline
@@ -182,7 +182,8 @@ def _gain(
         gain, scale = squared_gain(total, weight, residual)
         return where(wanted, gain / scale, -np.inf)
     summary = work.summary[0]
-    wanted &= makes_leaves(problem, summary, n_rows, weight)
+    if not problem.rules.plain:
+        wanted &= makes_leaves(problem, summary, n_rows, weight)
     if problem.rules.criterion.predicts_rates:
         wanted &= gives_rates(problem, total, summary.mean, weight, residual)
     if problem.rules.monotonic:
@@ -223,8 +224,9 @@ def settle_lane(problem: Problem, work: Workspace, lane: int) -> None:
         lowest = minimum(where(load_octet(tried, _NOTE * place + _GAIN) >= least, both, np.inf), lowest)
     found = signed(lane_min(where(lane_numbers() == lane, lowest, np.inf)))
     cut = found >> (_PLACE_BITS + 1)
-    if batch.coarse >> lane & 1:  # The bucket's rows will tell the key.
+    if batch.coarse >> lane & 1 and cut:  # The bucket's rows will tell the key.
         work.promising[cut] |= 1 << lane
+        batch.promising |= 1 << lane
         return
     missing_left = (found >> _PLACE_BITS) & 1
     note = _NOTE * (found & ((1 << _PLACE_BITS) - 1)) + lane

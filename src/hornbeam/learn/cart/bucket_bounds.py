@@ -21,6 +21,7 @@ rows nearer the mean move the point sideways. That makes two more corners. A nod
 for each slot, and adds up their best corners.
 """
 
+import math
 from typing import NamedTuple
 
 from hornbeam.data.keys import MISSING
@@ -62,7 +63,8 @@ def mark_promising(problem: Problem, work: Workspace) -> int:
     """Fill `work.promising` for the coarse lanes. Returns the lanes that have a promising bucket."""
     batch = work.batch[0]
     found = 0
-    work.promising[batch.n_buckets] = 0
+    for bucket in range(batch.n_coarse - 1, batch.n_buckets + 1):
+        work.promising[bucket] = 0
     for missing_left in range(2 if batch.with_missing & batch.coarse else 1):
         if (
             problem.rules.plain and not work.summary[0].n_slots
@@ -84,10 +86,11 @@ def _mark(problem: Problem, work: Workspace, missing_left: int, plain: bool) -> 
     min_leaf_rows = problem.rules.min_leaf_rows
     n_rows, weight, residual = start_left(work, missing_left)
     found = 0
-    for bucket in range(work.batch[0].n_buckets):
+    last = work.batch[0].n_coarse - 1
+    for bucket in range(last):
         own = stats_of_bucket(bucket_stats, bucket)
         own_rows, own_weight, own_residual, _ = own
-        wanted = coarse & (own_rows > 1.0)
+        wanted = coarse & (own_rows > (1.0 if bucket else math.inf))  # The first has one key, like the last.
         if not plain and min_leaf_rows > 1:
             wanted &= minimum(n_rows + own_rows, summary.n_rows - n_rows) > min_leaf_rows
         if not plain and summary.n_slots:

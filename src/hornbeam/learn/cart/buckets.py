@@ -19,7 +19,7 @@ from hornbeam.learn.cart.sample import sample_of
 from hornbeam.learn.cart.workspace import LANES, Workspace, most_buckets
 from hornbeam.learn.sorting import entry
 from hornbeam.runtime.jit import inline, signed, unsigned
-from hornbeam.runtime.lanes import Lanes, bits_of, convert, lane_max, lanes_in, minimum, octet, sqrt, where
+from hornbeam.runtime.lanes import Lanes, bits_of, convert, lane_max, lanes_in, maximum, minimum, octet, sqrt, where
 from hornbeam.runtime.simd import load, load_octet, load_transposed, store, store_transposed
 
 Stats = tuple[Lanes, Lanes, Lanes, Lanes]
@@ -27,6 +27,7 @@ Stats = tuple[Lanes, Lanes, Lanes, Lanes]
 _BUCKET = 4 * LANES  # The size of a bucket in `work.bucket_stats`: four stats for each lane.
 _UNCOUNTED = 2.0  # The rows of a bucket that has some, perhaps several.
 _MOST_RANKED = 64
+_ENOUGH_BUCKETS = 64  # Until a node is large.
 _ROWS_A_BUCKET = 4  # Twice as many in a node with slots, whose buckets cost more.
 _ROWS_A_LARGE_BUCKET = 32  # In a large node the best gain stands out, so looser bounds will do.
 
@@ -58,20 +59,28 @@ def fill_buckets(problem: Problem, work: Workspace, span: int) -> Lanes:
 
 @inline
 def _rank_rows(work: Workspace) -> Lanes:
-    """Among a few rows, a row's bucket is the number of lower keys."""
+    """Among a few rows, a row's bucket is the number of lower keys. The least key, often a zero, counts once."""
     batch = work.batch[0]
     keys = work.batch_keys
     n_rows = work.summary[0].n_rows
+    lows = load_octet(batch.lows, 0)
+    start = octet(1)
+    n_present = octet(1)
+    for i in range(n_rows):
+        start = where(load_octet(keys, LANES * i) == lows, start - 1, start)
+        n_present = where(load_octet(keys, LANES * i) < MISSING, n_present + 1, n_present)
+    n_buckets = signed(lane_max(where(lanes_in(batch.tried), start + n_present - 1, 0)))
     batch.filled = batch.tried
-    batch.n_buckets = n_rows
+    batch.n_buckets = n_buckets
     last = octet(0)
     for i in range(n_rows):
         own = load_octet(keys, LANES * i)
-        bucket = octet(0)
+        bucket = start
         for other in range(n_rows):
             bucket = where(load_octet(keys, LANES * other) < own, bucket + 1, bucket)
+        bucket = maximum(bucket, 0)
         last = where(own == load_octet(batch.highs, 0), bucket, last)
-        store(work.buckets, LANES * i, where(own == MISSING, n_rows, bucket))
+        store(work.buckets, LANES * i, where(own == MISSING, n_buckets, bucket))
     return last
 
 
@@ -80,9 +89,10 @@ def _spread_rows(problem: Problem, work: Workspace, most: int) -> Lanes:
     """Each key has a bucket of its own where they are few, and each side of a drawn cut has one.
 
     Otherwise buckets count the square root of the distance from the nearer end. So they are finest near the
-    ends, where one row changes the gain most. Eight buckets for the keys 0 to 100:
+    ends, where one row changes the gain most. Each end is alone, since many rows may share a zero or a cap. Ten
+    buckets for the keys 0 to 100:
 
-        0-3 | 4-12 | 13-28 | 29-50 | 51-71 | 72-87 | 88-96 | 97-100
+        0 | 1-3 | 4-12 | 13-28 | 29-50 | 51-71 | 72-87 | 88-96 | 97-99 | 100
     """
     batch = work.batch[0]
     n_rows = work.summary[0].n_rows
@@ -91,23 +101,25 @@ def _spread_rows(problem: Problem, work: Workspace, most: int) -> Lanes:
     lows = load_octet(batch.lows, 0)
     highs = load_octet(batch.highs, 0)
     cuts = load_octet(batch.drawn, 0)
-    few = highs - lows < min(n_rows + 4, most)
+    rows_a_bucket = 2 * _ROWS_A_BUCKET if batch.n_slot_sums else _ROWS_A_BUCKET
+    n_coarse = min(n_rows // rows_a_bucket + 6, max(n_rows // _ROWS_A_LARGE_BUCKET, _ENOUGH_BUCKETS), most) & ~1
+    few = highs - lows < min(2 * n_coarse if batch.n_slot_sums else n_rows + 4, most)
     drawn = batch.tried if problem.rules.random_cuts else 0
     coarse = batch.tried & ~drawn & ~bits_of(few)
     batch.coarse = coarse
     batch.filled = batch.tried | batch.varied & bits_of(few)
-    rows_a_bucket = 2 * _ROWS_A_BUCKET if batch.n_slot_sums else _ROWS_A_BUCKET
-    n_coarse = min(n_rows // rows_a_bucket + 4, max(n_rows // _ROWS_A_LARGE_BUCKET, _MOST_RANKED), most) & ~1
+    batch.n_coarse = n_coarse
     last = where(lanes_in(drawn), where(highs > cuts, 1, octet(0)), where(few, highs - lows, n_coarse - 1))
     last = where(lanes_in(batch.filled), last, 0)
     n_buckets = signed(lane_max(last)) + 1
     batch.n_buckets = n_buckets
-    scale = np.float32(0.4999 * n_coarse * n_coarse) / convert(highs - lows, np.float32)
+    scale = np.float32(0.4999 * (n_coarse - 2) ** 2) / convert(highs - lows, np.float32)
     for i in range(n_rows):
         own = load_octet(keys, LANES * i)
         bucket = own - lows
         if coarse:
-            steps = convert(sqrt(convert(minimum(bucket, highs - own), np.float32) * scale), np.int32)
+            distance = minimum(bucket, highs - own)
+            steps = convert(sqrt(convert(distance, np.float32) * scale), np.int32) + minimum(distance, 1)
             bucket = where(few, bucket, where(bucket <= highs - own, steps, n_coarse - 1 - steps))
         elif drawn:
             bucket = where(lanes_in(drawn), where(own > cuts, 1, octet(0)), bucket)

@@ -40,7 +40,7 @@ def search_rows(problem: Problem, work: Workspace, n_lanes: int, seed: int) -> N
             search_groups(problem, work, n, column_seed(seed, position))
         elif batch.tried >> lane & 1:
             settle_lane(problem, work, lane)
-            if batch.coarse >> lane & 1:
+            if batch.promising >> lane & 1:
                 scan(problem, work, work.entries, open_buckets(problem, work, lane))
         elif not search_sorted(problem, work, position, column_seed(seed, position)):
             batch.varied ^= 1 << lane

@@ -88,8 +88,10 @@ BATCH = np.dtype(
         ("tried", np.int64),  # Their cuts were tried together.
         ("filled", np.int64),  # Their rows were added into buckets...
         ("coarse", np.int64),  # ...which hold several keys each.
+        ("promising", np.int64),  # Some of these buckets may hold a better cut.
         ("ranked", np.int64),  # Whether a bucket is a rank among the node's keys.
         ("n_buckets", np.int64),  # One more, after these, holds the missing values.
+        ("n_coarse", np.int64),  # The buckets of a coarse lane.
         ("n_slot_sums", np.int64),  # In a bucket.
         ("n_tried", np.int64),  # Cuts.
     ]
