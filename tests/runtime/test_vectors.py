@@ -158,14 +158,13 @@ def test_taking_by_place(run, dtype):
         octet = load_octet(places, 0)
         store(taken, 0, simd.take(numbers, 2, octet))
         store(taken, 8, simd.take_of_eight(numbers, 2, octet))
-        store(taken, 16, simd.take_of_four(numbers, 2, octet & 3))
         return simd.take(numbers, 2, places[0])
 
     numbers = np.random.default_rng(0).integers(1, 64, 10 * np.dtype(dtype).itemsize, np.uint8).view(dtype)
     places = np.array([7, 0, 0, 3, 5, 1, 6, 2], np.int32)
-    taken = np.empty(24, dtype)
+    taken = np.empty(16, dtype)
     assert run(take, numbers, places, taken) == numbers[9]
-    np.testing.assert_array_equal(taken, numbers[2 + np.r_[places, places, places & 3]])
+    np.testing.assert_array_equal(taken, numbers[2 + np.r_[places, places]])
 
 
 def test_counting_adding_and_stretching(run):

@@ -51,13 +51,8 @@ def take(array: np.ndarray, start: int, places: Lanes) -> Lanes:
     return array[start + places]
 
 
-def take_of_four(array: np.ndarray, start: int, places: Lanes) -> Lanes:
-    """`take` for an octet of places below 4: one load and a shuffle, where the processor has one."""
-    return Vector(load(array, start).items[places.items])
-
-
 def take_of_eight(array: np.ndarray, start: int, places: Lanes) -> Lanes:
-    """The same for places below 8."""
+    """`take` for an octet of places below 8: one load and a shuffle, where the processor has one."""
     return Vector(load_octet(array, start).items[places.items])
 
 

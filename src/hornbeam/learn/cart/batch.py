@@ -15,7 +15,7 @@ from hornbeam.learn.cart.sample import sample_of
 from hornbeam.learn.cart.workspace import LANES, Workspace
 from hornbeam.runtime.jit import inline, signed, unsigned
 from hornbeam.runtime.lanes import bits_of, convert, lane_max, lane_numbers, maximum, minimum, octet, where
-from hornbeam.runtime.simd import load_octet, prefetch, store, take, take_of_eight, take_of_four
+from hornbeam.runtime.simd import load_octet, prefetch, store, take, take_of_eight
 
 _ROWS_AHEAD = 32
 
@@ -65,24 +65,29 @@ def _read_keys(problem: Problem, work: Workspace, n_lanes: int, first: int) -> N
     masks = where(in_use, load_octet(batch.masks, 0), 0)
     last = first + signed(lane_max(places))
     nearby = last - first < 4
-    # Where no code crosses the middle of its word, all eight fit one vector of half words.
+    # Four words are one vector of halves. A code that crosses the middle of its word is put together from two.
     halves = words.view(np.int32)
     half_places = convert(places, np.int32) * 2 + (shifts >> 5)
-    half_shifts = shifts & 31
-    by_halves = nearby and not bits_of(masks >> 1 >> (31 - half_shifts) > 0)
+    down = shifts & 31
+    up = (32 - down) & 31
+    upper_masks = masks >> 1 >> (31 - down) << up
+    lower_masks = masks ^ upper_masks
+    crossing = bits_of(upper_masks > 0)
     least = octet(MISSING)
     most = octet(0)
     greatest_code = octet(0)
     for i in range(len(rows)):
         at = first + signed(rows[i]) * stride
-        if by_halves:
-            codes = take_of_eight(halves, 2 * at, half_places) >> half_shifts & masks
-        else:  # Such rows are long, and so are seldom all in cache.
+        if crossing or not nearby:  # Such rows are long, and so are seldom all in cache.
             ahead = signed(rows[unsigned(min(i + _ROWS_AHEAD, len(rows) - 1))]) * stride
             prefetch(words, first + ahead)
             prefetch(words, last + ahead)
-            packed = take_of_four(words, at, places) if nearby else take(words, at, places)
-            codes = convert(packed >> shifts, np.int32) & masks
+        if nearby:
+            codes = take_of_eight(halves, 2 * at, half_places) >> down & lower_masks
+            if crossing:
+                codes |= take_of_eight(halves, 2 * at, half_places | 1) << up & upper_masks
+        else:
+            codes = convert(take(words, at, places) >> shifts, np.int32) & masks
         keys = key_of_code(codes)
         store(batch_keys, LANES * i, keys)
         least = minimum(least, keys)

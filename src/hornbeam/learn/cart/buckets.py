@@ -65,11 +65,11 @@ def _rank_rows(work: Workspace) -> Lanes:
     n_rows = work.summary[0].n_rows
     lows = load_octet(batch.lows, 0)
     start = octet(1)
-    n_present = octet(1)
+    n_present = octet(0)
     for i in range(n_rows):
         start = where(load_octet(keys, LANES * i) == lows, start - 1, start)
         n_present = where(load_octet(keys, LANES * i) < MISSING, n_present + 1, n_present)
-    n_buckets = signed(lane_max(where(lanes_in(batch.tried), start + n_present - 1, 0)))
+    n_buckets = signed(lane_max(where(lanes_in(batch.tried), start + n_present, 0)))
     batch.filled = batch.tried
     batch.n_buckets = n_buckets
     last = octet(0)

@@ -7,7 +7,7 @@ import numpy as np
 
 from hornbeam.learn.cart.branch import Branch
 from hornbeam.learn.cart.open_nodes import OPEN_NODE, OpenNode, descend, note_split, write_leaf
-from hornbeam.learn.cart.problem import Problem
+from hornbeam.learn.cart.problem import CommonProblem, Problem
 from hornbeam.learn.cart.row_search import search_rows
 from hornbeam.learn.cart.sample import sample_of
 from hornbeam.learn.cart.search import Source, find_split
@@ -19,7 +19,7 @@ from hornbeam.learn.sparse_cells import note_places
 from hornbeam.model.tree import NODE, PAIR
 from hornbeam.runtime.arrays import copy_records, with_room
 from hornbeam.runtime.jit import Record, inline, kernel
-from hornbeam.runtime.reference import by_reference
+from hornbeam.runtime.reference import by_reference, specialise
 from hornbeam.runtime.threads import stop_if_cancelled
 
 _COUNTS = np.dtype([(name, np.int64) for name in ("n_nodes", "n_pairs", "n_open")])
@@ -84,7 +84,7 @@ class Builder(NamedTuple):
             open_nodes=with_room(self.open_nodes, n_open),
         )
 
-    def branch(self, n_nodes: int, n_pairs: int, n_gaps: int = 0) -> Branch:
+    def branch(self, n_nodes: int, n_pairs: int, n_gaps: int) -> Branch:
         """A copy of the first so many nodes, pairs and gaps."""
         return Branch(
             copy_records(self.nodes[:n_nodes]),
@@ -122,7 +122,7 @@ class Grower:
         best = self.work.best
         best["column"] = -1  # At `NO_SPLIT`, and also in case the node may not be split at all.
         self.builder.begin(node)
-        _grow(problem, self.work, self.builder, _SEARCH)
+        self._run(problem, _SEARCH)
         if best["column"][0] < 0:
             return None
         return Proposal(best[:1].copy(), self.work.category_sides.copy(), self.work.summary["tie"].item())
@@ -134,18 +134,21 @@ class Grower:
         self.work.best["lane"] = -1
         self.work.category_sides[:n_sides] = proposal.category_sides[:n_sides]
         self.builder.begin(node)
-        _grow(problem, self.work, self.builder, _APPLY)
+        self._run(problem, _APPLY)
         return self.result()
 
     def go_on(self, problem: Problem, whole: bool = True) -> None:
         """Work through the builder's open nodes: all of them, or else one."""
         while True:
-            _grow(problem, self.work, self.builder, _WHOLE if whole else _ONE_NODE)
+            self._run(problem, _WHOLE if whole else _ONE_NODE)
             n_nodes, n_pairs, n_open = self.builder.counts.item()
             if not (whole and n_open):
                 return
             stop_if_cancelled()
             self.builder = self.builder.with_room(n_nodes + 2, n_pairs, n_open + 2)
+
+    def _run(self, problem: Problem, step: int) -> None:
+        _grow(specialise(problem, CommonProblem), self.work, self.builder, step)
 
     def result(self) -> tuple[Branch, list[OpenNode]]:
         """What the builder holds: the branch, and the nodes that are still open."""

@@ -1,11 +1,11 @@
 """What the kernels are told about one tree."""
 
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from hornbeam.data.keys import Keys
-from hornbeam.learn.criteria import Criterion
+from hornbeam.learn.criteria import CRITERIA, Criterion
 
 REPEATS = np.dtype([("count", np.int64), ("cost", np.float64)])
 """How many more rows a merged row stands for, and their squared error about its target, which is their mean."""
@@ -49,3 +49,22 @@ class Problem(NamedTuple):
     weights: np.ndarray
     y: np.ndarray  # Output after output.
     repeats: np.ndarray = np.empty(0, REPEATS)  # By row, if identical rows were merged.
+
+
+class CommonProblem(Problem):
+    """What the defaults make of a dense table. Compiled apart, it grows a tenth faster: see `runtime.reference`."""
+
+    fixed: ClassVar[dict[str, object]] = {
+        "n_outputs": 1,
+        "keys.zero_key": -1,
+        "rules.one_vs_rest": False,
+        "rules.monotonic": False,
+        "rules.plain": True,
+        "rules.uneven_weights": False,
+        "rules.max_leaves": 0,
+        "rules.min_leaf_rows": 1,
+        "rules.min_leaf_weight": 0.0,
+        "rules.l2": 0.0,
+        "rules.event_size": 0.0,
+        **{f"rules.criterion.{name}": value for name, value in CRITERIA["gini"]._asdict().items()},
+    }

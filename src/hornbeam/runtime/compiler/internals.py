@@ -27,7 +27,7 @@ from hornbeam.runtime.compiler.references import Reference, take_address
 from hornbeam.runtime.kernels.argument_types import ArgumentType
 from hornbeam.runtime.kernels.registry import Routine
 from hornbeam.runtime.kernels.switches import checks_bounds
-from hornbeam.runtime.reference import by_reference
+from hornbeam.runtime.reference import by_reference, fixed_fields
 
 _NEEDLESS_PASSES = {
     untyped_passes.IRProcessing,  # Later passes repeat it.
@@ -45,7 +45,7 @@ class _ReferenceFields(AttributeTemplate):
         return reference.field_type(name)
 
 
-register(by_reference, lambda fields: Reference(fields)(fields), take_address)
+register(by_reference, lambda fields: Reference(fields, fixed_fields(fields.instance_class))(fields), take_address)
 
 
 class _Typing(typing.Context):
@@ -113,8 +113,10 @@ class _Translation(JITCodeLibrary):
         self.needs: dict[JITCodeLibrary, None] = {}
 
     def add_linking_library(self, library: JITCodeLibrary) -> None:
-        self.needs[library] = None
-        self.needs |= getattr(library, "needs", {})
+        """Each goes after all its callers: the linker drops a function that nothing has called so far."""
+        for needed in [library, *getattr(library, "needs", ())]:
+            self.needs.pop(needed, None)
+            self.needs[needed] = None
 
     def _optimize_functions(self, module: llvm.ModuleRef) -> None:
         simplify(module)

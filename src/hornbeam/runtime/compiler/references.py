@@ -1,6 +1,6 @@
 """The instructions for `runtime.reference`. They take effect through `internals`, which alone can type the fields."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from llvmlite import ir
 from numba import types
@@ -10,14 +10,17 @@ from hornbeam.runtime.compiler.operations import INT32, Context, Signature, allo
 
 
 class Reference(types.Type):
-    def __init__(self, target: types.BaseNamedTuple) -> None:
+    """To a named tuple, some of whose fields may be `fixed`: see `runtime.reference`."""
+
+    def __init__(self, target: types.BaseNamedTuple, fixed: Mapping[str, object]) -> None:
         self.target = target
-        super().__init__(f"&{target}")
+        self.fixed = fixed
+        super().__init__(f"&{target}{fixed}")
 
     @property
-    def key(self) -> types.Type:
+    def key(self) -> tuple[object, ...]:
         """Not the name, which two classes of different modules may share."""
-        return self.target
+        return self.target, *self.fixed.items()
 
     @property
     def mangling_args(self) -> tuple[str, tuple[()]]:
@@ -28,7 +31,10 @@ class Reference(types.Type):
         if name not in self.target.fields:
             return None
         field = self.target[self.target.fields.index(name)]
-        return Reference(field) if isinstance(field, types.BaseNamedTuple) else field
+        if not isinstance(field, types.BaseNamedTuple):
+            return field
+        paths = {path.partition("."): value for path, value in self.fixed.items()}
+        return Reference(field, {rest: value for (first, _, rest), value in paths.items() if first == name})
 
 
 @register_model(Reference)
@@ -42,6 +48,8 @@ def _read_field(
     context: Context, builder: ir.IRBuilder, reference: Reference, address: ir.Value, name: str
 ) -> ir.Value:
     index = reference.target.fields.index(name)
+    if name in reference.fixed:
+        return context.get_constant(reference.target[index], reference.fixed[name])
     field = builder.gep(address, [INT32(0), INT32(index)], inbounds=True)
     if isinstance(reference.target[index], types.BaseNamedTuple):
         return field

@@ -13,13 +13,11 @@ from hornbeam.runtime.compiler.operations import (
     INT32,
     INT64,
     Context,
-    Generator,
     Signature,
     allocate,
     call_external,
     implements,
     items_of,
-    register,
 )
 from hornbeam.runtime.compiler.optimiser import processor_has
 from hornbeam.runtime.compiler.probe import internals_work
@@ -120,30 +118,23 @@ def _take(
     return item_at(places)
 
 
-def _take_among(count: int) -> Generator:
-    def generate(
-        context: Context, builder: ir.IRBuilder, signature: Signature, arguments: Sequence[ir.Value]
-    ) -> ir.Value:
-        if not internals_work():  # Then Numba optimises, and would not settle `processor_has`.
-            return _take(context, builder, signature, arguments)
-        array, _, places = signature.args
-        shuffle = _shuffle_narrow if array.dtype.bitwidth == 32 else _shuffle_wide
-        result = allocate(builder, context.get_value_type(signature.return_type))
-        with builder.if_else(processor_has(builder, "avx2")) as (by_shuffle, one_by_one):
-            with by_shuffle:
-                items = _Array(context, builder, signature, arguments).load(arguments[1], count)
-                items = pick_lanes(builder, items, [lane % count for lane in range(8)])
-                order = cast(context, builder, arguments[2], places, LanesType(types.int32, 8))
-                builder.store(builder.bitcast(shuffle(builder, items, order), items.type), result)
-            with one_by_one:
-                builder.store(_take(context, builder, signature, arguments), result)
-        return builder.load(result)
-
-    return generate
-
-
-register(simd.take_of_four, _take_signature, _take_among(4))
-register(simd.take_of_eight, _take_signature, _take_among(8))
+@implements(simd.take_of_eight, _take_signature)
+def _take_of_eight(
+    context: Context, builder: ir.IRBuilder, signature: Signature, arguments: Sequence[ir.Value]
+) -> ir.Value:
+    if not internals_work():  # Then Numba optimises, and would not settle `processor_has`.
+        return _take(context, builder, signature, arguments)
+    array, _, places = signature.args
+    shuffle = _shuffle_narrow if array.dtype.bitwidth == 32 else _shuffle_wide
+    result = allocate(builder, context.get_value_type(signature.return_type))
+    with builder.if_else(processor_has(builder, "avx2")) as (by_shuffle, one_by_one):
+        with by_shuffle:
+            items = _Array(context, builder, signature, arguments).load(arguments[1], 8)
+            order = cast(context, builder, arguments[2], places, LanesType(types.int32, 8))
+            builder.store(builder.bitcast(shuffle(builder, items, order), items.type), result)
+        with one_by_one:
+            builder.store(_take(context, builder, signature, arguments), result)
+    return builder.load(result)
 
 
 def _shuffle_narrow(builder: ir.IRBuilder, items: ir.Value, order: ir.Value) -> ir.Value:

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hornbeam.runtime.reference import fixed_fields
+
 
 class ArrayType(NamedTuple):
     dtype: np.dtype
@@ -16,6 +18,7 @@ class TupleType(NamedTuple):
     kind: type
     fields: tuple[str, ...]
     items: tuple["ArgumentType", ...]
+    fixed: tuple[tuple[str, object], ...]  # See `runtime.reference`.
 
 
 ArgumentType = ArrayType | TupleType | np.dtype | None
@@ -28,7 +31,8 @@ def type_of(value: object) -> ArgumentType:
         layout = "C" if value.flags.c_contiguous else "F" if value.flags.f_contiguous else "A"
         return ArrayType(value.dtype, value.ndim, layout)
     if isinstance(value, tuple):
-        return TupleType(type(value), getattr(value, "_fields", ()), tuple(map(type_of, value)))
+        fixed = tuple(fixed_fields(type(value)).items())
+        return TupleType(type(value), getattr(value, "_fields", ()), tuple(map(type_of, value)), fixed)
     if isinstance(value, np.bool_ | np.integer | np.floating | np.void):
         return value.dtype
     for kind, dtype in [(bool, np.bool_), (int, np.int64), (float, np.float64)]:
