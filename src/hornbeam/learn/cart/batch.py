@@ -9,24 +9,34 @@ With the packed row of `data.keys`, one load and two vector steps give all its k
 
 import numpy as np
 
-from hornbeam.data.keys import MISSING, key_of_code
+from hornbeam.data.keys import MISSING, gather, key_of_code
 from hornbeam.learn.cart.problem import Problem
 from hornbeam.learn.cart.sample import sample_of
 from hornbeam.learn.cart.workspace import LANES, Workspace
 from hornbeam.runtime.jit import inline, signed, unsigned
-from hornbeam.runtime.lanes import bits_of, convert, lane_max, lane_numbers, maximum, minimum, octet, where
+from hornbeam.runtime.lanes import (
+    Lanes,
+    bits_of,
+    convert,
+    lane_max,
+    lane_min,
+    lane_numbers,
+    maximum,
+    minimum,
+    octet,
+    where,
+)
 from hornbeam.runtime.simd import load_octet, prefetch, store, take, take_of_eight
 
 _ROWS_AHEAD = 32
 
 
 @inline
-def gather_batch(problem: Problem, work: Workspace, n_lanes: int) -> None:
+def gather_batch(problem: Problem, work: Workspace) -> None:
     """Describe the columns at `batch.positions`. Unless the table is sparse, read the node's keys in them."""
     batch = work.batch[0]
     categorical = 0
-    first = len(problem.keys.words)
-    for lane in range(n_lanes):
+    for lane in range(batch.n_lanes):
         position = unsigned(batch.positions[lane])
         column = problem.keys.columns[position]
         batch.starts[lane] = column.start
@@ -35,11 +45,23 @@ def gather_batch(problem: Problem, work: Workspace, n_lanes: int) -> None:
         batch.first_levels[lane] = column.first_level
         batch.directions[lane] = problem.directions[position]
         categorical |= column.categorical << lane
-        first = min(first, column.start)
     batch.categorical = categorical
-    batch.varied = (1 << n_lanes) - 1
+    batch.varied = (1 << batch.n_lanes) - 1
     if problem.keys.zero_key < 0:
-        _read_keys(problem, work, n_lanes, first)
+        least, most, greatest_code = read_keys(problem, work)
+        batch.varied = bits_of(least < most)
+        batch.with_missing = bits_of((least < most) & (most == MISSING))
+        store(batch.lows, 0, where(least < most, least, 0))
+        store(batch.highs, 0, greatest_code - 1)
+
+
+@inline
+def read_lane(problem: Problem, work: Workspace, lane: int) -> None:
+    """To `work.keys`, whether or not the batch's keys were read."""
+    if work.batch[0].inherited:
+        gather(problem.keys, work.batch[0].positions[lane], sample_of(problem, work, 0).rows, work.keys)
+    else:
+        copy_lane(work, lane)
 
 
 @inline
@@ -52,14 +74,15 @@ def copy_lane(work: Workspace, lane: int) -> None:
 
 
 @inline
-def _read_keys(problem: Problem, work: Workspace, n_lanes: int, first: int) -> None:
-    """Fill `work.batch_keys`, and find each lane's range. No lane starts before the word `first`."""
+def read_keys(problem: Problem, work: Workspace) -> tuple[Lanes, Lanes, Lanes]:
+    """Fill `work.batch_keys`. Returns each lane's least and greatest key, and its greatest code."""
     batch = work.batch[0]
     rows = sample_of(problem, work, 0).rows
     batch_keys = work.batch_keys
     words = problem.keys.words
     stride = problem.keys.stride
-    in_use = lane_numbers() < n_lanes
+    in_use = lane_numbers() < batch.n_lanes
+    first = signed(lane_min(where(in_use, load_octet(batch.starts, 0), len(words))))
     places = where(in_use, load_octet(batch.starts, 0) - first, 0)
     shifts = where(in_use, load_octet(batch.shifts, 0), 0)
     masks = where(in_use, load_octet(batch.masks, 0), 0)
@@ -93,7 +116,4 @@ def _read_keys(problem: Problem, work: Workspace, n_lanes: int, first: int) -> N
         least = minimum(least, keys)
         most = maximum(most, keys)
         greatest_code = maximum(greatest_code, codes)
-    batch.varied = bits_of(least < most)
-    batch.with_missing = bits_of((least < most) & (most == MISSING))
-    store(batch.lows, 0, where(least < most, least, 0))
-    store(batch.highs, 0, greatest_code - 1)
+    return least, most, greatest_code

@@ -15,6 +15,7 @@ from hornbeam.learn.cart.problem import Problem
 from hornbeam.learn.cart.random_cuts import draw_cuts
 from hornbeam.learn.cart.sample import sample_of
 from hornbeam.learn.cart.scan import keep
+from hornbeam.learn.cart.subtraction import inherit_buckets
 from hornbeam.learn.cart.workspace import LANES, Summary, Workspace, most_buckets
 from hornbeam.learn.criteria import squared_gain
 from hornbeam.runtime.jit import inline, signed, unsigned
@@ -53,25 +54,16 @@ def try_batch(problem: Problem, work: Workspace, seed: int) -> int:
     summary = work.summary[0]
     batch = work.batch[0]
     rules = problem.rules
-    batch.tried = batch.filled = batch.coarse = batch.promising = batch.n_tried = 0
-    several_rates = summary.n_slots and rules.criterion.predicts_rates
-    if problem.keys.zero_key >= 0 or summary.by_rows or several_rates:
+    batch.promising = batch.n_tried = 0
+    n_cuts = 0
+    if batch.inherited:
+        inherit_buckets(problem, work)
+    else:
+        n_cuts = _prepare(problem, work, seed)
+    if not batch.tried:
         return batch.varied
-    last = load_octet(batch.highs, 0)
-    two_keys = bits_of(last - load_octet(batch.lows, 0) == 1) & ~batch.with_missing
-    ordered = batch.varied & (~batch.categorical | two_keys)  # Two categories have just one cut.
-    span = 1 + signed(lane_max(where(lanes_in(ordered), last - load_octet(batch.lows, 0), 0)))
-    n_cuts = 2 if rules.random_cuts else min(span, summary.n_rows)
-    many_categorised = ordered != batch.varied and summary.n_rows > _FEW_ROWS
-    if not (ordered or many_categorised) or _sorting_is_quicker(problem, summary, n_cuts):
-        return batch.varied
-    batch.tried = ordered
-    if rules.random_cuts:
-        draw_cuts(problem, work, seed)
-    many_pairs = n_cuts > _FEW_CUTS and n_cuts * summary.n_rows > _FEW_PAIRS
-    by_buckets = summary.n_slots > 0 or many_categorised or many_pairs
-    if by_buckets:
-        last = fill_buckets(problem, work, span)
+    by_buckets = batch.filled != 0
+    last = load_octet(batch.lasts, 0) if by_buckets else load_octet(batch.highs, 0)
     best = octet(-np.inf)
     for missing_left in range(2 if batch.with_missing & batch.tried else 1):
         # Cuts stop before the last key, but for "is missing", which has the missing values on the right.
@@ -87,6 +79,33 @@ def try_batch(problem: Problem, work: Workspace, seed: int) -> int:
     _raise_to_beat(work, best)
     batch.promising = mark_promising(problem, work) if batch.coarse else 0
     return batch.varied & ~batch.tried | bits_of(best > work.search[0].to_beat) | batch.promising
+
+
+@inline
+def _prepare(problem: Problem, work: Workspace, seed: int) -> int:
+    """Choose the lanes to try, and fill buckets if that pays. Returns the most cuts that a lane has."""
+    summary = work.summary[0]
+    batch = work.batch[0]
+    rules = problem.rules
+    batch.tried = batch.filled = batch.coarse = 0
+    several_rates = summary.n_slots and rules.criterion.predicts_rates
+    if problem.keys.zero_key >= 0 or summary.by_rows or several_rates:
+        return 0
+    widths = load_octet(batch.highs, 0) - load_octet(batch.lows, 0)
+    two_keys = bits_of(widths == 1) & ~batch.with_missing
+    ordered = batch.varied & (~batch.categorical | two_keys)  # Two categories have just one cut.
+    span = 1 + signed(lane_max(where(lanes_in(ordered), widths, 0)))
+    n_cuts = 2 if rules.random_cuts else min(span, summary.n_rows)
+    many_categorised = ordered != batch.varied and summary.n_rows > _FEW_ROWS
+    if not (ordered or many_categorised) or _sorting_is_quicker(problem, summary, n_cuts):
+        return 0
+    batch.tried = ordered
+    if rules.random_cuts:
+        draw_cuts(problem, work, seed)
+    many_pairs = n_cuts > _FEW_CUTS and n_cuts * summary.n_rows > _FEW_PAIRS
+    if summary.n_slots > 0 or many_categorised or many_pairs:
+        fill_buckets(problem, work, span)
+    return n_cuts
 
 
 @inline

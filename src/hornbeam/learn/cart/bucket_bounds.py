@@ -25,9 +25,11 @@ import math
 from typing import NamedTuple
 
 from hornbeam.data.keys import MISSING
+from hornbeam.learn.cart.batch import read_lane
 from hornbeam.learn.cart.buckets import (
     Stats,
     add_bucket,
+    coarse_bucket,
     has_rows,
     move_bucket_left,
     slot_sum,
@@ -42,6 +44,7 @@ from hornbeam.learn.criteria import TINY, balance, squared_gain
 from hornbeam.learn.sorting import entry, sort_entries
 from hornbeam.runtime.jit import inline, routine, signed, unsigned
 from hornbeam.runtime.lanes import Lanes, bits_of, lanes_in, maximum, minimum, octet, where
+from hornbeam.runtime.simd import load_octet, store
 
 _EDGES = 2
 _CLASS_CORNERS = 4
@@ -210,16 +213,17 @@ def open_buckets(problem: Problem, work: Workspace, lane: int) -> int:
     buckets = work.buckets
     promising = work.promising
     first_keys = work.marks
+    first, step = _spread_lane(problem, work, lane) if batch.inherited else (lane, LANES)
     n = 0
     for i in range(work.summary[0].n_rows):
         item_rows[unsigned(n)] = i
-        n += promising[unsigned(buckets[unsigned(LANES * i + lane)])] >> lane & 1
+        n += promising[unsigned(buckets[unsigned(first + step * i)])] >> lane & 1
     for bucket in range(batch.n_buckets):
         first_keys[bucket] = MISSING
     for place in range(n):
         i = signed(item_rows[place])
-        key = work.batch_keys[unsigned(LANES * i + lane)]
-        bucket = unsigned(buckets[unsigned(LANES * i + lane)])
+        key = work.batch_keys[unsigned(first + step * i)]
+        bucket = unsigned(buckets[unsigned(first + step * i)])
         entries[place] = row_entry(problem, work, key, i, place)
         first_keys[bucket] = min(first_keys[bucket], key)
 
@@ -245,3 +249,22 @@ def open_buckets(problem: Problem, work: Workspace, lane: int) -> int:
             in_run = False
     sort_entries(work, entries, n, batch.lows[lane], batch.highs[lane])
     return n
+
+
+@inline
+def _spread_lane(problem: Problem, work: Workspace, lane: int) -> tuple[int, int]:
+    """Read just this lane's keys and buckets. Returns where the first row's are, and the step to the next row's."""
+    batch = work.batch[0]
+    low = octet(batch.lows[lane])
+    high = octet(batch.highs[lane])
+    n_coarse = batch.n_coarse
+    read_lane(problem, work, lane)
+    for at in range(0, work.summary[0].n_rows, LANES):
+        keys = load_octet(work.keys, at)
+        store(work.batch_keys, at, keys)
+        store(
+            work.buckets,
+            at,
+            where(keys == MISSING, batch.n_buckets, coarse_bucket(keys, low, high, n_coarse)),
+        )
+    return 0, 1

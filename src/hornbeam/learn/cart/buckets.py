@@ -19,12 +19,23 @@ from hornbeam.learn.cart.sample import sample_of
 from hornbeam.learn.cart.workspace import LANES, Workspace, most_buckets
 from hornbeam.learn.sorting import entry
 from hornbeam.runtime.jit import inline, signed, unsigned
-from hornbeam.runtime.lanes import Lanes, bits_of, convert, lane_max, lanes_in, maximum, minimum, octet, sqrt, where
+from hornbeam.runtime.lanes import (
+    Lanes,
+    bits_of,
+    convert,
+    lane_max,
+    lanes_in,
+    maximum,
+    minimum,
+    octet,
+    sqrt,
+    where,
+)
 from hornbeam.runtime.simd import load, load_octet, load_transposed, store, store_transposed
 
 Stats = tuple[Lanes, Lanes, Lanes, Lanes]
 
-_BUCKET = 4 * LANES  # The size of a bucket in `work.bucket_stats`: four stats for each lane.
+BUCKET = 4 * LANES  # The size of a bucket in `work.bucket_stats`: four stats for each lane.
 _UNCOUNTED = 2.0  # The rows of a bucket that has some, perhaps several.
 _MOST_RANKED = 64
 _ENOUGH_BUCKETS = 64  # Until a node is large.
@@ -33,11 +44,8 @@ _ROWS_A_LARGE_BUCKET = 32  # In a large node the best gain stands out, so looser
 
 
 @inline
-def fill_buckets(problem: Problem, work: Workspace, span: int) -> Lanes:
-    """Fill `work.bucket_stats` and `work.bucket_sums`. No ordered lane spans more keys than given.
-
-    Returns each lane's last bucket that has rows.
-    """
+def fill_buckets(problem: Problem, work: Workspace, span: int) -> None:
+    """Fill `work.bucket_stats` and `work.bucket_sums`. No ordered lane spans more keys than given."""
     summary = work.summary[0]
     batch = work.batch[0]
     n_sums = summary.n_slots if problem.n_classes else 2 * summary.n_slots
@@ -47,14 +55,19 @@ def fill_buckets(problem: Problem, work: Workspace, span: int) -> Lanes:
         most = min(len(work.bucket_sums) // (LANES * n_sums) - 1, most)
     few_rows = summary.n_rows <= min(span, _MOST_RANKED, most)
     batch.ranked = few_rows and not problem.rules.random_cuts
-    last = _rank_rows(work) if batch.ranked else _spread_rows(problem, work, most)
+    store(batch.lasts, 0, _rank_rows(work) if batch.ranked else _spread_rows(problem, work, most))
     if n_sums:
-        _add_slots(problem, work)
-    if n_sums and problem.n_classes and problem.rules.min_leaf_rows == 1:
-        _weigh_from_classes(problem, work)
+        _fill_sums(problem, work)
+    if counts_rows(problem, work):
+        _fill_stats(problem, work)
     else:
-        _add_stats(problem, work)
-    return last
+        weigh_from_classes(problem, work)
+
+
+@inline
+def counts_rows(problem: Problem, work: Workspace) -> bool:
+    """Where leaves have no least size, a node with classes in slots needs no stats: their sums give the weight."""
+    return not (work.summary[0].n_slots and problem.n_classes and problem.rules.min_leaf_rows == 1)
 
 
 @inline
@@ -96,13 +109,13 @@ def _spread_rows(problem: Problem, work: Workspace, most: int) -> Lanes:
     """
     batch = work.batch[0]
     n_rows = work.summary[0].n_rows
-    keys = work.batch_keys
-    buckets = work.buckets
     lows = load_octet(batch.lows, 0)
     highs = load_octet(batch.highs, 0)
     cuts = load_octet(batch.drawn, 0)
     rows_a_bucket = 2 * _ROWS_A_BUCKET if batch.n_slot_sums else _ROWS_A_BUCKET
-    n_coarse = min(n_rows // rows_a_bucket + 6, max(n_rows // _ROWS_A_LARGE_BUCKET, _ENOUGH_BUCKETS), most) & ~1
+    n_coarse = (
+        min(n_rows // rows_a_bucket + 6, max(n_rows // _ROWS_A_LARGE_BUCKET, _ENOUGH_BUCKETS), most) & ~1
+    )
     few = highs - lows < min(2 * n_coarse if batch.n_slot_sums else n_rows + 4, most)
     drawn = batch.tried if problem.rules.random_cuts else 0
     coarse = batch.tried & ~drawn & ~bits_of(few)
@@ -111,75 +124,108 @@ def _spread_rows(problem: Problem, work: Workspace, most: int) -> Lanes:
     batch.n_coarse = n_coarse
     last = where(lanes_in(drawn), where(highs > cuts, 1, octet(0)), where(few, highs - lows, n_coarse - 1))
     last = where(lanes_in(batch.filled), last, 0)
-    n_buckets = signed(lane_max(last)) + 1
-    batch.n_buckets = n_buckets
-    scale = np.float32(0.4999 * (n_coarse - 2) ** 2) / convert(highs - lows, np.float32)
-    for i in range(n_rows):
-        own = load_octet(keys, LANES * i)
-        bucket = own - lows
-        if coarse:
-            distance = minimum(bucket, highs - own)
-            steps = convert(sqrt(convert(distance, np.float32) * scale), np.int32) + minimum(distance, 1)
-            bucket = where(few, bucket, where(bucket <= highs - own, steps, n_coarse - 1 - steps))
-        elif drawn:
-            bucket = where(lanes_in(drawn), where(own > cuts, 1, octet(0)), bucket)
-        store(buckets, LANES * i, where(own == MISSING, n_buckets, bucket))
+    batch.n_buckets = signed(lane_max(last)) + 1
+    assign_buckets(work, drawn)
     return last
 
 
 @inline
-def _add_stats(problem: Problem, work: Workspace) -> None:
-    stats = work.bucket_stats
+def assign_buckets(work: Workspace, drawn: int) -> None:
+    """Fill `work.buckets` from `work.batch_keys`. The lanes in `drawn` have a drawn cut."""
+    batch = work.batch[0]
+    keys = work.batch_keys
     buckets = work.buckets
-    residuals = work.residuals
-    filled = work.batch[0].filled
-    weights = sample_of(problem, work, 0).weights
-    size = work.batch[0].n_buckets + 1
-    # Adding to the bucket that was just written has to wait for it. So rows take turns among copies.
-    last_copy = 3 if 4 * size <= min(len(weights) // 2, most_buckets(0)) else 0
-    for at in range(0, _BUCKET * size * (last_copy + 1), LANES):
-        store(stats, at, octet(0.0))
-    for i in range(len(weights)):
-        own = row_stats(weights[i], residuals[i])
-        copy = _BUCKET * size * (i & last_copy)
-        for lane in range(LANES):
-            if filled >> lane & 1:
-                at = copy + _BUCKET * signed(buckets[unsigned(LANES * i + lane)]) + 4 * lane
-                store(stats, at, load(stats, at) + own)
-    for at in range(_BUCKET * size * last_copy - LANES, -1, -LANES):
-        store(stats, at, load_octet(stats, at) + load_octet(stats, at + _BUCKET * size))
+    lows = load_octet(batch.lows, 0)
+    highs = load_octet(batch.highs, 0)
+    cuts = load_octet(batch.drawn, 0)
+    coarse = batch.coarse
+    n_coarse = batch.n_coarse
+    n_buckets = batch.n_buckets
+    for i in range(work.summary[0].n_rows):
+        own = load_octet(keys, LANES * i)
+        bucket = own - lows
+        if coarse:
+            bucket = where(lanes_in(coarse), coarse_bucket(own, lows, highs, n_coarse), bucket)
+        elif drawn:
+            bucket = where(lanes_in(drawn), where(own > cuts, 1, octet(0)), bucket)
+        store(buckets, LANES * i, where(own == MISSING, n_buckets, bucket))
 
 
 @inline
-def _add_slots(problem: Problem, work: Workspace) -> None:
-    """An output's negative and positive residuals are first added apart, and then the second to the first."""
-    summary = work.summary[0]
-    batch = work.batch[0]
-    sums = work.bucket_sums
+def coarse_bucket(keys: Lanes, low: Lanes, high: Lanes, n_coarse: int) -> Lanes:
+    scale = np.float32(0.4999 * (n_coarse - 2) * (n_coarse - 2)) / convert(high - low, np.float32)
+    distance = minimum(keys - low, high - keys)
+    steps = convert(sqrt(convert(distance, np.float32) * scale), np.int32) + minimum(distance, 1)
+    return where(keys - low <= high - keys, steps, n_coarse - 1 - steps)
+
+
+@inline
+def _fill_stats(problem: Problem, work: Workspace) -> None:
+    """Adding to the bucket that was just written has to wait for it. So many rows take turns among copies."""
+    stats = work.bucket_stats
+    size = work.batch[0].n_buckets + 1
+    last_copy = 3 if 4 * size <= min(work.summary[0].n_rows // 2, most_buckets(0)) else 0
+    for at in range(0, BUCKET * size * (last_copy + 1), LANES):
+        store(stats, at, octet(0.0))
+    add_stats(problem, work, stats, work.residuals, 1.0, last_copy)
+    for at in range(BUCKET * size * last_copy - LANES, -1, -LANES):
+        store(stats, at, load_octet(stats, at) + load_octet(stats, at + BUCKET * size))
+
+
+@inline
+def add_stats(
+    problem: Problem, work: Workspace, stats: np.ndarray, residuals: np.ndarray, sign: float, last_copy: int
+) -> None:
     buckets = work.buckets
-    filled = batch.filled
-    n_slots = summary.n_slots
-    to_positive = batch.n_slot_sums - n_slots  # Zero for classes.
-    step = LANES * batch.n_slot_sums
-    size = step * (batch.n_buckets + 1)
+    filled = work.batch[0].filled
+    weights = sample_of(problem, work, 0).weights
+    size = work.batch[0].n_buckets + 1
+    for i in range(len(weights)):
+        own = row_stats(weights[i], residuals[i]) * sign
+        copy = BUCKET * size * (i & last_copy)
+        for lane in range(LANES):
+            if filled >> lane & 1:
+                at = copy + BUCKET * signed(buckets[unsigned(LANES * i + lane)]) + 4 * lane
+                store(stats, at, load(stats, at) + own)
+
+
+@inline
+def _fill_sums(problem: Problem, work: Workspace) -> None:
+    """An output's negative and positive residuals are first added apart, and then the second to the first."""
+    sums = work.bucket_sums
+    n_slots = work.summary[0].n_slots
+    step = LANES * work.batch[0].n_slot_sums
+    size = step * (work.batch[0].n_buckets + 1)
     for at in range(0, size, LANES):
         store(sums, at, octet(0.0))
-    for output in range(problem.n_outputs):
-        for i in range(summary.n_rows):
-            slot, amount = row_slot(problem, work, i, output)
-            offset = LANES * (slot + where(amount > 0, to_positive, 0))
-            for lane in range(LANES):
-                if filled >> lane & 1:
-                    sums[unsigned(step * buckets[unsigned(LANES * i + lane)] + offset + lane)] += amount
-    if to_positive:
+    add_slots(problem, work, sums, 1.0)
+    if not problem.n_classes:
         for start in range(0, size, step):
             for at in range(start, start + LANES * n_slots, LANES):
                 store(sums, at, load_octet(sums, at) + load_octet(sums, at + LANES * n_slots))
 
 
 @inline
-def _weigh_from_classes(problem: Problem, work: Workspace) -> None:
-    """Where leaves have no least size, rows need no counting, and the classes' sums give the weight."""
+def add_slots(problem: Problem, work: Workspace, sums: np.ndarray, sign: float) -> None:
+    summary = work.summary[0]
+    batch = work.batch[0]
+    buckets = work.buckets
+    filled = batch.filled
+    to_positive = batch.n_slot_sums - summary.n_slots  # Zero for classes.
+    step = LANES * batch.n_slot_sums
+    for output in range(problem.n_outputs):
+        for i in range(summary.n_rows):
+            slot, amount = row_slot(problem, work, i, output)
+            offset = LANES * (slot + where(amount > 0, to_positive, 0))
+            for lane in range(LANES):
+                if filled >> lane & 1:
+                    sums[unsigned(step * buckets[unsigned(LANES * i + lane)] + offset + lane)] += (
+                        amount * sign
+                    )
+
+
+@inline
+def weigh_from_classes(problem: Problem, work: Workspace) -> None:
     zero = octet(0.0)
     for bucket in range(work.batch[0].n_buckets + 1):
         weights = zero
@@ -187,13 +233,13 @@ def _weigh_from_classes(problem: Problem, work: Workspace) -> None:
             weights += slot_sum(work, bucket, slot)
         n_rows = where(weights > 0.0, _UNCOUNTED, 0.0)
         stats = n_rows, weights * (1 / problem.n_outputs), zero, zero
-        store_transposed(work.bucket_stats, _BUCKET * bucket, stats)
+        store_transposed(work.bucket_stats, BUCKET * bucket, stats)
 
 
 @inline
 def stats_of_bucket(bucket_stats: np.ndarray, bucket: int) -> Stats:
     """Each of the four as an octet."""
-    return load_transposed(bucket_stats, _BUCKET * bucket)
+    return load_transposed(bucket_stats, BUCKET * bucket)
 
 
 @inline
@@ -244,7 +290,7 @@ def last_key(problem: Problem, work: Workspace, lane: int, bucket: int) -> int:
 def add_bucket(work: Workspace, group: int, lane: int, bucket: int) -> None:
     """Add one lane's bucket to a group."""
     summary = work.summary[0]
-    own = load(work.bucket_stats, _BUCKET * bucket + 4 * lane)
+    own = load(work.bucket_stats, BUCKET * bucket + 4 * lane)
     store(work.item_stats, 4 * group, load(work.item_stats, 4 * group) + own)
     for slot in range(summary.n_slots):
         amount = work.bucket_sums[unsigned(_first_sum(work, bucket) + LANES * slot + lane)]
@@ -253,7 +299,7 @@ def add_bucket(work: Workspace, group: int, lane: int, bucket: int) -> None:
 
 @inline
 def has_rows(work: Workspace, lane: int, bucket: int) -> bool:
-    return work.bucket_stats[unsigned(_BUCKET * bucket + 4 * lane)] > 0
+    return work.bucket_stats[unsigned(BUCKET * bucket + 4 * lane)] > 0
 
 
 @inline

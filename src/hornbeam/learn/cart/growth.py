@@ -12,6 +12,7 @@ from hornbeam.learn.cart.row_search import search_rows
 from hornbeam.learn.cart.sample import sample_of
 from hornbeam.learn.cart.search import Source, find_split
 from hornbeam.learn.cart.split import GAP, apply_split, clear_split, place_thresholds
+from hornbeam.learn.cart.subtraction import may_inherit, plan_buckets
 from hornbeam.learn.cart.summary import summarise
 from hornbeam.learn.cart.workspace import NO_SPLIT, SplitInfo, Workspace, allocate
 from hornbeam.learn.heap import move_best_last, sift_up
@@ -28,6 +29,7 @@ _ROWS_BETWEEN_PAUSES = 20_000_000  # Times the columns searched: some tens of mi
 # How far one call of the kernel goes.
 _WHOLE = 0  # Through all open nodes.
 _ONE_NODE = 1
+_HEIR = 4  # One node, which may inherit the buckets of the last.
 _SEARCH = 2  # It finds one node's best split, and moves no rows.
 _APPLY = 3  # It gives one node the split that is in the workspace.
 
@@ -169,6 +171,8 @@ def _grow(problem_fields: Problem, work_fields: Workspace, builder: Builder, ste
     if counts.n_nodes == 1:  # What was constant in the last branch says nothing about this one.
         for position in range(len(work.constant)):
             work.constant[position, 1] = 0
+        if step != _HEIR:
+            work.family[0].n_rows = 0
     grow_open_nodes(problem, builder, 1 if once else _ROWS_BETWEEN_PAUSES, _examine_rows, (work, step))
     if once or not counts.n_open:
         place_thresholds(problem, builder.nodes, builder.gaps, 1 if once else counts.n_nodes)
@@ -223,6 +227,7 @@ def _best_split(problem: Problem, work: Workspace, source: tuple[int, int]) -> S
     if step != _APPLY:
         if problem.keys.zero_key >= 0:
             note_places(work, sample_of(problem, work, 0).rows)
+        plan_buckets(problem, work)
         find_split(problem, work, seed, search_rows, seed)
     return work.best[NO_SPLIT if step == _SEARCH else 0]
 
@@ -269,14 +274,17 @@ def _has_room(builder: Builder) -> bool:
 
 @inline
 def _open_children(problem: Problem, builder: Builder, node: Record) -> None:
-    """The open node just taken becomes its right child, and a copy of it the left one."""
+    """The open node just taken becomes one child, and a copy of it the other, which is searched first."""
     counts = builder.counts[0]
     open_nodes = builder.open_nodes
     node.first_child = counts.n_nodes
     node.n_children = 2
     counts.n_nodes += 2
     open_nodes[counts.n_open + 1] = open_nodes[counts.n_open]
-    for side in range(1, -1, -1):
+    parent = open_nodes[counts.n_open]
+    n_rows = parent.stop - parent.start
+    first_side = int(may_inherit(problem, n_rows - parent.n_left, n_rows))
+    for side in (1 - first_side, first_side):
         descend(problem, open_nodes[counts.n_open], node, side)
         _push(problem, builder)
 

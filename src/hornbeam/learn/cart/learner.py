@@ -150,6 +150,7 @@ class CartLearner:
             n_rows = n_listed
         needs_total = self._settings.min_weight_fraction_leaf or self._settings.min_impurity_decrease
         rules = self._rules(n_rows, len(columns), float(weights.sum()) if needs_total else 0.0)
+        rules = rules._replace(whole_weights=bool((weights == np.floor(weights)).all()))
         if allows_eventless_leaves(self._settings) and n_outputs == 1:
             events = weights * y
             rules = rules._replace(event_size=event_size(float(events.sum()), int(np.count_nonzero(events))))

@@ -31,6 +31,7 @@ class Rules(NamedTuple):
     l2: float  # For boosting: a leaf is its weighted sum over its weight plus this.
     event_size: float  # For rates: weight * target in a typical row with events. If 0, every leaf needs some.
     min_gain_share: float = 0.0  # Like `min_gain`, as a share of the node's cost.
+    whole_weights: bool = False
 
 
 class Problem(NamedTuple):

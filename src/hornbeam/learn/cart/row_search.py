@@ -1,6 +1,6 @@
 """Searching a batch of columns in a node's rows: which way each column takes."""
 
-from hornbeam.learn.cart.batch import copy_lane, gather_batch
+from hornbeam.learn.cart.batch import gather_batch, read_lane
 from hornbeam.learn.cart.batch_search import settle_lane, try_batch
 from hornbeam.learn.cart.bucket_bounds import open_buckets
 from hornbeam.learn.cart.buckets import group_buckets
@@ -10,6 +10,7 @@ from hornbeam.learn.cart.random_cuts import column_seed
 from hornbeam.learn.cart.scan import scan
 from hornbeam.learn.cart.search import begin_column, note_constant
 from hornbeam.learn.cart.sorted_search import search_sorted
+from hornbeam.learn.cart.subtraction import keep_batch
 from hornbeam.learn.cart.workspace import Workspace
 from hornbeam.runtime.bits import trailing_zeros
 from hornbeam.runtime.jit import inline
@@ -23,8 +24,11 @@ def search_rows(problem: Problem, work: Workspace, n_lanes: int, seed: int) -> N
     best = work.best[0]
     search.to_beat = best.gain + work.summary[0].tie
     best.lane = -1
-    gather_batch(problem, work, n_lanes)
+    if not batch.inherited:
+        gather_batch(problem, work)
     waiting = try_batch(problem, work, seed)
+    if work.summary[0].keeps:
+        keep_batch(problem, work)
     to_beat = search.to_beat
     while waiting:
         lane = trailing_zeros(waiting)
@@ -35,7 +39,7 @@ def search_rows(problem: Problem, work: Workspace, n_lanes: int, seed: int) -> N
             if batch.filled >> lane & 1 and not batch.ranked:
                 n = group_buckets(work, lane)
             else:
-                copy_lane(work, lane)
+                read_lane(problem, work, lane)
                 n = group_categories(problem, work, batch.lows[lane], batch.highs[lane])
             search_groups(problem, work, n, column_seed(seed, position))
         elif batch.tried >> lane & 1:
@@ -46,7 +50,7 @@ def search_rows(problem: Problem, work: Workspace, n_lanes: int, seed: int) -> N
             batch.varied ^= 1 << lane
         if search.leading:
             best.column = position
-            best.lane = lane
+            best.lane = -1 if batch.inherited else lane
     constant = ~batch.varied & ((1 << n_lanes) - 1)
     while constant:
         note_constant(problem, work, batch.positions[trailing_zeros(constant)])

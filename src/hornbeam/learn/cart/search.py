@@ -36,10 +36,17 @@ def find_split(
     n_drawn = 0
     any_varied = False
     while n_drawn < len(problem.columns) and (n_drawn < rules.max_features or not any_varied):
-        n_lanes, n_drawn = _draw_batch(problem, work, seed, n_drawn)
-        if not n_lanes:
+        if not summary.inherits:
+            _draw_batch(problem, work, seed, n_drawn)
+        elif summary.n_batches < work.family[0].n_batches:
+            work.batch[0] = work.kept_batches[summary.n_batches]
+            summary.n_batches += 1
+        else:
+            break
+        n_drawn = batch.n_drawn
+        if not batch.n_lanes:
             continue
-        search_batch(problem, work, n_lanes, source)
+        search_batch(problem, work, batch.n_lanes, source)
         penalised = batch.categorical if rules.category_penalty else 0
         any_varied |= best.column >= 0 or batch.varied & ~penalised != 0
         if best.column >= 0 and best.gain >= summary.cost - summary.tie and not rules.l2:
@@ -69,12 +76,10 @@ def begin_column(problem: Problem, work: Workspace, position: int, to_beat: floa
 
 
 @inline
-def _draw_batch(problem: Problem, work: Workspace, seed: int, n_drawn: int) -> tuple[int, int]:
-    """Fill the lanes with the next columns that are not known to be constant. Past `max_features`, draw one.
-
-    Returns how many lanes there are, and how many columns have been drawn by now.
-    """
-    positions = work.batch[0].positions
+def _draw_batch(problem: Problem, work: Workspace, seed: int, n_drawn: int) -> None:
+    """Fill the lanes with the next columns that are not known to be constant. Past `max_features`, draw one."""
+    batch = work.batch[0]
+    positions = batch.positions
     constant = work.constant
     start, stop = _stretch_of(problem, work)
     n_lanes = 0
@@ -85,7 +90,9 @@ def _draw_batch(problem: Problem, work: Workspace, seed: int, n_drawn: int) -> t
         may_vary = (start < constant[unsigned(position), 0]) | (stop > constant[unsigned(position), 1])
         n_lanes += int(may_vary)
         n_drawn += 1
-    return n_lanes, n_drawn
+    batch.n_lanes = n_lanes
+    batch.n_drawn = n_drawn
+    batch.inherited = False
 
 
 @inline

@@ -64,7 +64,8 @@ def begin_summary(problem: Problem, work: Workspace) -> None:
     summary.cost = 0.0
     summary.unit = 1 / problem.n_outputs
     summary.by_rows = False
-    summary.n_repeats = 0
+    summary.keeps = summary.inherits = False
+    summary.n_repeats = summary.n_batches = 0
     summary.n_slots = 0
     summary.padded_slots = 0
 
@@ -147,6 +148,8 @@ def _describe_output(problem: Problem, work: Workspace, output: int, value: np.n
     least = lane_min(lowest)
     centre = lane_sum(totals) / summary.weight if least < most else least
     value[output] = work.means[output] = summary.mean = origin + centre
+    summary.origin = origin
+    summary.centre = centre
     work.reaches[output, 0] = summary.reach_up = most - centre
     work.reaches[output, 1] = summary.reach_down = centre - least
     if problem.rules.criterion.uses_median:
@@ -252,6 +255,8 @@ def _centre_two_classes(problem: Problem, work: Workspace, proportions: np.ndarr
     first = 0
     while not proportions[first]:
         first += 1
+    summary.origin = first
+    summary.centre = summary.mean
     for at in range(0, summary.n_rows, LANES):
         weight, label = _eight_rows(problem, summary, 0, at, 0.0)
         store(work.residuals, at, weight * where(label > first, summary.reach_up, -summary.reach_down))

@@ -14,6 +14,8 @@ COUNT, WEIGHT, RESIDUAL, POSITIVE = range(4)
 
 LANES = 8
 NO_SPLIT = 1  # The place in `Workspace.best` of a record that says so.
+KEEPER = 1  # The place in `Workspace.summary` of the node whose buckets were kept: see `subtraction`.
+_MOST_KEPT = 2**22  # Sums, in all batches.
 _MAX_SLOT_SUMS = 2**18  # In one lane's buckets.
 
 
@@ -33,6 +35,8 @@ class Summary:
     unit: float  # ...which is this much weighted impurity.
     tie: float  # Gains closer than this are equal, but for rounding.
     mean: float
+    origin: float  # A target's residual is its distance from this, less...
+    centre: float  # ...this. Of two classes, the origin is the first, and the distance 0 or 1.
     reach_up: float  # From the mean to the greatest target...
     reach_down: float  # ...and to the least.
     n_slots: int
@@ -40,6 +44,18 @@ class Summary:
     lower: float  # Monotonic constraints keep the children's values within these.
     upper: float
     by_rows: int  # Whether cuts are costed from the rows themselves, because sums cannot tell.
+    keeps: int  # Whether its buckets are kept for an heir...
+    inherits: int  # ...or it is an heir.
+    n_batches: int  # Searched so far.
+
+
+class Family:
+    """The children of the node that was searched last, if they may inherit buckets."""
+
+    start: int
+    n_rows: int
+    n_batches: int  # Of `Workspace.kept_batches`.
+    n_kept: int  # Of `Workspace.kept`.
 
 
 class ColumnSearch:
@@ -77,6 +93,7 @@ BATCH = np.dtype(
         # The least and greatest keys in the node that are not MISSING.
         ("lows", np.int32, LANES),
         ("highs", np.int32, LANES),
+        ("lasts", np.int32, LANES),  # The last bucket that has rows.
         # For random cuts.
         ("thresholds", np.float64, LANES),
         ("drawn", np.int32, 2 * LANES),  # The keys of these cuts, and then those of "is missing".
@@ -94,9 +111,14 @@ BATCH = np.dtype(
         ("n_coarse", np.int64),  # The buckets of a coarse lane.
         ("n_slot_sums", np.int64),  # In a bucket.
         ("n_tried", np.int64),  # Cuts.
+        ("n_lanes", np.int64),
+        ("n_drawn", np.int64),  # Columns, up to the end of this batch.
+        ("inherited", np.int64),  # Whether its buckets are kept ones, so that its keys were not read.
+        ("first_kept", np.int64),  # Where those lie.
     ]
 )
 _SUMMARY = record_type(Summary)
+_FAMILY = record_type(Family)
 _COLUMN_SEARCH = record_type(ColumnSearch)
 _SPLIT_INFO = record_type(SplitInfo)
 
@@ -125,6 +147,7 @@ class Workspace(NamedTuple):
     search: np.ndarray
     best: np.ndarray
     batch: np.ndarray
+    family: np.ndarray
     # By row.
     residuals: np.ndarray  # Output after output.
     keys: np.ndarray  # In one column.
@@ -143,6 +166,8 @@ class Workspace(NamedTuple):
     bucket_stats: np.ndarray
     bucket_sums: np.ndarray  # By bucket and slot. For outputs, the positive parts follow the residuals.
     tried: np.ndarray  # By cut: see `batch_search`.
+    kept_batches: np.ndarray
+    kept: np.ndarray  # Their buckets.
     # Items.
     first_row: int  # Items below this are groups.
     item_stats: np.ndarray
@@ -189,11 +214,13 @@ def allocate(problem: Problem, n_rows: int, n_bins: int = 0) -> Workspace:
     n_slots = (max(problem.n_classes, n_outputs) + 3) // 4 * 4
     has_slots = n_outputs > 1 or problem.n_classes > 2
     n_slot_sums = (problem.n_classes or 2 * n_outputs) if has_slots else 0
+    n_batches = len(columns) // LANES + 1 if problem.keys.zero_key < 0 else 0
     return Workspace(
-        summary=np.zeros(1, _SUMMARY),
+        summary=np.zeros(2, _SUMMARY),
         search=np.zeros(1, _COLUMN_SEARCH),
         best=np.zeros(2, _SPLIT_INFO),
         batch=aligned(BATCH.itemsize, np.uint8).view(BATCH),
+        family=np.zeros(1, _FAMILY),
         residuals=aligned(n_rows * n_outputs + LANES),
         keys=aligned(n_rows + LANES, np.uint32),
         class_weights=aligned(4 * (n_slots + LANES)),
@@ -208,6 +235,8 @@ def allocate(problem: Problem, n_rows: int, n_bins: int = 0) -> Workspace:
         bucket_stats=aligned(LANES * 4 * n_buckets),
         bucket_sums=aligned(LANES * min(n_slot_sums * n_buckets, max(_MAX_SLOT_SUMS, 8 * n_slot_sums))),
         tried=aligned(LANES * 4 * 2 * n_buckets),
+        kept_batches=np.empty(n_batches, BATCH),
+        kept=aligned(min(n_batches * LANES * (4 + n_slot_sums) * n_buckets, _MOST_KEPT)),
         first_row=n_groups,
         item_stats=aligned(4 * (n_groups + n_rows)),
         group_sums=aligned(n_groups * n_slots if has_slots else 0),

@@ -45,7 +45,9 @@ class _ReferenceFields(AttributeTemplate):
         return reference.field_type(name)
 
 
-register(by_reference, lambda fields: Reference(fields, fixed_fields(fields.instance_class))(fields), take_address)
+register(
+    by_reference, lambda fields: Reference(fields, fixed_fields(fields.instance_class))(fields), take_address
+)
 
 
 class _Typing(typing.Context):
