@@ -1,11 +1,12 @@
 """An estimate of how much faster a fit runs on more cores than this machine has.
 
 The fit is told that it has 16 cores, but its tasks are run one at a time and timed. They are then dealt to 16
-imaginary cores, each task once the one that made it has ended. What runs outside any task is the serial share.
+imaginary cores, each task once it has been made. What runs outside any task is the serial share.
 The estimate leaves out what cores share: memory bandwidth, and Python's lock between kernels.
 """
 
 import heapq
+import itertools
 import time
 from collections import deque
 from unittest import mock
@@ -29,14 +30,21 @@ CASES = {
 
 
 def _finish_time(first_tasks, n_cores):
-    """A task is its seconds and the tasks that it makes. They are taken in the order in which they come."""
-    waiting, running, now = deque(first_tasks), [], 0.0
-    while waiting or running:
-        while waiting and len(running) < n_cores:
+    """A task is its seconds, and the tasks that it makes, each with how far into it. They are taken as they come."""
+    order = itertools.count()
+    events = [(0.0, next(order), task) for _, task in first_tasks]  # A task is made; or, with None, one ends.
+    waiting, n_running, now = deque(), 0, 0.0
+    while events:
+        now, _, made = heapq.heappop(events)
+        if made:
+            waiting.append(made)
+        else:
+            n_running -= 1
+        if waiting and n_running < n_cores:
             seconds, further = waiting.popleft()
-            heapq.heappush(running, (now + seconds, id(further), further))
-        now, _, further = heapq.heappop(running)
-        waiting.extend(further)
+            n_running += 1
+            for after, task in [*further, (seconds, None)]:
+                heapq.heappush(events, (now + after, next(order), task))
     return now
 
 
@@ -48,12 +56,12 @@ class Timeline:
 
     def run_tasks(self, work, tasks, n_threads):
         first_tasks = []
-        waiting = deque((task, first_tasks) for task in tasks)
+        waiting = deque((task, 0.0, first_tasks) for task in tasks)
         while waiting:
-            task, siblings = waiting.popleft()
+            task, after, siblings = waiting.popleft()
             further, start = [], time.process_time()
-            waiting.extend((child, further) for child in work(task))
-            siblings.append((time.process_time() - start, further))
+            waiting.extend((child, time.process_time() - start, further) for child in work(task))
+            siblings.append((after, (time.process_time() - start, further)))
         if n_threads > 1:
             self.in_tasks += _finish_time(first_tasks, 1)
             self.on_cores += _finish_time(first_tasks, n_threads)

@@ -18,7 +18,7 @@ from typing import Any, TypeVar
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 Job = Callable[[], Iterable["Job"]]
-"""It does some work, and returns the jobs that can then begin."""
+"""It does some work, and returns or yields the jobs that can then begin."""
 
 _LONGEST_START = 1.0  # Seconds. A thread that has not begun by then was interrupted before it could.
 _MOST_THREADS_PER_CORE = 4  # More would gain nothing, and each has a workspace.
@@ -79,7 +79,7 @@ def _wait_for(helpers: list[threading.Thread]) -> None:
 
 
 def run_tasks(work: Callable[[Task], Iterable[Task]], tasks: Iterable[Task], n_threads: int) -> None:
-    """Call `work` on each task, and on each further task that it returns. The caller's thread joins in."""
+    """Call `work` on each task, and on each further task as it yields one. The caller's thread joins in."""
     waiting = deque(tasks)
     if n_threads == 1:
         while waiting:
@@ -105,10 +105,13 @@ def run_tasks(work: Callable[[Task], Iterable[Task]], tasks: Iterable[Task], n_t
                     if failures or not unfinished:
                         return
                     task = waiting.popleft()
-                further = list(work(task))
+                for further in work(task):
+                    with changed:
+                        waiting.append(further)
+                        unfinished += 1
+                        changed.notify()
                 with changed:
-                    waiting.extend(further)
-                    unfinished += len(further) - 1
+                    unfinished -= 1
                     changed.notify_all()
         except BaseException as failure:
             stop(failure)

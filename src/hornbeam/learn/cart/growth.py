@@ -29,7 +29,6 @@ _ROWS_BETWEEN_PAUSES = 20_000_000  # Times the columns searched: some tens of mi
 # How far one call of the kernel goes.
 _WHOLE = 0  # Through all open nodes.
 _ONE_NODE = 1
-_HEIR = 4  # One node, which may inherit the buckets of the last.
 _SEARCH = 2  # It finds one node's best split, and moves no rows.
 _APPLY = 3  # It gives one node the split that is in the workspace.
 
@@ -113,10 +112,15 @@ class Grower:
         """The best that the latest search found, less any penalty."""
         return self._gains.item(0)
 
-    def grow(self, problem: Problem, root: OpenNode, whole: bool = True) -> tuple[Branch, list[OpenNode]]:
-        """The branch below a node. Unless `whole`, it is split only once, and its children are returned open."""
+    def grow(
+        self, problem: Problem, root: OpenNode, whole: bool = True, is_heir: bool = False
+    ) -> tuple[Branch, list[OpenNode]]:
+        """The branch below a node. Unless `whole`, it is split only once, and its children are returned open.
+
+        An heir (see `subtraction`) is the child of this grower's last node, and its sibling must wait meanwhile.
+        """
         self.builder.begin(root)
-        self.go_on(problem, whole)
+        self.go_on(problem, whole, is_heir)
         return self.result()
 
     def propose(self, problem: Problem, node: OpenNode) -> Proposal | None:
@@ -127,7 +131,7 @@ class Grower:
         self._run(problem, _SEARCH)
         if best["column"][0] < 0:
             return None
-        return Proposal(best[:1].copy(), self.work.category_sides.copy(), self.work.summary["tie"].item())
+        return Proposal(best[:1].copy(), self.work.category_sides.copy(), self.work.summary["tie"].item(0))
 
     def apply(self, problem: Problem, node: OpenNode, proposal: Proposal) -> tuple[Branch, list[OpenNode]]:
         """Like `grow` for one split, which has been found already."""
@@ -139,18 +143,18 @@ class Grower:
         self._run(problem, _APPLY)
         return self.result()
 
-    def go_on(self, problem: Problem, whole: bool = True) -> None:
+    def go_on(self, problem: Problem, whole: bool = True, is_heir: bool = False) -> None:
         """Work through the builder's open nodes: all of them, or else one."""
         while True:
-            self._run(problem, _WHOLE if whole else _ONE_NODE)
+            self._run(problem, _WHOLE if whole else _ONE_NODE, is_heir)
             n_nodes, n_pairs, n_open = self.builder.counts.item()
             if not (whole and n_open):
                 return
             stop_if_cancelled()
             self.builder = self.builder.with_room(n_nodes + 2, n_pairs, n_open + 2)
 
-    def _run(self, problem: Problem, step: int) -> None:
-        _grow(specialise(problem, CommonProblem), self.work, self.builder, step)
+    def _run(self, problem: Problem, step: int, is_heir: bool = False) -> None:
+        _grow(specialise(problem, CommonProblem), self.work, self.builder, step, is_heir)
 
     def result(self) -> tuple[Branch, list[OpenNode]]:
         """What the builder holds: the branch, and the nodes that are still open."""
@@ -163,7 +167,9 @@ class Grower:
 
 
 @kernel
-def _grow(problem_fields: Problem, work_fields: Workspace, builder: Builder, step: int) -> None:
+def _grow(
+    problem_fields: Problem, work_fields: Workspace, builder: Builder, step: int, is_heir: bool
+) -> None:
     problem = by_reference(problem_fields)
     work = by_reference(work_fields)
     counts = builder.counts[0]
@@ -171,7 +177,7 @@ def _grow(problem_fields: Problem, work_fields: Workspace, builder: Builder, ste
     if counts.n_nodes == 1:  # What was constant in the last branch says nothing about this one.
         for position in range(len(work.constant)):
             work.constant[position, 1] = 0
-        if step != _HEIR:
+        if not is_heir:
             work.family[0].n_rows = 0
     grow_open_nodes(problem, builder, 1 if once else _ROWS_BETWEEN_PAUSES, _examine_rows, (work, step))
     if once or not counts.n_open:

@@ -31,6 +31,10 @@ class OpenNode(NamedTuple):
     mean: float = 0.0
     middle: float = 0.0
 
+    @property
+    def n_rows(self) -> int:
+        return self.stop - self.start
+
 
 OPEN_NODE = record_type(OpenNode)
 

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
@@ -10,7 +10,8 @@ from hornbeam.learn.cart.branch import Branch
 from hornbeam.learn.cart.growth import Grower, Proposal
 from hornbeam.learn.cart.open_nodes import OpenNode
 from hornbeam.learn.cart.problem import Problem
-from hornbeam.runtime.threads import Job, count_threads, run_jobs
+from hornbeam.learn.cart.subtraction import may_inherit
+from hornbeam.runtime.threads import Job, count_threads, run_jobs, stop_if_cancelled
 
 CELLS_WORTH_SHARING = 300_000  # In one node, whose columns several threads then search.
 _CELLS_WORTH_A_JOB = 10_000
@@ -19,7 +20,9 @@ _EAGERNESS = 1.5  # Above a fair share of the threads, since the largest nodes h
 # In rows' worth of cost. Among columns of noise, no gain stands out to rule out buckets, and a thread would sort
 # many. So each looks only for a clear gain; if none finds one, the node is searched again as a whole.
 _CLEAR_GAIN = 50
-_BRANCHES = 8
+_CELLS_A_BRANCH = 50_000  # More branches even out the threads' work, but each costs a call.
+_FEWEST_BRANCHES = 8
+_MOST_BRANCHES = 32
 _LARGEST_BRANCH = 2**15  # In rows. Each thread keeps room for the nodes of one.
 
 
@@ -59,7 +62,10 @@ def grow_branches(
     """
     root = OpenNode(stop=n_rows, seed=seed)
     worth_a_job = _CELLS_WORTH_A_JOB // problem.rules.max_features
-    largest_whole = max(min(n_rows // _BRANCHES, _LARGEST_BRANCH), worth_a_job)
+    n_branches = min(
+        max(n_rows * problem.rules.max_features // _CELLS_A_BRANCH, _FEWEST_BRANCHES), _MOST_BRANCHES
+    )
+    largest_whole = max(min(n_rows // n_branches, _LARGEST_BRANCH), worth_a_job)
     if problem.rules.max_leaves or n_rows <= 2 * largest_whole:
         return [(0, finish(Grower(problem, n_rows).grow(problem, root)[0]))]
     growers = Growers(min(n_rows, _LARGEST_BRANCH))
@@ -91,11 +97,11 @@ class _SharedTree:
         n_parts = self._count_parts(node)
         if n_parts < 2:
             return [functools.partial(self._grow, node)]
-        n_rows = node.stop - node.start
+        n_rows = node.n_rows
         proposals: dict[int, Proposal | None] = {}
         n_finished = itertools.count(1)
 
-        def search(place: int, columns: np.ndarray) -> list[Job]:
+        def search(place: int, columns: np.ndarray) -> Iterable[Job]:
             rules = self._problem.rules._replace(
                 max_features=len(columns), min_gain_share=_CLEAR_GAIN / n_rows
             )
@@ -116,22 +122,38 @@ class _SharedTree:
         """
         rules = self._problem.rules
         n_columns = len(self._problem.columns)
-        n_rows = node.stop - node.start
+        n_rows = node.n_rows
         is_large = n_rows > self._largest_whole and n_rows * n_columns >= CELLS_WORTH_SHARING
         if not is_large or node.depth == rules.max_depth or rules.monotonic or rules.max_features < n_columns:
             return 1
         return min(int(_EAGERNESS * n_rows * self._threads_a_row), n_columns // _FEWEST_COLUMNS)
 
-    def _grow(self, node: OpenNode, proposal: Proposal | None = None) -> list[Job]:
-        n_rows = node.stop - node.start
-        grower = self._growers.borrow(self._problem, n_rows)
+    def _grow(self, node: OpenNode, proposal: Proposal | None = None) -> Iterator[Job]:
+        """Go on down to each heir. Its sibling is given out once its rows have been taken out of the buckets."""
+        grower = self._growers.borrow(self._problem, node.n_rows)
         if proposal:
-            branch, children = grower.apply(self._problem, node, proposal)
+            children = self._note(node, *grower.apply(self._problem, node, proposal))
         else:
-            branch, children = grower.grow(self._problem, node, n_rows <= self._largest_whole)
+            children = self._note(node, *grower.grow(self._problem, node, node.n_rows <= self._largest_whole))
+            while children:
+                stop_if_cancelled()
+                sibling, heir = children
+                if not self._goes_on(heir, node):
+                    break
+                node = heir
+                children = self._note(node, *grower.grow(self._problem, node, whole=False, is_heir=True))
+                yield from self.jobs_for(sibling)
         self._growers.give_back(grower)
+        for child in sorted(children, key=lambda child: -child.n_rows):
+            yield from self.jobs_for(child)
+
+    def _goes_on(self, child: OpenNode, parent: OpenNode) -> bool:
+        is_alone = child.n_rows > self._largest_whole and self._count_parts(child) < 2
+        return is_alone and may_inherit(self._problem, child.n_rows, parent.n_rows)
+
+    def _note(self, node: OpenNode, branch: Branch, children: list[OpenNode]) -> list[OpenNode]:
         self._grown[node.depth, node.start] = self._finish(branch), children
-        return [job for child in children for job in self.jobs_for(child)]
+        return children
 
     def branches(self) -> list[tuple[int, Branch]]:
         branches = []
