@@ -134,3 +134,12 @@ def test_the_order_of_searching_changes_no_split(seed, limits):
         for table, categorical in [(X, [0, 1, 2]), (X[:, ::-1], [3, 4, 5])]
     ]
     assert found[0] == pytest.approx(found[1], rel=1e-9)
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_filling_several_groups_at_a_time_changes_nothing(n_jobs, monkeypatch):
+    X, y = few_valued(9001, [40] * 43)
+    model = hb.GradientBoostingRegressor(2, max_features_per_tree=0.7, random_state=0, n_jobs=n_jobs)
+    expected = model.fit(X, y).predict(X)
+    monkeypatch.setattr(workspace, "_CACHED_SUMS", 0)
+    assert np.array_equal(model.fit(X, y).predict(X), expected)

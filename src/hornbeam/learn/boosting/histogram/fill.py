@@ -11,18 +11,38 @@ from hornbeam.runtime.simd import add_pair, load, prefetch, store, stretch
 
 _PREFETCH_AHEAD = 32
 _CACHED_ROWS = 15_000
+_BLOCK_ROWS = 4096
 
 
 @routine
-def fill_group(
-    work: Workspace, group: int, fields: int, shards: range, member: int, histogram: np.ndarray
-) -> None:
-    """Make some fields' part of a histogram, from the rows that the first pending node has in these shards."""
-    code_sums = work.code_sums[member]
-    for shard in shards:
+def fill_group(work: Workspace, group: int, fields: int, member: int) -> None:
+    """Make some fields' part of the first pending node's histogram."""
+    code_sums = work.code_sums[member, 0]
+    for shard in range(len(work.spans)):
         rows = work.rows[span_of(work, shard, work.pending[0].node)]
         add_rows(work.bins, group, fields, rows, work.row_sums, code_sums)
-    write_histogram(work.bins, group, fields, code_sums, histogram)
+    write_histogram(work.bins, group, fields, code_sums, work.histograms[work.pending[0].histogram])
+
+
+@routine
+def fill_shard(work: Workspace, shard: int) -> None:
+    """Make a shard's own histogram, of its rows in the first pending node.
+
+    A few groups take turns at each block of rows, so that only the first has to fetch their sums from memory.
+    """
+    rows = work.rows[span_of(work, shard, work.pending[0].node)]
+    fields = work.tree_fields
+    code_sums = work.code_sums[shard]
+    for first in range(0, len(fields), len(code_sums)):
+        groups = range(first, min(first + len(code_sums), len(fields)))
+        for start in range(0, len(rows), _BLOCK_ROWS):
+            block = rows[start : start + _BLOCK_ROWS]
+            for group in groups:
+                add_rows(work.bins, group, fields[group], block, work.row_sums, code_sums[group - first])
+        for group in groups:
+            write_histogram(
+                work.bins, group, fields[group], code_sums[group - first], work.shard_histograms[shard]
+            )
 
 
 @inline
@@ -30,12 +50,18 @@ def add_rows(
     bins: Bins, group: int, fields: int, rows: np.ndarray, row_sums: np.ndarray, code_sums: np.ndarray
 ) -> None:
     """Add each row to its code in each field of a group. `fields` has a bit for each that is wanted."""
-    if not len(rows):
-        return
-    if bins.groups[group].bits == 8:
-        _add_rows(bins.words[group], 8, fields, rows, row_sums, code_sums)
+    if len(rows) and fields:
+        _add_rows_by_width(bins.words[group], bins.groups[group].bits, fields, rows, row_sums, code_sums)
+
+
+@routine
+def _add_rows_by_width(
+    words: np.ndarray, bits: int, fields: int, rows: np.ndarray, row_sums: np.ndarray, code_sums: np.ndarray
+) -> None:
+    if bits == 8:
+        _add_rows(words, 8, fields, rows, row_sums, code_sums)
     else:
-        _add_rows(bins.words[group], 16, fields, rows, row_sums, code_sums)
+        _add_rows(words, 16, fields, rows, row_sums, code_sums)
 
 
 @inline

@@ -7,7 +7,7 @@ one that would cost more than the rows do, so each member fills its own columns 
 
 from hornbeam.learn.boosting.histogram.bins import is_sparse
 from hornbeam.learn.boosting.histogram.column_search import NO_GAINS, inherit_columns, search_columns
-from hornbeam.learn.boosting.histogram.fill import add_shards, fill_group, fill_sparse_group
+from hornbeam.learn.boosting.histogram.fill import add_shards, fill_group, fill_shard, fill_sparse_group
 from hornbeam.learn.boosting.histogram.partition import begin_shard, partition_shard
 from hornbeam.learn.boosting.histogram.sums import Totals, add_up
 from hornbeam.learn.boosting.histogram.workspace import Workspace
@@ -64,10 +64,7 @@ def _place_shard(work: Workspace, shard: int) -> None:
     else:
         begin_shard(work, shard)
     if work.growth[0].by_shard:
-        for group in range(len(work.tree_fields)):
-            fields = work.tree_fields[group]
-            if fields:
-                fill_group(work, group, fields, range(shard, shard + 1), shard, work.shard_histograms[shard])
+        fill_shard(work, shard)
 
 
 @inline
@@ -100,5 +97,4 @@ def _fill_columns(work: Workspace, group: int, first: int, stop: int, fields: in
     elif is_sparse(work.bins):
         fill_sparse_group(work, group)
     else:
-        histogram = work.histograms[work.pending[0].histogram]
-        fill_group(work, group, fields, range(len(work.spans)), member, histogram)
+        fill_group(work, group, fields, member)

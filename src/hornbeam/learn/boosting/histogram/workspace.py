@@ -17,6 +17,9 @@ _HISTOGRAM_BYTES = 2**28
 # With more rows, it costs less to add up the shards' histograms than to read each other's rows.
 _TABLE_ROWS_PER_BIN = 4
 _NODE_ROWS_PER_BIN = 0.5
+# The sums of more rows outgrow the cache. Then even one thread fills by shard, and for several groups at a time.
+_CACHED_SUMS = 200_000
+_GROUPS_AT_A_TIME = 4
 _COLUMN_COST = 100  # Of filling and searching one, in bins, beyond that of its bins.
 # Bins between those of two members. A core reads this far ahead, and would take the other's from its cache.
 _GAP = 256
@@ -121,7 +124,7 @@ class Workspace(NamedTuple):
     fewest_by_shard: int  # The rows that a node needs for those to be used.
     histograms: np.ndarray
     free_histograms: np.ndarray
-    code_sums: np.ndarray  # By member: sums for each code of each field of a group. Zero between uses.
+    code_sums: np.ndarray  # By member and group in hand: sums for each code of each field. Zero between uses.
     pending: np.ndarray  # The two newest open nodes, the smaller first.
     heap: np.ndarray
     tree_columns: np.ndarray  # By column: whether this tree may use it.
@@ -151,11 +154,13 @@ def allocate(
     n_columns = len(bins.columns)
     n_nodes = 2 * limits.max_leaves - 1
     most_bins = int(bins.columns["n_bins"].max(initial=1))
+    groups_at_a_time = _GROUPS_AT_A_TIME if n_rows > _CACHED_SUMS and len(bins.groups) > 1 else 1
     fewest_by_shard = n_table_rows + 1
+    may_fill_by_shard = not is_sparse(bins) and (team_size > 1 or groups_at_a_time > 1)
+    if may_fill_by_shard and n_rows >= _TABLE_ROWS_PER_BIN * len(bins.meanings):
+        fewest_by_shard = int(_NODE_ROWS_PER_BIN * len(bins.meanings) * n_table_rows / n_rows)
     run_starts = _divide_columns(bins, team_size)
     if team_size > 1 and not is_sparse(bins):
-        if n_rows >= _TABLE_ROWS_PER_BIN * len(bins.meanings):
-            fewest_by_shard = int(_NODE_ROWS_PER_BIN * len(bins.meanings) * n_table_rows / n_rows)
         bins = _with_gaps(bins, run_starts[1:])
     histogram_size = 2 * max(len(bins.meanings), 1)
     n_histograms = max(min(limits.max_leaves + 1, _HISTOGRAM_BYTES // (8 * histogram_size)), 3)
@@ -180,7 +185,7 @@ def allocate(
         fewest_by_shard=fewest_by_shard,
         histograms=_aligned_rows(n_histograms, histogram_size),
         free_histograms=np.empty(n_histograms, np.int64),
-        code_sums=new_code_sums(bins, team_size),
+        code_sums=new_code_sums(bins, team_size * groups_at_a_time).reshape(team_size, groups_at_a_time, -1),
         pending=np.zeros(2, OPEN_NODE),
         heap=np.zeros(limits.max_leaves + 2, OPEN_NODE),
         tree_columns=np.empty(n_columns, bool),
@@ -234,9 +239,9 @@ def _aligned_rows(n_rows: int, size: int) -> np.ndarray:
     return aligned(n_rows * size, np.int64, np.zeros).reshape(n_rows, size)
 
 
-def new_code_sums(bins: Bins, team_size: int) -> np.ndarray:
+def new_code_sums(bins: Bins, n_copies: int) -> np.ndarray:
     bits = int(bins.groups["bits"][bins.groups["n_fields"] > 0].max(initial=8))
-    return _aligned_rows(team_size, 2 * (field_start(64 // bits, bits) + _GAP))
+    return _aligned_rows(n_copies, 2 * (field_start(64 // bits, bits) + _GAP))
 
 
 @inline
