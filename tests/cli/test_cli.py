@@ -170,7 +170,7 @@ def test_numbers_read_by_the_quick_way_are_those_read_from_text(monkeypatch, odd
     table = "c,x\n" + "07,1.50\n" * 120 + f"07,{odd}\n,\n7,3000\n"
     from_text = predict(table, "--keep-all")
     assert from_text[1] == "07,1.50,a"
-    assert predict(table) == [line.rsplit(",", 1)[-1] for line in from_text]
+    assert predict(table) == [line.rsplit(",", 1)[-1] or '""' for line in from_text]
     assert predict(table, "--keep X")[1] == "1.50,a"
 
 
