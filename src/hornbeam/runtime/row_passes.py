@@ -33,15 +33,20 @@ def block_start(n_rows: int, n_blocks: int, block: int) -> int:
     return n_rows * block // n_blocks
 
 
+@inline
+def block_rows(n_rows: int, n_blocks: int, block: int) -> range:
+    """Unsigned, so that they index arrays with no test for counting from the end."""
+    start = block_start(n_rows, n_blocks, block)
+    return range(unsigned(start), unsigned(block_start(n_rows, n_blocks, block + 1)))
+
+
 def row_pass(function: Callable[..., float | None]) -> Callable[..., float]:
     """Python calls it with the number of rows in place of a range. Any floats that it returns are added up."""
     inline(function)
 
     @inline
     def do_block(n_rows: int, arguments: tuple[Any, ...], sums: np.ndarray, block: int) -> None:
-        start = unsigned(block_start(n_rows, len(sums), block))
-        stop = unsigned(block_start(n_rows, len(sums), block + 1))
-        sums[block] = _or_zero(function(range(start, stop), *arguments))
+        sums[block] = _or_zero(function(block_rows(n_rows, len(sums), block), *arguments))
 
     @kernel
     def over_rows(board: np.ndarray, n_rows: int, arguments: tuple[Any, ...], sums: np.ndarray) -> float:

@@ -61,7 +61,7 @@ def _ask_at_once(rows: np.ndarray, start: int, side_of: Side, test: tuple[Any, .
 def _divide(
     rows: np.ndarray, right_rows: np.ndarray, ask: Callable[..., int], side_of: Side, test: tuple[Any, ...]
 ) -> int:
-    """Each eight are asked a turn early. Read after the last eight are written, they would wait for their addresses."""
+    """Rows are asked a turn early, or their loads would wait for the addresses of the stores before them."""
     n_right = 0
     next_rights = ask(rows, 0, side_of, test) if len(rows) >= 8 else 0
     for i in range(0, len(rows) - 7, 8):

@@ -8,7 +8,7 @@ from hornbeam.runtime.jit import inline, kernel, routine, signed, unsigned
 from hornbeam.runtime.lanes import lane_sum, quad, where
 from hornbeam.runtime.random import draw_below
 from hornbeam.runtime.reference import by_reference
-from hornbeam.runtime.row_passes import block_start
+from hornbeam.runtime.row_passes import block_rows
 from hornbeam.runtime.simd import load
 from hornbeam.runtime.team import current_board, share, team_size
 
@@ -20,9 +20,8 @@ class _Selection(NamedTuple):
     weights: np.ndarray
     leaves: np.ndarray
     level: float
-    places: (
-        np.ndarray
-    )  # By shard of the rows, and leaf: how many rows it has, and then where its next one goes.
+    # By shard of the rows, and leaf: how many rows it has, and then where its next one goes.
+    places: np.ndarray
     starts: np.ndarray  # Of each leaf's rows, once they are grouped.
     grouped: np.ndarray  # The values and the weights.
     quantiles: np.ndarray
@@ -35,9 +34,8 @@ def leaf_quantiles(
     if leaves is None:
         leaves = np.zeros(len(values), np.uint32)
     board = current_board()
-    places = np.zeros(
-        (team_size(board), n_nodes + 16), np.intp
-    )  # Padded, so that shards share no cache line.
+    # Padded, so that shards share no cache line.
+    places = np.zeros((team_size(board), n_nodes + 16), np.intp)
     room = np.empty(n_nodes + 1, np.intp), np.empty((2, len(values))), np.zeros(n_nodes)
     selection = _Selection(values, weights, leaves, float(level), places, *room)
     _select_by_leaf(board, selection)
@@ -62,16 +60,10 @@ def _select_by_leaf(board: np.ndarray, selection: _Selection) -> None:
     share(board, _select_in_part, (work,), len(places))
 
 
-@inline
-def _rows_of(work: _Selection, shard: int) -> range:
-    start = block_start(len(work.values), len(work.places), shard)
-    return range(unsigned(start), unsigned(block_start(len(work.values), len(work.places), shard + 1)))
-
-
 @routine
 def _count_shard(work: _Selection, shard: int) -> None:
     counts = work.places[shard]
-    for row in _rows_of(work, shard):
+    for row in block_rows(len(work.values), len(work.places), shard):
         if work.weights[row] > 0:
             counts[work.leaves[row]] += 1
 
@@ -80,7 +72,7 @@ def _count_shard(work: _Selection, shard: int) -> None:
 def _group_shard(work: _Selection, shard: int) -> None:
     places = work.places[shard]
     grouped = work.grouped
-    for row in _rows_of(work, shard):
+    for row in block_rows(len(work.values), len(work.places), shard):
         if work.weights[row] > 0:
             at = unsigned(places[work.leaves[row]])
             places[work.leaves[row]] += 1

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from hornbeam.runtime.jit import kernel, routine, unsigned
-from hornbeam.runtime.row_passes import block_start, count_blocks
+from hornbeam.runtime.jit import kernel, routine
+from hornbeam.runtime.row_passes import block_rows, count_blocks
 from hornbeam.runtime.team import current_board, share
 
 _ROWS_A_SUM = 16  # At least, so that a large tree's sums by block take less room than its rows.
@@ -25,6 +25,5 @@ def _add_up(board: np.ndarray, values: np.ndarray, leaves: np.ndarray, by_block:
 @routine
 def _add_up_block(values: np.ndarray, leaves: np.ndarray, by_block: np.ndarray, block: int) -> None:
     sums = by_block[block]
-    start = unsigned(block_start(len(values), len(by_block), block))
-    for row in range(start, unsigned(block_start(len(values), len(by_block), block + 1))):
+    for row in block_rows(len(values), len(by_block), block):
         sums[leaves[row]] += values[row]

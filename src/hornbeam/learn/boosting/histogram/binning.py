@@ -120,7 +120,7 @@ def lay_out(by_column: list[ColumnBins], categorical: np.ndarray, n_rows: int) -
             for position in positions:
                 own = by_column[position]
                 shift -= own.bits
-                in_word = group, shift, (1 << own.bits) - 1
+                in_word = group, field, shift, (1 << own.bits) - 1
                 in_histogram = first_bin, len(own.meanings)
                 columns.append((position, *in_word, *in_histogram, own.has_missing, categorical[position]))
                 meanings.append(own.meanings)

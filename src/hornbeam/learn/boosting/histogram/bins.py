@@ -22,6 +22,7 @@ COLUMN = np.dtype(
     [
         ("position", np.int64),  # In the table.
         ("group", np.int64),
+        ("field", np.int64),
         ("shift", np.int64),  # Where its bin lies in the group's word.
         ("mask", np.int64),
         ("first_bin", np.int64),  # In a histogram.

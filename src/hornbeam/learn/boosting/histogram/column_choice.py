@@ -23,7 +23,7 @@ def choose_tree_columns(work: Workspace) -> None:
         work.tree_fields[group] = 0
         for column in range(own.first_column, own.first_column + own.n_columns):
             if chosen[column]:
-                work.tree_fields[group] |= 1 << work.bins.columns[column].shift // own.bits
+                work.tree_fields[group] |= 1 << work.bins.columns[column].field
 
 
 @inline

@@ -9,7 +9,6 @@ from hornbeam.learn.boosting.histogram.search import SplitInfo, most_saving, sav
 from hornbeam.learn.boosting.histogram.sums import read_sums
 from hornbeam.learn.boosting.histogram.thresholds import search_ordered
 from hornbeam.learn.boosting.histogram.workspace import Workspace, bins_of_run, count_in, sums_of
-from hornbeam.runtime.bits import trailing_zeros
 from hornbeam.runtime.jit import Record, inline, routine
 
 NO_GAINS = (0.0, 0.0)
@@ -26,12 +25,10 @@ def inherit_columns(work: Workspace, first: int, stop: int, member: int) -> int:
     parents = work.tree_columns
     if work.growth[0].n_pending == 2:
         parents = work.kept_columns[member, work.pending[1].histogram]
-    columns = work.bins.columns
-    field_shift = trailing_zeros(work.bins.groups[columns[first].group].bits)  # Quicker than dividing.
     fields = 0
     for column in range(first, stop):
         own[column] = parents[column]
-        fields |= parents[column] << (columns[column].shift >> field_shift)
+        fields |= parents[column] << work.bins.columns[column].field
     return fields
 
 

@@ -113,10 +113,10 @@ def write_histogram(
     """
     own = bins.groups[group]
     for column in bins.columns[own.first_column : own.first_column + own.n_columns]:
-        field, bits_below = divmod(column.shift, own.bits)
-        if not fields >> field & 1:
+        if not fields >> column.field & 1:
             continue
-        start = 2 * field_start(field, own.bits)
+        bits_below = column.shift - column.field * own.bits
+        start = 2 * field_start(column.field, own.bits)
         part = stretch(histogram, 2 * column.first_bin, 2 * column.n_bins)
         if bits_below:
             _pile_runs(code_sums, start, 2 << bits_below, part)

@@ -17,7 +17,7 @@ _MOST_KEPT = 0.8  # Of the rows. With more, merging would cost what it saves.
 def merge_copies(bins: Bins, n_shards: int) -> Bins:
     """Within each shard, so that no two threads add to one row. Unless that pays, the bins stay as they are."""
     n_rows = bins.words.shape[1]
-    if n_rows < _FEWEST_ROWS or not may_repeat_often(bins.words):
+    if n_rows < _FEWEST_ROWS or not len(bins.words) or not may_repeat_often(bins.words):
         return bins
     bounds = [block_start(n_rows, n_shards, shard) for shard in range(n_shards + 1)]
 

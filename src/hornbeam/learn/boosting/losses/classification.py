@@ -92,9 +92,8 @@ def _log_priors(y: np.ndarray, weights: np.ndarray, n_classes: int) -> np.ndarra
 @inline
 def class_derivatives(probability: float, is_true_class: bool) -> tuple[float, float]:
     """The gradient and the hessian of a row's log loss, by the score of a class that has this probability."""
-    return probability - (1.0 if is_true_class else 0.0), max(
-        probability * (1 - probability), SMALLEST_HESSIAN
-    )
+    gradient = probability - (1.0 if is_true_class else 0.0)
+    return gradient, max(probability * (1 - probability), SMALLEST_HESSIAN)
 
 
 @inline
