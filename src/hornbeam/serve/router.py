@@ -18,12 +18,16 @@ from hornbeam.serve.walk import Walk, cost_of_walking
 
 _COST_OF_PACKING = 100_000
 _COST_OF_PACKING_A_NODE = 20
-_COST_OF_A_DIRECT_WALK = 100
 _COST_OF_PLANNING = 1_000_000
 _COST_OF_PLANNING_A_NODE = 300
 _NODES_SWEPT = 400  # About so many, of a large tree.
 _FEWEST_ROWS_CHARGED = 50  # Calls with few rows tend to come by the thousand.
 _WALKED_IF_STOPPING_EARLY = 0.7  # The usual share of the trees.
+
+
+def _cost_of_a_direct_walk(n_nodes: int) -> float:
+    """A larger tree takes more steps, and more of them miss the cache."""
+    return max(4 * n_nodes.bit_length() ** 2, 100)
 
 
 class Router:
@@ -35,7 +39,8 @@ class Router:
         self._n_nodes = int(self.trees["n_nodes"].sum())
         self._n_swept = min(self._n_nodes, _NODES_SWEPT * len(self.trees))
         self._spent = 0.0
-        self._cost_of_walking = 0.0  # One row, through all the packed trees.
+        # One row, through all the trees: as they are, and later packed.
+        self._cost_of_walking = len(self.trees) * _cost_of_a_direct_walk(self._n_nodes // len(self.trees))
         self._may_sweep = False
         self.walk: Walk | None = None
         self._sweeper: Sweeper | None = None
@@ -43,7 +48,7 @@ class Router:
     def expect(self, n_rows: int) -> None:
         """Hear of rows to come, and prepare what is due."""
         if not self.walk:
-            self._spent += _COST_OF_A_DIRECT_WALK * max(n_rows, _FEWEST_ROWS_CHARGED) * len(self.trees)
+            self._spent += self._cost_of_walking * max(n_rows, _FEWEST_ROWS_CHARGED)
             due = self._spent > _COST_OF_PACKING + _COST_OF_PACKING_A_NODE * self._n_nodes
             if due and self._n_nodes < MOST_NODES:
                 self._pack()
