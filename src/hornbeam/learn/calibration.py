@@ -32,7 +32,7 @@ _ROWS_A_CATEGORY = 8
 _COLUMNS_A_SPLIT = 16
 _PAIRS_OF_TREES = 5
 _PARTS_BY_SCALE = 4
-_NODES_WORTH_A_PREDICTOR = 4000  # Smaller trees are quicker together, even on rows that they need not score.
+_NODES_WORTH_A_PREDICTOR = 8000  # Smaller trees are quicker together, even on rows that they need not score.
 _OUTER_LEVELS = np.array([0.05, 0.95])
 _UPPER_LEVELS = np.array([0.8, 0.9])
 _ROWS_AT_A_BOUND = 10  # So many at the least or greatest target make it a limit, and nobody's own value.
@@ -50,10 +50,10 @@ def choose_rows(targets: Targets, groups: np.ndarray | None, seed: int) -> np.nd
 
 def find_bounds(targets: Targets) -> np.ndarray:
     """A floor or ceiling that many targets lie on, such as the ends of a rating. Otherwise only their sign."""
-    y = targets.y[targets.weights > 0, 0]
+    y = targets.y[:, 0][targets.weights > 0]
     ends = np.array([y.min(), y.max()])
     by_sign = [0.0 if ends[0] >= 0 else -np.inf, 0.0 if ends[1] <= 0 else np.inf]
-    return np.where((y[:, None] == ends).sum(axis=0) >= _ROWS_AT_A_BOUND, ends, by_sign)
+    return np.where([np.count_nonzero(y == end) >= _ROWS_AT_A_BOUND for end in ends], ends, by_sign)
 
 
 def calibrate(

@@ -22,7 +22,7 @@ from hornbeam.learn.pruning.errors import read_costs
 from hornbeam.learn.settings import ForestSettings, Size
 from hornbeam.learn.tree import find_groups, grow_member, make_learner
 from hornbeam.model.ensemble import Ensemble
-from hornbeam.model.history import History, RowSampling
+from hornbeam.model.history import RowSampling
 from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
 from hornbeam.runtime.errors import InputError
@@ -61,9 +61,8 @@ def fit_forest(
         trees = (*kept, *thread_map(lambda task: task(), tasks, n_threads)[1:])
     model = average(table.schema, targets.outputs, trees, settings)
     if earlier and earlier.history.sampling != grower.sampling:
-        model = grower.measured(model, seeds, n_threads, len(kept))
-        history = replace(model.history, sampling=None)  # The first trees' rows can no longer be drawn again.
-        return replace(model, history=history)
+        # The first trees' rows can no longer be drawn again.
+        return grower.measured(model, seeds, n_threads, len(kept)).with_history(sampling=None)
     return grower.measured(model, seeds, n_threads)
 
 
@@ -147,30 +146,27 @@ class ForestGrower:
 
     def measured(self, model: Model, seeds: np.ndarray, n_threads: int, n_foreign: int = 0) -> Model:
         """The forest with its history and its calibration. So many of its first trees are from other rows."""
-        model = replace(model, history=self._history(model, seeds, n_threads))
+        model = model.with_history(seeds=seeds, sampling=self.sampling)
+        model = self._with_out_of_bag(model, seeds.tolist(), n_threads)
         if not has_quantiles(model.outputs):
             return model
         return replace(model, calibration=calibrate_forest(self, model, seeds.tolist(), n_threads, n_foreign))
 
-    def _history(self, model: Model, seeds: np.ndarray, n_threads: int) -> History:
-        """Of the model whose trees have these seeds, with the out-of-bag figures that were asked for."""
-        history = History(seeds=seeds, sampling=self.sampling)
-        listed = seeds.tolist()
+    def _with_out_of_bag(self, model: Model, seeds: list[int], n_threads: int) -> Model:
+        """Those figures that were asked for."""
 
         def left_out(index: int) -> np.ndarray:
-            return np.flatnonzero(self.left_out(listed[index]))
+            return np.flatnonzero(self.left_out(seeds[index]))
 
         if self.settings.oob_importance:
-            importances = permutation_importances(
-                model, self.table, self.targets, left_out, listed, n_threads
-            )
-            history = replace(history, oob_importances=importances)
+            importances = permutation_importances(model, self.table, self.targets, left_out, seeds, n_threads)
+            model = model.with_history(oob_importances=importances)
         if self.settings.oob_score:
             values, errors = score_out_of_bag(model, self.table, self.targets, left_out, n_threads)
             metric = self.settings.oob_score if callable(self.settings.oob_score) else None
             score = out_of_bag_score(model, values, self.targets, metric)
-            history = replace(history, oob_values=values, oob_errors=errors, oob_score=score)
-        return history
+            model = model.with_history(oob_values=values, oob_errors=errors, oob_score=score)
+        return model
 
 
 def count_draws(settings: ForestSettings, n_rows: int) -> int:

@@ -99,9 +99,10 @@ def calibrate_by_trees(
     excess = max(np.mean(1 / counts) - 1 / len(model.ensemble.trees), 0)
     about_mean = np.where(counts > 1, 1 - 1 / counts, np.nan)
     factors = np.sqrt(excess / about_mean)
-    some = np.argsort(~unseen, axis=0, kind="stable")[:_DRAWS_OF_NOISE]
-    noise = (np.take_along_axis(values, some, axis=0) - means) * factors
-    noise[np.arange(len(some))[:, None] >= counts] = np.nan
+    by_row = values.T[unseen.T]  # Each row's values in turn.
+    draws = np.arange(min(_DRAWS_OF_NOISE, len(values)))[:, None]
+    some = by_row.take(np.cumsum(counts) - counts + draws, mode="clip")
+    noise = np.where(draws < counts, (some - means) * factors, np.nan)
     return calibrate(model, table, targets, means, bounds, seed, n_threads, noise)
 
 
