@@ -15,6 +15,15 @@ _CELLS_TURNED = 2**15
 _BYTES_TURNED = 32  # Of each row of a matrix, at least. To read fewer takes as long.
 
 
+def map_blocks(work: Callable[[int, int, np.ndarray], Result], table: Table, n_threads: int) -> list[Result]:
+    """`map_plain_blocks`, with the values as 64-bit floats."""
+
+    def as_floats(start: int, stop: int, values: np.ndarray) -> Result:
+        return work(start, stop, values.astype(np.float64, copy=False))
+
+    return map_plain_blocks(as_floats, table, n_threads)
+
+
 def map_plain_blocks(
     work: Callable[[int, int, np.ndarray], Result], table: Table, n_threads: int
 ) -> list[Result]:

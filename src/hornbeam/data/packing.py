@@ -1,6 +1,6 @@
 """Making a table's `Keys`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from hornbeam.runtime.arrays import aligned
 from hornbeam.runtime.bits import leading_zeros
 from hornbeam.runtime.jit import Record, inline, kernel, unsigned
 from hornbeam.runtime.memory import ArrayAt
-from hornbeam.runtime.threads import Result, count_threads, thread_map
+from hornbeam.runtime.threads import count_threads, thread_map
 
 _TILE_WORDS = 8
 _NARROW = 16  # Bits.
@@ -110,15 +110,6 @@ def with_values(keys: Keys, table: Table, n_jobs: int | None) -> Keys:
 
     thread_map(copy, range(0, table.n_rows, step), count_threads(n_jobs))
     return keys._replace(values=values.ravel())
-
-
-def map_blocks(work: Callable[[int, int, np.ndarray], Result], table: Table, n_threads: int) -> list[Result]:
-    """`map_plain_blocks`, with the values as 64-bit floats."""
-
-    def as_floats(start: int, stop: int, values: np.ndarray) -> Result:
-        return work(start, stop, values.astype(np.float64, copy=False))
-
-    return map_plain_blocks(as_floats, table, n_threads)
 
 
 def _rank_block(values: np.ndarray, most_kept: np.ndarray) -> Block:

@@ -8,7 +8,7 @@ import numpy as np
 
 from hornbeam.data.bin_edges import upper_edges
 from hornbeam.data.binning import bin_columns
-from hornbeam.data.packing import map_blocks
+from hornbeam.data.column_blocks import map_blocks
 from hornbeam.data.table import Table
 from hornbeam.learn.boosting.histogram.bins import COLUMN, GROUP, MAX_BINS, Bins
 from hornbeam.runtime.jit import inline, kernel, signed, unsigned
