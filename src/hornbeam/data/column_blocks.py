@@ -46,7 +46,7 @@ def map_plain_blocks(
 
 def share_evenly(total: int, most: int, n_threads: int) -> list[tuple[int, int]]:
     """The bounds of even parts, as many for each thread."""
-    n_parts = min(math.ceil(total / (most * n_threads)) * n_threads, total)
+    n_parts = max(min(math.ceil(total / (most * n_threads)) * n_threads, total), 1)
     return list(itertools.pairwise(total * part // n_parts for part in range(n_parts + 1)))
 
 
