@@ -1,10 +1,11 @@
-"""Counting, hashing and sorting all give each value's place among the distinct values."""
+"""Counting, hashing, bitmaps and sorting all give each value's place among the distinct values."""
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hornbeam.data.bitmap_ranking import rank_by_bitmaps
 from hornbeam.data.ranking import rank, rank_columns
 
 EDGES = [0, 2**30, -(2**30), 2**31, -(2**31), 2**32, 2**53 - 9]
@@ -56,3 +57,27 @@ def test_neighbours_that_take_different_ways(n_rows):
     for column, own, start, count in zip(before, ranks, starts, counts, strict=True):
         check(column, own, levels[start : start + count])
     assert np.array_equal(values, before, equal_nan=True)
+
+
+@settings(max_examples=40)
+@given(st.lists(st.floats(width=32), min_size=1, max_size=30))
+def test_bitmaps_of_any_32_bit_floats(values):
+    crowd = np.random.default_rng(0).uniform(-1.02, -1, 2500).astype(np.float32)
+    values = np.concatenate([values, crowd, values])
+    levels = values.copy()
+    ranks = np.empty(len(values), np.uint32)
+    check(values, ranks, levels[: rank_by_bitmaps(levels, ranks)])
+
+
+@pytest.mark.parametrize("values", [np.append(np.ones(999), 0.1), np.arange(1000.0)], ids=["precise", "thin"])
+def test_bitmaps_leave_alone_what_does_not_suit_them(values):
+    given = values.copy()
+    assert rank_by_bitmaps(given, np.empty(len(values), np.uint32)) == 0
+    assert np.array_equal(given, values)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_long_column(dtype):
+    values = np.random.default_rng(0).normal(size=300_000).astype(dtype)
+    values[::1000] = np.nan
+    check(values, *rank(values))

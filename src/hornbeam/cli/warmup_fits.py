@@ -17,6 +17,7 @@ from hornbeam.parameters.declare import declarations
 
 _FEW_ROWS = 120
 _MANY_ROWS = 12_000  # Enough to be ranked by hashing, and to be grown in branches.
+_ROWS_OF_A_LONG_COLUMN = 2**17
 _MANY_COLUMNS = 800  # With those rows, enough for a tree to drop the values and look up its thresholds.
 
 
@@ -43,6 +44,8 @@ def reach_kernels(model: str, task: str) -> None:
         column = np.arange(_MANY_ROWS, dtype=float)[:, None]
         _small(model, task).set_params(max_depth=1).fit(column.repeat(_MANY_COLUMNS, 1), column[:, 0] > 9)
         _small(model, task).fit(column % 5, column[:, 0] % 5 > 2)  # Identical rows are merged.
+        singles = np.linspace(1, 2, _ROWS_OF_A_LONG_COLUMN, dtype=np.float32)  # Ranked by bitmaps.
+        _small(model, task).set_params(max_depth=1).fit(singles[:, None], singles > 1.5)
         words = np.array([["no"], ["yes"]] * _FEW_ROWS, object)  # Cells that share their objects.
         _small(model, task).fit(words, np.arange(len(words)) % 2).predict(words)
 

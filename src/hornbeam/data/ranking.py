@@ -1,7 +1,7 @@
 """Replacing each number of a column by its place among the column's distinct values.
 
 A column takes the quickest way that suits it: counting if it holds whole numbers that lie close together,
-hashing if its values repeat, and otherwise sorting.
+hashing if its values repeat, bitmaps if it is long and they have 32 bits, and otherwise sorting.
 """
 
 from collections.abc import Callable
@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hornbeam.data.bitmap_ranking import rank_by_bitmaps
 from hornbeam.data.distinct import hash_slots, number_as_met
 from hornbeam.runtime.jit import inline, kernel, signed, unsigned, unsigned32
 from hornbeam.runtime.simd import prefetch
@@ -16,6 +17,7 @@ from hornbeam.runtime.simd import prefetch
 _READ_AS_THEY_ARE = (np.dtype(np.float32), np.dtype(np.float64), np.dtype(np.int64))
 _LARGEST_COUNTED = 2**30
 _WORTH_HASHING = 2048  # Rows.
+_WORTH_BITMAPS = 2**17  # Rows.
 _MOST_HASHED = 2**15  # Distinct values.
 _GLANCE = 512  # Rows.
 _AHEAD = 32  # Rows, for prefetching.
@@ -71,7 +73,16 @@ def _rank_as_floats(values: np.ndarray) -> Ranks:
     bits = values.astype(np.float64).view(np.int64)
     if values.shape[1] < _WORTH_HASHING:
         return _rank_by_sorting(bits)
-    return _rank_by_hashing(bits).completed(bits, _rank_by_sorting)
+    return _rank_by_hashing(bits).completed(bits, _rank_varied)
+
+
+def _rank_varied(bits: np.ndarray) -> Ranks:
+    if len(bits) == 1 and bits.size >= _WORTH_BITMAPS:  # Columns so long come one at a time.
+        values = bits[0].view(np.float64)
+        ranks = np.empty(bits.shape, np.uint32)
+        if count := rank_by_bitmaps(values, ranks[0]):
+            return Ranks(ranks, values[:count], np.array([0]), np.array([count]))
+    return _rank_by_sorting(bits)
 
 
 def _rank_by_counting(values: np.ndarray) -> Ranks:
