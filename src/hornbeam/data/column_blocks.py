@@ -12,7 +12,7 @@ from hornbeam.runtime.threads import Result, thread_map
 # Each step takes about as much at a time as stays in cache.
 CELLS_A_BLOCK = 2**17
 _CELLS_TURNED = 2**15
-_BYTES_TURNED = 32  # Of each row of a matrix, at least. To read fewer takes as long.
+_BYTES_TURNED = 16  # Of each row of a matrix, at least. To read fewer takes as long; more would cost memory.
 
 
 def map_blocks(work: Callable[[int, int, np.ndarray], Result], table: Table, n_threads: int) -> list[Result]:
