@@ -1,8 +1,9 @@
-"""A model that was fitted with an offset takes the new rows' own wherever it predicts, and never does without."""
+"""A model that was fitted with an offset takes the new rows' own wherever it predicts, or else 0, with a warning."""
 
 import functools
 import json
 import pickle
+import warnings
 
 import numpy as np
 import polars as pl
@@ -10,9 +11,12 @@ import pytest
 from commands import refusal, run
 from databases import DATABASES
 from export_targets import AWKWARD_TABLE, run_sql
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_equal
+from sklearn.inspection import partial_dependence
 
 import hornbeam as hb
+
+pytestmark = pytest.mark.filterwarnings("error:This model was fitted with an offset")
 
 X = pl.DataFrame({"x": np.arange(60.0) % 3})
 CASES = ["squared_error", "poisson", "two classes", "three classes"]
@@ -33,27 +37,38 @@ def fitted(name):
 @pytest.mark.parametrize(
     "ask",
     [
-        lambda model, y: model.predict(X),
-        lambda model, y: model.predict(X, n_rounds=1),
-        lambda model, y: model.predict_proba(X),
-        lambda model, y: model.predict_log_proba(X),
-        lambda model, y: model.decision_function(X),
-        lambda model, y: model.predict_one([1]),
-        lambda model, y: model.predict_proba_one([1]),
-        lambda model, y: model.staged_predict(X),
-        lambda model, y: model.score(X, y),
-        lambda model, y: model.explain([1]),
-        lambda model, y: model.plot_gains(X, y),
-        lambda model, y: model.plot_calibration(X, y),
-        lambda model, y: model.report(X, y),
-        lambda model, y: model.to_sql("t"),
-        lambda model, y: pickle.loads(pickle.dumps(model)).predict(X),
+        lambda model, y, **offset: model.predict(X, **offset),
+        lambda model, y, **offset: model.predict(X, n_rounds=1, **offset),
+        lambda model, y, **offset: model.predict_proba(X, **offset),
+        lambda model, y, **offset: model.predict_log_proba(X, **offset),
+        lambda model, y, **offset: model.decision_function(X, **offset),
+        lambda model, y, **offset: model.predict_one([1], **offset),
+        lambda model, y, **offset: model.predict_proba_one([1], **offset),
+        lambda model, y, **offset: list(model.staged_predict_proba(X, **offset)),
+        lambda model, y, **offset: model.score(X, y, **offset),
+        lambda model, y, **offset: repr(model.explain([1], **offset)),
+        lambda model, y, **offset: model.plot_gains(X, y, **offset).svg,
+        lambda model, y, **offset: model.plot_calibration(X, y, **offset).svg,
+        lambda model, y, **offset: model.report(X, y, **offset).html,
+        lambda model, y, **offset: model.to_sql("t", **offset),
+        lambda model, y, **offset: model.to_onnx(**offset).SerializeToString(),
+        lambda model, y, **offset: model.to_python(**offset),
+        lambda model, y, **offset: pickle.loads(pickle.dumps(model)).predict(X, **offset),
     ],
 )
-def test_nothing_is_predicted_without_the_offset(ask):
+def test_an_omitted_offset_is_zero_with_one_warning(ask):
     estimator, y, *_ = fitted("two classes")
-    with pytest.raises(ValueError, match="fitted with an offset"):
-        ask(estimator, y)
+    with pytest.warns(UserWarning, match="offset=0") as caught:
+        found = ask(estimator, y)
+    assert [warning.filename for warning in caught] == [__file__]
+    assert_equal(found, ask(estimator, y, offset=0))
+
+
+def test_scikit_learns_tools_work_at_offset_zero():
+    estimator, *_ = fitted("poisson")
+    with pytest.warns(UserWarning, match="offset=0"):
+        found = partial_dependence(estimator, X.to_pandas(), ["x"])
+    assert_allclose(found["average"][0], estimator.predict(X.head(3), offset=0))
 
 
 def test_an_offset_of_zero_gives_the_trees_part():
@@ -97,24 +112,50 @@ def test_sql_reads_the_offset_from_columns(dialect):
             assert predicted[-1] is None
 
 
+def test_sql_refuses_an_offset_that_names_no_column():
+    with pytest.raises(ValueError, match="offset must name a column or be 0, not True"):
+        fitted("poisson")[0].to_sql("t", offset=True)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_dask_takes_the_offset_as_predict_does(name):
+    da = pytest.importorskip("dask.array")
+    dd = pytest.importorskip("dask.dataframe")
+    estimator, _, offset, values = fitted(name)
+    predict = hb.dask.predict_proba if name.endswith("classes") else hb.dask.predict
+    frame = dd.from_pandas(X.hstack(pl.DataFrame(offset)).to_pandas(), npartitions=3)
+    array = da.from_array(X.to_numpy(), chunks=25)
+    for rows, own in [(frame[["x"]], frame.drop(columns="x")), (array, da.from_array(offset.squeeze(), 7))]:
+        assert_allclose(predict(estimator, rows, offset=own).compute(scheduler="sync"), values)
+        with pytest.warns(UserWarning, match="offset=0") as caught:
+            found = hb.dask.predict(estimator, rows).compute(scheduler="sync")
+        assert len(caught) == 1
+        assert_allclose(found, estimator.predict(X, offset=0))
+    with pytest.raises(TypeError, match="offset must be a Dask"):
+        predict(estimator, array, offset=offset)
+    with pytest.raises(TypeError, match="both be Dask arrays"):
+        predict(estimator, array, offset=frame["x"])
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_onnx_takes_the_offset_as_an_input(name):
     onnxruntime = pytest.importorskip("onnxruntime")
     estimator, _, offset, values = fitted(name)
-    session = onnxruntime.InferenceSession(estimator.to_onnx().SerializeToString())
+    session = onnxruntime.InferenceSession(estimator.to_onnx(offset=True).SerializeToString())
     assert_allclose(session.run(None, {"x": X.to_numpy(), "offset": offset})[-1], values, rtol=1e-9)
+    session = onnxruntime.InferenceSession(estimator.to_onnx(offset=0).SerializeToString())
+    assert_allclose(session.run(None, {"x": X.to_numpy()})[0], estimator.predict(X, offset=0), rtol=1e-9)
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_the_python_export_takes_the_offset_and_json_says_that_it_is_needed(name):
+def test_the_python_export_takes_the_offset_and_json_says_that_the_fit_had_one(name):
     estimator, _, offset, _ = fitted(name)
     module = {}
-    exec(estimator.to_python(), module)
+    exec(estimator.to_python(offset=0), module)
     found = list(map(module["predict"], X.to_dicts(), offset.tolist()))
     assert_allclose(found, estimator.predict(X, offset=offset), rtol=1e-9)
-    with pytest.raises(ValueError, match="fitted with an offset"):
-        module["predict"]({"x": 1})
-    assert json.loads(estimator.to_json())["needs_offset"]
+    assert module["predict"]({"x": 1}) == pytest.approx(estimator.predict_one([1], offset=0))
+    assert json.loads(estimator.to_json())["fitted_with_offset"]
 
 
 def test_the_commands_ask_for_the_offset_of_a_model_fitted_in_python(tmp_path, monkeypatch):
@@ -125,5 +166,9 @@ def test_the_commands_ask_for_the_offset_of_a_model_fitted_in_python(tmp_path, m
     for command in ("predict m.hb t.csv", "explain m.hb t.csv --row 2", "export m.hb -o m.sql"):
         assert "name its column in --offset" in refusal(command)
     assert_allclose(np.array(run("predict m.hb t.csv --offset known").stdout.split()[1:], float), values)
+    run("export m.hb -o m.onnx")
+    assert (tmp_path / "m.onnx").read_bytes() == estimator.to_onnx(offset=True).SerializeToString()
+    with warnings.catch_warnings(action="always"):
+        assert "taken as 0 where none is given.\n" in run("export m.hb -o m.py").stderr
     measured = json.loads(run("evaluate m.hb t.csv --target y --offset known --json").stdout)
     assert measured["r2"] == pytest.approx(estimator.score(X, y, offset=offset))

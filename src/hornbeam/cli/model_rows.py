@@ -62,7 +62,7 @@ def exposure_role(model: Model, given: str | None) -> dict[str, str]:
 def offset_role(model: Model, given: str | None) -> dict[str, str]:
     """For `read_rows`: the column of offsets, if one was given or the model remembers one."""
     name = given or (model.history.roles or {}).get("offset")
-    if model.needs_offset and not name:
+    if model.fitted_with_offset and not name:
         raise ValueError("This model was fitted with an offset, so name its column in --offset.")
     return {"offset": name} if name else {}
 

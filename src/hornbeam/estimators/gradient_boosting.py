@@ -48,7 +48,7 @@ class GradientBoosting(Boosted):
         Parameters
         ----------
         offset : optional
-            Added to each row's raw score, before the link. `predict` then needs the new rows' own.
+            Added to each row's raw score, before the link. Give `predict` the new rows' own.
         exposure : optional
             For the Poisson loss: y is a count over this much exposure, and `predict` gives the rate for one unit.
         X_val, y_val, sample_weight_val, offset_val, exposure_val : optional

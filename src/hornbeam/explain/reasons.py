@@ -124,7 +124,7 @@ def _explain_sum(model: Model, row: Row, top: int, offsets: np.ndarray | None = 
             f"The {printable(score_name(model, slot))} is {number(start, digits)} on average, "
             f"and {number(end, digits)} for this row"
         )
-        if offsets is not None:
+        if offsets is not None and offsets.any():
             shifted = end + sign * offsets[0, score]
             summary += f", before any offset. The row's offset makes it {number(shifted, digits)}"
         parts.append(summary + ".")

@@ -38,8 +38,8 @@ def to_json(model: Model) -> str:
         "votes": ensemble.votes,
         "base": ensemble.base.tolist(),
     }
-    if model.needs_offset:
-        header["needs_offset"] = True
+    if model.fitted_with_offset:
+        header["fitted_with_offset"] = True
     trees = (
         f'{{"weight": {weight!r}, "first_score": {ensemble.scores_of(index).start}, "nodes": [\n'
         + ",\n".join(map(_encode, _nodes(model, index)))

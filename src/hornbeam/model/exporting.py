@@ -40,7 +40,7 @@ def to_sql(
     """
     from hornbeam.export.sql.query import to_sql
 
-    return to_sql(model, table, dialect, keep, probabilities, segment, offset)
+    return to_sql(model, table, dialect, keep, probabilities, segment, model.offset_or_zero(offset))
 
 
 def to_xlsx(
@@ -57,21 +57,27 @@ def to_xlsx(
     write_workbook(file, model, model.segments(X, y, exposure=exposure))
 
 
-def to_onnx(model: "Model") -> Any:
+def to_onnx(model: "Model", *, offset: bool | Literal[0] | None = None) -> Any:
     """An `onnx.ModelProto` in double precision, whose first output is the prediction.
 
     Fitted on a table, it has one `[n, 1]` input for each column, and otherwise one matrix `X`. Empty text and
     NaN are missing, and times are microseconds. It needs the `onnx` extra.
+
+    For gradient boosting, `offset=True` adds the input `offset`, with a column for each score. 0 leaves it out.
     """
     from hornbeam.export.onnx.model import to_onnx
 
-    return to_onnx(model)
+    return to_onnx(model, bool(model.offset_or_zero(offset)))
 
 
-def to_python(model: "Model") -> str:
-    """The source of a module with `predict(row)` and `predict_proba(row)`, on the standard library alone."""
+def to_python(model: "Model", *, offset: Literal[0] | None = None) -> str:
+    """The source of a module with `predict(row)` and `predict_proba(row)`, on the standard library alone.
+
+    Both take the row's `offset` too, which is 0 by default. `offset=0` here accepts that default with no warning.
+    """
     from hornbeam.export.python.module import to_python
 
+    model.offset_or_zero(offset)
     return to_python(model)
 
 

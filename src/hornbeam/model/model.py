@@ -143,8 +143,8 @@ class Model:
         return self.objective is not None and self.objective.name == "poisson"
 
     @cached_property
-    def needs_offset(self) -> bool:
-        """Whether it was fitted with an offset, which each row to predict then needs too."""
+    def fitted_with_offset(self) -> bool:
+        """Whether its own scores are only part of a prediction, to which each row adds its offset."""
         return self.objective is not None and self.objective.with_offset
 
     @property
@@ -286,6 +286,7 @@ class Model:
     predict_proba = predicting.predict_proba
     predict_values = predicting.predict_values
     read_offset = predicting.read_given_offset
+    offset_or_zero = predicting.offset_or_zero
     predict_one = predicting.predict_one
     predict_proba_one = predicting.predict_proba_one
     decision_function = predicting.decision_function

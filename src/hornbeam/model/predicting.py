@@ -10,7 +10,7 @@ from hornbeam.data.offsets import read_offset
 from hornbeam.data.table import Table
 from hornbeam.data.targets import one_or_list
 from hornbeam.runtime.arrays import Floats
-from hornbeam.runtime.errors import InputError
+from hornbeam.runtime.errors import InputWarning, Phrase, warn_caller
 
 if TYPE_CHECKING:
     from hornbeam.model.model import Model
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 def predict(model: "Model", X: Any, *, offset: Any = None, n_jobs: int | None = None) -> NDArray[Any]:
     """The label or number for each row of X. A table's columns are matched by name."""
-    if offset is not None or model.needs_offset:
+    if offset is not None or model.fitted_with_offset:
         return model.decide(predict_values(model, X, offset, n_jobs))
     return model.predictor.predict(model.read(X, n_jobs), n_jobs)
 
@@ -31,7 +31,7 @@ def predict_proba(model: "Model", X: Any, *, offset: Any = None, n_jobs: int | N
 
 def predict_values(model: "Model", X: Any, offset: Any = None, n_jobs: int | None = None) -> np.ndarray:
     """(rows, slots): probabilities or numbers, before any class is chosen."""
-    if offset is None and not model.needs_offset:
+    if offset is None and not model.fitted_with_offset:
         return model.predictor.values(model.read(X, n_jobs), n_jobs)
     return model.ensemble.link.apply(_scores(model, X, offset, n_jobs))
 
@@ -42,23 +42,32 @@ def _scores(model: "Model", X: Any, offset: Any, n_jobs: int | None) -> np.ndarr
     return scores if offsets is None else scores + offsets
 
 
+def offset_or_zero(model: "Model", offset: Any) -> Any:
+    """The offset that a caller gave. If the fit had one and the caller gave none, it is 0, with a warning."""
+    if offset is None and model.fitted_with_offset:
+        warn_caller(
+            InputWarning(
+                "This model was fitted with an offset, which is taken as 0 where none is given.{advice}",
+                advice=Phrase(" Give `offset`, or `offset=0` to leave it out with no warning.", ""),
+            )
+        )
+        return 0
+    if offset is not None and not model.ensemble.steps:
+        raise ValueError("Only gradient boosting takes an offset.")
+    return offset
+
+
 def read_given_offset(model: "Model", offset: Any, X: Any, n_rows: int) -> np.ndarray | None:
     """(rows, scores): what to add to the raw scores of X, if anything."""
-    if offset is None:
-        if model.needs_offset:
-            raise InputError(
-                "This model was fitted with an offset, so it needs each row's {offset}. Give 0 to leave it out."
-            )
+    if (offset := offset_or_zero(model, offset)) is None:
         return None
-    if not model.ensemble.steps:
-        raise ValueError("Only gradient boosting takes an offset.")
     refuse_misaligned(X, offset=offset)
     return read_offset(offset, n_rows, len(model.ensemble.base))
 
 
 def predict_one(model: "Model", row: Any, *, offset: Any = None) -> Any:
     """The prediction for one row, given as a dict or a sequence, with the least overhead."""
-    if offset is not None or model.needs_offset:
+    if offset is not None or model.fitted_with_offset:
         return model.decide(_values_of_one(model, row, offset)).tolist()[0]
     return model.predictor.predict_one(row)
 
@@ -66,7 +75,7 @@ def predict_one(model: "Model", row: Any, *, offset: Any = None) -> Any:
 def predict_proba_one(model: "Model", row: Any, *, offset: Any = None) -> dict[Any, float]:
     """Each class's probability for one row, as a dict by class. Several outputs give a list."""
     _require_classes(model)
-    if offset is not None or model.needs_offset:
+    if offset is not None or model.fitted_with_offset:
         values = iter(_values_of_one(model, row, offset)[0].tolist())
     else:
         values = iter(model.predictor.values_of_one(row))

@@ -124,13 +124,16 @@ def _write_with_rows(
 
 
 def _content(model: "Model", extension: str, given: dict[str, Any]) -> str | bytes:
+    from hornbeam.cli.model_rows import offset_role
+
     if extension == ".dot":
         return model.to_dot(**given)
     if extension == ".json":
         return model.to_json()
     if extension == ".onnx":
-        return model.to_onnx().SerializeToString()
+        return model.to_onnx(offset=model.fitted_with_offset or None).SerializeToString()
     if extension == ".py":
         return model.to_python()
+    given |= offset_role(model, given.get("offset"))
     table = [*filter(None, [given.pop("schema", None)]), given.pop("table", "data")]
     return model.to_sql(table, probabilities=not given.pop("no_proba", False), **given) + "\n"

@@ -53,9 +53,10 @@ def write_report(model: Model, given: GivenRows | None, title: str | None, n_job
     new_rows = None if origin is Origin.TRAINING else given
     performances = []
     if given and given.y is not None:
-        performances = list(
-            assess(model, model.predict_values(given.table, given.offset, n_jobs), given.y, given.exposure)
-        )
+        offset = model.offset_or_zero(given.offset)
+        values = model.predict_values(given.table, offset, n_jobs)
+        performances = list(assess(model, values, given.y, given.exposure))
+        given = given._replace(offset=offset)  # So that the charts do not warn again.
     importances = model.feature_importances_
     leading = np.argsort(-importances, kind="stable")[:_DEPENDENCE_CHARTS]
     columns = leading[importances[leading] > 0].tolist()

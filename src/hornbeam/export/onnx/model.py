@@ -14,11 +14,11 @@ from hornbeam.model.model import Model
 _DTYPES = {Held.TEXT: object, Held.BOOLEAN: np.bool_, Held.INTEGER: np.int64, Held.DOUBLE: np.float64}
 
 
-def to_onnx(model: Model) -> Any:
+def to_onnx(model: Model, with_offset: bool) -> Any:
     """An `onnx.ModelProto` whose outputs are the prediction and then each output's class probabilities."""
     graph = Graph(model.schema.names)
     outputs = model.outputs
-    values = _link(graph, model, add_trees(graph, model, *read_inputs(graph, model)))
+    values = _link(graph, model, add_trees(graph, model, *read_inputs(graph, model)), with_offset)
     if not outputs.classes:
         _predict(graph, model, values, np.float64)
         return graph.as_model()
@@ -42,12 +42,12 @@ def _predict(graph: Graph, model: Model, by_output: str, dtype: Any) -> None:
         graph.output("prediction", graph("Squeeze", by_output, integers(1)), dtype, ["n"])
 
 
-def _link(graph: Graph, model: Model, sums: str) -> str:
+def _link(graph: Graph, model: Model, sums: str, with_offset: bool) -> str:
     ensemble = model.ensemble
     if ensemble.combination is Combination.MEDIAN:
         return _median(graph, sums, ensemble.weights)
     scores = graph("Sum", sums, ensemble.base) if ensemble.base.any() else sums
-    if model.needs_offset:
+    if with_offset:
         offset = graph.input(graph.free_name("offset"), np.float64, ["n", len(ensemble.base)])
         scores = graph("Add", scores, offset)
     if ensemble.link is Link.LOGISTIC:  # Not Sigmoid, which runtimes approximate.

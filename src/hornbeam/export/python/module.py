@@ -53,7 +53,6 @@ def _definitions(model: Model) -> Iterator[str]:
     yield f"LINK = {ensemble.link.value!r}"
     yield f"MEDIAN = {ensemble.combination is Combination.MEDIAN}"
     yield f"VOTES = {ensemble.votes}"
-    yield f"NEEDS_OFFSET = {model.needs_offset}"
     yield f"BASE = {ensemble.base.tolist()}"
     for index in range(len(ensemble.trees)):
         yield from _TreeCode(model, index).lines()

@@ -13,7 +13,7 @@ from typing import Any
 from hornbeam.data.column import Column, Kind
 
 Row = Mapping[str, Any]
-Offset = float | list[float] | None
+Offset = float | list[float]
 
 # <model> `module.py` puts a model in place of these lines.
 NAMES: list[str] = []
@@ -25,13 +25,12 @@ TIE = 0.0
 LINK = "identity"
 MEDIAN = False
 VOTES = False
-NEEDS_OFFSET = False
 BASE: list[float] = []
 TREES: list[tuple[Callable[[Row], Any], float, int]] = []
 # </model>
 
 
-def predict(row: Row, offset: Offset = None) -> Any:
+def predict(row: Row, offset: Offset = 0) -> Any:
     """The label or number for one row. With several outputs, a list."""
     values = _values(row, offset)
     if CLASSES:
@@ -39,7 +38,7 @@ def predict(row: Row, offset: Offset = None) -> Any:
     return values[0] if len(values) == 1 else values
 
 
-def predict_proba(row: Row, offset: Offset = None) -> Any:
+def predict_proba(row: Row, offset: Offset = 0) -> Any:
     """A dict of each class's probability. With several outputs, a list of them."""
     if not CLASSES:
         raise ValueError("This model predicts numbers, not classes.")
@@ -70,12 +69,6 @@ def _values(row: Row, offset: Offset) -> list[float]:
 
 def _starting_scores(offset: Offset) -> list[float]:
     """An offset is one number, or a list with one for each score."""
-    if offset is None:
-        if NEEDS_OFFSET:
-            raise ValueError(
-                "This model was fitted with an offset, so give the row's. Give 0 to leave it out."
-            )
-        return list(BASE)
     offsets = offset if isinstance(offset, list) else [offset] * len(BASE)
     if not all(map(math.isfinite, offsets)):
         raise ValueError(f"The offset is {offset}; it must be finite.")

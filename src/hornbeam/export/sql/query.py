@@ -54,16 +54,10 @@ def to_sql(
 
 def _offset_columns(model: Model, offset: str | Sequence[str] | Literal[0] | None) -> list[str]:
     """One for each score, or none."""
-    if offset is None:
-        offset = (model.history.roles or {}).get("offset")
-    if offset is None and model.needs_offset:
-        raise InputError(
-            "This model was fitted with an offset, so name its column in {offset}. Give 0 to leave it out."
-        )
-    if offset is None or (isinstance(offset, int) and not offset):
+    if not isinstance(offset, Iterable):
+        if offset:
+            raise ValueError(f"offset must name a column or be 0, not {offset!r}.")
         return []
-    if not model.ensemble.steps:
-        raise ValueError("Only gradient boosting takes an offset.")
     names = _listed(offset)
     n_scores = len(model.ensemble.base)
     if len(names) not in (1, n_scores):
