@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.runtime.bits import leading_zeros
-from hornbeam.runtime.jit import inline, kernel, unsigned
+from hornbeam.runtime.jit import inline, kernel, signed, unsigned
 
 Columns = np.ndarray | Sequence[np.ndarray]
 """Of 64-bit integers, by column and row."""
@@ -45,24 +45,30 @@ def may_repeat_often(columns: Columns) -> bool:
 
 
 def hash_slots(most: int) -> np.ndarray:
-    """Room for `number_as_met`, of which at least half stays free."""
-    return np.empty(max(2 << most.bit_length(), _FIRST_SLOTS), np.uint32)
+    """Room for `number_as_met`, of which at least half stays free, and into which it can grow once."""
+    return np.empty(max(2 << most.bit_length(), 2 * _FIRST_SLOTS), np.uint32)
 
 
 @kernel
 def _number_rows(columns: np.ndarray, slots: np.ndarray, firsts: np.ndarray, numbers: np.ndarray) -> int:
     if len(columns) == 1:  # A constant unrolls the loops over the columns.
-        return number_as_met(columns, 1, slots, firsts, numbers)
+        return number_as_met(columns, 1, slots, firsts, numbers, 0)
     if len(columns) == 2:
-        return number_as_met(columns, 2, slots, firsts, numbers)
-    return number_as_met(columns, len(columns), slots, firsts, numbers)
+        return number_as_met(columns, 2, slots, firsts, numbers, 0)
+    return number_as_met(columns, len(columns), slots, firsts, numbers, 0)
 
 
 @inline
 def number_as_met(
-    columns: np.ndarray, n_columns: int, slots: np.ndarray, firsts: np.ndarray, numbers: np.ndarray
+    columns: np.ndarray,
+    n_columns: int,
+    slots: np.ndarray,
+    firsts: np.ndarray,
+    numbers: np.ndarray,
+    needed: int,
 ) -> int:
-    """Returns how many rows are distinct, or -1 if `firsts` cannot hold them.
+    """Returns how many rows are distinct. It is -1 if `firsts` cannot hold them, or if there are not even the
+    `needed` repeats among the first few hundred.
 
     A slot holds a first row plus one. Only as many are used as the rows met so far need, so they stay in cache.
     """
@@ -81,6 +87,8 @@ def number_as_met(
         numbers[row] = count
         count += 1
         if count * _SLOTS_A_ROW > size and size < len(slots):
+            if signed(row) + 1 - count < needed:
+                return -1
             size = min(4 * size, len(slots))
             _spread(columns, n_columns, slots, size, firsts, count)
     return count

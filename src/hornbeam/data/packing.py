@@ -141,18 +141,25 @@ def pack_keys(
     blocks: list[Block], categorical: np.ndarray, n_threads: int = 1, tile_words: int = _TILE_WORDS
 ) -> Keys:
     n_rows = blocks[0].codes.shape[1]
-    sizes = [len(block.codes) for block in blocks]
-    first_levels = np.concatenate([block.first_levels for block in blocks])
-    levels_before = np.cumsum([0, *(len(block.lows) for block in blocks[:-1])]).repeat(sizes)
     columns = np.empty(len(categorical), COLUMN)
     columns["n_stored"] = n_rows
     columns["categorical"] = categorical
-    columns["has_missing"] = np.concatenate([block.has_missing for block in blocks])
-    columns["n_keys"] = np.concatenate([block.n_keys for block in blocks])
-    columns["first_level"] = np.where(first_levels < 0, -1, first_levels + levels_before)
+    codes = np.empty(len(categorical), _CODES)
+    codes["n_rows"] = n_rows
+    position = 0
+    n_levels = 0
+    for block in blocks:
+        own = slice(position, position + len(block.codes))
+        columns["has_missing"][own] = block.has_missing
+        columns["n_keys"][own] = block.n_keys
+        columns["first_level"][own] = block.first_levels + n_levels * (block.first_levels >= 0)
+        address = block.codes.ctypes.data
+        codes["address"][own] = np.arange(address, address + block.codes.nbytes, block.codes[0].nbytes)
+        codes["itemsize"][own] = block.codes.itemsize
+        position = own.stop
+        n_levels = n_levels + len(block.lows)
     stride, n_words = _lay_out(columns, n_rows, tile_words)
     words = aligned(n_words + 4, np.int64, np.zeros)  # A batch reads four at a time.
-    codes = _locate_codes(blocks)
 
     def pack(rows: tuple[int, int]) -> None:
         _pack(codes, columns, *rows, words, stride, np.zeros(_ROWS_PACKED, np.int64))
@@ -160,16 +167,6 @@ def pack_keys(
     n_threads = min(n_threads, n_rows * len(columns) // _CELLS_PACKED_A_THREAD + 1)
     thread_map(pack, share_evenly(n_rows, _CELLS_PACKED_A_CALL // len(columns) + 1, n_threads), n_threads)
     return Keys(columns, n_rows, words, stride, *_join_levels(blocks), np.empty(0, np.uint32), -1)
-
-
-def _locate_codes(blocks: list[Block]) -> np.ndarray:
-    codes = np.empty(sum(len(block.codes) for block in blocks), _CODES)
-    codes["address"] = np.concatenate(
-        [block.codes.ctypes.data + block.codes[0].nbytes * np.arange(len(block.codes)) for block in blocks]
-    )
-    codes["n_rows"] = blocks[0].codes.shape[1]
-    codes["itemsize"] = np.concatenate([[block.codes.itemsize] * len(block.codes) for block in blocks])
-    return codes
 
 
 def _join_levels(parts: Sequence[Block | Codes]) -> tuple[np.ndarray, np.ndarray, bool]:

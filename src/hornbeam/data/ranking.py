@@ -19,7 +19,8 @@ _LARGEST_COUNTED = 2**30
 _WORTH_HASHING = 2048  # Rows.
 _WORTH_BITMAPS = 2**17  # Rows.
 _MOST_HASHED = 2**15  # Distinct values.
-_GLANCE = 512  # Rows.
+_EARLY_REPEATS = 4  # A column with fewer has too many values to be worth hashing.
+_GLANCE = 256  # Rows.
 _AHEAD = 32  # Rows, for prefetching.
 _SIGNLESS = 0x7FFF_FFFF_FFFF_FFFF
 _INFINITY = 0x7FF0_0000_0000_0000
@@ -182,10 +183,7 @@ def _hash(
     longest = 0
     for column in range(len(bits)):
         own = bits[column : column + 1]
-        numbers = hashed.ranks[column]
-        count = 0
-        if number_as_met(own, 1, slots, firsts[: _GLANCE - 4], numbers[:_GLANCE]) > 0:
-            count = max(number_as_met(own, 1, slots, firsts, numbers), 0)
+        count = max(number_as_met(own, 1, slots, firsts, hashed.ranks[column], _EARLY_REPEATS), 0)
         for number in range(count):
             distinct[column, number] = own[0, firsts[number]]
         hashed.counts[column] = count
@@ -249,7 +247,10 @@ def _mend(all_packed: np.ndarray, row_mask: int, all_low_bits: np.ndarray) -> bo
     for column in range(len(all_packed)):
         packed = all_packed[column]
         low_bits = all_low_bits[column]
-        for i in range(1, len(packed)):
+        has_ties = False
+        for i in range(len(packed) - 1):  # Vectors make this much quicker than the loop below.
+            has_ties |= _tie(packed[i], packed[i + 1], row_mask)
+        for i in range(1, len(packed) if has_ties else 0):
             while i > 0 and _are_swapped(packed[i - 1], packed[i], row_mask, low_bits):
                 packed[i], packed[i - 1] = packed[i - 1], packed[i]
                 i -= 1
@@ -260,9 +261,14 @@ def _mend(all_packed: np.ndarray, row_mask: int, all_low_bits: np.ndarray) -> bo
 
 
 @inline
+def _tie(first: int, second: int, row_mask: int) -> bool:
+    return (first ^ second) & ~row_mask == 0
+
+
+@inline
 def _are_swapped(first: int, second: int, row_mask: int, low_bits: np.ndarray) -> bool:
     """Unless their high bits tie, row 0 is compared with itself: no branch, and no miss of the cache."""
-    mask = row_mask if unsigned(first ^ second) <= unsigned(row_mask) else 0
+    mask = row_mask if _tie(first, second, row_mask) else 0
     return low_bits[unsigned(second & mask)] < low_bits[unsigned(first & mask)]
 
 
