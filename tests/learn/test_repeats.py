@@ -64,9 +64,12 @@ def test_the_trees_are_those_of_the_separate_rows(model, target, weighted, monke
     merged = fit(lambda *given: found.append(find_repeats(*given)) or found[-1])
     assert found[0] is not None
     for tree, expected in zip(merged, fit(lambda *_: None), strict=True):
-        for field in tree.nodes.dtype.names:
-            np.testing.assert_allclose(tree.nodes[field], expected.nodes[field], rtol=1e-7, err_msg=field)
-        np.testing.assert_allclose(tree.values, expected.values, rtol=1e-10)
+        # Nodes are numbered by branch, and where a tree is cut into branches depends on its count of rows.
+        nodes, expected_nodes = tree.nodes[tree.preorder], expected.nodes[expected.preorder]
+        for field in set(nodes.dtype.names) - {"first_child", "first_pair"}:
+            np.testing.assert_allclose(nodes[field], expected_nodes[field], rtol=1e-7, err_msg=field)
+        np.testing.assert_allclose(tree.values[tree.preorder], expected.values[expected.preorder], rtol=1e-10)
+        np.testing.assert_array_equal(np.sort(tree.pairs), np.sort(expected.pairs))
 
 
 def test_equal_targets_keep_their_exact_value():
