@@ -153,8 +153,7 @@ def pack_keys(
         columns["has_missing"][own] = block.has_missing
         columns["n_keys"][own] = block.n_keys
         columns["first_level"][own] = block.first_levels + n_levels * (block.first_levels >= 0)
-        address = block.codes.ctypes.data
-        codes["address"][own] = np.arange(address, address + block.codes.nbytes, block.codes[0].nbytes)
+        codes["address"][own] = block.codes.ctypes.data + block.codes[0].nbytes * np.arange(len(block.codes))
         codes["itemsize"][own] = block.codes.itemsize
         position = own.stop
         n_levels = n_levels + len(block.lows)
