@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hornbeam.data import packing
+from hornbeam.data.binning import rank_column
 from hornbeam.data.keys import MISSING, gather
 from hornbeam.data.table import training_table
 from hornbeam.runtime.jit import kernel
@@ -66,6 +67,13 @@ def test_keys_are_the_same_for_any_type_and_layout(dtype, max_bins, monkeypatch)
         keys = key(same)
         assert np.array_equal(keys.words, expected.words)
         assert greatest_levels(keys) == greatest_levels(expected)
+
+
+def test_keys_of_no_rows_still_describe_the_columns():
+    block = packing.Block.of_bins(np.empty((1, 0), np.uint8), [rank_column(np.arange(3.0))])
+    keys = packing.pack_keys([block], np.zeros(1, bool))
+    assert keys.n_rows == 0
+    assert keys.columns["n_keys"].tolist() == [3]
 
 
 def test_codes_of_one_two_and_four_bytes_share_words():
