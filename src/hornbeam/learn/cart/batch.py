@@ -29,6 +29,8 @@ from hornbeam.runtime.lanes import (
 from hornbeam.runtime.simd import load_octet, prefetch, store, take, take_of_eight
 
 _ROWS_AHEAD = 32
+_WORDS_A_LINE = 8
+_CACHED_WORDS = 2**17
 
 
 @inline
@@ -81,7 +83,9 @@ def read_keys(problem: Problem, work: Workspace) -> tuple[Lanes, Lanes, Lanes]:
     batch_keys = work.batch_keys
     words = problem.keys.words
     stride = problem.keys.stride
-    in_use = lane_numbers() < batch.n_lanes
+    n_lanes = batch.n_lanes
+    outgrows_cache = len(words) > _CACHED_WORDS and len(rows) > _ROWS_AHEAD
+    in_use = lane_numbers() < n_lanes
     first = signed(lane_min(where(in_use, load_octet(batch.starts, 0), len(words))))
     places = where(in_use, load_octet(batch.starts, 0) - first, 0)
     shifts = where(in_use, load_octet(batch.shifts, 0), 0)
@@ -101,10 +105,15 @@ def read_keys(problem: Problem, work: Workspace) -> tuple[Lanes, Lanes, Lanes]:
     greatest_code = octet(0)
     for i in range(len(rows)):
         at = first + signed(rows[i]) * stride
-        if crossing or not nearby:  # Such rows are long, and so are seldom all in cache.
+        if outgrows_cache:
             ahead = signed(rows[unsigned(min(i + _ROWS_AHEAD, len(rows) - 1))]) * stride
-            prefetch(words, first + ahead)
-            prefetch(words, last + ahead)
+            if last - first < _WORDS_A_LINE:
+                prefetch(words, first + ahead)
+                prefetch(words, last + ahead)
+            else:
+                for lane in range(LANES):
+                    if lane < n_lanes:
+                        prefetch(words, batch.starts[lane] + ahead)
         if nearby:
             codes = take_of_eight(halves, 2 * at, half_places) >> down & lower_masks
             if crossing:

@@ -36,7 +36,7 @@ from hornbeam.runtime.simd import load_octet, store
 _GAIN, _CUT, _WEIGHT, _RESIDUAL, _NOTE = range(0, 5 * LANES, LANES)
 """Where each octet lies in a cut's note, and the note's size. A cut is noted as twice its key or bucket, plus 1
 if the missing values go left."""
-_PLACE_BITS = 12
+_PLACE_BITS = 15  # Room for two cuts in each bucket.
 
 # Buckets pay only if there are more cuts than this, and more pairs of a row and a cut; or for categories.
 _FEW_CUTS = 3

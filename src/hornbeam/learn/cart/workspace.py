@@ -1,5 +1,6 @@
 """The memory in which one thread searches a node."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ COUNT, WEIGHT, RESIDUAL, POSITIVE = range(4)
 LANES = 8
 NO_SPLIT = 1  # The place in `Workspace.best` of a record that says so.
 KEEPER = 1  # The place in `Workspace.summary` of the node whose buckets were kept: see `subtraction`.
+_MOST_BUCKETS = 2**13
 _MOST_KEPT = 2**22  # Sums, in all batches.
 _MAX_SLOT_SUMS = 2**18  # In one lane's buckets.
 
@@ -200,7 +202,7 @@ def count_rows(summary: Summary) -> int:
 @inline
 def most_buckets(n_rows: int) -> int:
     """A batch's buckets fit the nearest cache, unless the node is so large that their bounds would be loose."""
-    return min(max(n_rows >> 7, 256), 1024)
+    return min(max(n_rows >> 7, 256), max(int(2 * math.sqrt(n_rows)), 1024), _MOST_BUCKETS)
 
 
 def allocate(problem: Problem, n_rows: int, n_bins: int = 0) -> Workspace:
