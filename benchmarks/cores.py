@@ -6,9 +6,9 @@ The estimate leaves out what cores share: memory bandwidth, and Python's lock be
 """
 
 import heapq
-import itertools
 import time
-from collections import deque
+from collections import Counter, defaultdict, deque
+from dataclasses import dataclass
 from unittest import mock
 
 import pandas as pd
@@ -29,43 +29,83 @@ CASES = {
 }
 
 
-def _finish_time(first_tasks, n_cores):
-    """A task is its seconds, and the tasks that it makes, each with how far into it. They are taken as they come."""
-    order = itertools.count()
-    events = [(0.0, next(order), task) for _, task in first_tasks]  # A task is made; or, with None, one ends.
-    waiting, n_running, now = deque(), 0, 0.0
-    while events:
-        now, _, made = heapq.heappop(events)
-        if made:
-            waiting.append(made)
-        else:
-            n_running -= 1
-        if waiting and n_running < n_cores:
-            seconds, further = waiting.popleft()
-            n_running += 1
-            for after, task in [*further, (seconds, None)]:
-                heapq.heappush(events, (now + after, next(order), task))
-    return now
+@dataclass(eq=False)
+class Team:
+    """The threads of one call of `run_tasks`."""
+
+    size: int
+
+
+@dataclass(eq=False)
+class Step:
+    """Some of a task: up to where it makes another, or waits for some."""
+
+    team: Team
+    after: list
+    goes_on: bool  # Whether it has the core of the step before it.
+    seconds: float = 0.0
 
 
 class Timeline:
-    """Stands in for `run_tasks`, and adds up the seconds that tasks take on one core, on 16, and on any number."""
+    """Stands in for `run_tasks`, and notes how long each step takes and which it must wait for."""
 
     def __init__(self):
-        self.in_tasks = self.on_cores = self.longest_chains = 0.0
+        self.steps = []
+        self.main = Team(1)
+        self.begin(self.main, [])
+
+    def begin(self, team, after, goes_on=False):
+        self.steps.append(Step(team, after, goes_on))
+        self._start = time.process_time()
+
+    def end(self):
+        self.steps[-1].seconds = time.process_time() - self._start
+        return self.steps[-1]
 
     def run_tasks(self, work, tasks, n_threads):
-        first_tasks = []
-        waiting = deque((task, 0.0, first_tasks) for task in tasks)
+        caller = self.end()
+        team = caller.team if n_threads == 1 else Team(n_threads)
+        waiting = deque((task, caller) for task in tasks)
+        ends = [caller]
         while waiting:
-            task, after, siblings = waiting.popleft()
-            further, start = [], time.process_time()
-            waiting.extend((child, time.process_time() - start, further) for child in work(task))
-            siblings.append((after, (time.process_time() - start, further)))
-        if n_threads > 1:
-            self.in_tasks += _finish_time(first_tasks, 1)
-            self.on_cores += _finish_time(first_tasks, n_threads)
-            self.longest_chains += _finish_time(first_tasks, float("inf"))
+            task, maker = waiting.popleft()
+            self.begin(team, [ends[-1] if n_threads == 1 else maker])
+            for further in work(task):
+                waiting.append((further, made := self.end()))
+                self.begin(team, [made], goes_on=True)
+            ends.append(self.end())
+        self.begin(caller.team, ends, goes_on=True)
+
+    def seconds_on(self, n_cores):
+        """Steps are taken as they come, while there is a core and their team has a thread."""
+        followers = defaultdict(list)
+        for step in self.steps:
+            for earlier in step.after:
+                followers[earlier].append(step)
+        n_awaited = {step: len(step.after) for step in self.steps}
+        ready, running, busy, now = self.steps[:1], [], Counter(), 0.0
+        while ready or running:
+            for step in sorted(ready, key=lambda step: not step.goes_on):
+                if len(running) < n_cores and busy[step.team] < step.team.size:
+                    ready.remove(step)
+                    busy[step.team] += 1
+                    heapq.heappush(running, (now + step.seconds, id(step), step))
+            now, _, ended = heapq.heappop(running)
+            busy[ended.team] -= 1
+            for step in followers[ended]:
+                n_awaited[step] -= 1
+                if not n_awaited[step]:
+                    ready.append(step)
+        return now
+
+    def longest_chain(self):
+        ends = {}
+        for step in self.steps:
+            ends[step] = step.seconds + max((ends[earlier] for earlier in step.after), default=0.0)
+        return ends[self.steps[-1]]
+
+    def serial_seconds(self):
+        return sum(step.seconds for step in self.steps if step.team is self.main)
 
 
 def _cpu_seconds(model, X, y):
@@ -89,9 +129,10 @@ def run(operations=None, scale=1.0):
             mock.patch("os.cpu_count", return_value=CORES),
             mock.patch.object(threads, "run_tasks", timeline.run_tasks),
         ):
-            serial = _cpu_seconds(kind(**settings, n_jobs=CORES), X, y) - timeline.in_tasks
+            kind(**settings, n_jobs=CORES).fit(X, y)
+            timeline.end()
         print(
-            f"{name:16} | {alone:6.2f} s | serial {serial / alone:5.1%} | longest chains "
-            f"{timeline.longest_chains / alone:5.1%} | {CORES} cores {alone / (serial + timeline.on_cores):4.1f}x",
+            f"{name:16} | {alone:6.2f} s | serial {timeline.serial_seconds() / alone:5.1%} | longest chain "
+            f"{timeline.longest_chain() / alone:5.1%} | {CORES} cores {alone / timeline.seconds_on(CORES):4.1f}x",
             flush=True,
         )

@@ -1,8 +1,9 @@
 """Fitting one tree: growing it, pruning it and shrinking its values, as the settings say."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,7 @@ from hornbeam.model.tree import Tree
 from hornbeam.runtime.errors import InputError, Setting
 
 CROSS_VALIDATED = ("cv", "cv-1se")
+_USUAL_FOLDS = 10
 _HELD_OUT_FOLDS = 3
 _VALUES_WORTH_THREADS = 20_000  # In the grown tree, to try each strength of shrinkage on the folds.
 
@@ -204,8 +206,8 @@ class _Fit:
             self.learner.table.schema, outputs, alone, costs, objective=self.settings.objective, **parts
         )
 
-    def grow(self, weights: np.ndarray) -> Model:
-        return self.model_of(self.learner.grow(weights, self.seed, 1, self.columns))
+    def grow(self, weights: np.ndarray, n_jobs: int = 1) -> Model:
+        return self.model_of(self.learner.grow(weights, self.seed, n_jobs, self.columns))
 
     def counted(self, tree: Tree, targets: Targets, n_jobs: int | None) -> Tree:
         return with_totals(tree, self.learner.table, targets, self.settings, n_jobs)
@@ -238,8 +240,9 @@ class _Fit:
     def validate(
         self, make_folds: Callable[[], Sequence[Fold]], keep_folds: bool, n_jobs: int | None
     ) -> CrossValidation:
+        n_trees = 1 + (self.settings.cv if isinstance(self.settings.cv, int) else _USUAL_FOLDS)
         return cross_validate(
-            self.grow,
+            partial(self.grow, n_jobs=math.ceil(fold_threads(self.learner.table, n_jobs) / n_trees)),
             self.learner.table,
             self.targets,
             make_folds,

@@ -40,7 +40,7 @@ _PLACE_BITS = 15  # Room for two cuts in each bucket.
 
 # Buckets pay only if there are more cuts than this, and more pairs of a row and a cut; or for categories.
 _FEW_CUTS = 3
-_FEW_PAIRS = 200
+_FEW_PAIRS = 100
 _FEW_ROWS = 16
 _LOGS_A_ROW = 8
 

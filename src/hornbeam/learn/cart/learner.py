@@ -17,7 +17,7 @@ from hornbeam.learn.cart.open_nodes import OpenNode
 from hornbeam.learn.cart.parallel import CELLS_WORTH_SHARING, Growers, grow_branches
 from hornbeam.learn.cart.problem import Problem, Rules
 from hornbeam.learn.cart.repeats import MergedRows, find_repeats
-from hornbeam.learn.cart.sample import list_sample
+from hornbeam.learn.cart.sample import are_whole, list_sample
 from hornbeam.learn.criteria import CRITERIA, SQUARED
 from hornbeam.learn.settings import CartSettings, Directions, Size
 from hornbeam.learn.thresholds import column_roundings
@@ -25,13 +25,14 @@ from hornbeam.model.tree import TIE, Tree
 from hornbeam.runtime.errors import InputError
 from hornbeam.runtime.threads import count_threads, thread_map
 
+_ROWS_WORTH_SHARING = 100_000
 _UNEVEN_WEIGHTS = 1e6  # The heaviest over the lightest. Below this, sums keep enough digits of every row.
 
 
 class CartLearner:
     """A `Learner` of binary trees.
 
-    Unless `many` trees are to come, each is shared among threads and memory is given back early.
+    Unless `many` trees are to come, even a small one is shared among threads, and memory is given back early.
     """
 
     def __init__(self, table: Table, targets: Targets, settings: CartSettings, many: bool) -> None:
@@ -75,15 +76,16 @@ class CartLearner:
         if self._many and n_jobs != 1 and self._is_large_stump(len(columns)):
             return self._grow_stump(weights, seed, count_threads(n_jobs), columns)
         problem, n_rows = self.pose(self._y, weights, columns, self._merged)
-        if self._many:
+        if self._many and not _is_worth_sharing(problem, n_rows):
             return self._grow_alone(problem, n_rows, seed)[0]
         dropped = problem.keys.columns["first_level"] < 0
         place = functools.partial(
             place_dropped_thresholds, table=self.table, dropped=dropped, roundings=self._roundings
         )
-        branches = grow_branches(problem, n_rows, seed, n_jobs, finish=place)
+        branches = grow_branches(problem, n_rows, seed, n_jobs, place, self._growers if self._many else None)
         del problem
-        self._keys = self._merged = None
+        if not self._many:
+            self._keys = self._merged = None
         return self.finish(join_branches(branches, n_jobs))
 
     def grow_toward(
@@ -150,7 +152,7 @@ class CartLearner:
             n_rows = n_listed
         needs_total = self._settings.min_weight_fraction_leaf or self._settings.min_impurity_decrease
         rules = self._rules(n_rows, len(columns), float(weights.sum()) if needs_total else 0.0)
-        rules = rules._replace(whole_weights=bool((weights == np.floor(weights)).all()))
+        rules = rules._replace(whole_weights=are_whole(sample.weights[:n_listed]))
         if allows_eventless_leaves(self._settings) and n_outputs == 1:
             events = weights * y
             rules = rules._replace(event_size=event_size(float(events.sum()), int(np.count_nonzero(events))))
@@ -166,6 +168,14 @@ class CartLearner:
             *sample,
         )
         return problem._replace(keys=merged.keys, repeats=repeats) if merged else problem, n_listed
+
+
+def _is_worth_sharing(problem: Problem, n_rows: int) -> bool:
+    """For one of many trees, such as a fold's, which may be fewer than the threads. A forest's are enough."""
+    rules = problem.rules
+    return (
+        n_rows >= _ROWS_WORTH_SHARING and rules.max_depth > 1 and rules.max_features == len(problem.columns)
+    )
 
 
 def _are_uneven(weights: np.ndarray, rows: np.ndarray) -> bool:

@@ -22,7 +22,7 @@ _EAGERNESS = 1.5  # Above a fair share of the threads, since the largest nodes h
 _CLEAR_GAIN = 50
 _CELLS_A_BRANCH = 50_000  # More branches even out the threads' work, but each costs a call.
 _FEWEST_BRANCHES = 8
-_MOST_BRANCHES = 32
+_MOST_BRANCHES = 64
 _LARGEST_BRANCH = 2**15  # In rows. Each thread keeps room for the nodes of one.
 
 
@@ -54,6 +54,7 @@ def grow_branches(
     seed: int,
     n_jobs: int | None,
     finish: Callable[[Branch], Branch],
+    growers: Growers | None = None,
 ) -> list[tuple[int, Branch]]:
     """A tree, for `join_branches`. Large nodes are split one at a time, and smaller ones grown whole.
 
@@ -68,7 +69,7 @@ def grow_branches(
     largest_whole = max(min(n_rows // n_branches, _LARGEST_BRANCH), worth_a_job)
     if problem.rules.max_leaves or n_rows <= 2 * largest_whole:
         return [(0, finish(Grower(problem, n_rows).grow(problem, root)[0]))]
-    growers = Growers(min(n_rows, _LARGEST_BRANCH))
+    growers = growers or Growers(min(n_rows, _LARGEST_BRANCH))
     tree = _SharedTree(problem, growers, finish, largest_whole, count_threads(n_jobs) / n_rows)
     run_jobs(tree.jobs_for(root), count_threads(n_jobs))
     return tree.branches()

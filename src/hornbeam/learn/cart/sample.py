@@ -43,6 +43,15 @@ def _list_weighted(
     return count
 
 
+@kernel
+def are_whole(weights: np.ndarray) -> bool:
+    """And light enough that any sum of them is exact."""
+    n_others = 0
+    for i in range(len(weights)):
+        n_others += int((weights[i] != np.floor(weights[i])) | (weights[i] * len(weights) > 2.0**53))
+    return not n_others
+
+
 @inline
 def sample_of(problem: Problem, work: Workspace, output: int) -> Sample:
     """The stretch of the node that is being searched."""
