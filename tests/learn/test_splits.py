@@ -152,6 +152,14 @@ def test_bounds_hide_no_split_among_skewed_targets(criterion, n_outputs, seed):
     assert_exact(tree_for(criterion, max_depth=1), X, y, random.lognormal(size=1200))
 
 
+@pytest.mark.parametrize(("criterion", "n_classes"), [("gini", 2), ("entropy", 4), ("squared_error", None)])
+def test_columns_that_are_mostly_their_least_or_greatest_value(criterion, n_classes):
+    random = np.random.default_rng(1)
+    X, y, _ = random_problem(random, criterion, 500, [10**6, 10**6, 400], n_classes=n_classes)
+    X = X.clip([7e5, 0, 100], [1e6, 2e5, 250])
+    assert_exact(tree_for(criterion, max_depth=6), X, y, np.ones(500))
+
+
 @pytest.mark.parametrize("criterion", CRITERIA)
 @pytest.mark.parametrize("splitter", ["best", "random"])
 def test_the_order_of_the_rows_does_not_change_the_splits(criterion, splitter):

@@ -5,6 +5,8 @@ With two classes or one number to predict, the best subset is a run of the categ
 (Coppersmith, Hong and Hosking, 1999).
 """
 
+import math
+
 import numpy as np
 
 from hornbeam.learn.cart.items import clear_left
@@ -12,6 +14,7 @@ from hornbeam.learn.cart.problem import Problem
 from hornbeam.learn.cart.workspace import RESIDUAL, WEIGHT, Workspace
 from hornbeam.learn.criteria import TINY
 from hornbeam.learn.sorting import entry, item_of, sort_entries
+from hornbeam.model.tree import TIE
 from hornbeam.runtime.jit import inline
 from hornbeam.runtime.lanes import Lanes, lane_sum, quad
 from hornbeam.runtime.random import draw
@@ -26,7 +29,8 @@ def order_groups(problem: Problem, work: Workspace, n: int) -> None:
     """Sort the entries by their groups' scores, and key them 0, 1, 2, ..."""
     entries = work.entries
     scores = work.scores
-    has_slots = work.summary[0].n_slots > 0
+    summary = work.summary[0]
+    has_slots = summary.n_slots > 0
     if has_slots:
         _project(problem, work, n)
     least = np.inf
@@ -37,9 +41,11 @@ def order_groups(problem: Problem, work: Workspace, n: int) -> None:
         scores[i] = residual / work.item_stats[at + WEIGHT]
         least = min(least, scores[i])
         most = max(most, scores[i])
+    if most - least <= TIE * math.sqrt(summary.cost / summary.weight):  # So that rounding picks no sides.
+        most = np.inf
     for i in range(n):
         fraction = (scores[i] - least) / (most - least)
-        fraction = fraction if fraction > 0 else 0.0  # Also where all are equal, or one has overflowed.
+        fraction = fraction if fraction > 0 else 0.0  # Also where one has overflowed.
         work.marks[i] = item_of(entries[i])
         entries[i] = entry(int(fraction * _SCORE_KEYS + 0.5), i)  # Rounded, so that ties stay ties.
     sort_entries(work, entries, n, 0, _SCORE_KEYS)
