@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from hornbeam.data import texts
 from hornbeam.data.column import Column, Kind
 from hornbeam.data.dictionary import number_texts
+from hornbeam.data.table import training_table
 from hornbeam.data.text_buffers import chunk_of_list, chunks_of_arrow
 from hornbeam.data.texts import encode_text, read_text
 
@@ -70,6 +71,15 @@ def test_any_slice_of_any_chunks(hold, chunks, skipped, levels):
     series = hold(chunks)[skipped:]
     assert_read_as(series, cells)
     assert_encoded_as(series, cells, levels)
+
+
+@pytest.mark.parametrize(("hold", "frame"), [(in_pandas, pd.DataFrame), (in_polars, pl.DataFrame)])
+@given(cells=st.lists(st.none() | TEXTS | st.text("az\0é\uffff😀", max_size=9), min_size=1))
+def test_training_sorts_the_levels_as_python_does(hold, frame, cells):
+    table = training_table(frame({"a": hold([cells])}))
+    (column,) = table.schema.columns
+    assert column == Column("a", Kind.CATEGORY, tuple(sorted(set(filter(None, cells)))))
+    assert np.array_equal(table.column(0), list(map(column.encode, cells)), equal_nan=True)
 
 
 @every_library

@@ -49,6 +49,10 @@ class Dictionary(NamedTuple):
             data[start:stop].decode() for start, stop in zip(starts.tolist(), stops.tolist(), strict=True)
         ]
 
+    def prefixes(self) -> np.ndarray:
+        """Each text's first eight bytes as an integer. Where two differ, they are in the order of their texts."""
+        return self.words.view(">u8")[self.entries["start"][: self.size[0]] // 2].astype(np.uint64)
+
 
 def number_texts(chunks: Callable[[], Iterable[Chunk]], n_cells: int) -> tuple[Dictionary, np.ndarray]:
     """A column's distinct texts, and each cell's number among them, or NULL."""

@@ -13,6 +13,7 @@ from hornbeam.data.declared import categorical_positions, ordered_columns, place
 from hornbeam.data.frames import Frame, as_frame, find_columns, refuse_repeats
 from hornbeam.data.schema import Column, Kind, Schema
 from hornbeam.data.series import encode_series
+from hornbeam.data.texts import Texts
 from hornbeam.runtime.errors import InputError
 from hornbeam.runtime.threads import count_threads, thread_map
 
@@ -95,6 +96,8 @@ def training_table(
         cells = frame.cells(position, position in categorical or position in ordered)
         if position in ordered:
             return ordered[position], place_in_order(cells, ordered[position])
+        if isinstance(cells, Texts):
+            return cells.describe_and_encode(frame.names[position])
         column = cells.describe(frame.names[position], position in categorical)
         return column, cells.encode(column)
 

@@ -3,18 +3,38 @@
 import sys
 import weakref
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hornbeam.data.cells import Cells, Coded, encode_array, from_array, look_up
-from hornbeam.data.column import Column
+from hornbeam.data.cells import Cells, Coded, encode_array, from_array, look_up, refuse_many_categories
+from hornbeam.data.column import Column, Kind
 from hornbeam.data.dictionary import ABSENT, NULL, Dictionary, find_texts, number_texts
 from hornbeam.data.text_buffers import Chunk, chunk_of_list, chunks_of_arrow, chunks_of_polars
 
 # Python looks up so many cells in the time that the library takes to hand over its buffers.
 _FEW_FOR_ARROW = 30
 _FEW_FOR_POLARS = 150
+
+
+@dataclass
+class Texts(Coded):
+    """The distinct texts all differ and all occur, so to sort them is to give them their codes."""
+
+    prefixes: np.ndarray = field(kw_only=True)
+
+    def describe_and_encode(self, name: str) -> tuple[Column, np.ndarray]:
+        order = self.prefixes.argsort().tolist()  # Nearly right, which makes Python's sort quick.
+        order.sort(key=self.distinct.__getitem__)
+        if order and not self.distinct[order[0]]:  # Empty text is missing.
+            del order[0]
+        refuse_many_categories(name, len(order))
+        codes = np.full(len(self.distinct) + 1, np.nan, np.float32)
+        codes[order] = np.arange(len(order))
+        return Column(name, Kind.CATEGORY, tuple(map(self.distinct.__getitem__, order))), codes.take(
+            self.codes
+        )
 
 
 class _Levels(NamedTuple):
@@ -41,7 +61,7 @@ def read_text(name: str, series: Any) -> Cells:
         dictionary, numbers = number_texts(lambda: chunks_of_arrow(series.__arrow_array__()), len(series))
     else:
         dictionary, numbers = number_texts(lambda: chunks_of_polars(series), len(series))
-    return Coded(numbers, dictionary.texts())
+    return Texts(numbers, dictionary.texts(), prefixes=dictionary.prefixes())
 
 
 def encode_text(series: Any, column: Column) -> np.ndarray:
