@@ -47,9 +47,7 @@ class Keys(NamedTuple):
     binned: bool
     sparse_rows: np.ndarray  # The row of each code of a sparse table.
     zero_key: int  # The key of a sparse table's other cells; -1 for a dense table.
-    values: np.ndarray = np.empty(
-        0
-    )  # If not empty, the table itself, row after row: see `packing.with_values`.
+    values: np.ndarray = np.empty(0)  # If not empty, the table, row after row: see `packing.with_values`.
 
 
 @inline

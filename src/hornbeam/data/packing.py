@@ -192,9 +192,8 @@ def _lay_out(columns: np.ndarray, n_rows: int, tile_words: int) -> tuple[int, in
         column.shift = used
         column.mask = (1 << bits) - 1
         used = used + bits
-    n_tiles = (
-        word // tile_words + 1 if word + 1 >= 2 * tile_words else 1
-    )  # Two short ones take more cache lines.
+    # Two short tiles would take more cache lines than one long one.
+    n_tiles = word // tile_words + 1 if word + 1 >= 2 * tile_words else 1
     stride = word // n_tiles + 1
     for column in columns:
         column.start = column.start // stride * stride * n_rows + column.start % stride

@@ -25,9 +25,8 @@ from hornbeam.data.column import Column, Kind
 from hornbeam.data.texts import encode_text, is_text, read_text
 
 _CELLS_SAMPLED = 10_000
-_CELLS_WORTH_FILLING = (
-    30_000  # Polars' `fill_null` is slow to start, but then four times as quick as `to_numpy`.
-)
+# Polars' `fill_null` is slow to start, but then four times as quick as `to_numpy`.
+_CELLS_WORTH_FILLING = 30_000
 _MISSING = np.array([np.nan], np.float32)
 
 

@@ -264,9 +264,8 @@ def _encode_numbers(cells: Numbers) -> tuple[np.ndarray, np.ndarray]:
         )
     if cells.kind.scale is not Kind.NUMBER:
         return codes, np.array([Column("y", cells.kind).decode(level) for level in levels], object)
-    if (
-        cells.values.dtype.kind == "f" and cells.kind is not Kind.NUMBER
-    ):  # They became floats as they were read.
+    became_floats = cells.values.dtype.kind == "f" and cells.kind is not Kind.NUMBER
+    if became_floats:
         return codes, levels.astype(bool if cells.kind is Kind.BOOLEAN else int)
     return codes, levels.astype(cells.values.dtype)
 

@@ -28,9 +28,8 @@ def screen_columns(matrix: "csc_array", targets: Targets) -> np.ndarray:
     values.data = np.nan_to_num(values.data).clip(-_LARGEST, _LARGEST)
     residuals = _weighted_residuals(targets)
     evidence = np.maximum(_evidence(is_filled, residuals), _evidence(values, residuals))
-    by_chance = 2 * np.log(
-        2 * len(evidence) * len(residuals)
-    )  # About the greatest of so many squared normals.
+    n_tests = 2 * len(evidence) * len(residuals)
+    by_chance = 2 * np.log(n_tests)  # About the greatest of so many squared normals.
     evidence[evidence < by_chance] = 0
     return np.sort(np.lexsort((-n_filled, -evidence))[:room])
 

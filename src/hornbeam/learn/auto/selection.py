@@ -23,9 +23,8 @@ from hornbeam.learn.auto.trials import Schedule, Trial, run_trials
 from hornbeam.learn.pruning.folds import Fold
 from hornbeam.runtime.threads import thread_map
 
-_MOST_ADDITIVE_CELLS = (
-    10_000_000  # Rows times terms times scores. Past that, trees have the rows to do without.
-)
+# Rows times terms times scores. Past that, trees have the rows to do without.
+_MOST_ADDITIVE_CELLS = 10_000_000
 _STRIDE = 5
 _PATIENCE = 15
 

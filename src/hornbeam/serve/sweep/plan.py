@@ -69,9 +69,7 @@ class Plan(NamedTuple):
     leaves: np.ndarray  # (trees, codes): the node that each code stands for.
     swept_depths: np.ndarray  # By tree: the levels swept for the mean row. Empty if all are.
     turns: np.ndarray  # (scores, a multiple of TREES_A_PASS): the trees that add to each score, and then -1.
-    addends: (
-        np.ndarray
-    )  # By turn and code: the weighted value. Empty unless the trees are added up in passes.
+    addends: np.ndarray  # By turn and code: the weighted value. Empty unless trees are added up in passes.
 
 
 class _Numbering(NamedTuple):
