@@ -1,7 +1,10 @@
 """Ranking a long column of 32-bit floats without sorting it, in time that grows only as its length.
 
 The rows are dealt into *piles* by the high half of their bits. A pile's low halves are marked in a bitmap, which
-stays in cache, and a value's rank is the number of marks before its own.
+stays in cache, and a value's rank is the number of marks before its own. With halves of one digit:
+
+    values   52 17 50 17        pile 1   17 17    marks  . . . . . . . 7      ranks  0 0
+                                pile 5   52 50    marks  0 . 2 . . . . .      ranks  2 1
 """
 
 from typing import NamedTuple

@@ -18,6 +18,7 @@ from hornbeam.runtime.threads import count_threads, thread_map
 
 _TILE_WORDS = 8
 _NARROW = 16  # Bits.
+_MANY_KEYS = 2**16  # In a column: too many for codes of two bytes.
 _CACHED_LEVELS = 2**14  # In a column.
 _CELLS_WITH_LEVELS = 2**23
 _CELLS_WORTH_THREADS = 50_000
@@ -38,7 +39,7 @@ class Block(NamedTuple):
     codes: np.ndarray  # By column and row: contiguous, and of 1, 2 or 4 bytes.
     has_missing: np.ndarray
     n_keys: np.ndarray
-    first_levels: np.ndarray
+    first_levels: np.ndarray  # -1 for a column whose levels were dropped.
     lows: np.ndarray
     highs: np.ndarray
 
@@ -74,8 +75,8 @@ def key_table(
     most_kept = n_rows if keep_levels or n_rows * n_columns <= _CELLS_WITH_LEVELS else n_rows // 8
     n_threads = count_threads(n_jobs) if n_rows * n_columns >= _CELLS_WORTH_THREADS else 1
 
-    # In one piece, which the system takes back afterwards. Its pages cost nothing until they are written.
-    wide_codes = np.empty((n_columns * (n_rows >= 2**16), n_rows), np.uint32)
+    # Codes of four bytes share one allocation, which the system takes back afterwards. Unwritten pages are free.
+    wide_codes = np.empty((n_columns if n_rows >= _MANY_KEYS else 0, n_rows), np.uint32)
 
     def code(start: int, stop: int, values: np.ndarray) -> Block:
         exempt = categorical[start:stop]
@@ -85,7 +86,7 @@ def key_table(
             block = _bin_block(values.astype(np.float64, copy=False), rows, max_bins, exempt)
         if len(values) == n_columns:
             return block
-        if (most := block.n_keys.max()) < 2**16:
+        if (most := block.n_keys.max()) < _MANY_KEYS:
             return block._replace(codes=block.codes.astype(np.min_scalar_type(most), copy=False))
         wide_codes[start:stop] = block.codes
         return block._replace(codes=wide_codes[start:stop])
@@ -118,7 +119,7 @@ def _rank_block(values: np.ndarray, most_kept: np.ndarray) -> Block:
     n_keys = counts - has_missing
     first_levels = starts + has_missing
     if not (kept := n_keys <= most_kept).all():
-        sizes = n_keys * kept
+        sizes = np.where(kept, n_keys, 0)
         levels = np.concatenate(
             [levels[first : first + size] for first, size in zip(first_levels, sizes, strict=True)]
         )
@@ -152,7 +153,7 @@ def pack_keys(
         own = slice(position, position + len(block.codes))
         columns["has_missing"][own] = block.has_missing
         columns["n_keys"][own] = block.n_keys
-        columns["first_level"][own] = block.first_levels + n_levels * (block.first_levels >= 0)
+        columns["first_level"][own] = np.where(block.first_levels < 0, -1, block.first_levels + n_levels)
         codes["address"][own] = block.codes.ctypes.data + block.codes[0].nbytes * np.arange(len(block.codes))
         codes["itemsize"][own] = block.codes.itemsize
         position = own.stop
@@ -231,7 +232,7 @@ def _pack(
 
 @inline
 def _add_codes(codes: np.ndarray, column: Record, word: np.ndarray) -> None:
-    more = 1 - column.has_missing
+    more = 1 - column.has_missing  # In a word, 0 is missing, whether or not the column has any.
     shift = column.shift
     for row in range(len(codes)):
         word[row] |= (codes[row] + more) << shift

@@ -45,6 +45,7 @@ class Ranks(NamedTuple):
         return Ranks(self.ranks, levels, self.starts, self.counts)
 
     def completed(self, values: np.ndarray, rank_rest: Callable[[np.ndarray], "Ranks"]) -> "Ranks":
+        """With the columns that one way passed over ranked by the next."""
         rest = (self.counts == 0).nonzero()[0]
         if not len(rest):
             return self
@@ -94,7 +95,12 @@ def _rank_by_counting(values: np.ndarray) -> Ranks:
 
 @kernel
 def _count(values: np.ndarray, table: np.ndarray, ranked: Ranks) -> int:
-    """The table has a place for each number from a column's least to its greatest. Returns the count of levels."""
+    """The table has a place for each number from a column's least to its greatest. Returns the count of levels.
+
+    values   7  NaN  4  7        table    NaN  4  5  6  7
+    places   4   0   1  4        marked    1   1  0  0  1
+    ranks    2   0   1  2        counted   0   1  2  2  2
+    """
     n_levels = 0
     for column in range(len(values)):
         ranks = ranked.ranks[column]
@@ -169,7 +175,7 @@ def _rank_by_hashing(bits: np.ndarray) -> Ranks:
         return hashed
     ordered = _rank_by_sorting(distinct[:, :longest].copy())
     _relabel(hashed.ranks, ordered.ranks, hashed.counts)
-    return ordered._replace(ranks=hashed.ranks, counts=ordered.counts * (hashed.counts > 0))
+    return ordered._replace(ranks=hashed.ranks, counts=np.where(hashed.counts > 0, ordered.counts, 0))
 
 
 @kernel
