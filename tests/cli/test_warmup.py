@@ -7,18 +7,27 @@ UNREACHED = """
 import importlib, pkgutil
 import hornbeam
 from hornbeam.cli.warmup_fits import reach_kernels
+from hornbeam.learn.cart.problem import Problem
 from hornbeam.parameters.catalogue import MODELS
 from hornbeam.runtime import jit
 from hornbeam.runtime.kernels.registry import ROUTINES
 
-reached, load = set(), jit.load_entry_point
-jit.load_entry_point = lambda function, arguments: reached.add(function) or load(function, arguments)
+reached, given, load = set(), set(), jit.load_entry_point
+
+def note_and_load(function, arguments):
+    reached.add(function)
+    given.update((function.__module__, function.__name__, type(argument)) for argument in arguments)
+    return load(function, arguments)
+
+jit.load_entry_point = note_and_load
 for model, tasks in MODELS.items():
     for task in tasks:
         reach_kernels(model, task)
 for module in pkgutil.walk_packages(hornbeam.__path__, "hornbeam."):
     if module.name != "hornbeam.__main__":
         importlib.import_module(module.name)
+for form in [Problem, *Problem.__subclasses__()]:  # The grower is compiled apart for each.
+    assert ("hornbeam.learn.cart.growth", "_grow", form) in given, form
 kernels = {routine.function for called_as, routine in ROUTINES.items() if called_as is not routine.function}
 print(len(kernels), *(f"{kernel.__module__}.{kernel.__name__}" for kernel in kernels - reached))
 """
