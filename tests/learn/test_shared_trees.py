@@ -47,11 +47,38 @@ def test_threads_that_divide_a_nodes_columns_find_the_split_of_one(rows, kind, s
     proposals = []
     propose = growth.Grower.propose
     monkeypatch.setattr(growth.Grower, "propose", lambda *given: proposals.append(1) or propose(*given))
-    monkeypatch.setattr(parallel, "CELLS_WORTH_SHARING", 1)
+    monkeypatch.setattr(parallel, "CELLS_WORTH_SHARING", 5000)
     monkeypatch.setattr(branch, "_NODES_WORTH_THREADS", 1)
     one, four = (kind(**settings, random_state=0, n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 4))
     assert len(proposals) >= 3
     assert_same_trees(one, four)
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [
+        (hb.DecisionTreeRegressor, {}),
+        (hb.DecisionTreeRegressor, {"max_features": 4, "splitter": "random"}),
+        (hb.DecisionTreeRegressor, {"monotonic_cst": {"a": 1}}),
+        (hb.DecisionTreeClassifier, {"min_samples_leaf": 2}),
+    ],
+)
+@pytest.mark.parametrize("drops_values", [False, True])
+def test_nodes_that_are_given_away_come_back_to_their_places(rows, kind, settings, drops_values, monkeypatch):
+    X, score = rows
+    y = score if kind is hb.DecisionTreeRegressor else np.digitize(score, [0, 1])
+    if drops_values:
+        monkeypatch.setattr(packing, "_CELLS_WITH_LEVELS", 0)
+    one = kind(**settings, random_state=0, n_jobs=1).fit(X, y)
+    gifts = []
+    give_away = growth.Grower.give_away
+    monkeypatch.setattr(
+        growth.Grower, "give_away", lambda *given: gifts.append(give_away(*given)) or gifts[-1]
+    )
+    monkeypatch.setattr(parallel, "idle_threads", lambda: np.ones(1, np.int64))
+    monkeypatch.setattr(parallel, "_CELLS_WORTH_A_JOB", 1)
+    assert_same_trees(one, kind(**settings, random_state=0, n_jobs=3).fit(X, y))
+    assert sum(map(len, gifts)) > 5
 
 
 @pytest.mark.parametrize("form", [lambda X: X, lambda X: X.drop(columns="shop").to_numpy(np.float32)])

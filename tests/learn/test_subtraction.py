@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hornbeam as hb
-from hornbeam.learn.cart import growth, learner
+from hornbeam.learn.cart import growth, learner, parallel
 
 
 def splits(model):
@@ -85,6 +85,7 @@ def test_threads_that_follow_heirs_grow_the_tree_of_one(kind, monkeypatch):
     model = kind(**{"cv": 2} if kind is hb.CARTClassifier else {}, random_state=0)
     expected = splits(model.set_params(n_jobs=1).fit(X, y + (X[:, 0] > 2), np.full(8000, 0.25)))
     monkeypatch.setattr(growth.Grower, "grow", noting_heirs)
+    monkeypatch.setattr(parallel, "CELLS_WORTH_SHARING", 10_000)
     monkeypatch.setattr(learner, "_ROWS_WORTH_SHARING", 1)
     assert splits(model.set_params(n_jobs=6).fit(X, y + (X[:, 0] > 2))) == expected
     assert sum(heirs) > 5

@@ -15,14 +15,18 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from typing import Any, TypeVar
 
+import numpy as np
+
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 Job = Callable[[], Iterable["Job"]]
 """It does some work, and returns or yields the jobs that can then begin."""
 
+NONE_IDLE = np.zeros(1, np.int64)
 _LONGEST_START = 1.0  # Seconds. A thread that has not begun by then was interrupted before it could.
 _MOST_THREADS_PER_CORE = 4  # More would gain nothing, and each has a workspace.
 _failures: contextvars.ContextVar[Sequence[BaseException]] = contextvars.ContextVar("failures", default=())
+_idle: contextvars.ContextVar[np.ndarray] = contextvars.ContextVar("idle", default=NONE_IDLE)
 
 
 def count_threads(n_jobs: int | None) -> int:
@@ -45,6 +49,11 @@ def stop_if_cancelled() -> None:
     """Long tasks call this between kernels, to end early once another thread of their job has failed."""
     if failures := _failures.get():
         raise failures[0]
+
+
+def idle_threads() -> np.ndarray:
+    """One number that a kernel can watch, above 0 while a thread of the calling task's job has nothing to do."""
+    return _idle.get()
 
 
 @contextlib.contextmanager
@@ -85,7 +94,7 @@ def run_tasks(work: Callable[[Task], Iterable[Task]], tasks: Iterable[Task], n_t
         while waiting:
             waiting.extend(work(waiting.popleft()))
         return
-    unfinished = len(waiting)
+    idle = np.array([n_threads - len(waiting)])  # Less the tasks that wait for a thread.
     changed = threading.Condition()
     failures: list[BaseException] = []
 
@@ -95,23 +104,23 @@ def run_tasks(work: Callable[[Task], Iterable[Task]], tasks: Iterable[Task], n_t
             changed.notify_all()
 
     def serve(_member: int) -> None:
-        nonlocal unfinished
         _failures.set(failures)
+        _idle.set(idle)
         try:
             while True:
                 with changed:
-                    while unfinished and not waiting and not failures:
+                    while idle[0] < n_threads and not waiting and not failures:
                         changed.wait()
-                    if failures or not unfinished:
+                    if failures or not waiting:
                         return
                     task = waiting.popleft()
                 for further in work(task):
                     with changed:
                         waiting.append(further)
-                        unfinished += 1
+                        idle[0] -= 1
                         changed.notify()
                 with changed:
-                    unfinished -= 1
+                    idle[0] += 1
                     changed.notify_all()
         except BaseException as failure:
             stop(failure)

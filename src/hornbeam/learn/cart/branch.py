@@ -12,6 +12,9 @@ from hornbeam.runtime.jit import kernel
 from hornbeam.runtime.lanes import where
 from hornbeam.runtime.threads import count_threads, thread_map
 
+Roots = int | list[int]
+"""The node that a branch's root replaces. A branch may begin with several, and -1 drops one that is blank."""
+
 _NODES_WORTH_THREADS = 50_000
 
 
@@ -28,12 +31,12 @@ class Branch(NamedTuple):
         return Tree(self.nodes, self.values, self.pairs)
 
 
-def join_branches(branches: list[tuple[int, Branch]], n_jobs: int | None = 1) -> Branch:
+def join_branches(branches: list[tuple[Roots, Branch]], n_jobs: int | None = 1) -> Branch:
     """Each comes with the node that its root replaces. Empties the list to save memory."""
     if len(branches) == 1:
         return branches.pop()[1]
-    waiting = dict(enumerate(branches))
-    ends = np.cumsum([1, *(len(branch.nodes) - 1 for _, branch in branches)]).tolist()
+    waiting = {place: (np.atleast_1d(roots), branch) for place, (roots, branch) in enumerate(branches)}
+    ends = np.cumsum([1, *(len(branch.nodes) - len(roots) for roots, branch in waiting.values())]).tolist()
     first_pairs = np.cumsum([0, *(len(branch.pairs) for _, branch in branches)]).tolist()
     whole = Branch(
         np.empty(ends[-1], NODE),
@@ -41,12 +44,12 @@ def join_branches(branches: list[tuple[int, Branch]], n_jobs: int | None = 1) ->
         np.concatenate([branch.pairs for _, branch in branches], dtype=PAIR),
     )
     replaced = np.zeros(ends[-1], bool)
-    replaced[[root for root, _ in branches]] = True
+    replaced[np.concatenate([roots for roots, _ in waiting.values()]).clip(0)] = True
     branches.clear()
 
     def copy(place: int) -> None:
-        root, branch = waiting.pop(place)
-        _copy_branch(branch, whole, replaced, root, ends[place], first_pairs[place])
+        roots, branch = waiting.pop(place)
+        _copy_branch(branch, whole, replaced, roots, ends[place], first_pairs[place])
 
     thread_map(copy, range(len(waiting)), count_threads(n_jobs) if ends[-1] >= _NODES_WORTH_THREADS else 1)
     return whole
@@ -70,16 +73,17 @@ def place_dropped_thresholds(
 
 @kernel
 def _copy_branch(
-    branch: Branch, whole: Branch, replaced: np.ndarray, root: int, start: int, first_pair: int
+    branch: Branch, whole: Branch, replaced: np.ndarray, roots: np.ndarray, start: int, first_pair: int
 ) -> None:
-    """All but its root go from `start` on. Its blank leaves are left to the branches that replace them."""
+    """All but its roots go from `start` on. Its blank leaves are left to the branches that replace them."""
     for index in range(len(branch.nodes)):
-        place = start + index - 1 if index else root
-        if index and replaced[place]:
+        is_root = index < len(roots)
+        place = roots[index] if is_root else start + index - len(roots)
+        if place < 0 or (not is_root and replaced[place]):
             continue
         whole.nodes[place] = branch.nodes[index]
         node = whole.nodes[place]
-        node.first_child += where(node.n_children > 0, start - 1, 0)
+        node.first_child += where(node.n_children > 0, start - len(roots), 0)
         node.first_pair += where(node.n_pairs > 0, first_pair, 0)
         for slot in range(branch.values.shape[1]):
             whole.values[place, slot] = branch.values[index, slot]

@@ -1,5 +1,7 @@
 """Growing one branch of a tree on one thread, depth-first or best-first."""
 
+import bisect
+import itertools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -20,11 +22,14 @@ from hornbeam.learn.sparse_cells import note_places
 from hornbeam.model.tree import NODE, PAIR
 from hornbeam.runtime.arrays import copy_records, with_room
 from hornbeam.runtime.jit import Record, inline, kernel
+from hornbeam.runtime.memory import atomic_read
 from hornbeam.runtime.reference import by_reference, specialise
-from hornbeam.runtime.threads import stop_if_cancelled
+from hornbeam.runtime.threads import NONE_IDLE, stop_if_cancelled
 
 _COUNTS = np.dtype([(name, np.int64) for name in ("n_nodes", "n_pairs", "n_open")])
-_ROWS_BETWEEN_PAUSES = 20_000_000  # Times the columns searched: some tens of milliseconds.
+# Effort is in cells: rows times the columns searched.
+_EFFORT_TO_PAUSE = 20_000_000  # Some tens of milliseconds.
+_EFFORT_TO_LOOK = 20_000  # Whether another thread is idle.
 
 # How far one call of the kernel goes.
 _WHOLE = 0  # Through all open nodes.
@@ -70,12 +75,31 @@ class Builder(NamedTuple):
             open_nodes=np.empty(64, OPEN_NODE),
         )
 
-    def begin(self, root: OpenNode) -> None:
-        self.counts[0] = 1, 0, 1
-        self.open_nodes[0] = root._replace(node=0) if root.node else root
+    def begin(self, *roots: OpenNode) -> None:
+        """The last is searched first."""
+        self.counts[0] = len(roots), 0, len(roots)
+        for index, root in enumerate(roots):
+            self.open_nodes[index] = (index, *root[1:])
+
+    def give_away(self, least_rows: int) -> list[OpenNode]:
+        """The open nodes that would come last, with about half the rows; or none. Their nodes are left blank."""
+        n_open = self.counts["n_open"][0]
+        waiting = list(map(OpenNode._make, self.open_nodes[:n_open].tolist()))
+        ends = list(itertools.accumulate(node.n_rows for node in waiting))
+        n_given = min(bisect.bisect(ends, ends[-1] // 3) + 1, n_open - 1)
+        if not n_given or ends[n_given - 1] < least_rows:
+            return []
+        for node in waiting[:n_given]:
+            self.nodes["column"][node.node] = self.gaps["above"][node.node] = 0
+        self.open_nodes[: n_open - n_given] = self.open_nodes[n_given:n_open]
+        self.counts["n_open"] = n_open - n_given
+        return waiting[:n_given]
 
     def with_room(self, n_nodes: int, n_pairs: int, n_open: int) -> "Builder":
         """For so many nodes and open nodes, and for one more node's pairs after so many."""
+        has_nodes = n_nodes <= len(self.nodes) and n_open <= len(self.open_nodes)
+        if has_nodes and n_pairs + self.pairs_a_node <= len(self.pairs):
+            return self
         return self._replace(
             nodes=with_room(self.nodes, n_nodes),
             values=with_room(self.values, n_nodes),
@@ -145,16 +169,33 @@ class Grower:
 
     def go_on(self, problem: Problem, whole: bool = True, is_heir: bool = False) -> None:
         """Work through the builder's open nodes: all of them, or else one."""
-        while True:
-            self._run(problem, _WHOLE if whole else _ONE_NODE, is_heir)
-            n_nodes, n_pairs, n_open = self.builder.counts.item()
-            if not (whole and n_open):
-                return
+        if not whole:
+            self._run(problem, _ONE_NODE, is_heir=is_heir)
+        while whole and self.work_until(problem, NONE_IDLE):
+            pass
+
+    def begin(self, roots: list[OpenNode]) -> None:
+        self.builder = self.builder.with_room(len(roots) + 2, 0, len(roots) + 2)
+        self.builder.begin(*roots)
+
+    def work_until(self, problem: Problem, idle: np.ndarray) -> bool:
+        """Until `idle[0]` is above 0, or it is time to pause. Returns whether any nodes are still open."""
+        self._run(problem, _WHOLE, idle)
+        n_nodes, n_pairs, n_open = self.builder.counts.item()
+        if n_open:
             stop_if_cancelled()
             self.builder = self.builder.with_room(n_nodes + 2, n_pairs, n_open + 2)
+        return n_open > 0
 
-    def _run(self, problem: Problem, step: int, is_heir: bool = False) -> None:
-        _grow(specialise(problem, CommonProblem), self.work, self.builder, step, is_heir)
+    def give_away(self, least_rows: int) -> list[OpenNode]:
+        """Some open nodes, for another thread."""
+        given = self.builder.give_away(least_rows)
+        if given and self.builder.counts["n_open"][0] == 1:  # Its sibling has gone, so it can be no heir.
+            self.work.family["n_rows"] = 0
+        return given
+
+    def _run(self, problem: Problem, step: int, idle: np.ndarray = NONE_IDLE, is_heir: bool = False) -> None:
+        _grow(specialise(problem, CommonProblem), self.work, self.builder, step, idle, is_heir)
 
     def result(self) -> tuple[Branch, list[OpenNode]]:
         """What the builder holds: the branch, and the nodes that are still open."""
@@ -168,18 +209,29 @@ class Grower:
 
 @kernel
 def _grow(
-    problem_fields: Problem, work_fields: Workspace, builder: Builder, step: int, is_heir: bool
+    problem_fields: Problem,
+    work_fields: Workspace,
+    builder: Builder,
+    step: int,
+    idle: np.ndarray,
+    is_heir: bool,
 ) -> None:
     problem = by_reference(problem_fields)
     work = by_reference(work_fields)
     counts = builder.counts[0]
     once = step != _WHOLE
-    if counts.n_nodes == 1:  # What was constant in the last branch says nothing about this one.
+    if counts.n_nodes == counts.n_open:  # What was constant in the last branch says nothing about this one.
         for position in range(len(work.constant)):
             work.constant[position, 1] = 0
         if not is_heir:
             work.family[0].n_rows = 0
-    grow_open_nodes(problem, builder, 1 if once else _ROWS_BETWEEN_PAUSES, _examine_rows, (work, step))
+    effort = 0
+    while effort < _EFFORT_TO_PAUSE:
+        effort += grow_open_nodes(
+            problem, builder, 1 if once else _EFFORT_TO_LOOK, _examine_rows, (work, step)
+        )
+        if once or not counts.n_open or not _has_room(builder) or atomic_read(idle, 0) > 0:
+            break
     if once or not counts.n_open:
         place_thresholds(problem, builder.nodes, builder.gaps, 1 if once else counts.n_nodes)
 
@@ -191,18 +243,20 @@ def grow_open_nodes(
     effort: int,
     examine: Callable[[Problem, Builder, Record, bool, Source], bool],
     source: Source,
-) -> None:
-    """Work through the open nodes until none is left, the effort is spent, or an array may overflow.
+) -> int:
+    """Work through the open nodes until none is left, the effort is spent, or an array may overflow. Returns the
+    effort that it spent.
 
     `examine(problem, builder, open_node, may_split, source)` writes a node and, if it may, its best split. It
     returns whether there is one. One machine does so from the rows, and a cluster from what it has fetched.
     """
     counts = builder.counts[0]
     max_leaves = problem.rules.max_leaves
-    while counts.n_open > 0 and effort > 0 and _has_room(builder):
+    spent = 0
+    while counts.n_open > 0 and spent < effort and _has_room(builder):
         open_node = _pop(problem, builder)
         node = builder.nodes[open_node.node]
-        effort -= (open_node.stop - open_node.start) * problem.rules.max_features
+        spent += (open_node.stop - open_node.start) * problem.rules.max_features
         may_split = not max_leaves or counts.n_nodes < 2 * max_leaves - 1
         if not open_node.searched:
             open_node.searched = True
@@ -217,6 +271,7 @@ def grow_open_nodes(
             _open_children(problem, builder, node)
         else:
             clear_split(node, builder.gaps[open_node.node])
+    return spent
 
 
 @inline

@@ -1,28 +1,33 @@
-"""Sharing one tree among threads."""
+"""Sharing one tree among threads.
+
+Large nodes are split one at a time, and each child is a new job. Near the root, where nodes are fewer than threads,
+a node's columns are divided among several. A smaller node's branch is grown whole, but its thread gives away the
+open nodes that it would have reached last whenever another is idle. Their branches are joined in the order in which
+one thread would have grown them, so the tree does not depend on the threads.
+"""
 
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam.learn.cart.branch import Branch
+from hornbeam.learn.cart.branch import Branch, Roots
 from hornbeam.learn.cart.growth import Grower, Proposal
 from hornbeam.learn.cart.open_nodes import OpenNode
 from hornbeam.learn.cart.problem import Problem
 from hornbeam.learn.cart.subtraction import may_inherit
-from hornbeam.runtime.threads import Job, count_threads, run_jobs, stop_if_cancelled
+from hornbeam.runtime.threads import NONE_IDLE, Job, count_threads, idle_threads, run_jobs, stop_if_cancelled
 
 CELLS_WORTH_SHARING = 300_000  # In one node, whose columns several threads then search.
 _CELLS_WORTH_A_JOB = 10_000
+_CELLS_A_ROW = 4  # Moving a row, and its part of its node, cost as much as searching so many cells.
 _FEWEST_COLUMNS = 3  # For one thread.
 _EAGERNESS = 1.5  # Above a fair share of the threads, since the largest nodes hold up all the rest.
 # In rows' worth of cost. Among columns of noise, no gain stands out to rule out buckets, and a thread would sort
 # many. So each looks only for a clear gain; if none finds one, the node is searched again as a whole.
 _CLEAR_GAIN = 50
-_CELLS_A_BRANCH = 50_000  # More branches even out the threads' work, but each costs a call.
-_FEWEST_BRANCHES = 8
-_MOST_BRANCHES = 64
 _LARGEST_BRANCH = 2**15  # In rows. Each thread keeps room for the nodes of one.
 
 
@@ -55,49 +60,53 @@ def grow_branches(
     n_jobs: int | None,
     finish: Callable[[Branch], Branch],
     growers: Growers | None = None,
-) -> list[tuple[int, Branch]]:
-    """A tree, for `join_branches`. Large nodes are split one at a time, and smaller ones grown whole.
-
-    Which branches there are does not depend on the threads, so neither does the tree. Each is given to `finish`
-    by the thread that grew it.
-    """
+) -> list[tuple[Roots, Branch]]:
+    """A tree, for `join_branches`. Each branch is given to `finish` by the thread that grew it."""
     root = OpenNode(stop=n_rows, seed=seed)
-    worth_a_job = _CELLS_WORTH_A_JOB // problem.rules.max_features
-    n_branches = min(
-        max(n_rows * problem.rules.max_features // _CELLS_A_BRANCH, _FEWEST_BRANCHES), _MOST_BRANCHES
-    )
-    largest_whole = max(min(n_rows // n_branches, _LARGEST_BRANCH), worth_a_job)
-    if problem.rules.max_leaves or n_rows <= 2 * largest_whole:
+    fewest_rows = _CELLS_WORTH_A_JOB // (problem.rules.max_features + _CELLS_A_ROW) + 1
+    if problem.rules.max_leaves or n_rows <= 2 * fewest_rows:
         return [(0, finish(Grower(problem, n_rows).grow(problem, root)[0]))]
+    n_threads = count_threads(n_jobs)
     growers = growers or Growers(min(n_rows, _LARGEST_BRANCH))
-    tree = _SharedTree(problem, growers, finish, largest_whole, count_threads(n_jobs) / n_rows)
-    run_jobs(tree.jobs_for(root), count_threads(n_jobs))
+    tree = _SharedTree(problem, growers, finish, n_rows, n_threads)
+    run_jobs(tree.jobs_for(root), n_threads)
     return tree.branches()
 
 
+class _Piece(NamedTuple):
+    branch: Branch
+    roots: list[OpenNode]
+    left_open: list[OpenNode]  # For other pieces.
+
+
 class _SharedTree:
-    """Each job grows a branch, or searches some of a node's columns."""
+    """Each job grows a piece of the tree, or searches some of a node's columns."""
 
     def __init__(
         self,
         problem: Problem,
         growers: Growers,
         finish: Callable[[Branch], Branch],
-        largest_whole: int,
-        threads_a_row: float,
+        n_rows: int,
+        n_threads: int,
     ) -> None:
+        n_columns = problem.rules.max_features
         self._problem = problem
         self._growers = growers
         self._finish = finish
-        self._largest_whole = largest_whole
-        self._threads_a_row = threads_a_row
-        # By the depth and the start of its root: a branch, and the nodes that it left open.
-        self._grown: dict[tuple[int, int], tuple[Branch, list[OpenNode]]] = {}
+        self._threads_a_row = n_threads / n_rows
+        self._largest_whole = min(CELLS_WORTH_SHARING // n_columns, _LARGEST_BRANCH)
+        self._fewest_given = _CELLS_WORTH_A_JOB // (n_columns + _CELLS_A_ROW) // 4
+        self._is_shared = n_threads > 1
+        # In order of their keys: a root's depth and start. What was given away follows its giver, the last first.
+        self._pieces: dict[tuple[int, ...], _Piece] = {}
 
     def jobs_for(self, node: OpenNode) -> list[Job]:
+        if node.n_rows <= self._largest_whole:
+            return [functools.partial(self._grow_whole, (node.depth, node.start), [node])]
         n_parts = self._count_parts(node)
         if n_parts < 2:
-            return [functools.partial(self._grow, node)]
+            return [functools.partial(self._split, node)]
         n_rows = node.n_rows
         proposals: dict[int, Proposal | None] = {}
         n_finished = itertools.count(1)
@@ -111,7 +120,7 @@ class _SharedTree:
             self._growers.give_back(grower)
             if next(n_finished) < n_parts:
                 return []
-            return self._grow(node, _best_of([proposals[part] for part in range(n_parts)]))
+            return self._split(node, _best_of([proposals[part] for part in range(n_parts)]))
 
         parts = np.array_split(self._problem.columns, n_parts)
         return [functools.partial(search, place, columns) for place, columns in enumerate(parts)]
@@ -123,19 +132,18 @@ class _SharedTree:
         """
         rules = self._problem.rules
         n_columns = len(self._problem.columns)
-        n_rows = node.n_rows
-        is_large = n_rows > self._largest_whole and n_rows * n_columns >= CELLS_WORTH_SHARING
+        is_large = node.n_rows * n_columns >= CELLS_WORTH_SHARING
         if not is_large or node.depth == rules.max_depth or rules.monotonic or rules.max_features < n_columns:
             return 1
-        return min(int(_EAGERNESS * n_rows * self._threads_a_row), n_columns // _FEWEST_COLUMNS)
+        return min(int(_EAGERNESS * node.n_rows * self._threads_a_row), n_columns // _FEWEST_COLUMNS)
 
-    def _grow(self, node: OpenNode, proposal: Proposal | None = None) -> Iterator[Job]:
+    def _split(self, node: OpenNode, proposal: Proposal | None = None) -> Iterator[Job]:
         """Go on down to each heir. Its sibling is given out once its rows have been taken out of the buckets."""
         grower = self._growers.borrow(self._problem, node.n_rows)
         if proposal:
             children = self._note(node, *grower.apply(self._problem, node, proposal))
         else:
-            children = self._note(node, *grower.grow(self._problem, node, node.n_rows <= self._largest_whole))
+            children = self._note(node, *grower.grow(self._problem, node, whole=False))
             while children:
                 stop_if_cancelled()
                 sibling, heir = children
@@ -153,18 +161,36 @@ class _SharedTree:
         return is_alone and may_inherit(self._problem, child.n_rows, parent.n_rows)
 
     def _note(self, node: OpenNode, branch: Branch, children: list[OpenNode]) -> list[OpenNode]:
-        self._grown[node.depth, node.start] = self._finish(branch), children
+        self._pieces[node.depth, node.start] = _Piece(self._finish(branch), [node], children)
         return children
 
-    def branches(self) -> list[tuple[int, Branch]]:
-        branches = []
-        roots = {(0, 0): 0}
+    def _grow_whole(self, key: tuple[int, ...], roots: list[OpenNode]) -> Iterator[Job]:
+        grower = self._growers.borrow(self._problem, max(root.n_rows for root in roots))
+        grower.begin(roots)
+        left_open: list[OpenNode] = []
+        idle = idle_threads() if self._is_shared else NONE_IDLE
+        while grower.work_until(self._problem, idle):
+            if idle[0] > 0 and (given := grower.give_away(self._fewest_given)):
+                left_open += given
+                yield functools.partial(self._grow_whole, (*key, -len(left_open)), given)
+        branch, _ = grower.result()
+        self._growers.give_back(grower)
+        self._pieces[key] = _Piece(self._finish(branch), roots, left_open)
+
+    def branches(self) -> list[tuple[Roots, Branch]]:
+        branches: list[tuple[Roots, Branch]] = []
+        places = {(0, 0): 0}  # In the whole tree, by depth and start.
         n_nodes = 1
-        for place in sorted(self._grown):
-            branch, children = self._grown.pop(place)
-            branches.append((roots[place], branch))
-            roots.update({(child.depth, child.start): n_nodes - 1 + child.node for child in children})
-            n_nodes += len(branch.nodes) - 1
+        for key in sorted(self._pieces):
+            branch, roots, left_open = self._pieces.pop(key)
+            replaced = [places[root.depth, root.start] for root in roots]
+            for node in left_open:
+                if node.node < len(roots):  # It was passed on untouched.
+                    replaced[node.node] = -1
+                else:
+                    places[node.depth, node.start] = n_nodes + node.node - len(roots)
+            branches.append((replaced, branch))
+            n_nodes += len(branch.nodes) - len(roots)
         return branches
 
 

@@ -97,8 +97,12 @@ def _draw_batch(problem: Problem, work: Workspace, seed: int, n_drawn: int) -> N
 
 @inline
 def note_constant(problem: Problem, work: Workspace, position: int) -> None:
-    """A column that is constant in a node is so in all nodes within its stretch."""
-    work.constant[position, 0], work.constant[position, 1] = _stretch_of(problem, work)
+    """A column that is constant in a node is so in all nodes within its stretch.
+
+    What a thread has noted decides the batches, and so the rounding. Monotonic bounds would take that up.
+    """
+    if not problem.rules.monotonic:
+        work.constant[position, 0], work.constant[position, 1] = _stretch_of(problem, work)
 
 
 @inline
