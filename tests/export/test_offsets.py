@@ -158,6 +158,13 @@ def test_the_python_export_takes_the_offset_and_json_says_that_the_fit_had_one(n
     assert json.loads(estimator.to_json())["fitted_with_offset"]
 
 
+@pytest.mark.parametrize("export", ["to_python", "to_onnx"])
+@pytest.mark.parametrize("offset", ["known", 2.5, np.ones(60)])
+def test_an_export_refuses_offsets_that_it_would_ignore(export, offset):
+    with pytest.raises(ValueError, match="takes each row's own when it predicts"):
+        getattr(fitted("squared_error")[0], export)(offset=offset)
+
+
 def test_the_commands_ask_for_the_offset_of_a_model_fitted_in_python(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     estimator, y, offset, values = fitted("squared_error")

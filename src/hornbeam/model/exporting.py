@@ -67,7 +67,8 @@ def to_onnx(model: "Model", *, offset: bool | Literal[0] | None = None) -> Any:
     """
     from hornbeam.export.onnx.model import to_onnx
 
-    return to_onnx(model, bool(model.offset_or_zero(offset)))
+    _check_offset(model, offset, True, 0)
+    return to_onnx(model, bool(offset))
 
 
 def to_python(model: "Model", *, offset: Literal[0] | None = None) -> str:
@@ -77,7 +78,7 @@ def to_python(model: "Model", *, offset: Literal[0] | None = None) -> str:
     """
     from hornbeam.export.python.module import to_python
 
-    model.offset_or_zero(offset)
+    _check_offset(model, offset, 0)
     return to_python(model)
 
 
@@ -104,3 +105,13 @@ def to_sklearn(model: "Model", X: Any = None) -> Any:
     from hornbeam.export.sklearn import to_sklearn
 
     return to_sklearn(model, None if X is None else model.read(X))
+
+
+def _check_offset(model: "Model", offset: object, *choices: int) -> None:
+    """For an export that is given the offsets as it predicts. Any that were given now would be ignored."""
+    offset = model.offset_or_zero(offset)
+    if offset is not None and not (isinstance(offset, int) and offset in choices):
+        raise ValueError(
+            f"offset must be {' or '.join(map(str, choices))} here. "
+            "The exported model takes each row's own when it predicts."
+        )
