@@ -76,15 +76,15 @@ def test_threads_that_follow_heirs_grow_the_tree_of_one(kind, monkeypatch):
     random = np.random.default_rng(0)
     X, y = random.normal(size=(8000, 12)).round(2), random.random(8000) < 0.3
     heirs = []
-    grow = growth.Grower.grow
+    split = growth.Grower.split
 
-    def noting_heirs(*given, is_heir=False, **named):
+    def noting_heirs(*given, is_heir=False):
         heirs.append(is_heir)
-        return grow(*given, is_heir=is_heir, **named)
+        return split(*given, is_heir=is_heir)
 
     model = kind(**{"cv": 2} if kind is hb.CARTClassifier else {}, random_state=0)
     expected = splits(model.set_params(n_jobs=1).fit(X, y + (X[:, 0] > 2), np.full(8000, 0.25)))
-    monkeypatch.setattr(growth.Grower, "grow", noting_heirs)
+    monkeypatch.setattr(growth.Grower, "split", noting_heirs)
     monkeypatch.setattr(parallel, "CELLS_WORTH_SHARING", 10_000)
     monkeypatch.setattr(learner, "_ROWS_WORTH_SHARING", 1)
     assert splits(model.set_params(n_jobs=6).fit(X, y + (X[:, 0] > 2))) == expected

@@ -3,13 +3,14 @@
 import enum
 import math
 import sys
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import pytest
 
 from hornbeam.runtime.jit import kernel, routine
 from hornbeam.runtime.memory import ArrayAt
+from hornbeam.runtime.reference import by_reference, specialise
 
 POINT = np.dtype([("x", np.float64), ("count", np.uint8)])
 ENTRY = np.dtype([("address", np.int64), ("n_rows", np.int64), ("n_columns", np.int64)])
@@ -147,3 +148,44 @@ def test_calls_leak_no_references():
             echo(Extremes(1.0, 2.0))
         counts.append(list(map(sys.getrefcount, watched)))
     assert counts[1] == counts[2]
+
+
+class Gauge(NamedTuple):
+    factor: int
+    extremes: Extremes
+
+
+class PlainGauge(Gauge):
+    fixed: ClassVar = {"factor": 0, "extremes.least": 0.0}
+
+
+@routine
+def doubled(number):
+    return 2 * number
+
+
+@routine
+def doubled_if_wanted(gauge):
+    return doubled(gauge.extremes.greatest) if gauge.factor else 0.0
+
+
+@routine
+def doubled_span(gauge):
+    return doubled(gauge.extremes.greatest - gauge.extremes.least)
+
+
+@kernel
+def read_gauge(fields):
+    """With a fixed factor, the first call of `doubled` is dead code, and the second must still be linked."""
+    gauge = by_reference(fields)
+    return doubled_if_wanted(gauge) + doubled_span(gauge)
+
+
+@pytest.mark.parametrize(
+    ("factor", "least", "kind", "expected"),
+    [(0, 0.0, PlainGauge, 6), (1, 0.0, Gauge, 12), (0, 1.0, Gauge, 4)],
+)
+def test_a_tuple_is_specialised_only_if_it_holds_the_fixed_values(factor, least, kind, expected):
+    gauge = specialise(Gauge(factor, Extremes(least, 3.0)), PlainGauge)
+    assert type(gauge) is kind
+    assert read_gauge(gauge) == expected

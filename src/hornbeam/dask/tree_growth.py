@@ -30,7 +30,8 @@ from hornbeam.data.keys import Keys
 from hornbeam.data.packing import Block, pack_keys
 from hornbeam.data.targets import Outputs, Targets, class_factors
 from hornbeam.learn.cart.branch import Branch, join_branches
-from hornbeam.learn.cart.growth import Builder, Grower
+from hornbeam.learn.cart.builder import Builder
+from hornbeam.learn.cart.growth import Grower
 from hornbeam.learn.cart.learner import allows_eventless_leaves, event_size, resolve_rules
 from hornbeam.learn.cart.open_nodes import OPEN_NODE, OpenNode
 from hornbeam.learn.cart.problem import Problem, Rules
@@ -230,7 +231,7 @@ class Growth:
         grower = Grower(problem, int(sizes.max()))
         for node, size, stop in zip(nodes.tolist(), sizes.tolist(), np.cumsum(sizes).tolist(), strict=True):
             root = OpenNode(*self._known.open_nodes.item(node))._replace(start=stop - size, stop=stop)
-            self._branches.append((node, grower.grow(problem, root)[0]))
+            self._branches.append((node, grower.grow(problem, root)))
 
     def _batches(self, sizes: np.ndarray) -> list[np.ndarray]:
         """Runs of places whose sizes keep to the budget, but for the last of each."""

@@ -7,9 +7,10 @@ import numpy as np
 
 from hornbeam.dask.tree_shard import AMOUNT, COST, COUNT, UNITS, WEIGHT
 from hornbeam.data.keys import MISSING, seek
+from hornbeam.learn.cart.builder import Builder
 from hornbeam.learn.cart.categorical import search_groups
 from hornbeam.learn.cart.gains import needs_logs
-from hornbeam.learn.cart.growth import Builder, grow_open_nodes
+from hornbeam.learn.cart.growth import grow_open_nodes
 from hornbeam.learn.cart.open_nodes import descend, note_split, write_leaf
 from hornbeam.learn.cart.partition import CutKeys
 from hornbeam.learn.cart.problem import Problem

@@ -85,5 +85,13 @@ def sort_entries(work: SortSpace, entries: np.ndarray, n: int, low: int, high: i
 
 
 @inline
+def missing_first(entries: np.ndarray, n_present: int, n: int, spare: np.ndarray) -> np.ndarray:
+    """`spare`, filled with `n` sorted entries, of which those after the first `n_present` have moved to the front."""
+    for i in range(n):
+        spare[i] = entries[i + n_present if i + n_present < n else i + n_present - n]
+    return spare
+
+
+@inline
 def bit_length(number: int) -> int:
     return 64 - leading_zeros(signed(number))

@@ -6,7 +6,7 @@ node after another: `summary` describes it, `search` finds its best split, `spli
 
 `search` takes the columns a batch at a time. `batch_search` tries cuts in all of a batch's columns together,
 which settles most of them. The few that may still hold a better cut (`bucket_bounds`) are put in order, and
-`scan` tries their cuts one by one.
+`scan` tries their cuts one by one. A large node hands its buckets down to its larger child (`subtraction`).
 
 Words used throughout:
 

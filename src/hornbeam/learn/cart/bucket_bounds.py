@@ -69,9 +69,7 @@ def mark_promising(problem: Problem, work: Workspace) -> int:
     for bucket in range(batch.n_coarse - 1, batch.n_buckets + 1):
         work.promising[bucket] = 0
     for missing_left in range(2 if batch.with_missing & batch.coarse else 1):
-        if (
-            problem.rules.plain and not work.summary[0].n_slots
-        ):  # As a constant, so that it is compiled apart.
+        if problem.rules.plain and not work.summary[0].n_slots:  # As a constant, to be compiled apart.
             found |= _mark(problem, work, missing_left, True)
         else:
             found |= _mark(problem, work, missing_left, False)

@@ -1,32 +1,28 @@
 """Growing one branch of a tree on one thread, depth-first or best-first."""
 
-import bisect
-import itertools
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from hornbeam.learn.cart.branch import Branch
-from hornbeam.learn.cart.open_nodes import OPEN_NODE, OpenNode, descend, note_split, write_leaf
+from hornbeam.learn.cart.builder import Builder
+from hornbeam.learn.cart.open_nodes import OpenNode, descend, note_split, write_leaf
 from hornbeam.learn.cart.problem import CommonProblem, Problem
 from hornbeam.learn.cart.row_search import search_rows
 from hornbeam.learn.cart.sample import sample_of
 from hornbeam.learn.cart.search import Source, find_split
-from hornbeam.learn.cart.split import GAP, apply_split, clear_split, place_thresholds
+from hornbeam.learn.cart.split import apply_split, clear_split, place_thresholds
 from hornbeam.learn.cart.subtraction import may_inherit, plan_buckets
 from hornbeam.learn.cart.summary import summarise
 from hornbeam.learn.cart.workspace import NO_SPLIT, SplitInfo, Workspace, allocate
 from hornbeam.learn.heap import move_best_last, sift_up
 from hornbeam.learn.sparse_cells import note_places
-from hornbeam.model.tree import NODE, PAIR
-from hornbeam.runtime.arrays import copy_records, with_room
 from hornbeam.runtime.jit import Record, inline, kernel
 from hornbeam.runtime.memory import atomic_read
 from hornbeam.runtime.reference import by_reference, specialise
 from hornbeam.runtime.threads import NONE_IDLE, stop_if_cancelled
 
-_COUNTS = np.dtype([(name, np.int64) for name in ("n_nodes", "n_pairs", "n_open")])
 # Effort is in cells: rows times the columns searched.
 _EFFORT_TO_PAUSE = 20_000_000  # Some tens of milliseconds.
 _EFFORT_TO_LOOK = 20_000  # Whether another thread is idle.
@@ -50,75 +46,6 @@ class Proposal(NamedTuple):
         return bool(self.split["gain"] > earlier.split["gain"] + self.tie)
 
 
-class Builder(NamedTuple):
-    """A branch while it grows: the arrays of a `Branch` with room to spare, and the open nodes."""
-
-    counts: np.ndarray
-    pairs_a_node: int  # The most that one may add.
-    nodes: np.ndarray
-    values: np.ndarray
-    gaps: np.ndarray
-    gains: np.ndarray  # Of the splits, less any penalty.
-    pairs: np.ndarray
-    open_nodes: np.ndarray
-
-    @classmethod
-    def empty(cls, n_nodes: int, n_slots: int, pairs_a_node: int) -> "Builder":
-        return cls(
-            counts=np.zeros(1, _COUNTS),
-            pairs_a_node=pairs_a_node,
-            nodes=np.empty(n_nodes, NODE),
-            values=np.empty((n_nodes, n_slots)),
-            gaps=np.empty(n_nodes, GAP),
-            gains=np.empty(n_nodes),
-            pairs=np.empty(4 * pairs_a_node, PAIR),
-            open_nodes=np.empty(64, OPEN_NODE),
-        )
-
-    def begin(self, *roots: OpenNode) -> None:
-        """The last is searched first."""
-        self.counts[0] = len(roots), 0, len(roots)
-        for index, root in enumerate(roots):
-            self.open_nodes[index] = (index, *root[1:])
-
-    def give_away(self, least_rows: int) -> list[OpenNode]:
-        """The open nodes that would come last, with about half the rows; or none. Their nodes are left blank."""
-        n_open = self.counts["n_open"][0]
-        waiting = list(map(OpenNode._make, self.open_nodes[:n_open].tolist()))
-        ends = list(itertools.accumulate(node.n_rows for node in waiting))
-        n_given = min(bisect.bisect(ends, ends[-1] // 3) + 1, n_open - 1)
-        if not n_given or ends[n_given - 1] < least_rows:
-            return []
-        for node in waiting[:n_given]:
-            self.nodes["column"][node.node] = self.gaps["above"][node.node] = 0
-        self.open_nodes[: n_open - n_given] = self.open_nodes[n_given:n_open]
-        self.counts["n_open"] = n_open - n_given
-        return waiting[:n_given]
-
-    def with_room(self, n_nodes: int, n_pairs: int, n_open: int) -> "Builder":
-        """For so many nodes and open nodes, and for one more node's pairs after so many."""
-        has_nodes = n_nodes <= len(self.nodes) and n_open <= len(self.open_nodes)
-        if has_nodes and n_pairs + self.pairs_a_node <= len(self.pairs):
-            return self
-        return self._replace(
-            nodes=with_room(self.nodes, n_nodes),
-            values=with_room(self.values, n_nodes),
-            gaps=with_room(self.gaps, n_nodes),
-            gains=with_room(self.gains, n_nodes),
-            pairs=with_room(self.pairs, n_pairs + self.pairs_a_node),
-            open_nodes=with_room(self.open_nodes, n_open),
-        )
-
-    def branch(self, n_nodes: int, n_pairs: int, n_gaps: int) -> Branch:
-        """A copy of the first so many nodes, pairs and gaps."""
-        return Branch(
-            copy_records(self.nodes[:n_nodes]),
-            self.values[:n_nodes].copy(),
-            copy_records(self.pairs[:n_pairs]),
-            copy_records(self.gaps[:n_gaps]),
-        )
-
-
 class Grower:
     """Holds one thread's memory from branch to branch."""
 
@@ -136,15 +63,19 @@ class Grower:
         """The best that the latest search found, less any penalty."""
         return self._gains.item(0)
 
-    def grow(
-        self, problem: Problem, root: OpenNode, whole: bool = True, is_heir: bool = False
-    ) -> tuple[Branch, list[OpenNode]]:
-        """The branch below a node. Unless `whole`, it is split only once, and its children are returned open.
-
-        An heir (see `subtraction`) is the child of this grower's last node, and its sibling must wait meanwhile.
-        """
+    def grow(self, problem: Problem, root: OpenNode) -> Branch:
+        """The whole branch below a node."""
         self.builder.begin(root)
-        self.go_on(problem, whole, is_heir)
+        self.go_on(problem)
+        return self.result()[0]
+
+    def split(self, problem: Problem, node: OpenNode, is_heir: bool = False) -> tuple[Branch, list[OpenNode]]:
+        """A node alone, and its children, which are left open.
+
+        An heir (see `subtraction`) is a child of this grower's last node, and its sibling must wait meanwhile.
+        """
+        self.builder.begin(node)
+        self._run(problem, _ONE_NODE, is_heir=is_heir)
         return self.result()
 
     def propose(self, problem: Problem, node: OpenNode) -> Proposal | None:
@@ -158,7 +89,7 @@ class Grower:
         return Proposal(best[:1].copy(), self.work.category_sides.copy(), self.work.summary["tie"].item(0))
 
     def apply(self, problem: Problem, node: OpenNode, proposal: Proposal) -> tuple[Branch, list[OpenNode]]:
-        """Like `grow` for one split, which has been found already."""
+        """Like `split`, for a split that has been found already."""
         n_sides = min(len(proposal.category_sides), len(self.work.category_sides))
         self.work.best[:1] = proposal.split
         self.work.best["lane"] = -1
@@ -167,12 +98,13 @@ class Grower:
         self._run(problem, _APPLY)
         return self.result()
 
-    def go_on(self, problem: Problem, whole: bool = True, is_heir: bool = False) -> None:
+    def go_on(self, problem: Problem, whole: bool = True) -> None:
         """Work through the builder's open nodes: all of them, or else one."""
-        if not whole:
-            self._run(problem, _ONE_NODE, is_heir=is_heir)
-        while whole and self.work_until(problem, NONE_IDLE):
-            pass
+        if whole:
+            while self.work_until(problem, NONE_IDLE):
+                pass
+        else:
+            self._run(problem, _ONE_NODE)
 
     def begin(self, roots: list[OpenNode]) -> None:
         self.builder = self.builder.with_room(len(roots) + 2, 0, len(roots) + 2)

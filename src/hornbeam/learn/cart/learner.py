@@ -104,7 +104,7 @@ class CartLearner:
     def _grow_alone(self, problem: Problem, n_rows: int, seed: int) -> tuple[Tree, float]:
         """The tree, and the gain of its last search."""
         grower = self._growers.borrow(problem, n_rows)
-        branch, _ = grower.grow(problem, OpenNode(stop=n_rows, seed=seed))
+        branch = grower.grow(problem, OpenNode(stop=n_rows, seed=seed))
         gain = grower.last_gain
         self._growers.give_back(grower)
         return self.finish(branch), gain
@@ -152,7 +152,8 @@ class CartLearner:
             n_rows = n_listed
         needs_total = self._settings.min_weight_fraction_leaf or self._settings.min_impurity_decrease
         rules = self._rules(n_rows, len(columns), float(weights.sum()) if needs_total else 0.0)
-        rules = rules._replace(whole_weights=are_whole(sample.weights[:n_listed]))
+        if rules.max_features == len(columns):  # Only then may buckets be inherited.
+            rules = rules._replace(whole_weights=are_whole(sample.weights[:n_listed]))
         if allows_eventless_leaves(self._settings) and n_outputs == 1:
             events = weights * y
             rules = rules._replace(event_size=event_size(float(events.sum()), int(np.count_nonzero(events))))

@@ -65,7 +65,7 @@ def grow_branches(
     root = OpenNode(stop=n_rows, seed=seed)
     fewest_rows = _CELLS_WORTH_A_JOB // (problem.rules.max_features + _CELLS_A_ROW) + 1
     if problem.rules.max_leaves or n_rows <= 2 * fewest_rows:
-        return [(0, finish(Grower(problem, n_rows).grow(problem, root)[0]))]
+        return [(0, finish(Grower(problem, n_rows).grow(problem, root)))]
     n_threads = count_threads(n_jobs)
     growers = growers or Growers(min(n_rows, _LARGEST_BRANCH))
     tree = _SharedTree(problem, growers, finish, n_rows, n_threads)
@@ -95,7 +95,9 @@ class _SharedTree:
         self._growers = growers
         self._finish = finish
         self._threads_a_row = n_threads / n_rows
-        self._largest_whole = min(CELLS_WORTH_SHARING // n_columns, _LARGEST_BRANCH)
+        # Even in a wide table, since only a whole branch remembers which columns are constant.
+        always_whole = min(n_rows // 8, _LARGEST_BRANCH // 4)
+        self._largest_whole = max(min(CELLS_WORTH_SHARING // n_columns, _LARGEST_BRANCH), always_whole)
         self._fewest_given = _CELLS_WORTH_A_JOB // (n_columns + _CELLS_A_ROW) // 4
         self._is_shared = n_threads > 1
         # In order of their keys: a root's depth and start. What was given away follows its giver, the last first.
@@ -143,14 +145,14 @@ class _SharedTree:
         if proposal:
             children = self._note(node, *grower.apply(self._problem, node, proposal))
         else:
-            children = self._note(node, *grower.grow(self._problem, node, whole=False))
+            children = self._note(node, *grower.split(self._problem, node))
             while children:
                 stop_if_cancelled()
                 sibling, heir = children
                 if not self._goes_on(heir, node):
                     break
                 node = heir
-                children = self._note(node, *grower.grow(self._problem, node, whole=False, is_heir=True))
+                children = self._note(node, *grower.split(self._problem, node, is_heir=True))
                 yield from self.jobs_for(sibling)
         self._growers.give_back(grower)
         for child in sorted(children, key=lambda child: -child.n_rows):

@@ -31,7 +31,7 @@ class Rules(NamedTuple):
     l2: float  # For boosting: a leaf is its weighted sum over its weight plus this.
     event_size: float  # For rates: weight * target in a typical row with events. If 0, every leaf needs some.
     min_gain_share: float = 0.0  # Like `min_gain`, as a share of the node's cost.
-    whole_weights: bool = False
+    whole_weights: bool = False  # Whether sums of weights are known to subtract exactly.
 
 
 class Problem(NamedTuple):
@@ -53,7 +53,7 @@ class Problem(NamedTuple):
 
 
 class CommonProblem(Problem):
-    """What the defaults make of a dense table. Compiled apart, it grows a tenth faster: see `runtime.reference`."""
+    """What the defaults make of a dense table. Compiled apart, it grows 5 to 10% faster: see `runtime.reference`."""
 
     fixed: ClassVar[dict[str, object]] = {
         "n_outputs": 1,

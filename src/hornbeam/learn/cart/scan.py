@@ -11,7 +11,7 @@ from hornbeam.learn.cart.median_costs import cost_cuts_about_medians
 from hornbeam.learn.cart.problem import Problem
 from hornbeam.learn.cart.workspace import COUNT, RESIDUAL, WEIGHT, Workspace
 from hornbeam.learn.monotonic import clip
-from hornbeam.learn.sorting import item_of, key_of
+from hornbeam.learn.sorting import item_of, key_of, missing_first
 from hornbeam.runtime.jit import inline, routine, signed
 from hornbeam.runtime.lanes import lanes, quad
 
@@ -29,9 +29,7 @@ def scan(problem: Problem, work: Workspace, entries: np.ndarray, n: int) -> None
         n_present = n - 1
         while key_of(entries[n_present - 1]) == MISSING:
             n_present -= 1
-        for i in range(n):
-            work.spare_entries[i] = entries[i + n_present if i + n_present < n else i + n_present - n]
-        entries = work.spare_entries
+        entries = missing_first(entries, n_present, n, work.spare_entries)
 
 
 @inline

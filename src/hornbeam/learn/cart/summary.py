@@ -205,9 +205,8 @@ def _weigh_classes(problem: Problem, work: Workspace) -> None:
     for at in range(0, size, LANES):
         weights += load_octet(sums, at)
     summary.weight = lane_sum(weights) / problem.n_outputs
-    for at in range(
-        0, size, LANES
-    ):  # Each output's sum is rounded in its own way, and may exceed their mean.
+    # Each output's sum is rounded in its own way, and may exceed their mean.
+    for at in range(0, size, LANES):
         store(work.proportions, at, minimum(load_octet(sums, at) / summary.weight, 1.0))
 
 

@@ -202,7 +202,9 @@ def count_rows(summary: Summary) -> int:
 @inline
 def most_buckets(n_rows: int) -> int:
     """A batch's buckets fit the nearest cache, unless the node is so large that their bounds would be loose."""
-    return min(max(n_rows >> 7, 256), max(int(2 * math.sqrt(n_rows)), 1024), _MOST_BUCKETS)
+    if n_rows <= 2**18:
+        return min(max(n_rows >> 7, 256), 1024)
+    return min(int(2 * math.sqrt(n_rows)), _MOST_BUCKETS)  # Among noise, a bound's slack grows as this root.
 
 
 def allocate(problem: Problem, n_rows: int, n_bins: int = 0) -> Workspace:

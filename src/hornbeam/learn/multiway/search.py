@@ -12,7 +12,7 @@ from hornbeam.data.keys import MISSING
 from hornbeam.learn.category_penalty import branch_penalty
 from hornbeam.learn.multiway.ordering import order_items
 from hornbeam.learn.multiway.workspace import MANY_LEVELS, Problem, Workspace
-from hornbeam.learn.sorting import item_of, key_of
+from hornbeam.learn.sorting import item_of, key_of, missing_first
 from hornbeam.runtime.jit import Record, inline, routine, unsigned
 from hornbeam.runtime.simd import prefetch
 
@@ -152,9 +152,7 @@ def _score_cuts(
     n_sides = 2 if n_known < n and not rules.release_8 else 1
     for missing_left in range(n_sides):
         if missing_left:
-            for i in range(n):
-                work.spare_entries[i] = entries[(i + n_known) % n]
-            entries = work.spare_entries
+            entries = missing_first(entries, n_known, n, work.spare_entries)
         first, last = _allowed_cuts(work, entries, n, least_size - SIZE_ROUNDING, rules.min_leaf_weight)
         if missing_left:
             first = max(first, n - n_known)

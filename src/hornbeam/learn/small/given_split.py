@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.data.keys import MISSING, gather
+from hornbeam.learn.cart.builder import Builder
 from hornbeam.learn.cart.categorical import charge_penalty, group_categories, keep_sides, offer_sides
-from hornbeam.learn.cart.growth import Builder, examine_node, grow_open_nodes
+from hornbeam.learn.cart.growth import examine_node, grow_open_nodes
 from hornbeam.learn.cart.items import group_rows
 from hornbeam.learn.cart.problem import Problem
 from hornbeam.learn.cart.sample import sample_of

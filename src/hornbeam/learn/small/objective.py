@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam.learn.cart.growth import Builder
+from hornbeam.learn.cart.builder import Builder
 from hornbeam.learn.pruning.estimates import cheapest_class
 from hornbeam.model.tree import TIE
 from hornbeam.runtime.jit import Record, inline, kernel
