@@ -62,7 +62,7 @@ class Timeline:
         self.steps[-1].seconds = time.process_time() - self._start
         return self.steps[-1]
 
-    def run_tasks(self, work, tasks, n_threads):
+    def run_tasks(self, work, tasks, n_threads, _idle=None):
         caller = self.end()
         team = caller.team if n_threads == 1 else Team(n_threads)
         waiting = deque((task, caller) for task in tasks)

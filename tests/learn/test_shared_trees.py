@@ -8,6 +8,7 @@ import scipy.sparse
 import hornbeam as hb
 from hornbeam.data import packing
 from hornbeam.learn.cart import branch, growth, parallel
+from hornbeam.runtime.threads import run_jobs
 
 N_ROWS = 6000
 
@@ -21,6 +22,11 @@ def rows():
     score = X["a"] + 2 * X["shop"].isin(["q", "v"]) + X["h"] * X["n"] + random.normal(size=N_ROWS)
     X.loc[random.random(N_ROWS) < 0.1, "h"] = np.nan
     return X, score.to_numpy()
+
+
+def run_as_if_one_were_idle(jobs, n_threads, idle):
+    idle[0] = 1
+    run_jobs(jobs, n_threads)
 
 
 def assert_same_trees(one, other):
@@ -75,7 +81,7 @@ def test_nodes_that_are_given_away_come_back_to_their_places(rows, kind, setting
     monkeypatch.setattr(
         growth.Grower, "give_away", lambda *given: gifts.append(give_away(*given)) or gifts[-1]
     )
-    monkeypatch.setattr(parallel, "idle_threads", lambda: np.ones(1, np.int64))
+    monkeypatch.setattr(parallel, "run_jobs", run_as_if_one_were_idle)
     monkeypatch.setattr(parallel, "_CELLS_WORTH_A_JOB", 1)
     assert_same_trees(one, kind(**settings, random_state=0, n_jobs=3).fit(X, y))
     assert sum(map(len, gifts)) > 5

@@ -15,18 +15,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from typing import Any, TypeVar
 
-import numpy as np
-
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 Job = Callable[[], Iterable["Job"]]
 """It does some work, and returns or yields the jobs that can then begin."""
 
-NONE_IDLE = np.zeros(1, np.int64)
 _LONGEST_START = 1.0  # Seconds. A thread that has not begun by then was interrupted before it could.
 _MOST_THREADS_PER_CORE = 4  # More would gain nothing, and each has a workspace.
 _failures: contextvars.ContextVar[Sequence[BaseException]] = contextvars.ContextVar("failures", default=())
-_idle: contextvars.ContextVar[np.ndarray] = contextvars.ContextVar("idle", default=NONE_IDLE)
 
 
 def count_threads(n_jobs: int | None) -> int:
@@ -49,11 +45,6 @@ def stop_if_cancelled() -> None:
     """Long tasks call this between kernels, to end early once another thread of their job has failed."""
     if failures := _failures.get():
         raise failures[0]
-
-
-def idle_threads() -> np.ndarray:
-    """One number that a kernel can watch, above 0 while a thread of the calling task's job has nothing to do."""
-    return _idle.get()
 
 
 @contextlib.contextmanager
@@ -87,14 +78,20 @@ def _wait_for(helpers: list[threading.Thread]) -> None:
                 time.sleep(0.001)
 
 
-def run_tasks(work: Callable[[Task], Iterable[Task]], tasks: Iterable[Task], n_threads: int) -> None:
-    """Call `work` on each task, and on each further task as it yields one. The caller's thread joins in."""
+def run_tasks(
+    work: Callable[[Task], Iterable[Task]], tasks: Iterable[Task], n_threads: int, idle: Any = None
+) -> None:
+    """Call `work` on each task, and on each further task as it yields one. The caller's thread joins in.
+
+    `idle[0]`, which a kernel can watch, is kept above 0 while some thread has nothing to do.
+    """
     waiting = deque(tasks)
     if n_threads == 1:
         while waiting:
             waiting.extend(work(waiting.popleft()))
         return
-    idle = np.array([n_threads - len(waiting)])  # Less the tasks that wait for a thread.
+    idle = [0] if idle is None else idle
+    idle[0] = n_threads - len(waiting)
     changed = threading.Condition()
     failures: list[BaseException] = []
 
@@ -105,7 +102,6 @@ def run_tasks(work: Callable[[Task], Iterable[Task]], tasks: Iterable[Task], n_t
 
     def serve(_member: int) -> None:
         _failures.set(failures)
-        _idle.set(idle)
         try:
             while True:
                 with changed:
@@ -131,8 +127,8 @@ def run_tasks(work: Callable[[Task], Iterable[Task]], tasks: Iterable[Task], n_t
             raise failures[0]
 
 
-def run_jobs(jobs: Iterable[Job], n_threads: int) -> None:
-    run_tasks(lambda job: job(), jobs, n_threads)
+def run_jobs(jobs: Iterable[Job], n_threads: int, idle: Any = None) -> None:
+    run_tasks(lambda job: job(), jobs, n_threads, idle)
 
 
 def thread_map(function: Callable[[Task], Result], items: Sequence[Task], n_threads: int) -> list[Result]:

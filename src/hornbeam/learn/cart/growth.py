@@ -21,11 +21,12 @@ from hornbeam.learn.sparse_cells import note_places
 from hornbeam.runtime.jit import Record, inline, kernel
 from hornbeam.runtime.memory import atomic_read
 from hornbeam.runtime.reference import by_reference, specialise
-from hornbeam.runtime.threads import NONE_IDLE, stop_if_cancelled
+from hornbeam.runtime.threads import stop_if_cancelled
 
 # Effort is in cells: rows times the columns searched.
 _EFFORT_TO_PAUSE = 20_000_000  # Some tens of milliseconds.
 _EFFORT_TO_LOOK = 20_000  # Whether another thread is idle.
+_NONE_IDLE = np.zeros(1, np.int64)
 
 # How far one call of the kernel goes.
 _WHOLE = 0  # Through all open nodes.
@@ -101,7 +102,7 @@ class Grower:
     def go_on(self, problem: Problem, whole: bool = True) -> None:
         """Work through the builder's open nodes: all of them, or else one."""
         if whole:
-            while self.work_until(problem, NONE_IDLE):
+            while self.work_until(problem, _NONE_IDLE):
                 pass
         else:
             self._run(problem, _ONE_NODE)
@@ -126,7 +127,7 @@ class Grower:
             self.work.family["n_rows"] = 0
         return given
 
-    def _run(self, problem: Problem, step: int, idle: np.ndarray = NONE_IDLE, is_heir: bool = False) -> None:
+    def _run(self, problem: Problem, step: int, idle: np.ndarray = _NONE_IDLE, is_heir: bool = False) -> None:
         _grow(specialise(problem, CommonProblem), self.work, self.builder, step, idle, is_heir)
 
     def result(self) -> tuple[Branch, list[OpenNode]]:

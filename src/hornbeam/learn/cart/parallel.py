@@ -18,7 +18,7 @@ from hornbeam.learn.cart.growth import Grower, Proposal
 from hornbeam.learn.cart.open_nodes import OpenNode
 from hornbeam.learn.cart.problem import Problem
 from hornbeam.learn.cart.subtraction import may_inherit
-from hornbeam.runtime.threads import NONE_IDLE, Job, count_threads, idle_threads, run_jobs, stop_if_cancelled
+from hornbeam.runtime.threads import Job, count_threads, run_jobs, stop_if_cancelled
 
 CELLS_WORTH_SHARING = 300_000  # In one node, whose columns several threads then search.
 _CELLS_WORTH_A_JOB = 10_000
@@ -69,7 +69,7 @@ def grow_branches(
     n_threads = count_threads(n_jobs)
     growers = growers or Growers(min(n_rows, _LARGEST_BRANCH))
     tree = _SharedTree(problem, growers, finish, n_rows, n_threads)
-    run_jobs(tree.jobs_for(root), n_threads)
+    run_jobs(tree.jobs_for(root), n_threads, tree.idle)
     return tree.branches()
 
 
@@ -91,6 +91,7 @@ class _SharedTree:
         n_threads: int,
     ) -> None:
         n_columns = problem.rules.max_features
+        self.idle = np.zeros(1, np.int64)
         self._problem = problem
         self._growers = growers
         self._finish = finish
@@ -99,7 +100,6 @@ class _SharedTree:
         always_whole = min(n_rows // 8, _LARGEST_BRANCH // 4)
         self._largest_whole = max(min(CELLS_WORTH_SHARING // n_columns, _LARGEST_BRANCH), always_whole)
         self._fewest_given = _CELLS_WORTH_A_JOB // (n_columns + _CELLS_A_ROW) // 4
-        self._is_shared = n_threads > 1
         # In order of their keys: a root's depth and start. What was given away follows its giver, the last first.
         self._pieces: dict[tuple[int, ...], _Piece] = {}
 
@@ -170,9 +170,8 @@ class _SharedTree:
         grower = self._growers.borrow(self._problem, max(root.n_rows for root in roots))
         grower.begin(roots)
         left_open: list[OpenNode] = []
-        idle = idle_threads() if self._is_shared else NONE_IDLE
-        while grower.work_until(self._problem, idle):
-            if idle[0] > 0 and (given := grower.give_away(self._fewest_given)):
+        while grower.work_until(self._problem, self.idle):
+            if self.idle[0] > 0 and (given := grower.give_away(self._fewest_given)):
                 left_open += given
                 yield functools.partial(self._grow_whole, (*key, -len(left_open)), given)
         branch, _ = grower.result()
