@@ -67,15 +67,24 @@ def test_a_forked_child_can_fit_with_threads(name):
     ids=lambda model: type(model).__name__,
 )
 @pytest.mark.usefixtures("interruptible")
-def test_ctrl_c_ends_a_fit_and_its_threads(endless):
+def test_ctrl_c_ends_a_fit_and_its_threads(endless, monkeypatch):
     X, y = np.arange(300_000)[:, None], np.arange(300_000) % 2  # One tree of this is 300,000 deep.
     y = y if hasattr(endless, "max_depth") and not hasattr(endless, "n_estimators") else y * (X[:, 0] > 1000)
     make(type(endless).__name__).fit(X[:3000], y[:3000])  # Compiling cannot be interrupted cleanly.
     before = threading.active_count()
-    (timer := threading.Timer(0.3, _thread.interrupt_main)).start()
+    timers = []
+
+    def press():
+        timers.append(threading.Timer(0.3, _thread.interrupt_main))
+        timers[-1].start()
+
+    # Python drops an interrupt that lands in a weak reference's callback, as when a finished thread is freed.
+    monkeypatch.setattr(sys, "unraisablehook", lambda lost: lost.exc_type is KeyboardInterrupt and press())
+    press()
     with pytest.raises(KeyboardInterrupt):
         endless.fit(X, y)
-    timer.join()
+    for timer in timers:
+        timer.join()
     assert threading.active_count() == before
     assert not hasattr(endless, "model_")
 
