@@ -26,7 +26,7 @@ def draw_cuts(problem: Problem, work: Workspace, seed: int) -> None:
     """Fill a batch's `thresholds` and `drawn`."""
     batch = work.batch[0]
     keys = problem.keys
-    for lane in range(batch.n_lanes):
+    for lane in range(LANES):  # Also those not in use, whose fractions must be finite.
         batch.thresholds[lane] = draw_fraction(column_seed(seed, batch.positions[lane]), 0)
     fractions = load_octet(batch.thresholds, 0)
     in_use = lanes_in(batch.tried)
